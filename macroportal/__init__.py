@@ -1,0 +1,1 @@
+"""Data workflows on PostgreSQL, reusable as macros."""

@@ -1,0 +1,1 @@
+"""What is authored: workflows, their steps, ports, bindings and revisions."""
