@@ -1,0 +1,1 @@
+"""The projects' databases, through psycopg alone: names, templates, sessions and publishing."""

@@ -1,0 +1,122 @@
+"""A project's database and its three roles.
+
+The login role is the boundary around the project. Users' SQL runs below it, through functions
+that belong to the `flow` role (the project's tables) or the `macro` role (one scratch schema).
+"""
+
+import secrets
+from dataclasses import dataclass
+from functools import cached_property
+from importlib.resources import files
+from typing import Any, Literal, TypeAlias
+
+import psycopg
+from psycopg import sql
+from psycopg.conninfo import make_conninfo
+
+Role: TypeAlias = Literal["flow", "macro"]
+
+_SETTINGS = {
+    "search_path": "pg_catalog",
+    "standard_conforming_strings": "on",
+    "default_transaction_isolation": r"read\ committed",
+    "DateStyle": "ISO,YMD",
+    "IntervalStyle": "postgres",
+    "extra_float_digits": "1",
+    "client_min_messages": "error",
+    "jit": "off",
+    "work_mem": "32MB",
+    # Without this, the query of a killed worker runs on to its end.
+    "client_connection_check_interval": "250",
+}
+
+
+def new_key() -> str:
+    """Random, so that it says nothing to other projects and clashes with no other installation."""
+    return secrets.token_hex(8)
+
+
+@dataclass(frozen=True)
+class ProjectDatabase:
+    server_url: str
+    key: str
+    password: str
+    time_zone: str = "UTC"
+
+    @property
+    def name(self) -> str:
+        """The name of the database and of its login role."""
+        return f"mp_{self.key}"
+
+    def role(self, role: Role) -> sql.Identifier:
+        return sql.Identifier(f"{self.name}_{role}")
+
+    @cached_property
+    def conninfo(self) -> str:
+        settings = _SETTINGS | {"TimeZone": self.time_zone}
+        return make_conninfo(
+            self.server_url,
+            dbname=self.name,
+            user=self.name,
+            password=self.password,
+            client_encoding="UTF8",
+            connect_timeout=10,
+            options=" ".join(f"-c {name}={value}" for name, value in settings.items()),
+        )
+
+    def connect(self) -> psycopg.Connection[Any]:
+        # Users' SQL could replace a prepared statement, which would then run as the login role.
+        return psycopg.connect(self.conninfo, autocommit=True, prepare_threshold=None)
+
+    def create(self) -> None:
+        try:
+            self.create_empty()
+            setup = files(__package__).joinpath("setup.sql").read_text()
+            with self.connect() as connection:
+                connection.execute(self._named(setup))
+        except psycopg.Error:
+            self.drop()
+            raise
+
+    def create_empty(self) -> None:
+        """The roles, and a database with nothing in it, as a restore needs them."""
+        with psycopg.connect(self.server_url, autocommit=True) as server:
+            # Hashed here, so that the password never reaches the server's log.
+            verifier = server.pgconn.encrypt_password(
+                self.password.encode(), self.name.encode(), b"scram-sha-256"
+            )
+            server.execute(
+                self._named(
+                    """create role {login} login password {verifier};
+                    create role {flow}; create role {macro};
+                    grant {flow}, {macro} to {login}; grant {login} to current_user""",
+                    verifier=sql.Literal(verifier.decode()),
+                )
+            )
+            # Nobody may hold a connection from the moment before the privileges are narrowed.
+            for statement in (
+                "create database {login} owner {login} template template0 encoding 'UTF8' "
+                "allow_connections false",
+                "revoke all on database {login} from public",
+                "alter database {login} allow_connections true",
+            ):
+                server.execute(self._named(statement))
+
+    def drop(self) -> None:
+        with psycopg.connect(self.server_url, autocommit=True) as server:
+            server.execute(self._named("drop database if exists {login} with (force)"))
+            server.execute(self._named("drop role if exists {flow}, {macro}, {login}"))
+
+    def size(self) -> int:
+        """Bytes on disk."""
+        with self.connect() as connection:
+            [(size,)] = connection.execute("select pg_database_size(current_database())")
+        return int(size)
+
+    def _named(self, statement: str, **more: sql.Composable) -> sql.Composed:
+        return sql.SQL(statement).format(
+            login=sql.Identifier(self.name),
+            flow=self.role("flow"),
+            macro=self.role("macro"),
+            **more,
+        )

@@ -1,0 +1,59 @@
+"""PostgreSQL's errors, said in the analyst's terms."""
+
+import re
+
+import psycopg
+from psycopg import errors
+
+from macroportal.messages import Problem
+
+
+class Collision(Problem):
+    """Two transactions got in each other's way. This one left nothing behind, and may run again."""
+
+
+class Disconnected(Problem):
+    """The connection broke, so whether its last transaction committed is for the ledger to say."""
+
+
+def explain(error: psycopg.Error) -> Problem:
+    said = error.diag.message_primary or str(error).strip()
+    state = error.sqlstate or ""
+    in_catalog = (error.diag.constraint_name or "").startswith("pg_")
+    if isinstance(error, errors.DeadlockDetected) or (state == "23505" and in_catalog):
+        return Collision("Another run kept changing the same tables. Run this one again.")
+    if isinstance(error, psycopg.OperationalError) and state[:3] in ("", "080", "57P"):
+        return Disconnected(
+            "The connection to the database was lost. Retry once the database is back."
+        )
+    if found := re.fullmatch(
+        r'(?:relation|table) "(?:(?:public|macro\w+)\.)?(.*)" does not exist', said
+    ):
+        return missing_table(found[1])
+    if found := re.fullmatch(r'column "?(.*?)"? does not exist', said):
+        return Problem(
+            "The column “%(name)s” does not exist. In SQL, a name with capitals, spaces or "
+            "accents needs double quotes.",
+            name=found[1],
+        )
+    if isinstance(error, errors.DivisionByZero):
+        return Problem("The SQL met a division by zero. nullif(x, 0) gives NULL instead.")
+    if isinstance(error, errors.InsufficientPrivilege):
+        return Problem(
+            "This is not allowed (%(reason)s). A workflow's SQL reaches its project's tables "
+            "only, and a macro's SQL only its ports and the tables that it makes.",
+            reason=said,
+        )
+    if "transaction commands" in said or isinstance(error, errors.InvalidTransactionTermination):
+        return Problem("Remove BEGIN, COMMIT and ROLLBACK: a step is already all or nothing.")
+    details = [said, error.diag.message_detail, error.diag.message_hint]
+    reason = " ".join(f"{part.rstrip('.')}." for part in details if part)
+    return Problem("The database refused the SQL: %(reason)s", reason=reason[:2000])
+
+
+def missing_table(name: str) -> Problem:
+    return Problem(
+        "The table “%(name)s” does not exist. Check its spelling and its capitals; inside a "
+        "macro, a table must come from a port or from an earlier step.",
+        name=name,
+    )
