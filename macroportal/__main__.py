@@ -1,0 +1,3 @@
+from macroportal.cli import main
+
+main()

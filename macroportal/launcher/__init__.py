@@ -1,0 +1,1 @@
+"""Starting and watching PostgreSQL, the web server and the workers."""

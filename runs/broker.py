@@ -1,0 +1,73 @@
+"""A django-q2 broker on PostgreSQL's LISTEN and NOTIFY.
+
+A task's row is deleted as it is claimed, so no task is ever handed out twice. A task that is lost
+with its worker is made good from the run's own record.
+"""
+
+import logging
+import time
+
+import psycopg
+from django.db import connection
+from django_q.brokers import Broker
+from django_q.models import OrmQ
+
+from runs.presence import Presence
+
+logger = logging.getLogger(__name__)
+
+WAIT_SECONDS = 1.0
+ENQUEUE = """
+    WITH task AS (INSERT INTO django_q_ormq (key, payload) VALUES (%s, %s) RETURNING id)
+    SELECT id, pg_notify('macroportal_tasks', '') FROM task
+"""
+CLAIM = """
+    DELETE FROM django_q_ormq
+    WHERE id = (SELECT id FROM django_q_ormq ORDER BY id LIMIT 1 FOR UPDATE SKIP LOCKED)
+    RETURNING id, payload
+"""
+
+
+class NotifyBroker(Broker):  # type: ignore[misc]
+    """There is one queue, so a row's key is free to say what its task is about."""
+
+    def __init__(self, list_key: str | None = None, *, task_key: str = "") -> None:
+        super().__init__(list_key)
+        self.task_key = task_key
+        self._presence = Presence()
+
+    def enqueue(self, task: str) -> int:
+        with connection.cursor() as cursor:
+            cursor.execute(ENQUEUE, [self.task_key, task])
+            return int(cursor.fetchone()[0])
+
+    def dequeue(self) -> list[tuple[int, str]]:
+        """Claim the oldest task. With none, wait for word of one and return nothing."""
+        try:
+            listener = self._presence.connection()
+            listener.execute("LISTEN macroportal_tasks")
+            if claimed := listener.execute(CLAIM).fetchall():
+                self._withdraw()
+                return claimed
+            self._presence.announce_idle_worker()
+            for _ in listener.notifies(timeout=WAIT_SECONDS, stop_after=1):
+                pass
+        except psycopg.Error as error:
+            logger.info("Waiting for the database: %s", error)
+            self._presence.close()
+            time.sleep(WAIT_SECONDS)
+        return []
+
+    def _withdraw(self) -> None:
+        # A listener that reads nothing for days would hold up the server's notification queue.
+        try:
+            self._presence.connection().execute("UNLISTEN *; RESET application_name")
+        except psycopg.Error:
+            self._presence.close()
+
+    def queue_size(self) -> int:
+        return int(OrmQ.objects.count())
+
+    def ping(self) -> bool:
+        connection.ensure_connection()
+        return True

@@ -1,0 +1,116 @@
+import os
+import shutil
+import threading
+from pathlib import Path
+
+import hypothesis
+import psycopg
+import pytest
+from django.conf import settings
+from django.core.management import call_command
+from django.db import connections
+from playwright.sync_api import sync_playwright
+
+from macroportal.launcher.environment import django_database
+from macroportal.launcher.postgres import EmbeddedPostgres
+from tests.databases import scratch_database, session_role
+from tests.server import Server
+
+pytest_plugins = ["tests.fixtures"] if Path(__file__).with_name("fixtures.py").exists() else []
+
+hypothesis.settings.register_profile(
+    "seeded",
+    derandomize=True,
+    deadline=None,
+    database=None,
+    suppress_health_check=[
+        hypothesis.HealthCheck.too_slow,
+        hypothesis.HealthCheck.function_scoped_fixture,
+    ],
+)
+hypothesis.settings.load_profile("seeded")
+
+# Playwright leaves an event loop running in this thread. Django would take tests for asynchronous
+# code, refuse their queries and swap their connection for another.
+os.environ["DJANGO_ALLOW_ASYNC_UNSAFE"] = "1"
+connections._connections = threading.local()
+
+
+@pytest.fixture(scope="session")
+def postgres_url():
+    """A server, as a role with CREATEDB and CREATEROLE that is not a superuser."""
+    if settings.EMBEDDED_DATABASE:
+        postgres = EmbeddedPostgres(settings.MACROPORTAL_HOME, durable=False)
+        with postgres.running():
+            yield postgres.url
+    else:
+        with session_role(os.environ["MACROPORTAL_DATABASE_URL"]) as url:
+            yield url
+
+
+@pytest.fixture(scope="session")
+def django_db_setup(postgres_url, django_test_environment, django_db_blocker):
+    with scratch_database(postgres_url) as url:
+        settings.MACROPORTAL_DATABASE_URL = url
+        settings.DATABASES["default"].update(django_database(url))
+        with django_db_blocker.unblock():
+            connections.close_all()
+            call_command("migrate", run_syncdb=True, verbosity=0)
+            with connections["default"].cursor() as cursor:
+                name = connections["default"].settings_dict["NAME"]
+                cursor.execute(f"REVOKE CONNECT ON DATABASE {name} FROM PUBLIC")
+        yield
+        with django_db_blocker.unblock():
+            connections.close_all()
+
+
+@pytest.fixture
+def connection(postgres_url):
+    """An autocommit connection to an empty database."""
+    with scratch_database(postgres_url) as url, psycopg.connect(url, autocommit=True) as opened:
+        yield opened
+
+
+@pytest.fixture(scope="session")
+def server(postgres_url, tmp_path_factory):
+    with (
+        scratch_database(postgres_url) as url,
+        Server(tmp_path_factory.mktemp("server"), env={"MACROPORTAL_DATABASE_URL": url}) as started,
+    ):
+        yield started
+
+
+@pytest.fixture(scope="session")
+def browser():
+    names = ("chromium", "chromium-browser", "google-chrome")
+    program = next(filter(None, map(shutil.which, names)), None)
+    if program is None:
+        give_up = pytest.fail if os.environ.get("CI") else pytest.skip
+        give_up("Browser tests need Chromium, and there is none on the PATH.")
+    with sync_playwright() as playwright:
+        launched = playwright.chromium.launch(
+            executable_path=program,
+            args=["--disable-background-networking", "--disable-component-update"],
+        )
+        yield launched
+        launched.close()
+
+
+@pytest.fixture
+def console_errors():
+    """What the page has reported so far. A test that expects an error checks and clears it."""
+    return []
+
+
+@pytest.fixture
+def page(browser, console_errors):
+    def record(message):
+        if message.type == "error":
+            console_errors.append(f"{message.text} ({message.location['url']})")
+
+    context = browser.new_context(viewport={"width": 1440, "height": 900}, locale="en-GB")
+    context.on("console", record)
+    context.on("weberror", lambda event: console_errors.append(str(event.error)))
+    yield context.new_page()
+    context.close()
+    assert console_errors == []
