@@ -1,0 +1,1 @@
+"""Projects and what they hold besides workflows: members, variables, tables and documents."""

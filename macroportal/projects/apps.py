@@ -1,0 +1,8 @@
+from django.apps import AppConfig
+from django.utils.translation import gettext_lazy as _
+
+
+class ProjectsConfig(AppConfig):
+    name = "macroportal.projects"
+    verbose_name = _("Projects")
+    default_auto_field = "django.db.models.BigAutoField"

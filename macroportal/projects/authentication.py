@@ -1,0 +1,43 @@
+from datetime import timedelta
+from typing import Any
+
+from django.contrib.auth.models import User
+from django.utils import timezone
+from django.utils.translation import gettext as _
+from drf_spectacular.extensions import OpenApiAuthenticationExtension
+from rest_framework.authentication import BaseAuthentication
+from rest_framework.exceptions import AuthenticationFailed
+from rest_framework.request import Request
+
+from macroportal.projects.models import ApiToken
+
+# Last use is kept this roughly, so that a busy client does not cause a write per request.
+LAST_USE_PRECISION = timedelta(minutes=5)
+
+
+class BearerToken(BaseAuthentication):
+    def authenticate(self, request: Request) -> tuple[User, ApiToken] | None:
+        scheme, _space, secret = request.headers.get("Authorization", "").partition(" ")
+        if scheme.lower() != "bearer":
+            return None
+        tokens = ApiToken.objects.filter(digest=ApiToken.digest_of(secret.strip()))
+        token = tokens.filter(revoked_at=None, user__is_active=True).select_related("user").first()
+        if token is None:
+            raise AuthenticationFailed(
+                _("This token is unknown or revoked. Create a new one on your account page.")
+            )
+        now = timezone.now()
+        if token.last_used_at is None or now - token.last_used_at > LAST_USE_PRECISION:
+            tokens.update(last_used_at=now)
+        return token.user, token
+
+    def authenticate_header(self, request: Request) -> str:
+        return "Bearer"
+
+
+class BearerTokenScheme(OpenApiAuthenticationExtension):  # type: ignore[no-untyped-call]
+    target_class = BearerToken
+    name = "token"
+
+    def get_security_definition(self, auto_schema: Any) -> dict[str, Any]:
+        return {"type": "http", "scheme": "bearer"}

@@ -1,0 +1,281 @@
+"""A project's files, on any Django storage.
+
+`<key>/documents/` holds what members see. `<key>/held/<group>/` holds what they must not see yet:
+exports of a call that has not succeeded, and uploads that wait for their import.
+"""
+
+import os
+import re
+import secrets
+import unicodedata
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import dataclass
+from datetime import datetime, timedelta
+from pathlib import Path
+from typing import IO, cast
+
+from django.core.files import File
+from django.core.files.base import ContentFile
+from django.core.files.storage import FileSystemStorage, Storage, storages
+from django.utils import timezone
+
+from macroportal.messages import Conflict, Problem
+from macroportal.projects.models import Project
+
+MAX_PATH_BYTES = 800
+MAX_NAME_BYTES = 255
+MAX_DEPTH = 20
+# Object stores have no folders, so an empty one is a hidden file.
+FOLDER_MARKER = ".folder"
+GROUP = r"[A-Za-z0-9_][A-Za-z0-9_.:-]{0,199}"
+
+
+@dataclass(frozen=True)
+class Entry:
+    path: str
+    is_folder: bool
+    size: int | None = None
+    modified_at: datetime | None = None
+
+    @property
+    def name(self) -> str:
+        return self.path.rpartition("/")[2]
+
+
+@dataclass(frozen=True)
+class HeldGroup:
+    name: str
+    age: timedelta  # of its newest file
+
+
+class Documents:
+    def __init__(self, project: Project, storage: Storage | None = None) -> None:
+        self._root = project.key
+        self._storage = storage or storages["default"]
+
+    @staticmethod
+    def checked_path(path: str) -> str:
+        """The path in its one spelling, if it stays inside the project on every storage."""
+        if any(c == "\\" or unicodedata.category(c) in ("Cc", "Cs") for c in path):
+            raise Problem(
+                "The path “%(path)s” holds a backslash or a control character. "
+                "Separate folders with /.",
+                path=path[:200].encode(errors="replace").decode(),
+            )
+        # A Mac sends “é” as two characters, and a keyboard types it as one.
+        path = unicodedata.normalize("NFC", path)
+        names = path.split("/")
+        if (
+            len(path.encode()) > MAX_PATH_BYTES
+            or len(names) > MAX_DEPTH
+            or any(len(name.encode()) > MAX_NAME_BYTES for name in names)
+        ):
+            raise Problem(
+                "The path “%(path)s…” is too long. Keep it within %(bytes)s bytes and %(depth)s "
+                "levels, and each name within %(name_bytes)s bytes.",
+                path=path[:60],
+                bytes=MAX_PATH_BYTES,
+                depth=MAX_DEPTH,
+                name_bytes=MAX_NAME_BYTES,
+            )
+        if any(name.strip() in ("", ".", "..", FOLDER_MARKER) for name in names):
+            raise Problem(
+                "“%(path)s” is not a path inside the project. Write it like inbox/sales.csv, with "
+                "no / at either end and no name that is empty, “.”, “..” or “.folder”.",
+                path=path,
+            )
+        return path
+
+    def exists(self, path: str) -> bool:
+        """Whether there is a document, not a folder, at this path."""
+        return self._is_file(self._name(path))
+
+    def is_folder(self, path: str) -> bool:
+        return not path or self._is_folder(self._name(path))
+
+    def open(self, path: str) -> IO[bytes]:
+        return self._open(self._existing(path))
+
+    def entry(self, path: str) -> Entry:
+        name = self._existing(path)
+        size, modified_at = self._storage.size(name), self._storage.get_modified_time(name)
+        return Entry(self.checked_path(path), False, size, modified_at)
+
+    def listing(self, folder: str = "") -> list[Entry]:
+        """Folders, then documents, by name. Sizes and times cost a call each: see `detailed`."""
+        prefix = f"{self.checked_path(folder)}/" if folder else ""
+        folders, files = self._list(f"{self._root}/documents/{prefix}".rstrip("/"))
+        entries = [Entry(prefix + name, True) for name in folders]
+        entries += [Entry(prefix + name, False) for name in files if name != FOLDER_MARKER]
+        return sorted(entries, key=lambda e: (not e.is_folder, e.path.casefold(), e.path))
+
+    def detailed(self, entries: list[Entry]) -> Iterator[Entry]:
+        """The entries with their sizes and times, less those deleted since they were listed."""
+        for entry in entries:
+            with suppress(Problem, FileNotFoundError):
+                yield entry if entry.is_folder else self.entry(entry.path)
+
+    def save(self, path: str, file: IO[bytes]) -> None:
+        """Create or replace a document. On the file system, readers see the old one or the new."""
+        target = self._writable(path)
+        if not isinstance(self._storage, FileSystemStorage):
+            self._put(target, file)
+            return
+        token = self.hold("saving", file)
+        try:
+            self._move(self._held(token), target)
+        finally:
+            self.discard(token)
+
+    def copy(self, source: str, target: str) -> None:
+        with self.open(source) as file:
+            if self._name(source) != self._name(target):
+                self.save(target, file)
+
+    def rename(self, source: str, target: str) -> None:
+        if self._existing(source) != self._name(target):
+            self._move(self._name(source), self._writable(target))
+
+    def delete(self, path: str) -> None:
+        """Delete a document or an empty folder."""
+        if not self._is_folder(self._name(path)):
+            self._storage.delete(self._existing(path))
+        elif self.listing(path):
+            raise Conflict("The folder “%(path)s” is not empty. Empty it first.", path=path)
+        else:
+            self._delete_tree(self._name(path))
+
+    def make_folder(self, path: str) -> None:
+        self._check_folders(self.checked_path(path))
+        self._put(f"{self._name(path)}/{FOLDER_MARKER}", cast(IO[bytes], ContentFile(b"")))
+
+    def check_writable(self, path: str) -> None:
+        """Refuse now a path at which `save` or `release` would fail later."""
+        self._writable(path)
+
+    def delete_all(self) -> None:
+        self._delete_tree(self._root)
+
+    def hold(self, group: str, file: IO[bytes]) -> str:
+        """Keep a file out of sight, and return the token that finds it again."""
+        token = f"{group}/{secrets.token_hex(16)}"
+        self._storage.save(self._held(token), _whole(file))
+        return token
+
+    def open_held(self, token: str) -> IO[bytes]:
+        if not self._storage.exists(self._held(token)):
+            raise _no_held_file()
+        return self._open(self._held(token))
+
+    def release(self, token: str, path: str) -> None:
+        """Move a held file into place. Releasing it again does nothing."""
+        source = self._held(token)
+        if self._storage.exists(source):
+            self._move(source, self._writable(path))
+
+    def discard(self, token: str) -> None:
+        self._storage.delete(self._held(token))
+
+    def discard_group(self, group: str) -> None:
+        if not re.fullmatch(GROUP, group):
+            raise ValueError(f"Not a group name: {group!r}")
+        self._delete_tree(f"{self._root}/held/{group}")
+
+    def held_groups(self) -> list[HeldGroup]:
+        groups = []
+        for group in self._list(f"{self._root}/held")[0]:
+            folder = f"{self._root}/held/{group}"
+            # A file may be released, and an object store has no time for a folder.
+            with suppress(FileNotFoundError):
+                names = [f"{folder}/{name}" for name in self._list(folder)[1]] or [folder]
+                newest = max(map(self._storage.get_modified_time, names))
+                groups.append(HeldGroup(group, timezone.now() - newest))
+        return groups
+
+    def _name(self, path: str) -> str:
+        return f"{self._root}/documents/{self.checked_path(path)}"
+
+    def _held(self, token: str) -> str:
+        # A token travels through the upload form, so it is user input.
+        if not re.fullmatch(GROUP + "/[0-9a-f]{32}", token):
+            raise _no_held_file()
+        return f"{self._root}/held/{token}"
+
+    def _existing(self, path: str) -> str:
+        if not self.exists(path):
+            raise Problem(
+                "There is no document “%(path)s”. Check the path, or upload the file.", path=path
+            )
+        return self._name(path)
+
+    def _writable(self, path: str) -> str:
+        if self._is_folder(self._name(path)):
+            raise Conflict("“%(path)s” is a folder. Choose another name.", path=path)
+        self._check_folders(path.rpartition("/")[0])
+        return self._name(path)
+
+    def _check_folders(self, folder: str) -> None:
+        while folder:
+            if self.exists(folder):
+                raise Conflict(
+                    "“%(path)s” is a document, not a folder. Choose another name.", path=folder
+                )
+            folder = folder.rpartition("/")[0]
+
+    def _open(self, name: str) -> IO[bytes]:
+        if isinstance(self._storage, FileSystemStorage):
+            # A real file, which readers in C and `io.TextIOWrapper` accept.
+            return Path(self._storage.path(name)).open("rb")
+        return cast(IO[bytes], self._storage.open(name, "rb"))
+
+    def _list(self, name: str) -> tuple[list[str], list[str]]:
+        try:
+            return self._storage.listdir(name)
+        except (FileNotFoundError, NotADirectoryError):
+            return [], []
+
+    def _is_file(self, name: str) -> bool:
+        if isinstance(self._storage, FileSystemStorage):
+            return os.path.isfile(self._storage.path(name))
+        parent, _, leaf = name.rpartition("/")
+        return leaf in self._list(parent)[1]
+
+    def _is_folder(self, name: str) -> bool:
+        if isinstance(self._storage, FileSystemStorage):
+            return os.path.isdir(self._storage.path(name))
+        parent, _, leaf = name.rpartition("/")
+        return leaf in self._list(parent)[0]
+
+    def _put(self, name: str, file: IO[bytes]) -> None:
+        # A storage that does not overwrite would save under another name.
+        if self._storage.get_available_name(name) != name:
+            self._storage.delete(name)
+        self._storage.save(name, _whole(file))
+
+    def _move(self, source: str, target: str) -> None:
+        if isinstance(self._storage, FileSystemStorage):
+            destination = Path(self._storage.path(target))
+            destination.parent.mkdir(parents=True, exist_ok=True)
+            os.replace(self._storage.path(source), destination)
+            return
+        with self._open(source) as file:
+            self._put(target, file)
+        self._storage.delete(source)
+
+    def _delete_tree(self, name: str) -> None:
+        folders, files = self._list(name)
+        for folder in folders:
+            self._delete_tree(f"{name}/{folder}")
+        for file in files:
+            self._storage.delete(f"{name}/{file}")
+        self._storage.delete(name)
+
+
+def _whole(file: IO[bytes]) -> "File[bytes]":
+    """Storages read a `File` from its start, and move an upload's temporary file into place."""
+    return file if isinstance(file, File) else File(file)
+
+
+def _no_held_file() -> Problem:
+    return Problem("The uploaded file is no longer there. Upload it again.")

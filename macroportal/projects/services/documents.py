@@ -1,0 +1,66 @@
+import os
+from typing import IO
+
+from macroportal.messages import Conflict, Problem
+from macroportal.projects import audit
+from macroportal.projects.access import Actor, require
+from macroportal.projects.documents import Documents
+from macroportal.projects.models import Project, Role
+
+MAX_DOCUMENT_MB = 2048
+
+
+def check_size(size: int) -> None:
+    if size > MAX_DOCUMENT_MB * 1024**2:
+        raise Problem(
+            "The upload is larger than %(limit)s MB. Split it into several files.",
+            limit=MAX_DOCUMENT_MB,
+        )
+
+
+def save_document(user: Actor, project: Project, path: str, file: IO[bytes]) -> bool:
+    """Create or replace a document, and return whether it is new."""
+    documents = _editable(user, project)
+    check_size(file.seek(0, os.SEEK_END))
+    created = not documents.exists(path)
+    documents.save(path, file)
+    audit.record(user, project, audit.CHANGE, f"Uploaded the document “{path}”.")
+    return created
+
+
+def make_folder(user: Actor, project: Project, path: str) -> None:
+    _editable(user, project).make_folder(path)
+    audit.record(user, project, audit.CHANGE, f"Made the folder “{path}”.")
+
+
+def copy_document(user: Actor, project: Project, source: str, target: str) -> None:
+    documents = _editable(user, project)
+    _check_free(documents, target)
+    documents.copy(source, target)
+    audit.record(user, project, audit.CHANGE, f"Copied the document “{source}” to “{target}”.")
+
+
+def rename_document(user: Actor, project: Project, source: str, target: str) -> None:
+    documents = _editable(user, project)
+    if source != target:
+        _check_free(documents, target)
+        documents.rename(source, target)
+        audit.record(user, project, audit.CHANGE, f"Renamed the document “{source}” to “{target}”.")
+
+
+def delete_document(user: Actor, project: Project, path: str) -> None:
+    _editable(user, project).delete(path)
+    audit.record(user, project, audit.CHANGE, f"Deleted “{path}” from the documents.")
+
+
+def _editable(user: Actor, project: Project) -> Documents:
+    require(user, project, Role.EDITOR)
+    return Documents(project)
+
+
+def _check_free(documents: Documents, path: str) -> None:
+    if documents.exists(path):
+        raise Conflict(
+            "There is already a document “%(path)s”. Choose another name, or delete it first.",
+            path=path,
+        )

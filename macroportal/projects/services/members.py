@@ -1,0 +1,50 @@
+from django.contrib.auth.models import User
+from django.db import transaction
+
+from macroportal.messages import Conflict, Invalid, Message
+from macroportal.projects import audit
+from macroportal.projects.access import Actor, require
+from macroportal.projects.models import Member, Project, Role
+
+
+@transaction.atomic
+def set_member(user: Actor, project: Project, username: str, role: str) -> tuple[Member, bool]:
+    """Add a member or change their role. Also returns whether the member is new."""
+    _lock(project)
+    require(user, project, Role.OWNER)
+    person = User.objects.filter(username=username).first()
+    if person is None:
+        message = Message(
+            "There is no user “%(name)s”. Check the spelling, or ask an administrator to add them.",
+            name=username,
+        )
+        raise Invalid([(("username",), message)])
+    if Role(role) != Role.OWNER:
+        _keep_an_owner(project, person)
+    member, created = project.members.update_or_create(user=person, defaults={"role": role})
+    audit.record(user, member, audit.ADDITION if created else audit.CHANGE, f"Role: {role}.")
+    return member, created
+
+
+@transaction.atomic
+def remove_member(user: Actor, member: Member) -> None:
+    _lock(member.project)
+    require(user, member.project, Role.OWNER)
+    _keep_an_owner(member.project, member.user)
+    audit.record(user, member, audit.DELETION)
+    member.delete()
+
+
+def _lock(project: Project) -> None:
+    """Two owners who demote each other at once must not both succeed."""
+    Project.objects.select_for_update(no_key=True).filter(pk=project.pk).first()
+
+
+def _keep_an_owner(project: Project, leaving: User) -> None:
+    owners = project.members.filter(role=Role.OWNER)
+    others = owners.exclude(user=leaving).filter(user__is_active=True)
+    if owners.filter(user=leaving).exists() and not others.exists():
+        raise Conflict(
+            "%(name)s is the project’s only owner. Make someone else an owner first.",
+            name=leaving.username,
+        )

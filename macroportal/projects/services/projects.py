@@ -1,0 +1,72 @@
+import secrets
+
+from django.db import IntegrityError, transaction
+from django.db.models import Count
+from django.utils.text import slugify
+
+from macroportal.messages import Invalid, Message
+from macroportal.projects import audit
+from macroportal.projects.access import Actor, require
+from macroportal.projects.documents import Documents
+from macroportal.projects.models import Member, Project, Role, Server
+
+MAX_NAME_LENGTH = 100
+
+
+def create_project(user: Actor, name: str) -> Project:
+    project = Project(name=_checked_name(name), server=_emptiest_server())
+    # The database comes first, so that nobody ever sees a project without one.
+    project.database.create()
+    try:
+        with transaction.atomic():
+            _save_with_free_slug(project)
+            Member.objects.create(project=project, user_id=user.pk, role=Role.OWNER)
+            audit.record(user, project, audit.ADDITION)
+    except BaseException:
+        project.database.drop()
+        raise
+    project.role = Role.OWNER
+    return project
+
+
+def rename_project(user: Actor, project: Project, name: str) -> None:
+    """The slug stays, since programs and bookmarks hold it."""
+    require(user, project, Role.OWNER)
+    old, project.name = project.name, _checked_name(name)
+    project.save(update_fields=["name"])
+    audit.record(user, project, audit.CHANGE, f"Renamed from “{old}”.")
+
+
+def delete_project(user: Actor, project: Project) -> None:
+    require(user, project, Role.OWNER)
+    with transaction.atomic():
+        audit.record(user, project, audit.DELETION)
+        Project.objects.filter(pk=project.pk).delete()
+        # If the server cannot be reached the records come back, and the owner can try again.
+        project.database.drop()
+    Documents(project).delete_all()
+
+
+def _checked_name(name: str) -> str:
+    name = " ".join(name.split())
+    if not 0 < len(name) <= MAX_NAME_LENGTH:
+        message = Message("Give a name of 1 to %(limit)s characters.", limit=MAX_NAME_LENGTH)
+        raise Invalid([(("name",), message)])
+    return name
+
+
+def _emptiest_server() -> Server | None:
+    servers = Server.objects.filter(takes_projects=True).annotate(load=Count("projects"))
+    return servers.order_by("load", "pk").first()
+
+
+def _save_with_free_slug(project: Project) -> None:
+    stem = project.slug = slugify(project.name)[:50].strip("-_") or "project"
+    while True:
+        try:
+            with transaction.atomic():
+                return project.save()
+        except IntegrityError:
+            if not Project.objects.filter(slug=project.slug).exists():
+                raise
+            project.slug = f"{stem}-{secrets.token_hex(2)}"

@@ -1,0 +1,12 @@
+from macroportal.projects import audit
+from macroportal.projects.access import Actor, require
+from macroportal.projects.models import Project, Role
+from macroportal.warehouse import sessions
+from macroportal.warehouse.workspace import Workspace
+
+
+def delete_table(user: Actor, project: Project, name: str) -> None:
+    require(user, project, Role.EDITOR)
+    with sessions.writing(project.database) as session:
+        Workspace.of_project(session).drop_table(name)
+    audit.record(user, project, audit.CHANGE, f"Deleted the table “{name}”.")

@@ -1,0 +1,27 @@
+from django.contrib import admin
+from django.contrib.auth.decorators import login_not_required
+from django.urls import include, path, re_path
+from django.views.i18n import set_language
+from drf_spectacular.views import SpectacularAPIView, SpectacularSwaggerSplitView
+
+from macroportal.web import converters, error_pages  # noqa: F401
+
+urlpatterns = [
+    path("", include("workflows.urls")),
+    path("", include("runs.urls")),
+    path("", include("macroportal.projects.urls")),
+    path("language/", login_not_required(set_language), name="set_language"),
+    path("admin/", admin.site.urls),
+    path("api/v1/", include("workflows.api.urls")),
+    path("api/v1/", include("runs.api.urls")),
+    path("api/v1/", include("macroportal.projects.api.urls")),
+    path("api/v1/schema/", SpectacularAPIView.as_view(), name="schema"),
+    # The split view serves its script apart, as the Content-Security-Policy demands.
+    path("api/v1/docs/", SpectacularSwaggerSplitView.as_view(url_name="schema"), name="api_docs"),
+    re_path(r"^api/", error_pages.unknown_endpoint),
+]
+
+handler400 = error_pages.bad_request
+handler403 = error_pages.forbidden
+handler404 = error_pages.not_found
+handler500 = error_pages.server_error

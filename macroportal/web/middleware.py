@@ -1,0 +1,45 @@
+from collections.abc import Callable
+from typing import TypeAlias
+from urllib.parse import urlsplit
+
+from django.conf import settings
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import resolve_url
+
+from macroportal.web.error_pages import show_problem
+
+View: TypeAlias = Callable[[HttpRequest], HttpResponse]
+
+# Styles may be inline because the canvas and the SQL editor place their parts that way.
+POLICY = (
+    "default-src 'self'; script-src 'self'; style-src 'self' 'unsafe-inline'; "
+    "img-src 'self' data:; object-src 'none'; base-uri 'none'; form-action 'self'; "
+    "frame-ancestors 'none'"
+)
+
+
+def content_security_policy(get_response: View) -> View:
+    def middleware(request: HttpRequest) -> HttpResponse:
+        response = get_response(request)
+        response.headers.setdefault("Content-Security-Policy", POLICY)
+        return response
+
+    return middleware
+
+
+def htmx_sign_in(get_response: View) -> View:
+    """Show what would be swallowed: an expired sign-in, and a `Problem` that a view let out.
+
+    HTMX would follow the redirect and swap the sign-in page over a form, so it gets a 401.
+    """
+
+    def middleware(request: HttpRequest) -> HttpResponse:
+        response = get_response(request)
+        if "HX-Request" in request.headers and response.status_code == 302:
+            target = urlsplit(response["Location"]).path
+            if target == resolve_url(settings.LOGIN_URL):
+                return HttpResponse(status=401)
+        return response
+
+    vars(middleware)["process_exception"] = show_problem
+    return middleware
