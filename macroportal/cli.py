@@ -18,6 +18,7 @@ DJANGO_DATABASE_COMMANDS = {
     "changepassword",
     "clearsessions",
     "dbshell",
+    "makemigrations",
     "migrate",
     "shell",
     "showmigrations",

@@ -1,6 +1,10 @@
 import os
+from importlib import import_module
 
+from django.conf import settings
 from django.core.wsgi import get_wsgi_application
 
 os.environ.setdefault("DJANGO_SETTINGS_MODULE", "macroportal.settings")
 application = get_wsgi_application()
+# Loading the views before the server forks spares the first requests the wait.
+import_module(settings.ROOT_URLCONF)

@@ -14,7 +14,7 @@ from macroportal.launcher.binaries import OLDEST_VERSION
 from macroportal.launcher.errors import LaunchError
 from macroportal.launcher.postgres import EmbeddedPostgres
 
-MIGRATION_LOCK = int.from_bytes(b"migrate")
+SETUP_LOCK = int.from_bytes(b"set up")
 
 
 @contextmanager
@@ -28,10 +28,16 @@ def running_database() -> Iterator[EmbeddedPostgres | None]:
             connections.close_all()
 
 
-def migrate() -> None:
-    """Bring the schema up to date. Commands that start together take turns."""
+@contextmanager
+def setup_turn() -> Iterator[psycopg.Connection]:
+    """Commands that start together, on any host, set the database up one after another."""
     with _connect() as turn:
-        turn.execute("SELECT pg_advisory_lock(%s)", [MIGRATION_LOCK])
+        turn.execute("SELECT pg_advisory_lock(%s)", [SETUP_LOCK])
+        yield turn
+
+
+def migrate() -> None:
+    with setup_turn() as turn:
         # This only warns when the role does not own the database.
         turn.execute(
             sql.SQL("REVOKE CONNECT ON DATABASE {} FROM PUBLIC").format(
