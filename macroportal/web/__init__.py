@@ -22,7 +22,8 @@ Templates, after `{% load i18n web %}`
     `{% icon "plus" %}` draws a symbol of `static/vendor/tabler-icons/sprite.svg`.
     `{% field form.name %}` draws one field (`css=`, `hide_label=True`); `web/form.html` draws the
     CSRF token, the errors and every field of `form`; `web/form_errors.html` the general errors.
-    `web/search.html` (with `label=`) and `web/pager.html` (with `page`) reload `#listing`.
+    `web/search.html` (with `label=`) and `web/pager.html` (with `page`) replace `#listing`,
+    which is the outer element of the partial.
     `web/empty.html` (with `symbol=`, `heading=`, `text=`) is an empty state.
     Filters: `message` (a `Message` or its JSON), `duration`, `number` (grouped, exact), `local`
     (any value), `moment` (a time, in the browser's zone).
@@ -31,12 +32,15 @@ Dialogs
     `<button hx-get="URL" hx-target="#dialog">` opens the template of that URL's view, which extends
     `web/dialog.html`: blocks `heading`, `body` (by default `form`), `submit` (the button's label),
     `tone` (`danger`), `size` (`wide`) and `footer`. It posts to its own URL, and is a whole page
-    when opened directly. `data-close` on a button closes it.
+    when opened directly. `data-close` on a button closes it. For a question, a form and one action,
+    `dialogs.ask(request, Question(...), act, FormClass, project=project)` is the whole view.
 
 Styles, in `static/app.css`, beside Tabler's
     `toolbar` (a page's heading row, with `toolbar-actions`), `card` around `table`, `num` (an
     aligned number), `row-actions`, `split` (a list with a panel on its right), `facts` (a `dl`),
-    `state state-succeeded` (and the other states), `tag`, `code-block`, and the `--mp-*` colours.
+    `state state-succeeded` (and the other states), `tag`, `code-block`, `icon-button`,
+    `callout` (`callout-error`, `callout-warning`), `named` (an icon and a name), `crumbs`, `menu`,
+    `data-grid` inside `grid-scroll`, and the `--mp-*` colours.
     `data-bs-theme` on `<html>` says `light` or `dark`.
 
 Behaviours, in `static/web.js`

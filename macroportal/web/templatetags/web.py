@@ -107,3 +107,10 @@ def moment(value: datetime | None) -> str:
     here = timezone.localtime(value)
     text = f"{local(here.date())} {here:%H:%M %Z}"
     return format_html('<time datetime="{}" data-moment>{}</time>', here.isoformat(), text)
+
+
+@register.filter
+def section(path: str) -> str:
+    """The tab that a path is under: `tables` for /projects/sales/tables/, `runs` for /runs/…."""
+    segments = path.strip("/").split("/")
+    return "".join(segments[2:3] if segments[0] == "projects" else segments[:1])

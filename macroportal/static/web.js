@@ -1,0 +1,99 @@
+// What every page needs beyond HTMX: dialogs, toasts, banners, the theme and local times.
+
+const root = document.documentElement;
+const on = (name, listener) => document.addEventListener(name, listener);
+const fromTemplate = (id) => document.getElementById(id).content.firstElementChild.cloneNode(true);
+// All that is outside an open dialog is inert and under its backdrop.
+const topLayer = () => document.querySelector("dialog[open]") ?? document.body;
+
+function toast(text, level) {
+  const note = fromTemplate("toast-template");
+  note.classList.add(`note-${level}`);
+  note.querySelector("span").textContent = text;
+  const host = topLayer();
+  if (!host.querySelector(":scope > .notes")) host.append(fromTemplate("notes-template"));
+  host.querySelector(":scope > .notes").replaceChildren(note);
+  if (level !== "error") setTimeout(() => note.remove(), 5000);
+}
+
+function banner(id) {
+  document.querySelector(".banner")?.remove();
+  if (id) topLayer().append(fromTemplate(id));
+}
+
+function showLocalTimes(element) {
+  const two = (number) => String(number).padStart(2, "0");
+  for (const time of element.querySelectorAll("time[data-moment]")) {
+    const at = new Date(time.dateTime);
+    const day = [at.getFullYear(), two(at.getMonth() + 1), two(at.getDate())];
+    const date = root.lang === "fr" ? day.reverse().join("/") : day.join("-");
+    time.textContent = `${date} ${two(at.getHours())}:${two(at.getMinutes())}`;
+    time.title = at.toLocaleString(root.lang, { dateStyle: "full", timeStyle: "long" });
+  }
+}
+
+on("toast", ({ detail }) => toast(detail.text, detail.level));
+on("htmx:sendError", () => banner("offline-template"));
+on("htmx:timeout", () => banner("offline-template"));
+on("htmx:afterRequest", ({ detail }) => detail.successful && banner(null));
+on("htmx:responseError", ({ detail: { xhr } }) => {
+  if (xhr.status === 401) banner("signed-out-template");
+  else if (xhr.status > 500) banner("offline-template");
+  else if (!xhr.getResponseHeader("HX-Trigger")) toast(document.body.dataset.refused, "error");
+});
+
+// Signing in again in another tab changes the token, so the cookie is fresher than the page.
+on("htmx:configRequest", ({ detail }) => {
+  const token = document.cookie.match(/(?:^|; )csrftoken=([^;]+)/)?.[1];
+  if (!token || detail.verb === "get") return;
+  detail.headers["X-CSRFToken"] = token;
+  detail.formData.delete("csrfmiddlewaretoken");
+});
+
+on("htmx:afterSwap", () => {
+  const dialog = document.querySelector("#dialog > dialog:not([open])");
+  if (!dialog) return;
+  dialog.addEventListener("close", () => dialog.remove());
+  dialog.showModal();
+  const control = ":is(input:not([type=hidden]), select, textarea):not([disabled], [readonly])";
+  (dialog.querySelector(".is-invalid") ?? dialog.querySelector(control))?.focus();
+});
+
+on("htmx:load", ({ target }) => showLocalTimes(target));
+
+on("click", ({ target }) => {
+  for (const menu of document.querySelectorAll("details.menu[open]")) {
+    if (!menu.querySelector("summary").contains(target)) menu.open = false;
+  }
+  if (target.closest("[data-close]")) {
+    const dialog = target.closest("dialog");
+    if (dialog) dialog.close();
+    else history.back();
+  }
+  target.closest("[data-dismiss]")?.parentElement.remove();
+  if (target.closest("[data-switch-theme]")) {
+    root.dataset.bsTheme = root.dataset.bsTheme === "dark" ? "light" : "dark";
+    localStorage.setItem("theme", root.dataset.bsTheme);
+  }
+  const copy = target.closest("[data-copy]");
+  if (copy) {
+    const field = document.querySelector(copy.dataset.copy);
+    field.select();
+    navigator.clipboard?.writeText(field.value).then(() => toast(document.body.dataset.copied, "success"));
+  }
+});
+
+on("keydown", ({ key }) => {
+  if (key === "Escape") document.querySelector("details.menu[open]")?.removeAttribute("open");
+});
+
+on("change", ({ target }) => target.closest("form[data-submit-on-change]")?.requestSubmit());
+
+// HTMX changes the address after the page is drawn, so the way back is read at the last moment.
+on("submit", ({ target }) => {
+  const next = target.querySelector("input[data-here]");
+  if (next) next.value = location.pathname + location.search;
+});
+
+for (const note of document.querySelectorAll(".note-success")) setTimeout(() => note.remove(), 5000);
+showLocalTimes(document);

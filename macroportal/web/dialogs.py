@@ -1,0 +1,39 @@
+"""The common dialog: a question, perhaps some fields, and one action."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+from django import forms
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import render
+
+from macroportal.web.errors import problems_on
+
+
+@dataclass(frozen=True)
+class Question:
+    heading: str
+    submit: str
+    text: str = ""
+    danger: bool = False
+
+
+def ask(
+    request: HttpRequest,
+    question: Question,
+    act: Callable[[dict[str, Any]], HttpResponse],
+    form_class: type[forms.Form] = forms.Form,
+    initial: dict[str, Any] | None = None,
+    **context: Any,
+) -> HttpResponse:
+    """Show the dialog, and on a valid answer return `act(cleaned_data)`.
+
+    After an invalid answer or a `Problem`, the dialog comes back with what was typed.
+    """
+    posted = (request.POST, request.FILES) if request.method == "POST" else (None, None)
+    form = form_class(*posted, initial=initial, auto_id="dialog_%s")
+    if form.is_valid():
+        with problems_on(form):
+            return act(form.cleaned_data)
+    return render(request, "web/question.html", {"form": form, **vars(question), **context})
