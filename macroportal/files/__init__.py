@@ -1,0 +1,1 @@
+"""Reading and writing delimited text and Excel workbooks."""

@@ -1,0 +1,84 @@
+"""Bytes to lines of text."""
+
+import codecs
+import io
+from collections.abc import Iterator
+from itertools import chain
+from typing import BinaryIO
+
+import charset_normalizer
+
+from macroportal.files import limits
+from macroportal.messages import Problem
+
+_BLOCK = 64 * 1024
+
+# PostgreSQL cannot store a NUL, so one search finds both it and a byte that does not decode.
+_AS_NUL = "macroportal.nul"
+codecs.register_error(_AS_NUL, lambda error: ("\0", getattr(error, "end", 0)))
+
+
+def detect_encoding(file: BinaryIO) -> str:
+    match = charset_normalizer.from_bytes(
+        _telling_block(file), cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=100
+    ).best()
+    if match is None:
+        raise Problem(
+            "The file is neither a workbook nor text in UTF-8, UTF-16 or cp1252. "
+            "If it is text, set its encoding (encoding)."
+        )
+    return codecs.lookup(match.encoding).name
+
+
+def _telling_block(file: BinaryIO) -> bytes:
+    """The first block that is not ASCII, however late: the ones before it fit any encoding."""
+    file.seek(0)
+    while (block := file.read(_BLOCK)) and block.isascii():
+        pass
+    # End on a whole character.
+    while block[-1:] > b"\x7f" and len(block) < 2 * _BLOCK and (more := file.read(2)):
+        block += more
+    return block
+
+
+def read_lines(file: BinaryIO, encoding: str) -> Iterator[str]:
+    """Every line with its ending. A byte that does not fit the encoding is refused."""
+    return chain.from_iterable(_blocks_of_lines(file, encoding))
+
+
+def _blocks_of_lines(file: BinaryIO, encoding: str) -> Iterator[list[str]]:
+    file.seek(0)
+    decoder = codecs.getincrementaldecoder(encoding)(_AS_NUL)
+    pending, done, ended = "", 0, False
+    while not ended:
+        data = file.read(_BLOCK)
+        ended = not data
+        try:
+            text = pending + decoder.decode(data, ended)
+        except UnicodeError:
+            raise _undecodable(done + 1, encoding) from None
+        if not done:
+            text = text.removeprefix("\ufeff")
+        if ended:
+            text = text.removesuffix("\x1a")
+        lines = io.StringIO(text, newline="").readlines()
+        if "\0" in text:
+            raise _undecodable(done + 1 + ["\0" in line for line in lines].index(True), encoding)
+        pending = lines.pop() if lines and not ended else ""
+        if len(pending) > limits.MAX_LINE_CHARACTERS:
+            raise Problem(
+                "Line %(line)s has more than %(limit)s characters. Check that the file is a table.",
+                line=done + len(lines) + 1,
+                limit=limits.MAX_LINE_CHARACTERS,
+            )
+        done += len(lines)
+        yield lines
+
+
+def _undecodable(line: int, encoding: str) -> Problem:
+    return Problem(
+        "Line %(line)s is not text in the encoding %(encoding)s. "
+        "Set the right one (encoding), or save the file again as UTF-8.",
+        line=line,
+        encoding=encoding,
+    )

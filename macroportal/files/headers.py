@@ -1,0 +1,99 @@
+"""Finding the header among a file's first rows, and naming the columns."""
+
+import re
+from collections.abc import Sequence
+from itertools import count
+
+from macroportal.files import limits
+from macroportal.files.kinds import Kind, kind_of
+from macroportal.files.rows import NUMBER_CELL, Findings, Row, is_empty, shown
+from macroportal.messages import Message
+
+HEAD_ROWS = 100
+
+_VALUES = (Kind.NUMBER, Kind.CODE, Kind.DATE)
+_YEAR = re.compile(rf"{NUMBER_CELL}?\s*(19|20)\d\d\s*")
+_SYSTEM_COLUMNS = ("tableoid", "xmin", "cmin", "xmax", "cmax", "ctid")
+
+
+def find_header(rows: Sequence[Row]) -> int | None:
+    """The index of the header: the first row that is not a title, or None if all are empty."""
+    used = [index for index, row in enumerate(rows) if not is_empty(row)]
+    if not used:
+        return None
+    filled = {index: [n for n, cell in enumerate(rows[index]) if cell.strip()] for index in used}
+    header = next((index for index in used if len(filled[index]) > 1), used[0])
+    # Above two columns, a lone cell on the right is a header whose first name is missing.
+    if header - 1 in filled and filled[header - 1] == filled[header][1:]:
+        header -= 1
+    # A title can have several cells too ("Period", "March"). The header is then a fuller row of
+    # labels that has values below it, or that a gap sets apart.
+    widest = len(filled[header])
+    for position, index in enumerate(used[:30]):
+        below = used[position + 1 : position + 6]
+        if index > header and len(filled[index]) > widest and below and _is_labels(rows[index]):
+            fuller = all(len(filled[other]) > widest for other in below)
+            if not _is_labels(rows[below[0]]) or (fuller and index - 1 not in filled):
+                return index
+        widest = max(widest, len(filled[index]))
+    return header
+
+
+def _is_labels(row: Row) -> bool:
+    years = sum(bool(_YEAR.fullmatch(cell)) for cell in row)
+    return sum(kind_of(cell) in _VALUES for cell in row) == (years if years > 1 else 0)
+
+
+def looks_like_values(header: Row, below: Row) -> bool:
+    """Whether the supposed header is just like the row below it."""
+    kinds = [
+        (kind_of(name), kind_of(cell))
+        for name, cell in zip(header, below, strict=False)
+        if name.strip() and cell.strip() and not _YEAR.fullmatch(name)
+    ]
+    return any(a in _VALUES for a, _ in kinds) and all(a == b for a, b in kinds)
+
+
+def name_columns(labels: dict[int, str], findings: Findings) -> list[str]:
+    """A distinct name for each column, from its label by position in the file."""
+    given = findings.settings.names or []
+    if len(given) > len(labels):
+        findings.problems.append(
+            Message(
+                "There are %(names)s column names (names) for %(columns)s columns.",
+                names=len(given),
+                columns=len(labels),
+            )
+        )
+    wanted = dict(labels)
+    wanted |= {p: name.strip() for p, name in zip(labels, given, strict=False) if name.strip()}
+    taken = set(_SYSTEM_COLUMNS)
+    reserved = set(wanted.values())
+    names = []
+    for position, label in wanted.items():
+        name = label
+        if not label or label in taken:
+            stem = label or f"column_{position + 1}"
+            choices = (stem if n == 1 else f"{stem}_{n}" for n in count(1))
+            name = next(c for c in choices if c not in taken and c not in reserved)
+            findings.notes.append(
+                Message(
+                    "Column %(position)s has no usable name of its own, so it is named “%(name)s”.",
+                    position=position + 1,
+                    name=shown(name),
+                )
+            )
+        if len(name.encode(errors="replace")) > limits.MAX_NAME_BYTES or "\0" in name:
+            findings.problems.append(
+                Message(
+                    "Column %(position)s cannot be named “%(name)s”: a name is text of at most "
+                    "%(limit)s bytes. Give shorter names (names), or choose another header row "
+                    "(header_row).",
+                    position=position + 1,
+                    name=shown(name),
+                    limit=limits.MAX_NAME_BYTES,
+                )
+            )
+        taken.add(name)
+        names.append(name)
+    return names

@@ -1,0 +1,133 @@
+"""Telling a file's table from its titles, empty rows and footer."""
+
+import re
+from collections import deque
+from collections.abc import Sequence
+from itertools import chain, zip_longest
+
+from macroportal.files import limits
+from macroportal.files.formula_guard import unguard
+from macroportal.files.headers import find_header, looks_like_values, name_columns
+from macroportal.files.rows import NUMBER_CELL, Batch, Batches, Findings, Row, is_empty, shown
+from macroportal.files.spool import Cells, Spool, decode, encode
+from macroportal.messages import Message, Problem
+
+_TOTAL = re.compile(r"\s*(grand |sous-|sub-?)?(total|totals|totaux|sum|somme)\b", re.IGNORECASE)
+
+
+def spool_table(batches: Batches, spool: Spool, findings: Findings) -> list[Cells]:
+    """Put the table's rows in the spool, and return its named columns."""
+    header, body = _split_header(batches, findings)
+    findings.settle(no_header=False, footer_rows=0, trim=False, missing=[])
+    if findings.settings.footer_rows:
+        body = _without_footer(body, findings.settings.footer_rows)
+    _spool_rows(body, header, spool, findings)
+    if not findings.settings.raw:
+        header = [decode(unguard(encode(label.strip(" ")))) for label in header]
+    labels = {n: label.replace(NUMBER_CELL, "").strip() for n, label in enumerate(header)}
+    # A column with neither a name nor a value is a margin or a trailing separator.
+    positions = sorted(spool.filled | {n for n, label in labels.items() if label})
+    names = name_columns({n: labels.get(n, "") for n in positions}, findings)
+    findings.settle(names=names)
+    return [Cells(name, spool, n) for name, n in zip(names, positions, strict=True)]
+
+
+def _split_header(batches: Batches, findings: Findings) -> tuple[Row, Batches]:
+    options = findings.settings
+    lines, rows = next((b for b in batches if options.header_row or _has_text(b)), ((), []))
+    for line, row in zip(lines, rows, strict=True):
+        limits.check_width(len(row), line)
+    if options.header_row and (not rows or is_empty(rows[0])):
+        raise Problem(
+            "Line %(line)s is empty, so it cannot be the header. Choose another (header_row).",
+            line=options.header_row,
+        )
+    if not rows:
+        raise Problem("The file holds no rows. Check that it is the right one.")
+    index = 0 if options.header_row or options.no_header else find_header(rows) or 0
+    while is_empty(rows[index]):
+        index += 1
+    findings.settle(header_row=lines[index])
+    if titles := [row for row in rows[:index] if not is_empty(row)]:
+        findings.notes.append(
+            Message(
+                "The header is on line %(line)s. The lines above it were skipped, "
+                "starting with “%(title)s”.",
+                line=lines[index],
+                title=shown(" ".join(titles[0]).strip()),
+            )
+        )
+    if options.no_header:
+        return [], chain([(lines[index:], rows[index:])], batches)
+    below = next((row for row in rows[index + 1 :] if not is_empty(row)), [])
+    if not options.header_row and looks_like_values(rows[index], below):
+        findings.problems.append(
+            Message(
+                "Line %(line)s looks like values, not column names. Say which line is the header "
+                "(header_row), or that there is none (no_header).",
+                line=lines[index],
+            )
+        )
+    return rows[index], chain([(lines[index + 1 :], rows[index + 1 :])], batches)
+
+
+def _has_text(batch: Batch) -> bool:
+    return not all(map(is_empty, batch[1]))
+
+
+def _without_footer(batches: Batches, count: int) -> Batches:
+    held: deque[tuple[int, Row]] = deque()
+    for lines, rows in batches:
+        held.extend(pair for pair in zip(lines, rows, strict=True) if not is_empty(pair[1]))
+        ready = [held.popleft() for _ in range(len(held) - count)]
+        yield [line for line, _ in ready], [row for _, row in ready]
+
+
+def _spool_rows(batches: Batches, header: Row, spool: Spool, findings: Findings) -> None:
+    named = max((n + 1 for n, label in enumerate(header) if label.strip()), default=0)
+    missing = {text.strip() for text in findings.settings.missing or ()}
+    empty, overlong, last = 0, None, None
+    for lines, rows in batches:
+        if not rows:
+            continue
+        if (width := max(map(len, rows))) > named:
+            limits.check_width(width, lines[[*map(len, rows)].index(width)])
+            if named and not overlong:
+                extras = (n for n, row in zip(lines, rows, strict=True) if any(row[named:]))
+                overlong = next(extras, None)
+        columns: list[Sequence[str]] = list(zip_longest(*rows, fillvalue=""))
+        if not columns or not all(map(str.strip, columns[0])):
+            kept = [index for index, row in enumerate(rows) if not is_empty(row)]
+            empty += len(rows) - len(kept)
+            if not kept:
+                continue
+            if len(kept) < len(rows):
+                lines, rows = [lines[index] for index in kept], [rows[index] for index in kept]
+                columns = list(zip_longest(*rows, fillvalue=""))
+        if findings.settings.trim:
+            columns = [list(map(str.strip, cells)) for cells in columns]
+        if missing:
+            columns = [
+                ["" if cell.strip().lstrip(NUMBER_CELL) in missing else cell for cell in cells]
+                for cells in columns
+            ]
+        spool.add(lines, columns)
+        last = lines[-1], rows[-1]
+    if empty:
+        findings.notes.append(Message("Empty rows skipped: %(count)s.", count=empty))
+    if overlong:
+        findings.notes.append(
+            Message(
+                "Some rows have more cells than the header, first on line %(line)s. "
+                "The extra cells are kept in added columns.",
+                line=overlong,
+            )
+        )
+    if last and _TOTAL.match(next(cell for cell in last[1] if cell.strip())):
+        findings.notes.append(
+            Message(
+                "Line %(line)s looks like a total, and was read as a row. "
+                "To leave it out, set the number of footer rows (footer_rows).",
+                line=last[0],
+            )
+        )

@@ -1,0 +1,42 @@
+"""What the readers of both formats hand over: rows of text with their line numbers."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from typing import TypeAlias
+
+from macroportal.files.options import ImportOptions
+from macroportal.messages import Message
+
+# Starts a workbook's number cell, whose point is decimal whatever the text around it uses.
+# It is stored as the byte FF, which no UTF-8 text contains.
+NUMBER_CELL = "\udcff"
+
+Row: TypeAlias = list[str]
+Batch: TypeAlias = tuple[Sequence[int], list[Row]]
+Batches: TypeAlias = Iterator[Batch]
+
+
+@dataclass
+class Findings:
+    """What has been learnt about a file so far. A preview shows it even when reading fails."""
+
+    settings: ImportOptions
+    sheets: list[str] = field(default_factory=list)
+    text_columns: set[str] = field(default_factory=set)
+    notes: list[Message] = field(default_factory=list)
+    problems: list[Message] = field(default_factory=list)
+
+    def settle(self, **settings: object) -> None:
+        """Record detected settings, where the user has set none."""
+        unset = {k: v for k, v in settings.items() if getattr(self.settings, k) is None}
+        self.settings = self.settings.model_copy(update=unset)
+
+
+def is_empty(row: Row) -> bool:
+    return not "".join(row).strip()
+
+
+def shown(text: str) -> str:
+    """A cell as a message quotes it."""
+    text = text.replace(NUMBER_CELL, "")
+    return text if len(text) <= 80 else text[:80] + "…"

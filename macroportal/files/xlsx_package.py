@@ -1,0 +1,82 @@
+"""What must be known of a workbook's zip package that its reader does not tell."""
+
+import re
+import zipfile
+from collections.abc import Iterator
+from typing import BinaryIO
+from xml.etree import ElementTree
+
+from macroportal.files import limits
+from macroportal.messages import Problem
+
+# The exporter lists its text columns in properties, so that the text 123 comes back as text.
+TEXT_COLUMN_PROPERTY = "Text column"
+
+_TAG = rb"<(?:\w+:)?"
+_USED_CELL = re.compile(_TAG + rb"""c\s[^<>]*?\br\s*=\s*["']([A-Za-z]+)(\d+)["'][^<>/]*>""")
+_UNCOMPUTED = re.compile(
+    rb"""<c r="(\w+)"(?![^<>]*t="str")[^<>]*><f\b[^<>]*(?:/>|>[^<]*</f>)(?:<v ?/>|<v></v>)?</c>"""
+)
+
+
+class Package:
+    def __init__(self, file: BinaryIO) -> None:
+        self._zip = zipfile.ZipFile(file)
+        limits.check_unpacked_size(sum(part.file_size for part in self._zip.infolist()))
+        # Reading each part to its stated size fails on one that is larger than it claims.
+        if self._zip.testzip() or "xl/workbook.bin" in self._zip.namelist():
+            raise zipfile.BadZipFile
+
+    def text_columns(self) -> set[str]:
+        return {
+            "".join(element.itertext())
+            for element in self._elements("docProps/custom.xml", "property")
+            if element.get("name", "").startswith(TEXT_COLUMN_PROPERTY)
+        }
+
+    def check_sheet(self, sheet: str) -> str | None:
+        """Refuse a sheet too large to load. Return a cell whose formula has no saved result."""
+        height, width, uncomputed = 0, 0, None
+        for xml in self._sheet_xml(sheet):
+            if cells := _USED_CELL.findall(xml):
+                letters, rows = map(set, zip(*cells, strict=True))
+                height = max(height, *map(int, rows))
+                width = max(width, *map(_column_number, letters))
+            # The reader allocates the whole rectangle, even for two cells far apart.
+            check_extent(sheet, height, width)
+            if not uncomputed and b"<f" in xml and (match := _UNCOMPUTED.search(xml)):
+                uncomputed = match[1].decode()
+        return uncomputed
+
+    def _sheet_xml(self, sheet: str) -> Iterator[bytes]:
+        """The sheet's XML, in pieces that end between cells."""
+        links = self._elements("xl/_rels/workbook.xml.rels", "Relationship")
+        targets = {link.get("Id"): link.get("Target", "") for link in links}
+        for element in self._elements("xl/workbook.xml", "sheet"):
+            if element.get("name") != sheet:
+                continue
+            target = next(targets[v] for k, v in element.items() if k.endswith("}id"))
+            with self._zip.open("xl/" + target.lstrip("/").removeprefix("xl/")) as part:
+                rest = b""
+                while block := part.read(limits.MEGABYTE):
+                    xml, end, rest = (rest + block).rpartition(b"c>")
+                    yield xml + end
+
+    def _elements(self, part: str, tag: str) -> list[ElementTree.Element]:
+        if part not in self._zip.namelist():
+            return []
+        return ElementTree.fromstring(self._zip.read(part)).findall(f".//{{*}}{tag}")
+
+
+def check_extent(sheet: str, height: int, width: int) -> None:
+    if height * width > limits.MAX_SHEET_CELLS:
+        raise Problem(
+            "Sheet “%(sheet)s” spans more than %(limit)s cells. "
+            "Delete stray cells far from the table, or save the sheet as CSV.",
+            sheet=sheet,
+            limit=limits.MAX_SHEET_CELLS,
+        )
+
+
+def _column_number(letters: bytes) -> int:
+    return sum((letter - 64) * 26**power for power, letter in enumerate(letters.upper()[:-9:-1]))
