@@ -7,6 +7,7 @@ from django.urls import reverse
 from django.utils.translation import gettext_lazy as _
 
 from macroportal.warehouse.database import ProjectDatabase, new_key
+from macroportal.warehouse.values import Value
 
 
 class Role(models.TextChoices):
@@ -108,7 +109,7 @@ class Variable(models.Model):
     project = models.ForeignKey(Project, models.CASCADE, "variables", verbose_name=_("project"))
     name = models.CharField(_("name"), max_length=63)
     # In the form of `warehouse.values.Value.to_json()`.
-    value = models.JSONField(_("value"))
+    value = models.JSONField(_("value"), null=True, blank=True)
 
     class Meta:
         ordering = ["name"]
@@ -120,6 +121,10 @@ class Variable(models.Model):
 
     def __str__(self) -> str:
         return f"{self.project.slug}: {self.name}"
+
+    @property
+    def typed(self) -> Value:
+        return Value.from_json(self.value)
 
 
 class ApiToken(models.Model):

@@ -59,6 +59,11 @@ on("htmx:afterSwap", () => {
   (dialog.querySelector(".is-invalid") ?? dialog.querySelector(control))?.focus();
 });
 
+// Sorting by a far column redraws the grid, which should stay at that column.
+let scrolled = 0;
+on("htmx:beforeSwap", () => (scrolled = document.querySelector("[data-keep-scroll]")?.scrollLeft));
+on("htmx:afterSwap", () => document.querySelector("[data-keep-scroll]")?.scrollTo({ left: scrolled }));
+
 on("htmx:load", ({ target }) => showLocalTimes(target));
 
 on("click", ({ target }) => {
@@ -87,7 +92,13 @@ on("keydown", ({ key }) => {
   if (key === "Escape") document.querySelector("details.menu[open]")?.removeAttribute("open");
 });
 
-on("change", ({ target }) => target.closest("form[data-submit-on-change]")?.requestSubmit());
+on("change", ({ target }) => {
+  if (target.dataset.maxBytes) {
+    const tooLarge = [...target.files].some((file) => file.size > Number(target.dataset.maxBytes));
+    target.setCustomValidity(tooLarge ? target.dataset.tooLarge : "");
+  }
+  target.closest("form[data-submit-on-change]")?.requestSubmit();
+});
 
 // HTMX changes the address after the page is drawn, so the way back is read at the last moment.
 on("submit", ({ target }) => {

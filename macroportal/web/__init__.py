@@ -8,10 +8,13 @@ Views
     `with errors.problems_on(form): ...` puts a `Problem` or an `Invalid` on the form; render the
     form again with status 200. A `Problem` that escapes becomes an error page, or a toast.
     `listing.search_text(request)` and `listing.page_of(request, items)` read `?q=` and `?page=`.
+    `notation.standard(text)` reads a number or a date that was typed in the local format.
     In URLs, `<name:name>` (pages) and `<text:name>` (API) take a name with any character; import
     `converters` first. Link to a table with `{% url "table_rows" project.slug name %}`.
 
 API
+    Views derive from `endpoints.Endpoint`, whose `page_of(items, serializer)` answers a list;
+    `endpoints.validated(serializer, data)` reads input; `errors.at_field` gives a path to errors.
     `parsers.parse_json(text)` reads JSON that came as a form field. `schema.errors(403, 404)` gives
     `extend_schema` the error responses. `responses.as_attachment` makes a download safe.
 

@@ -38,6 +38,15 @@ def problems_on(form: BaseForm) -> Iterator[None]:
         add_problem(form, problem)
 
 
+@contextmanager
+def at_field(*path: str | int) -> Iterator[None]:
+    """Say which field a `Problem` raised in the block belongs to."""
+    try:
+        yield
+    except Problem as problem:
+        raise Invalid([(path, problem.message)]) from None
+
+
 def api_exception_handler(error: Exception, context: dict[str, Any]) -> Response | None:
     # DRF's views import the classes that the settings name, and some of those import this module.
     from rest_framework.views import exception_handler, set_rollback

@@ -1,3 +1,29 @@
-from django.urls import URLPattern
+from django.urls import include, path
 
-urlpatterns: list[URLPattern] = []
+from macroportal.projects.api import dimensions, documents, members, projects, tables, variables
+from macroportal.web import converters  # noqa: F401
+
+in_project = [
+    path("", projects.ProjectDetail.as_view(), name="api_project"),
+    path("members/", members.MemberList.as_view(), name="api_members"),
+    path("members/<text:username>/", members.MemberDetail.as_view(), name="api_member"),
+    path("variables/", variables.VariableList.as_view(), name="api_variables"),
+    path("variables/<text:name>/", variables.VariableDetail.as_view(), name="api_variable"),
+    path("tables/", tables.TableList.as_view(), name="api_tables"),
+    path("tables/<text:name>/rows/", tables.TableRows.as_view(), name="api_table_rows"),
+    path("tables/<text:name>/download/", tables.TableDownload.as_view(), name="api_table_download"),
+    path("tables/<text:name>/", tables.TableDetail.as_view(), name="api_table"),
+    path("dimensions/", dimensions.DimensionList.as_view(), name="api_dimensions"),
+    path(
+        "dimensions/<text:name>/members/",
+        dimensions.DimensionMembers.as_view(),
+        name="api_dimension_members",
+    ),
+    path("documents/", documents.DocumentList.as_view(), name="api_documents"),
+    path("documents/<text:path>", documents.DocumentDetail.as_view(), name="api_document"),
+]
+
+urlpatterns = [
+    path("projects/", projects.ProjectList.as_view(), name="api_projects"),
+    path("projects/<slug:slug>/", include(in_project)),
+]

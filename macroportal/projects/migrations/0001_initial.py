@@ -188,7 +188,7 @@ class Migration(migrations.Migration):
                     ),
                 ),
                 ("name", models.CharField(max_length=63, verbose_name="name")),
-                ("value", models.JSONField(verbose_name="value")),
+                ("value", models.JSONField(blank=True, null=True, verbose_name="value")),
                 (
                     "project",
                     models.ForeignKey(

@@ -1,12 +1,16 @@
 from macroportal.projects import audit
 from macroportal.projects.access import Actor, require
 from macroportal.projects.models import Project, Role
-from macroportal.warehouse import sessions
+from macroportal.projects.tables import no_such_table
+from macroportal.warehouse import catalog, sessions
+from macroportal.warehouse.names import PROJECT_SCHEMA
 from macroportal.warehouse.workspace import Workspace
 
 
 def delete_table(user: Actor, project: Project, name: str) -> None:
     require(user, project, Role.EDITOR)
     with sessions.writing(project.database) as session:
+        if catalog.columns(session, PROJECT_SCHEMA, name) is None:
+            raise no_such_table(name)
         Workspace.of_project(session).drop_table(name)
     audit.record(user, project, audit.CHANGE, f"Deleted the table “{name}”.")

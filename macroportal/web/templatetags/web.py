@@ -7,11 +7,11 @@ from django.templatetags.static import static
 from django.utils import formats, timezone
 from django.utils.html import format_html
 from django.utils.safestring import SafeString
-from django.utils.translation import get_language
 from django.utils.translation import gettext as _
 
 from macroportal.messages import Message
 from macroportal.web.errors import translated
+from macroportal.web.notation import is_french
 
 register = template.Library()
 
@@ -94,8 +94,8 @@ def local(value: Any) -> str:
         return f"{local(value.date())} {value.timetz().isoformat()}"
     if isinstance(value, date):
         # English is read both day first and month first, so it gets the form that is neither.
-        french = (get_language() or "").startswith("fr")
-        return f"{value.day:02}/{value.month:02}/{value.year:04}" if french else value.isoformat()
+        day_first = f"{value.day:02}/{value.month:02}/{value.year:04}"
+        return day_first if is_french() else value.isoformat()
     return "" if value is None else str(value)
 
 

@@ -1,0 +1,60 @@
+from typing import Any
+
+from django.http import Http404
+from django.utils.translation import gettext as _
+from drf_spectacular.utils import extend_schema
+from rest_framework import serializers
+from rest_framework.request import Request
+from rest_framework.response import Response
+
+from macroportal.projects.access import get_project
+from macroportal.warehouse import dimensions, sessions
+from macroportal.web.endpoints import Endpoint, validated
+from macroportal.web.schema import errors
+
+
+class DimensionSerializer(serializers.Serializer[Any]):
+    name = serializers.CharField()
+    member_count = serializers.IntegerField()
+    levels = serializers.IntegerField()
+
+
+class DimensionMemberSerializer(serializers.Serializer[Any]):
+    member = serializers.CharField()
+    parent = serializers.CharField(allow_null=True)  # type: ignore[assignment]
+    depth = serializers.IntegerField(help_text="0 for a root.")
+    is_leaf = serializers.BooleanField()
+    path = serializers.ListField(child=serializers.CharField())
+
+
+class BranchSerializer(serializers.Serializer[Any]):
+    parent = serializers.CharField(required=False, trim_whitespace=False)  # type: ignore[assignment]
+
+
+@extend_schema(tags=["dimensions"])
+class DimensionList(Endpoint):
+    @extend_schema(
+        operation_id="list_dimensions",
+        responses={200: DimensionSerializer(many=True), **errors(404)},
+    )
+    def get(self, request: Request, slug: str) -> Response:
+        with sessions.reading(get_project(request.user, slug).database) as session:
+            return self.page_of(dimensions.list_dimensions(session), DimensionSerializer)
+
+
+@extend_schema(tags=["dimensions"])
+class DimensionMembers(Endpoint):
+    @extend_schema(
+        operation_id="list_dimension_members",
+        parameters=[BranchSerializer],
+        responses={200: DimensionMemberSerializer(many=True), **errors(404)},
+    )
+    def get(self, request: Request, slug: str, name: str) -> Response:
+        """The members directly under `parent`, or the roots."""
+        project = get_project(request.user, slug)
+        parent = validated(BranchSerializer, request.query_params).get("parent")
+        with sessions.reading(project.database) as session:
+            members = dimensions.children(session, name, parent)
+            if not members and all(d.name != name for d in dimensions.list_dimensions(session)):
+                raise Http404(_("The project has no dimension “%(name)s”.") % {"name": name})
+        return self.page_of(members, DimensionMemberSerializer)

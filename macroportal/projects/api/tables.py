@@ -1,0 +1,179 @@
+import math
+from dataclasses import dataclass
+from datetime import date
+from decimal import Decimal
+from typing import Any
+
+from django.http import HttpRequest, StreamingHttpResponse
+from django.http.response import HttpResponseBase
+from drf_spectacular.extensions import OpenApiSerializerExtension
+from drf_spectacular.types import OpenApiTypes
+from drf_spectacular.utils import extend_schema
+from rest_framework import serializers
+from rest_framework.request import Request
+from rest_framework.response import Response
+
+from macroportal.files.options import ExportOptions
+from macroportal.projects import downloads, services
+from macroportal.projects.access import get_project
+from macroportal.projects.models import Role
+from macroportal.projects.tables import reading_table
+from macroportal.warehouse import browsing, catalog, sessions
+from macroportal.warehouse.browsing import Cell, Selection, Table
+from macroportal.warehouse.sessions import Session
+from macroportal.web.endpoints import Endpoint, validated
+from macroportal.web.errors import at_field
+from macroportal.web.schema import errors
+
+
+class TableEntrySerializer(serializers.Serializer[Any]):
+    name = serializers.CharField()
+    is_view = serializers.BooleanField()
+    column_count = serializers.IntegerField()
+    estimated_rows = serializers.IntegerField(
+        allow_null=True, help_text="Rough, and often null. The table's own `row_count` is exact."
+    )
+
+
+class ColumnSerializer(serializers.Serializer[Any]):
+    name = serializers.CharField()
+    type = serializers.CharField(help_text="PostgreSQL's name for it, such as `numeric`.")
+
+
+class TableSerializer(serializers.Serializer[Any]):
+    name = serializers.CharField()
+    columns = ColumnSerializer(many=True)
+    row_count = serializers.IntegerField()
+
+
+class OrderSerializer(serializers.Serializer[Any]):
+    sort = serializers.CharField(required=False, trim_whitespace=False, help_text="A column.")
+    descending = serializers.BooleanField(default=False)
+
+
+class DownloadSerializer(serializers.Serializer[Any]):
+    conventions = serializers.ChoiceField(
+        ["standard", "french"],
+        default="standard",
+        help_text="For CSV. French has semicolons, decimal commas and day-first dates.",
+    )
+    raw = serializers.BooleanField(
+        default=False, help_text="For CSV: do not protect text that looks like a formula."
+    )
+
+    def get_fields(self) -> dict[str, Any]:
+        kind = serializers.ChoiceField(["csv", "xlsx"], default="csv")
+        return {"as": kind, **super().get_fields()}
+
+
+class RowSerializer(serializers.Serializer[Any]):
+    """An object with one property for each column."""
+
+
+class RowSchema(OpenApiSerializerExtension):  # type: ignore[no-untyped-call]
+    target_class = RowSerializer
+
+    def map_serializer(self, auto_schema: Any, direction: Any) -> dict[str, Any]:
+        return {"type": "object", "additionalProperties": {"nullable": True}}
+
+
+@extend_schema(tags=["tables"])
+class TableList(Endpoint):
+    @extend_schema(
+        operation_id="list_tables", responses={200: TableEntrySerializer(many=True), **errors(404)}
+    )
+    def get(self, request: Request, slug: str) -> Response:
+        with sessions.reading(get_project(request.user, slug).database) as session:
+            return self.page_of(catalog.list_tables(session), TableEntrySerializer)
+
+
+@extend_schema(tags=["tables"])
+class TableDetail(Endpoint):
+    @extend_schema(operation_id="get_table", responses={200: TableSerializer, **errors(404, 409)})
+    def get(self, request: Request, slug: str, name: str) -> Response:
+        with reading_table(get_project(request.user, slug), name) as (session, table):
+            total = browsing.count(session, table)
+        described = {"name": name, "columns": table.columns, "row_count": total}
+        return Response(TableSerializer(described).data)
+
+    @extend_schema(operation_id="delete_table", responses={204: None, **errors(403, 404, 409)})
+    def delete(self, request: Request, slug: str, name: str) -> Response:
+        services.delete_table(request.user, get_project(request.user, slug, Role.EDITOR), name)
+        return Response(status=204)
+
+
+class TablePart(Endpoint):
+    def dispatch(self, request: HttpRequest, *args: Any, **kwargs: Any) -> HttpResponseBase:
+        """`a%2Frows/` is the table `a/rows`, not the rows of `a`: only the raw address tells."""
+        part = request.path.split("/")[-2]
+        raw_path = request.META.get("RAW_URI", "").partition("?")[0]
+        if raw_path.lower().endswith(f"%2f{part}/"):
+            name = f"{kwargs['name']}/{part}"
+            return TableDetail.as_view()(request, slug=kwargs["slug"], name=name)
+        return super().dispatch(request, *args, **kwargs)
+
+
+@extend_schema(tags=["tables"])
+class TableRows(TablePart):
+    @extend_schema(
+        operation_id="list_rows",
+        parameters=[OrderSerializer],
+        responses={200: RowSerializer(many=True), **errors(404, 409)},
+    )
+    def get(self, request: Request, slug: str, name: str) -> Response:
+        """Rows by column name, in a stable order.
+
+        Integers, booleans and finite floats are JSON's own. Decimals are strings, dates and times
+        are in ISO form, and any other type is PostgreSQL's text for it.
+        """
+        project = get_project(request.user, slug)
+        selection = Selection(**validated(OrderSerializer, request.query_params))
+        with reading_table(project, name) as (session, table):
+            if selection.sort:
+                with at_field("sort"):
+                    table.column(selection.sort)
+            rows: Any = _Rows(session, table, selection)
+            return self.get_paginated_response(self.paginate_queryset(rows))
+
+
+@extend_schema(tags=["tables"])
+class TableDownload(TablePart):
+    @extend_schema(
+        operation_id="download_table",
+        parameters=[DownloadSerializer],
+        responses={
+            (200, downloads.CSV, downloads.XLSX): OpenApiTypes.BINARY,
+            **errors(404, 409),
+        },
+    )
+    def get(self, request: Request, slug: str, name: str) -> StreamingHttpResponse:
+        project = get_project(request.user, slug)
+        options = validated(DownloadSerializer, request.query_params)
+        kind = options.pop("as")
+        return downloads.table_file(project, name, kind, ExportOptions(**options))
+
+
+@dataclass(frozen=True)
+class _Rows:
+    """As much of a queryset as pagination needs."""
+
+    session: Session
+    table: Table
+    selection: Selection
+
+    def count(self) -> int:
+        return browsing.count(self.session, self.table)
+
+    def __getitem__(self, span: slice) -> list[dict[str, Cell]]:
+        limit = span.stop - span.start
+        rows = browsing.rows(self.session, self.table, self.selection, limit, span.start)
+        names = [column.name for column in self.table.columns]
+        return [dict(zip(names, map(_as_json, row), strict=True)) for row in rows]
+
+
+def _as_json(cell: Cell) -> Cell:
+    if isinstance(cell, float) and not math.isfinite(cell):
+        cell = Decimal(cell)
+    if isinstance(cell, Decimal):
+        return f"{cell:f}"
+    return cell.isoformat() if isinstance(cell, date) else cell

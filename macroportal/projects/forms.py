@@ -1,0 +1,100 @@
+from typing import Any
+
+from django import forms
+from django.core.files.uploadedfile import UploadedFile
+from django.utils.text import format_lazy
+from django.utils.translation import gettext_lazy as _
+
+from macroportal.projects.models import Role
+from macroportal.projects.services.documents import MAX_DOCUMENT_MB
+from macroportal.warehouse.values import DIMENSION, UNTYPED
+
+VALUE_TYPES = {
+    "string": _("string"),
+    "integer": _("integer"),
+    "decimal": _("decimal"),
+    "boolean": _("boolean"),
+    "date": _("date"),
+    DIMENSION: _("dimension"),
+    UNTYPED: _("no type"),
+}
+
+
+class NameForm(forms.Form):
+    name = forms.CharField(label=_("Name"), max_length=100)
+
+
+class DeleteProjectForm(forms.Form):
+    name = forms.CharField(label=_("Type the project’s name to confirm"))
+
+
+class RoleForm(forms.Form):
+    role = forms.ChoiceField(
+        label=_("Role"),
+        widget=forms.RadioSelect,
+        initial=Role.VIEWER,
+        choices=[
+            (Role.VIEWER.value, _("Viewer: reads and downloads")),
+            (Role.EDITOR.value, _("Editor: also writes and runs workflows")),
+            (Role.OWNER.value, _("Owner: also manages members")),
+        ],
+    )
+
+
+class MemberForm(RoleForm):
+    username = forms.CharField(label=_("Username"), max_length=150)
+    field_order = ["username", "role"]
+
+
+class ValueForm(forms.Form):
+    type = forms.ChoiceField(label=_("Type"), choices=list(VALUE_TYPES.items()))
+    value = forms.CharField(
+        label=_("Value"),
+        required=False,
+        strip=False,
+        max_length=10_000,
+        help_text=_(
+            "Such as North, 12, 12.5, true, 2026-01-31 or Geography:Europe. Left empty, a string "
+            "is empty text and any other type is NULL."
+        ),
+    )
+
+
+class VariableForm(ValueForm):
+    name = forms.CharField(
+        label=_("Name"), max_length=63, help_text=_("Steps use it as {name}, in braces.")
+    )
+    field_order = ["name", "type", "value"]
+
+
+class PathForm(forms.Form):
+    path = forms.CharField(
+        label=_("New path"), help_text=_("Separate folders with /, as in inbox/sales.csv.")
+    )
+
+
+class SeveralFilesInput(forms.FileInput):
+    allow_multiple_selected = True
+
+
+class SeveralFilesField(forms.FileField):
+    def clean(self, data: Any, initial: Any = None) -> list[UploadedFile]:
+        clean_one = super().clean
+        return [clean_one(file, initial) for file in data or [None]]
+
+
+class UploadForm(forms.Form):
+    files = SeveralFilesField(
+        label=_("Files"),
+        allow_empty_file=True,
+        widget=SeveralFilesInput(
+            {
+                # A browser cannot refill a file field, so the one that was filled in stays.
+                "hx-preserve": "true",
+                "data-max-bytes": MAX_DOCUMENT_MB * 1024**2,
+                "data-too-large": _("This file is too large. Split it into several files."),
+            }
+        ),
+        help_text=format_lazy(_("Up to {limit} MB each."), limit=MAX_DOCUMENT_MB),
+    )
+    replace = forms.BooleanField(label=_("Replace documents of the same name"), required=False)

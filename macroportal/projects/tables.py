@@ -1,0 +1,27 @@
+"""A project's tables, as pages and the API both read them."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from django.http import Http404
+from django.utils.translation import gettext as _
+
+from macroportal.projects.models import Project
+from macroportal.warehouse import browsing, sessions
+from macroportal.warehouse.browsing import Table
+from macroportal.warehouse.sessions import Session
+
+
+@contextmanager
+def reading_table(
+    project: Project, name: str, *, seconds: int = 120
+) -> Iterator[tuple[Session, Table]]:
+    with sessions.reading(project.database) as session:
+        table = browsing.open_table(session, name, seconds=seconds)
+        if table is None:
+            raise no_such_table(name)
+        yield session, table
+
+
+def no_such_table(name: str) -> Http404:
+    return Http404(_("The project has no table “%(name)s”.") % {"name": name})

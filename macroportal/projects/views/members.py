@@ -1,0 +1,68 @@
+from typing import Any
+
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import get_object_or_404
+from django.urls import reverse
+from django.utils.translation import gettext as _
+
+from macroportal.messages import Invalid, Message
+from macroportal.projects import services
+from macroportal.projects.access import get_project
+from macroportal.projects.forms import MemberForm, RoleForm
+from macroportal.projects.models import Role
+from macroportal.web.dialogs import Question, ask
+from macroportal.web.listing import page_of, search_text
+from macroportal.web.responses import finish, render_page
+
+
+def member_list(request: HttpRequest, slug: str) -> HttpResponse:
+    project = get_project(request.user, slug)
+    members = project.members.filter(user__username__icontains=search_text(request))
+    page = page_of(request, members.select_related("user").order_by("user__username"))
+    context = {"project": project, "page": page}
+    return render_page(request, "projects/member_list.html", context, "listing")
+
+
+def member_add(request: HttpRequest, slug: str) -> HttpResponse:
+    project = get_project(request.user, slug, Role.OWNER)
+
+    def add(answer: dict[str, Any]) -> HttpResponse:
+        name = answer["username"]
+        if project.members.filter(user__username=name).exists():
+            said = Message("%(name)s is already a member. Change the role in the list.", name=name)
+            raise Invalid([(("username",), said)])
+        services.set_member(request.user, project, name, answer["role"])
+        return finish(request, reverse("member_list", args=[slug]), _("The member was added."))
+
+    return ask(request, Question(_("Add a member"), _("Add")), add, MemberForm, project=project)
+
+
+def member_edit(request: HttpRequest, slug: str, username: str) -> HttpResponse:
+    project = get_project(request.user, slug, Role.OWNER)
+    member = get_object_or_404(project.members, user__username=username)
+
+    def change(answer: dict[str, Any]) -> HttpResponse:
+        services.set_member(request.user, project, username, answer["role"])
+        return finish(request, reverse("member_list", args=[slug]), _("The role was changed."))
+
+    question = Question(_("Change the role of %(name)s") % {"name": username}, _("Save"))
+    return ask(request, question, change, RoleForm, {"role": member.role}, project=project)
+
+
+def member_remove(request: HttpRequest, slug: str, username: str) -> HttpResponse:
+    project = get_project(request.user, slug, Role.OWNER)
+    member = get_object_or_404(project.members, user__username=username)
+
+    def remove(answer: dict[str, Any]) -> HttpResponse:
+        services.remove_member(request.user, member)
+        left = member.user_id == request.user.pk
+        url = reverse("project_list") if left else reverse("member_list", args=[slug])
+        return finish(request, url, _("The member was removed."))
+
+    question = Question(
+        _("Remove %(name)s?") % {"name": username},
+        _("Remove"),
+        _("They will no longer see this project. Their work in it stays."),
+        danger=True,
+    )
+    return ask(request, question, remove, project=project)

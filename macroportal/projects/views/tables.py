@@ -1,0 +1,167 @@
+from dataclasses import dataclass
+from typing import Any
+
+from django.http import HttpRequest, HttpResponse, StreamingHttpResponse
+from django.shortcuts import render
+from django.urls import reverse
+from django.utils.html import escape
+from django.utils.safestring import SafeString, mark_safe
+from django.utils.translation import gettext as _
+
+from macroportal.files.options import ExportOptions
+from macroportal.messages import Invalid
+from macroportal.projects import downloads, services
+from macroportal.projects.access import get_project
+from macroportal.projects.models import Role
+from macroportal.projects.tables import reading_table
+from macroportal.warehouse import browsing, catalog, sessions
+from macroportal.warehouse.browsing import Cell, Count, Selection, Table
+from macroportal.warehouse.catalog import Column
+from macroportal.warehouse.sessions import Session
+from macroportal.web.dialogs import Question, ask
+from macroportal.web.listing import page_of, search_text
+from macroportal.web.notation import standard
+from macroportal.web.responses import finish, render_page
+from macroportal.web.templatetags.web import local
+
+GRID_ROWS = 50
+CELL_CHARACTERS = 500
+FILTER_PREFIX = "f."
+
+
+@dataclass(frozen=True)
+class Heading:
+    column: Column
+    is_number: bool
+    filter: str
+    # "ascending", "descending" or "", as aria-sort has it.
+    order: str
+    sort_query: str
+
+
+def table_list(request: HttpRequest, slug: str) -> HttpResponse:
+    project = get_project(request.user, slug)
+    wanted = search_text(request).casefold()
+    with sessions.reading(project.database) as session:
+        tables = catalog.list_tables(session)
+        page = page_of(request, [table for table in tables if wanted in table.name.casefold()])
+        counts = browsing.listed_counts(session, list(page))
+    context = {"project": project, "page": page, "rows": [(t, counts.get(t.name)) for t in page]}
+    return render_page(request, "projects/table_list.html", context, "listing")
+
+
+def table_rows(request: HttpRequest, slug: str, name: str) -> HttpResponse:
+    project = get_project(request.user, slug)
+    with reading_table(project, name) as (session, table):
+        selection = _selection(request, table)
+        context: dict[str, Any] = {
+            "project": project,
+            "table": table,
+            "selection": selection,
+            "headings": [_heading(request, column, selection) for column in table.columns],
+        }
+        try:
+            context |= _grid(request, session, table, selection)
+        except Invalid as invalid:
+            context["problem"] = invalid.message
+    return render_page(request, "projects/table_rows.html", context, "listing")
+
+
+def table_columns(request: HttpRequest, slug: str, name: str) -> HttpResponse:
+    project = get_project(request.user, slug)
+    with reading_table(project, name) as (session, table):
+        sampled = table.is_large and "exact" not in request.GET
+        summaries = browsing.summaries(session, table, sampled=sampled)
+    context = {"project": project, "table": table, "summaries": summaries, "sampled": sampled}
+    return render(request, "projects/table_columns.html", context)
+
+
+def table_download(request: HttpRequest, slug: str, name: str) -> StreamingHttpResponse:
+    project = get_project(request.user, slug)
+    options = ExportOptions(
+        conventions="french" if request.GET.get("conventions") == "french" else "standard",
+        raw=request.GET.get("raw") == "true",
+    )
+    return downloads.table_file(project, name, request.GET.get("as", "csv"), options)
+
+
+def table_delete(request: HttpRequest, slug: str, name: str) -> HttpResponse:
+    project = get_project(request.user, slug, Role.EDITOR)
+
+    def delete(answer: dict[str, Any]) -> HttpResponse:
+        services.delete_table(request.user, project, name)
+        return finish(request, reverse("table_list", args=[slug]), _("The table was deleted."))
+
+    question = Question(
+        _("Delete “%(name)s”?") % {"name": name},
+        _("Delete table"),
+        _("Its rows are lost for good. Steps that read it will fail until it is made again."),
+        danger=True,
+    )
+    return ask(request, question, delete, project=project)
+
+
+def _selection(request: HttpRequest, table: Table) -> Selection:
+    typed = {c.name: request.GET.get(FILTER_PREFIX + c.name, "") for c in table.columns}
+    sort = request.GET.get("sort", "")
+    return Selection(
+        sort=sort if sort in typed else "",
+        descending="descending" in request.GET,
+        filters={name: text for name, text in typed.items() if text.strip()},
+        standard=standard,
+    )
+
+
+def _heading(request: HttpRequest, column: Column, selection: Selection) -> Heading:
+    order = ""
+    if selection.sort == column.name:
+        order = "descending" if selection.descending else "ascending"
+    # A click goes from no order to ascending, to descending, and back to none.
+    query = request.GET.copy()
+    for key in ("sort", "descending", "page"):
+        query.pop(key, None)
+    if order != "descending":
+        query["sort"] = column.name
+    if order == "ascending":
+        query["descending"] = "1"
+    is_number = column.base_type in browsing.NUMBER_TYPES
+    text = selection.filters.get(column.name, "")
+    return Heading(column, is_number, text, order, query.urlencode())
+
+
+def _grid(
+    request: HttpRequest, session: Session, table: Table, selection: Selection
+) -> dict[str, Any]:
+    typed = request.GET.get("page", "")
+    number = max(int(typed), 1) if typed.isdecimal() and len(typed) < 12 else 1
+    offset = (number - 1) * GRID_ROWS
+    rows = browsing.rows(session, table, selection, GRID_ROWS + 1, offset)
+    has_next, rows = len(rows) > GRID_ROWS, rows[:GRID_ROWS]
+    count: Count | None
+    if not has_next and (rows or not offset):
+        count = Count(offset + len(rows), exact=True)
+    elif "exact" in request.GET:
+        count = Count(browsing.count(session, table, selection), exact=True)
+    else:
+        count = browsing.quick_count(session, table, selection)
+    return {
+        "rows": [_cells(table, row) for row in rows],
+        "count": count,
+        "first": offset + 1,
+        "last": offset + len(rows),
+        "previous": number - 1,
+        "next": has_next and number + 1,
+    }
+
+
+def _cells(table: Table, row: list[Cell]) -> SafeString:
+    """Built here, since a template takes too long over the thousands of cells of a wide table."""
+    cells = []
+    for column, value in zip(table.columns, row, strict=True):
+        align = ' class="num"' if column.base_type in browsing.NUMBER_TYPES else ""
+        text = local(value)
+        text = escape(text if len(text) <= CELL_CHARACTERS else f"{text[:CELL_CHARACTERS]}…")
+        title = f' title="{text}"' if len(text) > 50 else ""
+        shown = '<span class="null">NULL</span>' if value is None else text
+        cells.append(f"<td{align}{title}>{shown}</td>")
+    return mark_safe("".join(cells))

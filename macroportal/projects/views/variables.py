@@ -1,0 +1,104 @@
+from dataclasses import dataclass
+from datetime import date
+from decimal import Decimal
+from typing import Any
+
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import get_object_or_404
+from django.urls import reverse
+from django.utils.translation import gettext as _
+
+from macroportal.messages import Invalid, Message
+from macroportal.projects import services
+from macroportal.projects.access import get_project
+from macroportal.projects.forms import VALUE_TYPES, ValueForm, VariableForm
+from macroportal.projects.models import Project, Role, Variable
+from macroportal.warehouse.values import DIMENSION, UNTYPED, ScalarType, Value
+from macroportal.web.dialogs import Question, ask
+from macroportal.web.errors import at_field
+from macroportal.web.listing import page_of, search_text
+from macroportal.web.notation import standard
+from macroportal.web.responses import finish, render_page
+
+
+@dataclass(frozen=True)
+class Row:
+    name: str
+    type: str
+    value: object
+
+
+def variable_list(request: HttpRequest, slug: str) -> HttpResponse:
+    project = get_project(request.user, slug)
+    page = page_of(request, project.variables.filter(name__icontains=search_text(request)))
+    context = {"project": project, "page": page, "rows": list(map(_row, page))}
+    return render_page(request, "projects/variable_list.html", context, "listing")
+
+
+def variable_add(request: HttpRequest, slug: str) -> HttpResponse:
+    project = get_project(request.user, slug, Role.EDITOR)
+
+    def add(answer: dict[str, Any]) -> HttpResponse:
+        name = answer["name"]
+        if project.variables.filter(name=name).exists():
+            said = Message("There is already a variable “%(name)s”. Edit that one.", name=name)
+            raise Invalid([(("name",), said)])
+        return _save(request, project, name, answer)
+
+    return ask(request, Question(_("New variable"), _("Save")), add, VariableForm, project=project)
+
+
+def variable_edit(request: HttpRequest, slug: str, name: str) -> HttpResponse:
+    project = get_project(request.user, slug, Role.EDITOR)
+    value = get_object_or_404(project.variables, name=name).typed
+    return ask(
+        request,
+        Question(_("Edit “%(name)s”") % {"name": name}, _("Save")),
+        lambda answer: _save(request, project, name, answer),
+        ValueForm,
+        {"type": value.type_name or UNTYPED, "value": value.text},
+        project=project,
+    )
+
+
+def variable_delete(request: HttpRequest, slug: str, name: str) -> HttpResponse:
+    project = get_project(request.user, slug, Role.EDITOR)
+    variable = get_object_or_404(project.variables, name=name)
+
+    def delete(answer: dict[str, Any]) -> HttpResponse:
+        services.delete_variable(request.user, variable)
+        url = reverse("variable_list", args=[slug])
+        return finish(request, url, _("The variable was deleted."))
+
+    question = Question(
+        _("Delete “%(name)s”?") % {"name": name},
+        _("Delete"),
+        _("Steps that use this variable will fail, unless their workflow defines it."),
+        danger=True,
+    )
+    return ask(request, question, delete, project=project)
+
+
+def _save(
+    request: HttpRequest, project: Project, name: str, answer: dict[str, Any]
+) -> HttpResponse:
+    kind, text = answer["type"], answer["value"]
+    if kind not in (ScalarType.STRING, DIMENSION, UNTYPED):
+        text = standard(text.strip())
+    if kind != ScalarType.STRING:
+        text = text or None
+    with at_field("value"):
+        value = Value.from_json(text) if kind == UNTYPED else Value.parse(kind, text)
+    services.set_variable(request.user, project, name, value)
+    url = reverse("variable_list", args=[project.slug])
+    return finish(request, url, _("The variable was saved."))
+
+
+def _row(variable: Variable) -> Row:
+    value = variable.typed
+    shown: object = value.plain
+    if value.text and value.type_name == ScalarType.DECIMAL:
+        shown = Decimal(value.text)
+    elif value.text and value.type_name == ScalarType.DATE:
+        shown = date.fromisoformat(value.text)
+    return Row(variable.name, str(VALUE_TYPES[value.type_name or UNTYPED]), shown)

@@ -1,0 +1,332 @@
+"""Looking at a project's table: pages of rows, sorted and filtered, counts and summaries."""
+
+import re
+from collections.abc import Callable, Mapping
+from contextlib import suppress
+from dataclasses import dataclass, field
+from datetime import date, datetime
+from decimal import Decimal
+from typing import Any, TypeAlias
+
+import psycopg
+from psycopg import errors, sql
+
+from macroportal.messages import Conflict, Invalid, Message, Problem
+from macroportal.warehouse import catalog
+from macroportal.warehouse.catalog import Column, TableEntry
+from macroportal.warehouse.names import PROJECT_SCHEMA, check_text
+from macroportal.warehouse.sessions import Session
+from macroportal.warehouse.values import INTEGER_TYPES, ScalarType, Value
+
+Cell: TypeAlias = str | int | bool | float | Decimal | date | None
+
+# Sizes in PostgreSQL's 8 kB blocks. Past the first, a page makes do with a sample of the second.
+EXACT_BLOCKS = 1500
+SAMPLE_BLOCKS = 200
+LISTED_EXACT_BLOCKS = 100
+
+FLOAT_TYPES = ("real", "double precision")
+NUMBER_TYPES = (*INTEGER_TYPES, "numeric", *FLOAT_TYPES)
+DATE_TYPES = ("date", "timestamp without time zone", "timestamp with time zone")
+# Any other type is compared as text, which also serves those that have no order, such as json.
+ORDERED_TYPES = (*NUMBER_TYPES, *DATE_TYPES, "interval")
+
+_PARSERS: dict[str, Callable[[str], Cell]] = {
+    **dict.fromkeys(INTEGER_TYPES, int),
+    **dict.fromkeys(FLOAT_TYPES, float),
+    **dict.fromkeys(DATE_TYPES, datetime.fromisoformat),
+    "date": date.fromisoformat,
+    "numeric": Decimal,
+    "boolean": "true".__eq__,
+}
+_COMPARISON = re.compile(r"(<>|!=|<=|>=|<|>|=)?\s*(.*)", re.DOTALL)
+
+
+@dataclass(frozen=True, slots=True)
+class Table:
+    name: str
+    columns: list[Column]
+    is_view: bool
+    # None where the rows are kept elsewhere, as for a view or a partitioned table.
+    blocks: int | None
+    estimated_rows: int | None
+
+    @property
+    def identifier(self) -> sql.Identifier:
+        return sql.Identifier(PROJECT_SCHEMA, self.name)
+
+    @property
+    def is_large(self) -> bool:
+        return (self.blocks or 0) > EXACT_BLOCKS
+
+    def column(self, name: str) -> Column:
+        for column in self.columns:
+            if column.name == name:
+                return column
+        raise Problem(
+            "The table “%(table)s” has no column “%(name)s”.", table=self.name, name=name[:200]
+        )
+
+
+@dataclass(frozen=True, slots=True)
+class Selection:
+    sort: str = ""
+    descending: bool = False
+    # By column name: `text`, `=text`, `<>text`, `>1`, `1..9`, and `=` or `<>` alone for NULL.
+    filters: Mapping[str, str] = field(default_factory=dict)
+    # Rewrites a number, date or boolean in a filter from the reader's notation to ours.
+    standard: Callable[[str], str] = str
+
+
+@dataclass(frozen=True, slots=True)
+class Count:
+    rows: int
+    exact: bool
+
+
+@dataclass(frozen=True, slots=True)
+class Summary:
+    column: Column
+    rows: int
+    filled: int
+    distinct: int
+    least: Cell
+    greatest: Cell
+    total: Decimal | None
+
+    @property
+    def empty(self) -> int:
+        return self.rows - self.filled
+
+
+def open_table(session: Session, name: str, *, seconds: int = 120) -> Table | None:
+    """The table, which then keeps its columns until the transaction ends.
+
+    Each later statement of the transaction may take `seconds`; 0 is no limit.
+    """
+    if catalog.columns(session, PROJECT_SCHEMA, name) is None:
+        return None
+    identifier = sql.Identifier(PROJECT_SCHEMA, name)
+    try:
+        [(is_view, blocks, estimate)] = session.execute(
+            sql.SQL("set local statement_timeout = {}").format(seconds * 1000),
+            # A large scan would otherwise start wherever the last one stopped.
+            "set local synchronize_seqscans = off; set local lock_timeout = '10s'",
+            sql.SQL("select from {} limit 0").format(identifier),
+            sql.SQL(
+                """select relkind = 'v',
+                    case when relkind in ('r', 'm') then pg_relation_size(oid) / 8192 end,
+                    (reltuples / nullif(relpages, 0) * (pg_relation_size(oid) / 8192))::bigint
+                from pg_class where oid = {}::regclass"""
+            ).format(identifier.as_string()),
+        )
+    except errors.UndefinedTable:
+        return None
+    except errors.LockNotAvailable:
+        raise Conflict(
+            "A run is writing the table “%(name)s”. Try again when it has ended.", name=name
+        ) from None
+    columns = catalog.columns(session, PROJECT_SCHEMA, name) or []
+    return Table(name, columns, is_view, blocks, estimate if (estimate or 0) > 0 else None)
+
+
+def rows(
+    session: Session, table: Table, selection: Selection, limit: int, offset: int
+) -> list[list[Cell]]:
+    """A page of rows. While the table stays as it is, pages neither repeat nor miss a row."""
+    source: sql.Composable = table.identifier
+    prefix = order = sql.Composed([])
+    # Parallel scans, and plans chosen for one limit, would each give rows in another order.
+    settings = ["max_parallel_workers_per_gather = 0"]
+    if table.is_view:
+        prefix = sql.SQL("with viewed as materialized (table {})").format(source)
+        source = sql.SQL("viewed")
+    elif selection.sort:
+        settings = []
+    else:
+        settings += ["enable_indexscan = off", "enable_indexonlyscan = off"]
+    if selection.sort:
+        order = sql.SQL("order by {} {} nulls last, {}").format(
+            _comparable(table.column(selection.sort)),
+            sql.SQL("desc" if selection.descending else "asc"),
+            sql.SQL("row_number() over ()" if table.is_view else "t.tableoid, t.ctid"),
+        )
+    # The casts stand outside, so that they cost one page of rows and not the whole table.
+    query = sql.SQL(
+        "{} select {} from (select * from {} t where {} {} limit {} offset {}) t"
+    ).format(
+        prefix,
+        sql.SQL(", ").join(map(_as_text, table.columns)),
+        source,
+        _condition(table, selection),
+        order,
+        limit,
+        offset,
+    )
+    found = session.execute(*(f"set local {setting}" for setting in settings), query).fetchall()
+    session.execute("reset max_parallel_workers_per_gather")
+    return [list(map(_cell, table.columns, row)) for row in found]
+
+
+def count(session: Session, table: Table, selection: Selection | None = None) -> int:
+    return _count(session, _whole(table), _condition(table, selection or Selection()))
+
+
+def quick_count(session: Session, table: Table, selection: Selection) -> Count | None:
+    """Exact for a small table, estimated for a large one, and None where neither is quick."""
+    if table.blocks is None:
+        return None
+    if not table.is_large:
+        return Count(count(session, table, selection), exact=True)
+    if table.estimated_rows and not selection.filters:
+        return _estimate(table.estimated_rows)
+    sampled = _count(session, _sample(table), _condition(table, selection))
+    # A handful of hits in a sample says little about the whole.
+    return _estimate(sampled * table.blocks // SAMPLE_BLOCKS) if sampled >= 30 else None
+
+
+def listed_counts(session: Session, entries: list[TableEntry]) -> dict[str, Count]:
+    """Row counts for a list, without waiting for a writer. The transaction is of no use after."""
+    counts = {e.name: _estimate(e.estimated_rows) for e in entries if e.estimated_rows}
+    parts = [
+        sql.SQL(
+            "select {}, (select count(*) from {}) where pg_relation_size({}) <= {} * 8192"
+        ).format(entry.name, table, table.as_string(), LISTED_EXACT_BLOCKS)
+        for entry in entries
+        if not entry.is_view
+        for table in [sql.Identifier(PROJECT_SCHEMA, entry.name)]
+    ]
+    if parts:
+        with suppress(psycopg.Error):
+            found = session.execute(
+                "set local lock_timeout = '30ms'; set local statement_timeout = '1s'",
+                "set local max_parallel_workers_per_gather = 0",
+                sql.SQL(" union all ").join(parts),
+            )
+            counts |= {name: Count(total, exact=True) for name, total in found}
+    return counts
+
+
+def summaries(session: Session, table: Table, *, sampled: bool) -> list[Summary]:
+    """One for each column. A sample gives no totals, which could pass for the table's."""
+
+    def figures(column: Column) -> sql.Composed:
+        adds_up = column.base_type in NUMBER_TYPES and not sampled
+        value = _comparable(column)
+        # By way of text, since a sum of floats is rounded and depends on the order of the rows.
+        addend = sql.SQL("{}::text::numeric" if column.base_type in FLOAT_TYPES else "{}")
+        return sql.SQL(
+            "array[count({0})::text, count(distinct {0} {1})::text, min({0})::text, "
+            "max({0})::text, {2}::text]"
+        ).format(
+            value,
+            sql.SQL("" if column.base_type in ORDERED_TYPES else 'collate "C"'),
+            sql.SQL("sum({})").format(addend.format(value)) if adds_up else sql.NULL,
+        )
+
+    source = _sample(table) if sampled else _whole(table)
+    selected = sql.SQL(", ").join([sql.SQL("count(*)"), *map(figures, table.columns)])
+    [(total_rows, *found)] = session.execute(sql.SQL("select {} from {}").format(selected, source))
+    return [
+        Summary(
+            column,
+            total_rows,
+            int(filled),
+            int(distinct),
+            _cell(column, least),
+            _cell(column, greatest),
+            None if total is None else Decimal(total),
+        )
+        for column, (filled, distinct, least, greatest, total) in zip(
+            table.columns, found, strict=True
+        )
+    ]
+
+
+def _count(session: Session, source: sql.Composable, condition: sql.Composable) -> int:
+    return int(
+        session.scalar(sql.SQL("select count(*) from {} where {}").format(source, condition))
+    )
+
+
+def _estimate(total: int) -> Count:
+    """Two significant figures, so that it does not look exact."""
+    return Count(round(total, 2 - len(str(total))), exact=False)
+
+
+def _whole(table: Table) -> sql.Composed:
+    return sql.SQL("{} t").format(table.identifier)
+
+
+def _sample(table: Table) -> sql.Composed:
+    percent = min(100 * SAMPLE_BLOCKS / (table.blocks or 1), 100)
+    return sql.SQL("{} tablesample system ({}) repeatable (0)").format(_whole(table), percent)
+
+
+def _as_text(column: Column) -> sql.Composed:
+    return sql.SQL("t.{}::text").format(column.identifier)
+
+
+def _comparable(column: Column) -> sql.Composable:
+    ordered = column.base_type in ORDERED_TYPES
+    return sql.Identifier("t", column.name) if ordered else _as_text(column)
+
+
+def _cell(column: Column, text: Any) -> Cell:
+    if text is None:
+        return None
+    try:
+        return _PARSERS.get(column.base_type, str)(text)
+    except ValueError:
+        # Such as `infinity` or a year before 1, which Python's dates lack.
+        return str(text)
+
+
+def _condition(table: Table, selection: Selection) -> sql.Composable:
+    tests: list[sql.Composable] = [sql.SQL("true")]
+    for name, text in selection.filters.items():
+        try:
+            tests.append(_test(table.column(name), text.strip(), selection.standard))
+        except Problem as problem:
+            said = Message("Filter on “%(name)s”: %(reason)s", name=name, reason=problem.message)
+            raise Invalid([((name,), said)]) from None
+    return sql.SQL(" and ").join(tests)
+
+
+def _test(column: Column, text: str, standard: Callable[[str], str]) -> sql.Composed:
+    check_text(text)
+    found = _COMPARISON.fullmatch(text)
+    assert found
+    sign, operand = (found[1] or "").replace("!=", "<>"), found[2]
+    value = _as_text(column)
+    if sign in ("=", "<>") and not operand:
+        return sql.SQL("coalesce({}, '') {} ''").format(value, sql.SQL(sign))
+    read: Callable[[str], sql.Composable] = sql.Literal
+    if scalar_type := _filter_type(column):
+        cast = "::date" if scalar_type is ScalarType.DATE else ""
+        value = sql.SQL("t.{}{}").format(column.identifier, sql.SQL(cast))
+
+        def read(typed: str) -> sql.Composable:
+            parsed = Value.parse(scalar_type, standard(typed.strip())).text or ""
+            # Left to take the column's own type, unless that would refuse a fraction or its size.
+            whole = re.fullmatch(r"-?\d{1,18}", parsed)
+            wider = "::bigint" if whole else "::numeric"
+            suffix = wider if column.base_type in INTEGER_TYPES else ""
+            return sql.SQL("{}{}").format(parsed, sql.SQL(suffix))
+
+        if not sign and ".." in operand:
+            least, _, greatest = operand.partition("..")
+            return sql.SQL("{} between {} and {}").format(value, read(least), read(greatest))
+    elif not sign:
+        pattern = re.sub(r"([\\%_])", r"\\\1", operand)
+        return sql.SQL("{} ilike {}").format(value, f"%{pattern}%")
+    operator = "is distinct from" if sign == "<>" else sign or "="
+    return sql.SQL("{} {} {}").format(value, sql.SQL(operator), read(operand))
+
+
+def _filter_type(column: Column) -> ScalarType | None:
+    if column.base_type in NUMBER_TYPES:
+        return ScalarType.DECIMAL
+    if column.base_type in DATE_TYPES:
+        return ScalarType.DATE
+    return ScalarType.BOOLEAN if column.base_type == "boolean" else None
