@@ -4,6 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from functools import lru_cache
 
+from macroportal.files.kinds import Kind, kind_of
 from macroportal.files.options import ScalarType
 from macroportal.files.rows import shown
 from macroportal.files.spool import Cells, decode, encode
@@ -34,11 +35,26 @@ def cell_by_cell(read: Callable[[str], str | None]) -> Callable[[bytes], bytes]:
 def require(cells: Cells, read: Callable[[str], object], expected: Message) -> None:
     """Report the first cell that cannot be read."""
     if bad := cells.first(lambda text: read(text) is None):
+        line, value = bad
         raise Problem(
-            "Line %(line)s, column “%(column)s”: “%(value)s” is not %(expected)s. Correct it, "
-            "list it as a missing value (missing), or set the column's type to string (types).",
-            line=bad[0],
+            "Line %(line)s, column “%(column)s”: “%(value)s” is not %(expected)s. %(advice)s",
+            line=line,
             column=cells.name,
-            value=shown(bad[1]),
+            value=shown(value),
             expected=expected,
+            advice=_advice(value, line == cells.spool.last_line()),
         )
+
+
+def _advice(value: str, last: bool) -> Message:
+    if kind_of(value) == Kind.PLACEHOLDER:
+        return Message(
+            "Correct it, list it as a missing value (missing), "
+            "or set the column's type to string (types)."
+        )
+    if last and kind_of(value) == Kind.TEXT:
+        return Message(
+            "Correct it, leave out this last row (footer_rows), "
+            "or set the column's type to string (types)."
+        )
+    return Message("Correct it, or set the column's type to string (types).")

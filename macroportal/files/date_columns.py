@@ -60,7 +60,7 @@ def profile_dates(cells: Cells) -> DateProfile:
             found.seen += count
             continue
         for text in filter(str.strip, set(decode(chunk).split("\0"))):
-            readings = _readings(text[:100] + text[100:].strip()[:1])
+            readings = _readings(text) if len(text) < 100 else (None,) * len(ORDERS)
             found.seen += 1
             for order, reading in zip(ORDERS, readings, strict=True):
                 if reading is None:

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from datetime import date, time
 
 from macroportal.files.options import DateOrder
+from macroportal.files.rows import NUMBER_CELL
 
 ORDERS: tuple[DateOrder, ...] = ("dmy", "mdy", "ymd")
 FIRST_SHORT_YEAR = 1950
@@ -44,7 +45,7 @@ _FORMS = [
         _TIME,
     )
 ]
-_COMPACT = re.compile(r"\W?(?P<year>\d{4})(?P<month>\d\d)(?P<day>\d\d)", re.ASCII)
+_COMPACT = re.compile(NUMBER_CELL + r"?(?P<year>\d{4})(?P<month>\d\d)(?P<day>\d\d)", re.ASCII)
 
 
 @dataclass(frozen=True)

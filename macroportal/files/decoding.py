@@ -11,6 +11,7 @@ import charset_normalizer
 from macroportal.files import limits
 from macroportal.messages import Problem
 
+_ENCODINGS = ["utf_8", "utf_16", "cp1252"]
 _BLOCK = 64 * 1024
 
 # PostgreSQL cannot store a NUL, so one search finds both it and a byte that does not decode.
@@ -19,15 +20,17 @@ codecs.register_error(_AS_NUL, lambda error: ("\0", getattr(error, "end", 0)))
 
 
 def detect_encoding(file: BinaryIO) -> str:
-    match = charset_normalizer.from_bytes(
-        _telling_block(file), cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=100
-    ).best()
-    if match is None:
+    # The library ranks by resemblance to prose, which puts cp1252 ahead of UTF-8 for a table
+    # full of euro signs. So it only says which encodings fit, and our order ranks them.
+    matches = charset_normalizer.from_bytes(
+        _telling_block(file), cp_isolation=_ENCODINGS, threshold=100, preemptive_behaviour=False
+    )
+    if not matches:
         raise Problem(
             "The file is neither a workbook nor text in UTF-8, UTF-16 or cp1252. "
             "If it is text, set its encoding (encoding)."
         )
-    return codecs.lookup(match.encoding).name
+    return codecs.lookup(min((match.encoding for match in matches), key=_ENCODINGS.index)).name
 
 
 def _telling_block(file: BinaryIO) -> bytes:
@@ -77,8 +80,8 @@ def _blocks_of_lines(file: BinaryIO, encoding: str) -> Iterator[list[str]]:
 
 def _undecodable(line: int, encoding: str) -> Problem:
     return Problem(
-        "Line %(line)s is not text in the encoding %(encoding)s. "
-        "Set the right one (encoding), or save the file again as UTF-8.",
+        "Line %(line)s has a NUL or another byte that is not text in %(encoding)s. "
+        "Remove it, set the right encoding (encoding), or save the file again as UTF-8.",
         line=line,
         encoding=encoding,
     )

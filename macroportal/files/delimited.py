@@ -16,7 +16,9 @@ from macroportal.messages import Message, Problem
 
 # On a tie the earlier one wins: commas are the likeliest to be part of a value.
 _DELIMITERS = "\t;|,"
-_BATCH_CHARACTERS = 64 * 1024
+# Larger batches outlive the garbage collector's first generation, which costs a fifth of the time.
+_BATCH_ROWS = 200
+_BATCH_BYTES = limits.MEGABYTE
 _SAMPLE_CHARACTERS = 2 * limits.MAX_LINE_CHARACTERS
 
 csv.field_size_limit(limits.MAX_CELL_CHARACTERS)
@@ -100,7 +102,7 @@ def _batches(file: BinaryIO, encoding: str, delimiter: str, spaced: bool, skip: 
     reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=spaced, strict=True)
     size = HEAD_ROWS
     while True:
-        first, position = skip + reader.line_num + 1, file.tell()
+        first, start = skip + reader.line_num + 1, file.tell()
         rows: list[Row] = []
         try:
             rows.extend(islice(reader, size))
@@ -119,9 +121,10 @@ def _batches(file: BinaryIO, encoding: str, delimiter: str, spaced: bool, skip: 
             yield range(first, first + len(rows)), rows
         else:
             yield _first_lines(rows, first)[:-1], rows
-        # Keep batches near one size in bytes, whatever the length of the rows.
-        read = file.tell() - position
-        size = max(1, min(2 * size, 2_000, size * 2 * _BATCH_CHARACTERS // max(read, 1)))
+        # Long rows come fewer at a time.
+        size = max(
+            1, min(2 * size, _BATCH_ROWS, size * _BATCH_BYTES // max(file.tell() - start, 1))
+        )
 
 
 def _first_lines(rows: list[Row], first: int) -> Sequence[int]:

@@ -12,7 +12,7 @@ _PLACEHOLDER = re.compile(
 )
 
 
-class Kind(enum.Enum):
+class Kind(enum.IntEnum):
     BLANK = enum.auto()
     PLACEHOLDER = enum.auto()  # N/A and the like, which say nothing of the column's type.
     NUMBER = enum.auto()

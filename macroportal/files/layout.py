@@ -28,7 +28,6 @@ def spool_table(batches: Batches, spool: Spool, findings: Findings) -> list[Cell
     # A column with neither a name nor a value is a margin or a trailing separator.
     positions = sorted(spool.filled | {n for n, label in labels.items() if label})
     names = name_columns({n: labels.get(n, "") for n in positions}, findings)
-    findings.settle(names=names)
     return [Cells(name, spool, n) for name, n in zip(names, positions, strict=True)]
 
 
@@ -90,11 +89,11 @@ def _spool_rows(batches: Batches, header: Row, spool: Spool, findings: Findings)
     for lines, rows in batches:
         if not rows:
             continue
-        if (width := max(map(len, rows))) > named:
-            limits.check_width(width, lines[[*map(len, rows)].index(width)])
-            if named and not overlong:
-                extras = (n for n, row in zip(lines, rows, strict=True) if any(row[named:]))
-                overlong = next(extras, None)
+        if max(map(len, rows)) > named:
+            for line, row in zip(lines, rows, strict=True):
+                limits.check_width(len(row), line)
+                if named and not overlong and not is_empty(row[named:]):
+                    overlong = line
         columns: list[Sequence[str]] = list(zip_longest(*rows, fillvalue=""))
         if not columns or not all(map(str.strip, columns[0])):
             kept = [index for index, row in enumerate(rows) if not is_empty(row)]
@@ -113,6 +112,7 @@ def _spool_rows(batches: Batches, header: Row, spool: Spool, findings: Findings)
             ]
         spool.add(lines, columns)
         last = lines[-1], rows[-1]
+    spool.flush()
     if empty:
         findings.notes.append(Message("Empty rows skipped: %(count)s.", count=empty))
     if overlong:

@@ -1,8 +1,8 @@
 """Numbers as people write them."""
 
 import re
-from dataclasses import dataclass
 from decimal import Decimal
+from typing import NamedTuple
 
 from macroportal.files.options import DecimalMark
 from macroportal.files.rows import NUMBER_CELL
@@ -29,8 +29,7 @@ _DIGITS = {
 _PLAIN = re.compile(f"{NUMBER_CELL}?-?[0-9.,' \u00a0\u202f]*[0-9]")
 
 
-@dataclass(frozen=True)
-class Spelling:
+class Spelling(NamedTuple):
     """How a number is written. Changing one non-zero digit for another never alters it."""
 
     thousands: str

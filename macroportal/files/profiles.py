@@ -3,6 +3,7 @@
 from collections import Counter
 from dataclasses import dataclass, field
 from functools import lru_cache
+from typing import NamedTuple
 
 from macroportal.files.kinds import Kind, kind_of
 from macroportal.files.numbers import MARKS, Spelling, read_number
@@ -16,8 +17,7 @@ STRAY_SHARE = 0.2
 _TO_SHAPE = bytes.maketrans(b"12345678", b"99999999")
 
 
-@dataclass(frozen=True)
-class Form:
+class Form(NamedTuple):
     """What a shape tells: its kind, and its spelling under each decimal mark that reads it."""
 
     kind: Kind
@@ -27,17 +27,18 @@ class Form:
 
 @dataclass
 class Profile:
-    forms: Counter[Form] = field(default_factory=Counter)
+    kinds: Counter[Kind] = field(default_factory=Counter)
+    forms: Counter[Form] = field(default_factory=Counter)  # Each one seen; the counts are partial.
 
     def count(self, *kinds: Kind) -> int:
-        return sum(count for form, count in self.forms.items() if form.kind in kinds)
+        return sum(self.kinds[kind] for kind in kinds)
 
     def spellings(self, mark: DecimalMark) -> set[Spelling]:
         return {s for form in self.forms for m, s in form.spellings if m == mark}
 
     def prevailing(self) -> Kind:
         """The kind of nearly every cell that says something, or else text."""
-        telling = self.forms.total() - self.count(Kind.BLANK, Kind.PLACEHOLDER)
+        telling = self.kinds.total() - self.count(Kind.BLANK, Kind.PLACEHOLDER)
         # One 007 makes codes of whole numbers, but among amounts it is a mistake.
         amounts = any(
             form.kind == Kind.NUMBER and all(s.fractional for _, s in form.spellings)
@@ -54,21 +55,20 @@ class Profile:
 def profile(cells: Cells, *, may_be_text: bool) -> Profile:
     """Look at every cell, unless enough of them have already shown the column to be text."""
     found = Profile()
-    pending: Counter[bytes] = Counter()
-    for index, chunk in enumerate(cells.chunks()):
-        pending.update(chunk.translate(_TO_SHAPE).split(b"\0"))
-        if index % 32 == 0 or len(pending) > 10_000 or len(chunk) > 100_000:
-            _tally(pending, found)
-            if may_be_text and found.count(Kind.TEXT) > STRAY_SHARE * cells.spool.rows:
-                break
-    _tally(pending, found)
+    for chunk in cells.chunks():
+        shapes = chunk.translate(_TO_SHAPE).split(b"\0")
+        forms = {s: _remembered_form(s) if len(s) < 50 else _form(s) for s in set(shapes)}
+        kinds = {form.kind for form in forms.values()}
+        # Counting is slow, and only tells something where kinds are mixed or forms are new.
+        if len(kinds) == 1 and all(form in found.forms for form in forms.values()):
+            found.kinds[kinds.pop()] += len(shapes)
+        else:
+            for shape, count in Counter(shapes).items():
+                found.forms[forms[shape]] += count
+                found.kinds[forms[shape].kind] += count
+        if may_be_text and found.count(Kind.TEXT) > STRAY_SHARE * cells.spool.rows:
+            break
     return found
-
-
-def _tally(pending: Counter[bytes], found: Profile) -> None:
-    for shape, count in pending.items():
-        found.forms[(_remembered_form if len(shape) < 50 else _form)(shape)] += count
-    pending.clear()
 
 
 def _form(shape: bytes) -> Form:

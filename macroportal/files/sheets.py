@@ -57,7 +57,8 @@ def read_sheet(file: BinaryIO, filename: str, findings: Findings) -> Batches:
             "password: open it and save it again as .xlsx or CSV.",
             file=filename,
         ) from None
-    findings.settle(sheet=sheet.name, raw=True)
+    # Only delimited text is ever guarded against formulas.
+    findings.settings = findings.settings.model_copy(update={"sheet": sheet.name, "raw": True})
     return _batches(sheet, findings)
 
 

@@ -7,8 +7,10 @@ converting whole chunks with bytes methods is what keeps Python out of the per-c
 from array import array
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from itertools import accumulate
+from itertools import accumulate, chain
 from typing import IO
+
+_BATCH_CHARACTERS = 96 * 1024
 
 
 def encode(text: str) -> bytes:
@@ -24,17 +26,39 @@ class Spool:
         self._file = file
         self._checkpoint = checkpoint
         self._batches: list[tuple[Sequence[int], Sequence[int]]] = []
+        self._pending: list[tuple[Sequence[int], list[str]]] = []
+        self._pending_size = 0
         self.rows = 0
         self.filled: set[int] = set()  # The positions of the columns that hold something.
 
     def add(self, lines: Sequence[int], columns: Sequence[Sequence[str]]) -> None:
+        joined = list(map("\0".join, columns))
+        self._pending.append((lines, joined))
+        self._pending_size += sum(map(len, joined)) + len(lines)
+        if self._pending_size > _BATCH_CHARACTERS:
+            self.flush()
+
+    def flush(self) -> None:
+        """Store the rows added so far as one batch."""
         self._checkpoint()
-        chunks = [encode("\0".join(cells)) for cells in columns]
+        if not self._pending:
+            return
+        width = max(len(joined) for _, joined in self._pending)
+        padded = [j + ["\0" * (len(n) - 1)] * (width - len(j)) for n, j in self._pending]
+        chunks = [encode("\0".join(parts)) for parts in zip(*padded, strict=True)]
         offsets = array("Q", accumulate(map(len, chunks), initial=self._file.seek(0, 2)))
         self._file.writelines(chunks)
-        self._batches.append((lines if isinstance(lines, range) else array("L", lines), offsets))
-        self.rows += len(lines)
+        height = sum(len(lines) for lines, _ in self._pending)
+        lines: Sequence[int] = range(self._pending[0][0][0], self._pending[-1][0][-1] + 1)
+        if len(lines) != height:
+            lines = array("I", chain.from_iterable(lines for lines, _ in self._pending))
+        self._batches.append((lines, offsets))
+        self.rows += height
         self.filled.update(n for n, chunk in enumerate(chunks) if chunk.strip(b"\0 "))
+        self._pending, self._pending_size = [], 0
+
+    def last_line(self) -> int:
+        return self._batches[-1][0][-1]
 
     def chunks(self, position: int) -> Iterator[tuple[Sequence[int], bytes]]:
         for lines, offsets in self._batches:

@@ -10,6 +10,7 @@ from decimal import Decimal
 from functools import cache
 from itertools import count
 from typing import Any, BinaryIO
+from urllib.parse import quote
 
 import psycopg
 import xlsxwriter
@@ -152,8 +153,8 @@ class _Book:
         self._format = cache(lambda pattern: workbook.add_format({"num_format": pattern}))
         self._heading = workbook.add_format({"bold": True, "bottom": 1, "num_format": "@"})
         for number, column in enumerate(columns, 1):
-            if column.family == "text" and column.name.isprintable():
-                workbook.set_custom_property(f"{TEXT_COLUMN_PROPERTY} {number}", column.name)
+            if column.family == "text":
+                workbook.set_custom_property(f"{TEXT_COLUMN_PROPERTY} {number}", quote(column.name))
 
     def add_sheet(self, name: str) -> Any:
         sheet = self._workbook.add_worksheet(name)

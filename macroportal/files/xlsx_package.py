@@ -4,6 +4,7 @@ import re
 import zipfile
 from collections.abc import Iterator
 from typing import BinaryIO
+from urllib.parse import unquote
 from xml.etree import ElementTree
 
 from macroportal.files import limits
@@ -12,8 +13,13 @@ from macroportal.messages import Problem
 # The exporter lists its text columns in properties, so that the text 123 comes back as text.
 TEXT_COLUMN_PROPERTY = "Text column"
 
+_OVERLAP = 16 * 1024
+_MAX_INDEX_BYTES = 16 * limits.MEGABYTE
+
 _TAG = rb"<(?:\w+:)?"
 _USED_CELL = re.compile(_TAG + rb"""c\s[^<>]*?\br\s*=\s*["']([A-Za-z]+)(\d+)["'][^<>/]*>""")
+_UNNUMBERED_CELL = re.compile(_TAG + rb"c(?=[\s>])(?![^<>]*\br\s*=)")
+_ROW = re.compile(_TAG + rb"""row\b(?:[^<>]*?\br\s*=\s*["'](\d+))?""")
 _UNCOMPUTED = re.compile(
     rb"""<c r="(\w+)"(?![^<>]*t="str")[^<>]*><f\b[^<>]*(?:/>|>[^<]*</f>)(?:<v ?/>|<v></v>)?</c>"""
 )
@@ -29,19 +35,27 @@ class Package:
 
     def text_columns(self) -> set[str]:
         return {
-            "".join(element.itertext())
+            unquote("".join(element.itertext()))
             for element in self._elements("docProps/custom.xml", "property")
             if element.get("name", "").startswith(TEXT_COLUMN_PROPERTY)
         }
 
     def check_sheet(self, sheet: str) -> str | None:
         """Refuse a sheet too large to load. Return a cell whose formula has no saved result."""
-        height, width, uncomputed = 0, 0, None
+        height, width, last_row, uncomputed = 0, 0, 0, None
         for xml in self._sheet_xml(sheet):
             if cells := _USED_CELL.findall(xml):
                 letters, rows = map(set, zip(*cells, strict=True))
                 height = max(height, *map(int, rows))
                 width = max(width, *map(_column_number, letters))
+            # A cell or a row without an address follows the one before it.
+            numbers = _ROW.findall(xml)
+            last_row = max([last_row, *map(int, filter(None, numbers))]) + numbers.count(b"")
+            if _UNNUMBERED_CELL.search(xml):
+                height = max(height, last_row)
+                width = max(
+                    width, *(len(_UNNUMBERED_CELL.findall(r or b"")) for r in _ROW.split(xml))
+                )
             # The reader allocates the whole rectangle, even for two cells far apart.
             check_extent(sheet, height, width)
             if not uncomputed and b"<f" in xml and (match := _UNCOMPUTED.search(xml)):
@@ -49,7 +63,7 @@ class Package:
         return uncomputed
 
     def _sheet_xml(self, sheet: str) -> Iterator[bytes]:
-        """The sheet's XML, in pieces that end between cells."""
+        """The sheet's XML, in pieces that overlap so that each tag is whole in one of them."""
         links = self._elements("xl/_rels/workbook.xml.rels", "Relationship")
         targets = {link.get("Id"): link.get("Target", "") for link in links}
         for element in self._elements("xl/workbook.xml", "sheet"):
@@ -57,14 +71,16 @@ class Package:
                 continue
             target = next(targets[v] for k, v in element.items() if k.endswith("}id"))
             with self._zip.open("xl/" + target.lstrip("/").removeprefix("xl/")) as part:
-                rest = b""
+                xml = b""
                 while block := part.read(limits.MEGABYTE):
-                    xml, end, rest = (rest + block).rpartition(b"c>")
-                    yield xml + end
+                    xml = xml[-_OVERLAP:] + block
+                    yield xml
 
     def _elements(self, part: str, tag: str) -> list[ElementTree.Element]:
         if part not in self._zip.namelist():
             return []
+        if self._zip.getinfo(part).file_size > _MAX_INDEX_BYTES:
+            raise zipfile.BadZipFile
         return ElementTree.fromstring(self._zip.read(part)).findall(f".//{{*}}{tag}")
 
 

@@ -1,0 +1,66 @@
+import io
+from dataclasses import dataclass
+
+import pytest
+from psycopg import sql
+
+from macroportal.files.exporting import write_table
+from macroportal.files.importing import load_table
+from macroportal.files.options import ExportOptions, ImportOptions
+from macroportal.messages import Problem
+
+
+@dataclass
+class Table:
+    types: dict
+    rows: list
+    settings: ImportOptions
+    notes: str
+
+    def column(self, name):
+        return [row[list(self.types).index(name)] for row in self.rows]
+
+
+@pytest.fixture
+def load(connection):
+    """Import a file's content, and return the table without keeping it."""
+
+    def run(content, **options):
+        file = io.BytesIO(content.encode() if isinstance(content, str) else content)
+        with connection.transaction(force_rollback=True), connection.cursor() as cursor:
+            cursor.execute("SET LOCAL search_path = pg_catalog")
+            target = sql.Identifier("public", "loaded")
+            loaded = load_table(cursor, target, file, "upload", ImportOptions(**options))
+            rows = cursor.execute("TABLE public.loaded").fetchall()
+            assert loaded.rows == len(rows)
+            types = {column.name: column.type_display for column in cursor.description}
+        return Table(types, rows, loaded.settings, " ".join(map(str, loaded.notes)))
+
+    return run
+
+
+@pytest.fixture
+def refusal(load):
+    """The message with which a file is refused."""
+
+    def run(content, **options):
+        with pytest.raises(Problem) as raised:
+            load(content, **options)
+        return str(raised.value.message)
+
+    return run
+
+
+@pytest.fixture
+def export(connection):
+    """The bytes of a query's result, exported to a file of the given name."""
+
+    def run(query, filename, **options):
+        file = io.BytesIO()
+        with connection.transaction(force_rollback=True), connection.cursor() as cursor:
+            height = cursor.execute(f"CREATE TABLE source AS {query}").rowcount
+            source = sql.Identifier("public", "source")
+            assert write_table(cursor, source, file, filename, ExportOptions(**options)) == height
+        return file.getvalue()
+
+    return run

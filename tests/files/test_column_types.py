@@ -1,0 +1,109 @@
+from datetime import UTC, date, datetime, time
+from decimal import Decimal
+
+from hypothesis import given
+from hypothesis import strategies as st
+
+from macroportal.files.numbers import read_number
+
+
+def column(*cells):
+    return "key;v\n" + "".join(f"k;{cell}\n" for cell in cells)
+
+
+def test_codes_stay_text(load):
+    for cells in (["00123", "0123", "123"], ["1E5", "2"], ["+33612345678"], ["Yes", "No"]):
+        assert load(column(*cells)).column("v") == cells
+
+
+def test_each_type_is_detected_exactly(load):
+    cases = [
+        (["9223372036854775807", ""], "int8", [2**63 - 1, None]),
+        (["9223372036854775808"], "numeric", [2**63]),
+        (["0.12345678901234567890123"], "numeric", [Decimal("0.12345678901234567890123")]),
+        (["1.5E-07", " 2 "], "numeric", [Decimal("0.00000015"), 2]),
+        (["12,5 %"], "numeric", [Decimal("0.125")]),
+        (["1.234.567", "1.234"], "int8", [1234567, 1234]),
+        (["0.123", "1.234"], "numeric", [Decimal("0.123"), Decimal("1.234")]),
+        (["TRUE", "faux"], "bool", [True, False]),
+        (["2025-01-02 00:00:00"], "date", [date(2025, 1, 2)]),
+        (["1/13/2025 12:30 AM"], "timestamp", [datetime(2025, 1, 13, 0, 30)]),
+        (["2025-01-02T10:00:00+01:00"], "timestamptz", [datetime(2025, 1, 2, 9, tzinfo=UTC)]),
+        (["9:05"], "time", [time(9, 5)]),
+        (["1234-56-78"], "text", ["1234-56-78"]),
+    ]
+    for cells, sql_type, values in cases:
+        table = load(column(*cells))
+        assert (table.types["v"], table.column("v")) == (sql_type, values)
+
+
+def test_types_come_from_all_rows(load):
+    assert load(column(*["1"] * 50_000, "2.5")).column("v")[-1] == Decimal("2.5")
+    assert load(column(*["1"] * 50_000, "007")).column("v")[-1] == "007"
+
+
+def test_an_ambiguous_number_is_asked(load, refusal):
+    message = refusal(column("1.234", "12"))
+    assert "column “v”" in message
+    assert "(decimal)" in message
+    assert load(column("1.234"), decimal=",").column("v") == [1234]
+    assert load(column("1.234"), thousands=".").column("v") == [1234]
+    assert load(column("1.234"), thousands="").column("v") == [Decimal("1.234")]
+
+
+def test_ambiguous_dates_are_asked(load, refusal):
+    message = refusal(column("01/02/2025", "03/04/2025"))
+    assert "column “v”" in message
+    assert "(date_order)" in message
+    assert "(date_order)" in refusal(column("13/02/24"))
+    assert load(column("01/02/24"), date_order="mdy").column("v") == [date(2024, 1, 2)]
+
+
+def test_other_columns_settle_an_ambiguity_with_a_note(load):
+    table = load("a;b;c;d\n1,5;1.234;13/01/2025;01/02/2025\n")
+    assert table.rows == [(Decimal("1.5"), 1234, date(2025, 1, 13), date(2025, 2, 1))]
+    assert "“b”" in table.notes
+    assert "“d”" in table.notes
+
+
+def test_an_impossible_date_is_reported_with_its_line(refusal):
+    content = column("03/04/2025", "13/04/2025", "31/02/2025")
+    for options in ({}, {"types": {"v": "date"}}, {"date_order": "dmy"}):
+        assert "Line 4, column “v”: “31/02/2025”" in refusal(content, **options)
+
+
+def test_a_stray_value_among_numbers_is_reported_with_its_line(load, refusal):
+    content = 'key;v\n"two\nlines";1\n\n' + "k;2\n" * 40_000 + "k;1O\n"
+    assert "Line 40005, column “v”: “1O”" in refusal(content)
+    assert load(content, types={"v": "string"}).column("v")[-1] == "1O"
+
+
+def test_placeholders_never_turn_numbers_into_text(load, refusal):
+    content = column("1", "N/A", "N/A")
+    assert "Line 3" in refusal(content)
+    assert load(content, missing=["N/A"]).column("v") == [1, None, None]
+
+
+def test_a_column_with_two_conventions_is_refused(refusal):
+    assert "Line 4" in refusal(column("1,5", "2,5", "3.5"))
+    assert "Line 4" in refusal(column("13/01/2025", "14/01/2025", "01/15/2025"))
+    assert "same unit" in refusal(column("$5", "€6"))
+    assert "time zone" in refusal(column("2025-01-02 10:00Z", "2025-01-02 10:00"))
+
+
+def test_a_chosen_type_is_never_met_by_rounding(load, refusal):
+    assert "Line 3" in refusal(column("2.0", "2.7"), types={"v": "integer"})
+    assert "Line 2" in refusal(column("maybe"), types={"v": "boolean"})
+    assert "“w”" in refusal(column("1"), types={"w": "integer"})
+    assert load(column("2.0", "007"), types={"v": "integer"}).column("v") == [2, 7]
+    assert load(column("Oui", "0"), types={"v": "boolean"}).column("v") == [True, False]
+    assert load(column("20250131"), types={"v": "date"}).column("v") == [date(2025, 1, 31)]
+
+
+@given(
+    st.decimals(min_value=-(10**20), max_value=10**20, places=3),
+    st.sampled_from([(",", "."), (".", ","), ("\u202f", ","), ("'", "."), ("", ",")]),
+)
+def test_a_formatted_number_reads_back(number, marks):
+    text = f"{number:,f}".translate({ord(","): marks[0], ord("."): marks[1]})
+    assert Decimal(read_number(text, marks[1])[0]) == number

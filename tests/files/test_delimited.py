@@ -1,0 +1,153 @@
+import io
+from datetime import date
+from decimal import Decimal
+
+import pytest
+from psycopg import sql
+from pydantic import ValidationError
+
+from macroportal.files import limits
+from macroportal.files.importing import load_table, preview
+from macroportal.files.options import ImportOptions
+
+CLEAN = "name,day,amount\nCôte,2025-01-13,1234.50\nÉté,2025-02-03,-7.25\n"
+FRENCH = "name;day;amount\r\nCôte;13/01/2025;1\u00a0234,50\r\nÉté;03/02/2025;-7,25\r\n"
+SAVED = {
+    "clean": CLEAN,
+    "tabs": CLEAN.replace(",", "\t"),
+    "pipes": CLEAN.replace(",", "|"),
+    "spaced": CLEAN.replace(",", ", "),
+    "carriage returns": CLEAN.replace("\n", "\r"),
+    "trailing separator": CLEAN.replace("\n", ",\n"),
+    "empty rows": "\n" + CLEAN.replace("\n", "\n,,\n\n"),
+    "titles": "Sales, by day\n\n" + FRENCH,
+    "padded titles": "Sales;;\nPeriod;January;\n;;\n" + FRENCH,
+    "declared separator": "sep=;\n" + FRENCH,
+    "spaces in headers": CLEAN.replace("name,day", " name ,day "),
+    "cp1252": FRENCH.encode("cp1252"),
+    "utf-16": FRENCH.encode("utf-16"),
+    "byte order mark": FRENCH.encode("utf-8-sig"),
+    "american": 'name,day,amount\nCôte,1/13/2025,"$1,234.50"\nÉté,2/3/2025,($7.25)\n',
+    "german": "name;day;amount\nCôte;13.01.2025;1.234,50 €\nÉté;03.02.2025;7,25-\n",
+    "month names": "name;day;amount\nCôte;13 janv. 2025;1'234.50\nÉté;Feb 3, 2025;−7.25\n",
+}
+
+
+@pytest.mark.parametrize("content", SAVED.values(), ids=SAVED)
+def test_a_file_as_people_save_it_gives_the_clean_table(load, content):
+    table = load(content)
+    assert table.types == {"name": "text", "day": "date", "amount": "numeric"}
+    assert table.rows == [
+        ("Côte", date(2025, 1, 13), Decimal("1234.50")),
+        ("Été", date(2025, 2, 3), Decimal("-7.25")),
+    ]
+    assert load(content, **table.settings.model_dump()).rows == table.rows
+
+
+def test_skipped_titles_are_reported(load):
+    table = load(SAVED["titles"])
+    assert table.settings.header_row == 3
+    assert "Sales, by day" in table.notes
+
+
+def test_one_column_with_decimal_commas_is_not_split(load):
+    assert load("amount\n1,5\n2,25\n").rows == [(Decimal("1.5"),), (Decimal("2.25"),)]
+
+
+def test_a_header_whose_first_name_is_blank_is_no_title(load):
+    assert load(",a\nx,y\nz,t\n").rows == [("x", "y"), ("z", "t")]
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "cp1252"])
+def test_an_accent_late_in_a_large_file_decides_the_encoding(load, encoding):
+    assert load(("a,b\n" + "x,1\n" * 50_000 + "é,2\n").encode(encoding)).rows[-1] == ("é", 2)
+
+
+def test_a_late_byte_of_another_encoding_is_reported_with_its_line(refusal):
+    assert "Line 50002" in refusal(("a,b\n" + "é,1\n" * 50_000).encode() + b"\xe9,2\n")
+
+
+def test_short_rows_get_nulls_and_long_rows_lose_nothing(load):
+    table = load("a,b\n1\n" + "2,3\n" * 40_000 + "4,5,extra\n")
+    assert (table.rows[0], table.rows[-1]) == ((1, None, None), (4, 5, "extra"))
+    assert "line 40003" in table.notes
+
+
+def test_duplicate_empty_and_reserved_headers_get_distinct_names(load):
+    table = load("a,a,,a_2,A,xmin\n1,2,3,4,5,6\n")
+    assert list(table.types) == ["a", "a_3", "column_3", "a_2", "A", "xmin_2"]
+
+
+def test_a_long_header_is_refused_until_it_is_renamed(load, refusal):
+    content = f"a,{'é' * 32}\n1,2\n"
+    assert "63 bytes" in refusal(content)
+    assert list(load(content, names=["", "short"]).types) == ["a", "short"]
+
+
+def test_a_file_without_a_header_keeps_its_first_row(load, refusal):
+    assert "no_header" in refusal("N,10\nS,5\n")
+    assert load("N,10\nS,5\n", no_header=True).rows == [("N", 10), ("S", 5)]
+    assert load("region,2024\nS,5\n").rows == [("S", 5)]
+
+
+def test_a_total_row_is_pointed_out_and_can_be_left_out(load):
+    content = "region,amount\nN,10\nS,5\nTotal,15\n\n"
+    assert "Line 4 looks like a total" in load(content).notes
+    assert load(content, footer_rows=1).column("amount") == [10, 5]
+
+
+def test_an_unclosed_quote_does_not_swallow_rows(refusal):
+    assert "Line 4 has a quoted cell" in refusal('a,b\n1,"x\ny"\n2,"z\n3,t\n')
+
+
+def test_text_that_copy_treats_specially_stays_text(load):
+    assert load('a\n\\.\n\\N\n"x\ty"\n', delimiter=",").column("a") == ["\\.", "\\N", "x\ty"]
+
+
+@pytest.mark.parametrize(
+    ("content", "expected"),
+    [
+        ("", "no rows"),
+        ("a,b\n1,\0\n", "Line 2"),
+        ("a," * 1_001 + "\n", "the limit is 1000"),
+        ("a,b\n1," + "x" * 1_000_001, "Line 2 has a cell of more than"),
+        ("a,b\n" + "1," * 2_100_000, "Line 2 has more than"),
+    ],
+    ids=["empty", "nul", "columns", "cell", "line"],
+)
+def test_a_file_past_a_limit_is_refused(refusal, content, expected):
+    assert expected in refusal(content)
+
+
+def test_a_file_that_is_too_large_is_refused(refusal, monkeypatch):
+    monkeypatch.setattr(limits, "MAX_FILE_BYTES", 10)
+    assert "larger than" in refusal(CLEAN)
+
+
+@pytest.mark.parametrize(
+    "options",
+    [{"encoding": "zlib"}, {"delimiter": '"'}, {"decimal": ",", "thousands": ","}, {"other": 1}],
+)
+def test_impossible_options_are_refused(options):
+    with pytest.raises(ValidationError):
+        ImportOptions(**options)
+
+
+def test_a_preview_shows_the_file_beside_its_question(connection):
+    file = io.BytesIO(b"day;amount\n01/02/2025;1,5\n")
+    shown = preview(connection.cursor(), file, "a.csv", ImportOptions())
+    assert "date_order" in str(shown.problem)
+    assert (shown.settings.delimiter, shown.settings.decimal) == (";", ",")
+    assert shown.settings.date_order is None
+    assert [(c.name, c.type) for c in shown.columns] == [("day", None), ("amount", "decimal")]
+    assert shown.rows == [("01/02/2025", "1.5")]
+
+
+def test_an_import_can_be_stopped_before_any_sql_runs(connection):
+    def stop():
+        raise InterruptedError
+
+    target, file = sql.Identifier("public", "t"), io.BytesIO(CLEAN.encode())
+    with pytest.raises(InterruptedError):
+        load_table(connection.cursor(), target, file, "a.csv", ImportOptions(), checkpoint=stop)
+    assert connection.execute("SELECT to_regclass('t')").fetchone() == (None,)

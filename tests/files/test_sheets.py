@@ -1,0 +1,85 @@
+import io
+import struct
+from datetime import date, datetime, time
+from decimal import Decimal
+
+import openpyxl
+from openpyxl.utils.datetime import CALENDAR_MAC_1904
+
+from macroportal.files import limits
+
+
+def workbook(epoch=None, **sheets):
+    book = openpyxl.Workbook()
+    book.remove(book.active)
+    book.epoch = epoch or book.epoch
+    for name, rows in sheets.items():
+        sheet = book.create_sheet(name)
+        for row in rows:
+            sheet.append(row)
+    file = io.BytesIO()
+    book.save(file)
+    return file.getvalue()
+
+
+def test_sparse_cells_stay_in_their_columns(load):
+    table = load(workbook(Data=[list("abcde"), {"A": 1, "E": 5}]))
+    assert table.rows == [(1, None, None, None, 5)]
+
+
+def test_dates_are_right_in_both_date_systems(load):
+    row = (date(2025, 3, 4), datetime(2025, 3, 4, 5, 6, 7), time(8, 9))
+    for epoch in (None, CALENDAR_MAC_1904):
+        assert load(workbook(epoch, Data=[list("abc"), row])).rows == [row]
+
+
+def test_lines_are_the_sheets_own_when_the_table_is_offset(load, refusal):
+    content = workbook(Data=[[], [], [None, "a", "b"], [None, 1, "x"], [None, "#DIV/0!", "y"]])
+    assert "Line 5, column “a”: “#DIV/0!”" in refusal(content)
+    assert load(content, header_row=3, missing=["#DIV/0!"]).rows == [(1, "x"), (None, "y")]
+
+
+def test_number_cells_are_never_ambiguous_or_noisy(load):
+    content = workbook(Data=[["a"], [1.234], [1.1 * 3 + 4e-16]])
+    for options in ({}, {"decimal": ","}):
+        assert load(content, **options).column("a") == [Decimal("1.234"), Decimal("3.3")]
+
+
+def test_numbers_stored_as_text_are_read_with_a_note_and_codes_are_kept(load):
+    table = load(workbook(Data=[["a", "code"], [1.5, "007"], ["2,25", 12]]))
+    assert table.rows == [(Decimal("1.5"), "007"), (Decimal("2.25"), "12")]
+    assert "“a” has numbers stored as text" in table.notes
+
+
+def test_a_formula_without_a_result_is_not_taken_for_an_empty_cell(refusal):
+    assert "cell B2" in refusal(workbook(Data=[["a", "b"], [1, "=A2*2"]]))
+
+
+def test_the_sheet_is_asked_when_several_hold_a_table(load, refusal):
+    first, second = [["a", "b"], [1, 2]], [["a", "b"], [3, 4]]
+    content = workbook(One=first, Two=second)
+    assert "One, Two" in refusal(content)
+    assert "One, Two" in refusal(content, sheet="Three")
+    assert load(content, sheet="Two").rows == [(3, 4)]
+    assert load(workbook(Cover=[["Report"]], Two=second)).settings.sheet == "Two"
+
+
+def test_two_cells_far_apart_do_not_exhaust_memory(refusal):
+    book, file = openpyxl.Workbook(), io.BytesIO()
+    book.active["A1"] = book.active["XFD1048576"] = 1
+    book.save(file)
+    assert "spans more than" in refusal(file.getvalue())
+
+
+def test_a_workbook_that_unpacks_too_large_is_refused(refusal, monkeypatch):
+    monkeypatch.setattr(limits, "MAX_UNPACKED_BYTES", 1_000)
+    assert "unpacks to more" in refusal(workbook(Data=[["a"]]))
+
+
+def test_a_damaged_workbook_is_refused(refusal):
+    content = workbook(Data=[["a"], [1]])
+    assert "cannot be read" in refusal(content[:500])
+    assert "cannot be read" in refusal(b"\xd0\xcf\x11\xe0" + bytes(600))
+    understated = bytearray(content)
+    struct.pack_into("<I", understated, content.index(b"PK\x01\x02") + 24, 10)
+    assert "cannot be read" in refusal(bytes(understated))
