@@ -20,7 +20,7 @@ def projects_of(user: Actor) -> QuerySet[Project]:
     if not user.is_active:
         return Project.objects.none()
     projects = Project.objects.filter(members__user=user.pk).select_related("server")
-    return projects.annotate(role=F("members__role"))
+    return projects.annotate(role=F("members__role"))  # type: ignore[no-redef]
 
 
 def get_project(user: Actor, slug: str, role: Role = Role.VIEWER) -> Project:

@@ -11,4 +11,4 @@ __all__ = ["ADDITION", "CHANGE", "DELETION", "record"]
 def record(user: Actor, instance: Model, action: int, message: str = "") -> None:
     """Log an `ADDITION`, a `CHANGE` or, before the instance goes, a `DELETION`."""
     assert user.pk is not None
-    LogEntry.objects.log_actions(user.pk, [instance], action, message)  # type: ignore[call-overload]
+    LogEntry.objects.log_actions(user.pk, [instance], action, message)

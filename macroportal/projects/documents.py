@@ -232,7 +232,7 @@ class Documents:
     def _list(self, name: str) -> tuple[list[str], list[str]]:
         try:
             return self._storage.listdir(name)
-        except (FileNotFoundError, NotADirectoryError):
+        except (FileNotFoundError, FileExistsError, NotADirectoryError):
             return [], []
 
     def _is_file(self, name: str) -> bool:

@@ -1,8 +1,8 @@
 """Tables and documents as files, for pages and the API alike."""
 
 import tempfile
-from collections.abc import Iterator
-from contextlib import ExitStack, closing
+from collections.abc import Generator, Iterator
+from contextlib import ExitStack
 from itertools import islice
 from typing import BinaryIO, cast
 
@@ -47,14 +47,16 @@ def document_file(project: Project, path: str) -> FileResponse:
 
 def _csv(project: Project, name: str, options: ExportOptions) -> Iterator[bytes]:
     """Starts with an empty chunk, once the first are read: until then an error has a status."""
-    with (
-        reading_table(project, name, seconds=0) as (session, table),
-        closing(csv_chunks(session.cursor, table.identifier, options)) as chunks,
-    ):
-        first = list(islice(chunks, 2))
-        yield b""
-        yield from first
-        yield from chunks
+    with reading_table(project, name, seconds=0) as (session, table):
+        chunks = csv_chunks(session.cursor, table.identifier, options)
+        try:
+            first = list(islice(chunks, 2))
+            yield b""
+            yield from first
+            yield from chunks
+        finally:
+            # When the client leaves, the COPY must end before the session can roll back.
+            cast(Generator[bytes, None, None], chunks).close()
 
 
 def _workbook(project: Project, name: str, options: ExportOptions) -> BinaryIO:

@@ -78,13 +78,13 @@ class SeveralFilesInput(forms.FileInput):
 
 
 class SeveralFilesField(forms.FileField):
-    def clean(self, data: Any, initial: Any = None) -> list[UploadedFile]:
+    def clean(self, data: Any, initial: Any = None) -> "list[UploadedFile[bytes]]":
         clean_one = super().clean
         return [clean_one(file, initial) for file in data or [None]]
 
 
 class UploadForm(forms.Form):
-    files = SeveralFilesField(
+    uploads = SeveralFilesField(
         label=_("Files"),
         allow_empty_file=True,
         widget=SeveralFilesInput(

@@ -50,13 +50,19 @@ on("htmx:configRequest", ({ detail }) => {
   detail.formData.delete("csrfmiddlewaretoken");
 });
 
+// The empty filters of a wide table would make an address longer than servers accept.
+on("htmx:configRequest", ({ target, detail: { formData } }) => {
+  if (!target.matches("[data-omit-empty]")) return;
+  for (const [name, value] of [...formData]) if (!value) formData.delete(name);
+});
+
 on("htmx:afterSwap", () => {
   const dialog = document.querySelector("#dialog > dialog:not([open])");
   if (!dialog) return;
   dialog.addEventListener("close", () => dialog.remove());
   dialog.showModal();
   const control = ":is(input:not([type=hidden]), select, textarea):not([disabled], [readonly])";
-  (dialog.querySelector(".is-invalid") ?? dialog.querySelector(control))?.focus();
+  (dialog.querySelector("[aria-invalid]") ?? dialog.querySelector(control))?.focus();
 });
 
 // Sorting by a far column redraws the grid, which should stay at that column.

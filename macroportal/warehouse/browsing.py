@@ -135,6 +135,7 @@ def rows(
 ) -> list[list[Cell]]:
     """A page of rows. While the table stays as it is, pages neither repeat nor miss a row."""
     source: sql.Composable = table.identifier
+    condition = _condition(table, selection)
     prefix = order = sql.Composed([])
     # Parallel scans, and plans chosen for one limit, would each give rows in another order.
     settings = ["max_parallel_workers_per_gather = 0"]
@@ -143,6 +144,8 @@ def rows(
         source = sql.SQL("viewed")
     elif selection.sort:
         settings = []
+        if table.is_large:
+            condition = _within_reach(table, selection, condition, offset + limit)
     else:
         settings += ["enable_indexscan = off", "enable_indexonlyscan = off"]
     if selection.sort:
@@ -158,7 +161,7 @@ def rows(
         prefix,
         sql.SQL(", ").join(map(_as_text, table.columns)),
         source,
-        _condition(table, selection),
+        condition,
         order,
         limit,
         offset,
@@ -241,6 +244,21 @@ def summaries(session: Session, table: Table, *, sampled: bool) -> list[Summary]
             table.columns, found, strict=True
         )
     ]
+
+
+def _within_reach(
+    table: Table, selection: Selection, condition: sql.Composable, wanted: int
+) -> sql.Composed:
+    """Spare the sort those rows that come after `wanted` rows of a sample: none can be needed."""
+    value = _comparable(table.column(selection.sort))
+    direction, sign = ("desc", ">=") if selection.descending else ("asc", "<=")
+    bound = sql.SQL("(select {0} from {1} where {2} order by 1 {3} nulls last limit 1 offset {4})")
+    return sql.SQL("{0} and ({1} is null or {2} {3} {1})").format(
+        condition,
+        bound.format(value, _sample(table), condition, sql.SQL(direction), wanted),
+        value,
+        sql.SQL(sign),
+    )
 
 
 def _count(session: Session, source: sql.Composable, condition: sql.Composable) -> int:

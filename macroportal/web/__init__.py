@@ -10,7 +10,8 @@ Views
     `listing.search_text(request)` and `listing.page_of(request, items)` read `?q=` and `?page=`.
     `notation.standard(text)` reads a number or a date that was typed in the local format.
     In URLs, `<name:name>` (pages) and `<text:name>` (API) take a name with any character; import
-    `converters` first. Link to a table with `{% url "table_rows" project.slug name %}`.
+    `converters` first. Link to a table with `{% url "table_rows" project.slug name %}`,
+    and to the page itself with `request.path|urlencode`.
 
 API
     Views derive from `endpoints.Endpoint`, whose `page_of(items, serializer)` answers a list;

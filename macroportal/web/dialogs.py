@@ -31,8 +31,8 @@ def ask(
 
     After an invalid answer or a `Problem`, the dialog comes back with what was typed.
     """
-    posted = (request.POST, request.FILES) if request.method == "POST" else (None, None)
-    form = form_class(*posted, initial=initial, auto_id="dialog_%s")
+    data, files = (request.POST, request.FILES) if request.method == "POST" else (None, None)
+    form = form_class(data, files, initial=initial, auto_id="dialog_%s")
     if form.is_valid():
         with problems_on(form):
             return act(form.cleaned_data)

@@ -38,7 +38,7 @@ class MemberDetail(Endpoint):
     @extend_schema(
         operation_id="set_member",
         request=MemberSerializer,
-        responses={200: MemberSerializer, 201: MemberSerializer, **errors(403, 404, 409)},
+        responses={200: MemberSerializer, 201: MemberSerializer, **errors(403, 404, 409, 415)},
     )
     def put(self, request: Request, slug: str, username: str) -> Response:
         """Add a member or change their role. A project always keeps an owner."""

@@ -31,7 +31,7 @@ class ProjectList(Endpoint):
     @extend_schema(
         operation_id="create_project",
         request=ProjectSerializer,
-        responses={201: ProjectSerializer, **errors()},
+        responses={201: ProjectSerializer, **errors(409, 415)},
     )
     def post(self, request: Request) -> Response:
         """Create a project, with you as its owner. Names need not be unique; slugs are."""
@@ -48,7 +48,7 @@ class ProjectDetail(Endpoint):
     @extend_schema(
         operation_id="rename_project",
         request=ProjectSerializer,
-        responses={200: ProjectSerializer, **errors(403, 404)},
+        responses={200: ProjectSerializer, **errors(403, 404, 415)},
     )
     def put(self, request: Request, slug: str) -> Response:
         """Rename a project. Its slug stays."""
@@ -57,7 +57,7 @@ class ProjectDetail(Endpoint):
         services.rename_project(request.user, project, name)
         return Response(ProjectSerializer(project).data)
 
-    @extend_schema(operation_id="delete_project", responses={204: None, **errors(403, 404)})
+    @extend_schema(operation_id="delete_project", responses={204: None, **errors(403, 404, 409)})
     def delete(self, request: Request, slug: str) -> Response:
         """Delete a project, with its tables, documents, workflows and runs."""
         services.delete_project(request.user, get_project(request.user, slug, Role.OWNER))

@@ -59,7 +59,7 @@ class VariableDetail(Endpoint):
     @extend_schema(
         operation_id="set_variable",
         request=VariableSerializer,
-        responses={200: VariableSerializer, 201: VariableSerializer, **errors(403, 404)},
+        responses={200: VariableSerializer, 201: VariableSerializer, **errors(403, 404, 415)},
     )
     def put(self, request: Request, slug: str, name: str) -> Response:
         project = get_project(request.user, slug, Role.EDITOR)

@@ -1,10 +1,14 @@
+import logging
 import secrets
+from collections.abc import Iterator
+from contextlib import contextmanager
 
+import psycopg
 from django.db import IntegrityError, transaction
 from django.db.models import Count
 from django.utils.text import slugify
 
-from macroportal.messages import Invalid, Message
+from macroportal.messages import Conflict, Invalid, Message
 from macroportal.projects import audit
 from macroportal.projects.access import Actor, require
 from macroportal.projects.documents import Documents
@@ -12,11 +16,15 @@ from macroportal.projects.models import Member, Project, Role, Server
 
 MAX_NAME_LENGTH = 100
 
+logger = logging.getLogger(__name__)
+
 
 def create_project(user: Actor, name: str) -> Project:
+    assert user.pk is not None
     project = Project(name=_checked_name(name), server=_emptiest_server())
     # The database comes first, so that nobody ever sees a project without one.
-    project.database.create()
+    with _reaching_server():
+        project.database.create()
     try:
         with transaction.atomic():
             _save_with_free_slug(project)
@@ -39,12 +47,24 @@ def rename_project(user: Actor, project: Project, name: str) -> None:
 
 def delete_project(user: Actor, project: Project) -> None:
     require(user, project, Role.OWNER)
-    with transaction.atomic():
+    with _reaching_server(), transaction.atomic():
         audit.record(user, project, audit.DELETION)
         Project.objects.filter(pk=project.pk).delete()
         # If the server cannot be reached the records come back, and the owner can try again.
         project.database.drop()
     Documents(project).delete_all()
+
+
+@contextmanager
+def _reaching_server() -> Iterator[None]:
+    try:
+        yield
+    except psycopg.Error as error:
+        logger.exception("Could not create or drop a project's database")
+        raise Conflict(
+            "The database server could not do this just now. Try again; if it goes on, ask an "
+            "administrator to read the log."
+        ) from error
 
 
 def _checked_name(name: str) -> str:

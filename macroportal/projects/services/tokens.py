@@ -10,6 +10,7 @@ from macroportal.projects.models import ApiToken
 
 def create_token(user: Actor, name: str) -> tuple[ApiToken, str]:
     """The token and its secret, which is stored nowhere and cannot be shown again."""
+    assert user.pk is not None
     secret = f"mp_{secrets.token_urlsafe(32)}"
     token = ApiToken.objects.create(
         user_id=user.pk, name=name, prefix=secret[:9], digest=ApiToken.digest_of(secret)

@@ -45,7 +45,7 @@ def document_upload(request: HttpRequest, slug: str) -> HttpResponse:
     documents, folder = Documents(project), request.GET.get("folder", "")
 
     def upload(answer: dict[str, Any]) -> HttpResponse:
-        files = {_inside(folder, file.name): file for file in answer["files"]}
+        files = {_inside(folder, file.name): file for file in answer["uploads"]}
         for path, file in files.items():
             check_size(file.size)
             documents.check_writable(path)

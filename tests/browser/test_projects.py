@@ -1,0 +1,158 @@
+import secrets
+from pathlib import Path
+
+import psycopg
+import pytest
+from axe_playwright_python.sync_playwright import Axe
+from playwright.sync_api import expect
+
+from macroportal.warehouse.database import ProjectDatabase
+
+SALES = """
+    create table public."a/b" as
+    select n, (array['North', 'South'])[n % 2 + 1] as region, n * 1000.50 as amount
+    from generate_series(1, 120) n;
+    insert into macroportal.dimensions values ('Geography');
+    insert into macroportal.members values ('Geography', 'World', null, 0, false, '{World}'),
+        ('Geography', 'Europe', 'World', 1, true, '{World,Europe}')
+"""
+
+
+@pytest.fixture(scope="module")
+def account(server):
+    return server.user(f"user-{secrets.token_hex(3)}")
+
+
+@pytest.fixture
+def project_url(server, account, page):
+    """Of a project with a table and a dimension, whose owner is signed in."""
+    slug = server.api(account.token).post("projects/", json={"name": "Pages"}).json()["slug"]
+    with psycopg.connect(server.database_url) as application:
+        query = "select key, password from projects_project where slug = %s"
+        [(key, password)] = application.execute(query, [slug])
+    with ProjectDatabase(server.database_url, key, password).connect() as connection:
+        connection.execute(SALES)
+    sign_in(page, server, account)
+    return f"{server.url}/projects/{slug}/"
+
+
+def sign_in(page, server, account):
+    page.goto(f"{server.url}/sign-in/")
+    page.get_by_label("Username").fill(account.name)
+    page.get_by_label("Password").fill(account.password)
+    page.get_by_role("button", name="Sign in").click()
+    expect(page.get_by_role("heading", name="Projects", exact=True)).to_be_visible()
+
+
+def press(scope, name):
+    scope.get_by_role("button", name=name, exact=True).click()
+
+
+def serious_findings(page):
+    found = Axe().run(page).response["violations"]
+    return [
+        (v["id"], v["nodes"][0]["html"]) for v in found if v["impact"] in ("serious", "critical")
+    ]
+
+
+def test_the_grid_sorts_filters_pages_and_goes_back(page, project_url):
+    page.goto(f"{project_url}tables/")
+    page.get_by_role("link", name="a/b", exact=True).click()
+    first_row = page.locator("#grid tbody tr").first
+    page.get_by_role("link", name="amount").click()
+    expect(page.locator("[aria-sort=ascending]")).to_be_visible()
+    page.get_by_role("link", name="amount").click()
+    expect(first_row).to_contain_text("120,060.00")
+    page.get_by_label("Filter on region").fill("sou")
+    page.keyboard.press("Enter")
+    expect(first_row).to_contain_text("119,059.50")
+    expect(page.get_by_label("Filter on region")).to_be_focused()
+    page.wait_for_url("**/rows/?sort=amount&descending=1&f.region=sou")
+    page.get_by_role("link", name="Next").click()
+    expect(page.get_by_text("51–60 of 60")).to_be_visible()
+    page.go_back()
+    expect(page.get_by_text("1–50 of 60")).to_be_visible()
+    assert serious_findings(page) == []
+    page.locator("summary", has_text="Download").click()
+    with page.expect_download() as download:
+        page.get_by_role("link", name="CSV", exact=True).click()
+    assert len(Path(download.value.path()).read_text().splitlines()) == 121
+
+
+def test_a_refused_upload_keeps_its_files(page, project_url):
+    page.goto(f"{project_url}documents/")
+    dialog = page.get_by_role("dialog")
+    press(page, "New folder")
+    dialog.get_by_label("Name").fill("in & out")
+    press(dialog, "Create folder")
+    expect(page.get_by_role("heading", level=1)).to_contain_text("in & out")
+    for content in (b"old", b"newer"):
+        press(page, "Upload documents")
+        file = {"name": "é.csv", "mimeType": "text/csv", "buffer": content}
+        dialog.get_by_label("Files").set_input_files(file)
+        press(dialog, "Upload")
+        expect(page.get_by_text("3 bytes")).to_be_visible()
+    expect(dialog.get_by_role("alert")).to_contain_text("already a document")
+    assert serious_findings(page) == []
+    dialog.get_by_label("Replace documents").check()
+    press(dialog, "Upload")
+    expect(page.get_by_text("5 bytes")).to_be_visible()
+
+
+def test_what_was_typed_outlives_a_lost_connection_and_an_expired_sign_in(
+    page, project_url, server, account, console_errors
+):
+    page.goto(f"{project_url}variables/")
+    press(page, "New variable")
+    dialog = page.get_by_role("dialog")
+    dialog.get_by_label("Name").fill("year")
+    dialog.get_by_label("Type").select_option("integer")
+    dialog.get_by_label("Value").fill("2.7")
+    press(dialog, "Save")
+    expect(dialog.get_by_text("is not an integer")).to_be_visible()
+    expect(dialog.get_by_label("Value")).to_be_focused()
+    dialog.get_by_label("Value").fill("2026")
+
+    page.context.set_offline(True)
+    press(dialog, "Save")
+    expect(page.get_by_role("alert")).to_contain_text("cannot be reached")
+    page.context.set_offline(False)
+    page.context.clear_cookies(name="sessionid")
+    press(dialog, "Save")
+    with page.context.expect_page() as opened:
+        page.get_by_role("link", name="Sign in in a new tab").click()
+    sign_in(opened.value, server, account)
+    press(dialog, "Save")
+    expect(page.get_by_role("row", name="year")).to_contain_text("2026")
+    assert any("401" in error for error in console_errors)
+    console_errors.clear()
+
+
+def test_a_new_token_works_until_it_is_revoked(page, server, account):
+    sign_in(page, server, account)
+    page.goto(f"{server.url}/account/")
+    dialog = page.get_by_role("dialog")
+    press(page, "New API token")
+    dialog.get_by_label("Name").fill("nightly")
+    press(dialog, "Create token")
+    api = server.api(dialog.get_by_role("textbox", name="API token").input_value())
+    assert api.get("projects/").status_code == 200
+    dialog.get_by_role("link", name="Done").click()
+    press(page, "Revoke nightly")
+    press(dialog, "Revoke")
+    expect(page.get_by_text("The token was revoked.")).to_be_visible()
+    assert api.get("projects/").status_code == 401
+
+
+def test_the_theme_and_the_language_follow_their_switches(page, project_url):
+    page.goto(f"{project_url}dimensions/")
+    page.get_by_label("Search dimensions").fill("geo")
+    page.wait_for_url("**/?q=geo")
+    press(page, "Switch between light and dark")
+    press(page, "Français")
+    expect(page.locator("html[lang=fr][data-bs-theme=dark]")).to_be_visible()
+    assert page.url.endswith("?q=geo")
+    page.get_by_role("link", name="Geography").click()
+    page.get_by_text("World", exact=True).click()
+    expect(page.get_by_text("Europe", exact=True)).to_be_visible()
+    assert serious_findings(page) == []

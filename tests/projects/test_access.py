@@ -1,0 +1,173 @@
+import io
+
+import psycopg
+import pytest
+from django.contrib.admin.models import LogEntry
+from django.contrib.auth.models import User
+from django.core.exceptions import PermissionDenied
+from django.core.management import CommandError, call_command
+from django.db import connection
+from django.http import Http404
+from django.test import Client
+from django.test.utils import CaptureQueriesContext
+from django.urls import reverse
+
+from macroportal.projects import services, urls
+from macroportal.projects.access import as_administrator, require
+from macroportal.projects.api import urls as api_urls
+from macroportal.projects.documents import Documents
+from macroportal.projects.models import ApiToken, Role, Server
+
+FOR_OWNERS = {"project_rename", "project_delete", "member_add", "member_edit", "member_remove"}
+FOR_VIEWERS = {
+    "project_home",
+    "table_list",
+    "table_rows",
+    "table_columns",
+    "table_download",
+    "dimension_list",
+    "dimension_tree",
+    "document_list",
+    "document_download",
+    "variable_list",
+    "member_list",
+}
+
+
+def addresses(patterns):
+    for pattern in patterns:
+        arguments = dict.fromkeys(pattern.pattern.converters, "x")
+        yield pattern, reverse(pattern.name, kwargs={"slug": "sales", **arguments})
+
+
+def test_a_project_does_not_exist_for_a_superuser_who_is_no_member(project, pages_as, api_as):
+    outsider = User.objects.create_superuser("outsider")
+    pages, api = pages_as(outsider), api_as(outsider)
+    for _, url in addresses(urls.in_project):
+        assert (pages.get(url).status_code, pages.post(url).status_code) == (404, 404), url
+        assert Client().get(url)["Location"].startswith("/sign-in/")
+    for _, url in addresses(api_urls.in_project):
+        assert (api.get(url).status_code, Client().get(url).status_code) == (404, 401), url
+    assert api.get("/api/v1/projects/").json()["results"] == []
+    with pytest.raises(Http404):
+        require(outsider, project, Role.VIEWER)
+    require(as_administrator(outsider), project, Role.OWNER)
+
+
+@pytest.mark.parametrize("role", ["viewer", "editor"])
+def test_a_role_opens_only_its_own_pages(role, member, pages_as):
+    pages = pages_as(member(role))
+    for pattern, url in addresses(urls.in_project):
+        allowed = pattern.name in FOR_VIEWERS or (
+            role == "editor" and pattern.name not in FOR_OWNERS
+        )
+        assert (pages.post(url).status_code != 403) == allowed, url
+
+
+def test_a_viewer_changes_nothing_through_the_api_or_the_services(project, member, api_as):
+    viewer = member("viewer")
+    api = api_as(viewer)
+    for pattern, url in addresses(api_urls.in_project):
+        for method in ("post", "put", "delete"):
+            if hasattr(pattern.callback.cls, method):
+                assert getattr(api, method)(url).status_code == 403, (method, url)
+    with pytest.raises(PermissionDenied):
+        services.save_document(as_administrator(viewer), project, "a", io.BytesIO())
+
+
+def test_a_project_always_keeps_an_owner(project, api, member):
+    url = "/api/v1/projects/sales/members/owner/"
+    assert api.put(url, {"role": "editor"}).status_code == 409
+    assert api.delete(url).status_code == 409
+    member("owner")
+    assert api.put(url, {"role": "editor"}).json() == {"username": "owner", "role": "editor"}
+
+
+def test_adding_a_member_names_a_wrong_user_or_role(project, api):
+    User.objects.create_user("new")
+    url = "/api/v1/projects/sales/members/{}/"
+    assert (
+        api.put(url.format("nobody"), {"role": "viewer"}).json()["errors"][0]["path"] == "username"
+    )
+    assert api.put(url.format("new"), {"role": "king"}).json()["errors"][0]["path"] == "role"
+    assert [api.put(url.format("new"), {"role": "viewer"}).status_code for _ in "12"] == [201, 200]
+
+
+def test_projects_may_share_a_name_but_not_a_slug(api):
+    names = ["Sales", "Sales", "日本"]
+    first, second, third = (api.post("/api/v1/projects/", {"name": n}).json() for n in names)
+    assert (first["slug"], first["role"], third["slug"]) == ("sales", "owner", "project")
+    assert second["slug"].startswith("sales-")
+
+
+def test_a_new_project_goes_to_the_emptiest_server_that_takes_projects(owner, settings):
+    for name, takes in [("closed", False), ("a", True), ("b", True)]:
+        Server.objects.create(
+            name=name, url=settings.MACROPORTAL_DATABASE_URL, takes_projects=takes
+        )
+    assert [services.create_project(owner, "P").server.name for _ in "123"] == ["a", "b", "a"]
+
+
+def test_deleting_a_project_removes_its_database_roles_and_files(project, pages, settings):
+    Documents(project).save("inbox/a.csv", io.BytesIO(b"a"))
+    url = "/projects/sales/delete/"
+    assert pages.post(url, {"name": "Other"}).status_code == 200
+    assert pages.post(url, {"name": "Sales"}).status_code == 302
+    with psycopg.connect(settings.MACROPORTAL_DATABASE_URL) as server:
+        names = "select datname from pg_database union all select rolname from pg_roles"
+        assert not [name for (name,) in server.execute(names) if project.key in name]
+    assert not (settings.MEDIA_ROOT / project.key).exists()
+    assert LogEntry.objects.latest("pk").is_deletion()
+
+
+def test_a_token_is_stored_hashed_and_written_to_once_for_many_requests(owner):
+    printed = io.StringIO()
+    call_command("token", "owner", stdout=printed)
+    [secret] = printed.getvalue().splitlines()
+    assert secret not in str(list(ApiToken.objects.values()))
+    client = Client(headers={"Authorization": f"Bearer {secret}"})
+    with CaptureQueriesContext(connection) as queries:
+        assert [client.get("/api/v1/projects/").status_code for _ in "123"] == [200] * 3
+    assert sum(query["sql"].startswith("UPDATE") for query in queries) == 1
+    services.revoke_token(owner, ApiToken.objects.get())
+    assert client.get("/api/v1/projects/").status_code == 401
+
+
+def test_a_deactivated_users_token_is_refused(owner, api):
+    User.objects.update(is_active=False)
+    assert api.get("/api/v1/projects/").status_code == 401
+
+
+def test_nobody_revokes_anothers_token(owner, pages):
+    token, _ = services.create_token(User.objects.create_user("other"), "theirs")
+    assert pages.post(f"/account/tokens/{token.pk}/revoke/").status_code == 404
+
+
+def test_adduser_takes_the_password_from_the_environment_and_refuses_a_name_in_use(db, monkeypatch):
+    monkeypatch.setenv("MACROPORTAL_PASSWORD", "a long password")
+    call_command("adduser", "new", "--admin", stdout=io.StringIO())
+    user = User.objects.get(username="new")
+    assert user.is_superuser
+    assert user.check_password("a long password")
+    with pytest.raises(CommandError, match="already exists"):
+        call_command("adduser", "new")
+
+
+def test_changing_the_password_keeps_the_user_signed_in(owner, pages):
+    new = "quite another phrase"
+    form = {"old_password": "owner's password", "new_password1": new, "new_password2": new}
+    assert pages.post("/account/", form, follow=True).request["PATH_INFO"] == "/account/"
+    assert User.objects.get().check_password(new)
+
+
+@pytest.mark.parametrize("name", ["a\0b", "a" * 5000], ids=["NUL", "long"])
+def test_an_impossible_username_is_refused_on_the_form(name, db):
+    assert Client().post("/sign-in/", {"username": name, "password": "x"}).context["form"].errors
+
+
+def test_repeated_failed_sign_ins_are_throttled(owner):
+    for _ in range(5):
+        Client().post("/sign-in/", {"username": "owner", "password": "wrong"})
+    answer = Client().post("/sign-in/", {"username": "owner", "password": "owner's password"})
+    assert answer.status_code == 429
+    assert "Too many failed sign-ins" in answer.text

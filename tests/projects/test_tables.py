@@ -1,0 +1,212 @@
+import io
+from decimal import Decimal
+from urllib.parse import quote, unquote
+
+import openpyxl
+import pytest
+from django.urls import resolve, reverse
+from hypothesis import given
+from hypothesis import strategies as st
+from psycopg import sql
+
+from macroportal.messages import Invalid
+from macroportal.projects.tables import reading_table
+from macroportal.warehouse import browsing, sessions
+from macroportal.warehouse.browsing import Selection
+
+API = "/api/v1/projects/sales/tables/"
+PAGES = "/projects/sales/tables/"
+
+
+def test_rows_keep_every_digit_and_survive_odd_values(run_sql, api, pages):
+    run_sql(
+        """create table odd as select 12345678901234567890.10 as exact, 0.00000001 as tiny,
+        'NaN'::numeric as nan, 'infinity'::float as inf, 0.1::real as ratio, true as yes,
+        date '2026-01-31' as day, date 'infinity' as never, date '0044-03-15 BC' as old,
+        timestamp '2026-01-31 08:00' as at, '{"a": 1}'::json as "%s", point(1, 2) as t,
+        '\\x00'::bytea as bytes, array[1, 2] as list, null::int as nothing"""
+    )
+    assert api.get(f"{API}odd/rows/").json()["results"] == [
+        {
+            "exact": "12345678901234567890.10",
+            "tiny": "0.00000001",
+            "nan": "NaN",
+            "inf": "Infinity",
+            "ratio": 0.1,
+            "yes": True,
+            "day": "2026-01-31",
+            "never": "infinity",
+            "old": "0044-03-15 BC",
+            "at": "2026-01-31T08:00:00",
+            "%s": '{"a": 1}',
+            "t": "(1,2)",
+            "bytes": "\\x00",
+            "list": "{1,2}",
+            "nothing": None,
+        }
+    ]
+    for column in api.get(f"{API}odd/").json()["columns"]:
+        query = {"sort": column["name"], f"f.{column['name']}": "1"}
+        assert pages.get(f"{PAGES}odd/rows/", query).status_code == 200
+    assert "12,345,678,901,234,567,890.10" in pages.get(f"{PAGES}odd/columns/").text
+    french = pages.get(f"{PAGES}odd/rows/", headers={"Accept-Language": "fr"}).text
+    assert "31/01/2026" in french
+    assert "0,00000001" in french
+
+
+def test_a_table_without_columns_can_be_looked_at(run_sql, api, pages):
+    run_sql("create table bare as select from generate_series(1, 2)")
+    assert api.get(f"{API}bare/rows/").json()["results"] == [{}, {}]
+    for part in ("rows", "columns"):
+        assert pages.get(f"{PAGES}bare/{part}/").status_code == 200
+
+
+def test_any_name_reaches_its_own_table(run_sql, api, pages):
+    names = ["a", "a/b", "a/rows", "results_C:\\", "100%", "a%2Fb", 'a"b', "..", "a\nb", "?#<b>"]
+    for number, name in enumerate(names):
+        run_sql(f"create table {sql.Identifier(name).as_string()} as select 'n{number}' as mark")
+    for number, name in enumerate(names):
+        url = f"{API}{quote(name, safe='')}/"
+        assert api.get(url, RAW_URI=url).json()["name"] == name
+        assert api.get(f"{url}rows/").json()["results"] == [{"mark": f"n{number}"}]
+        assert f"n{number}" in api.get(f"{url}download/").getvalue().decode()
+        assert f">n{number}<" in pages.get(reverse("table_rows", args=["sales", name])).text
+    assert "<b>" not in pages.get(PAGES).text
+    assert api.get(f"{API}{'a' * 64}/").status_code == 404
+
+
+@given(st.text(st.sampled_from("a./%2F\\\n é?#E"), min_size=1))
+def test_a_name_comes_back_from_its_page_address(name):
+    url = reverse("table_rows", args=["sales", name])
+    assert not {".", ".."} & set(url.split("/"))
+    assert resolve(unquote(url)).kwargs["name"] == name
+
+
+@pytest.mark.parametrize("source", ["numbers", "seen"])
+@pytest.mark.parametrize("order", [{}, {"sort": "tie"}, {"sort": "tie", "descending": "true"}])
+def test_pages_neither_repeat_nor_miss_a_row(source, order, run_sql, api):
+    run_sql(
+        """create table numbers as select n, nullif(n % 3, 0) as tie from generate_series(1, 500) n;
+        create view seen as select * from numbers"""
+    )
+    page = api.get(f"{API}{source}/rows/", {"limit": 70, **order}).json()
+    rows = page["results"]
+    while page["next"]:
+        page = api.get(page["next"]).json()
+        rows += page["results"]
+    assert page["count"] == 500
+    assert sorted(row["n"] for row in rows) == list(range(1, 501))
+    if order:
+        assert (rows[0]["tie"], rows[-1]["tie"]) == (2 if "descending" in order else 1, None)
+
+
+def test_a_large_table_sorts_like_a_small_one(project, run_sql, monkeypatch):
+    run_sql(
+        """create table t as select n, nullif(n * 7919 % 101, 0) as key, (n % 50)::text as name
+        from generate_series(1, 5000) n"""
+    )
+    with reading_table(project, "t") as (session, table):
+
+        def pages():
+            return [
+                browsing.rows(session, table, Selection(sort, descending, filters), 20, offset)
+                for sort in ("key", "name")
+                for descending in (False, True)
+                for filters in ({}, {"n": ">4000"}, {"key": "="})
+                for offset in (0, 40, 4990)
+            ]
+
+        plain = pages()
+        monkeypatch.setattr(browsing, "EXACT_BLOCKS", 1)
+        monkeypatch.setattr(browsing, "SAMPLE_BLOCKS", 8)
+        assert pages() == plain
+
+
+def test_filters_select_what_they_say(project, run_sql):
+    run_sql(
+        """create table t (id int, name text, amount numeric, day date, ratio real);
+        insert into t values (1, 'North', 10, '2026-01-31', 0.1),
+        (2, '100%', 2.50, '2026-02-01', 1),
+        (3, null, null, null, null), (4, 'x''; --\\', -1, '2025-01-01', 2)"""
+    )
+    cases = [
+        ("name", "nor", [1]),
+        ("name", "=north", []),
+        ("name", "<>North", [2, 3, 4]),
+        ("name", "%", [2]),
+        ("name", "'; --\\", [4]),
+        ("name", "=", [3]),
+        ("amount", "<>", [1, 2, 4]),
+        ("amount", "2.5", [2]),
+        ("amount", ">3", [1]),
+        ("amount", "-1 .. 2.5", [2, 4]),
+        ("id", ">2.5", [3, 4]),
+        ("id", "<99999999999999999999", [1, 2, 3, 4]),
+        ("ratio", "0.1", [1]),
+        ("day", ">=2026-01-31", [1, 2]),
+    ]
+    with reading_table(project, "t") as (session, table):
+        for column, text, expected in cases:
+            found = browsing.rows(session, table, Selection(filters={column: text}), 10, 0)
+            assert [row[0] for row in found] == expected, text
+        with pytest.raises(Invalid, match=r"amount.*“ten” is not a decimal"):
+            browsing.rows(session, table, Selection(filters={"amount": "ten"}), 10, 0)
+
+
+def test_estimates_and_samples_say_what_they_are(run_sql, pages, api, monkeypatch):
+    monkeypatch.setattr(browsing, "EXACT_BLOCKS", 10)
+    monkeypatch.setattr(browsing, "SAMPLE_BLOCKS", 20)
+    run_sql("create table big as select generate_series(1, 12345) as n; analyze big")
+    assert "of about 12,000 (estimated)" in pages.get(f"{PAGES}big/rows/").text
+    assert "of 12,345" in pages.get(f"{PAGES}big/rows/?exact=1").text
+    assert api.get(f"{API}big/").json()["row_count"] == 12345
+    sampled = pages.get(f"{PAGES}big/columns/")
+    assert "from a sample" in sampled.text
+    assert sampled.context["summaries"][0].total is None
+    [summary] = pages.get(f"{PAGES}big/columns/?exact=1").context["summaries"]
+    assert (summary.distinct, summary.total) == (12345, Decimal(12345 * 12346 // 2))
+
+
+def test_the_list_does_not_wait_for_a_writer(project, run_sql, pages):
+    run_sql("create table busy as select 1 as n")
+    with sessions.writing(project.database) as writer:
+        writer.execute("lock table public.busy")
+        assert "busy" in pages.get(PAGES, {"q": "BUS"}).text
+
+
+def test_downloads_follow_the_conventions_asked_for(run_sql, api):
+    run_sql("create table t as select 1.50 as amount, '=1+1' as note")
+
+    def download(query):
+        return api.get(f"{API}t/download/?{query}", HTTP_ACCEPT="text/csv").getvalue()
+
+    assert b"1.50,=1+1" in download("as=csv&raw=true")
+    assert b"1,50" in download("conventions=french")
+    assert b",=1+1" not in download("as=csv")
+    sheet = openpyxl.load_workbook(io.BytesIO(download("as=xlsx"))).active
+    assert list(sheet.values) == [("amount", "note"), (1.5, "=1+1")]
+    assert api.get(f"{API}t/download/?as=pdf").json()["errors"][0]["path"] == "as"
+    assert api.get(f"{API}missing/download/").status_code == 404
+
+
+def test_a_table_that_a_view_needs_is_not_deleted(run_sql, api):
+    run_sql("create table t as select 1 as n; create view v as table t")
+    assert "depends" in api.delete(f"{API}t/").json()["detail"]
+    assert [api.delete(f"{API}{name}/").status_code for name in "vtt"] == [204, 204, 404]
+
+
+def test_a_dimension_opens_one_level_at_a_time(project, api, pages):
+    with sessions.writing(project.database) as session:
+        session.execute(
+            "insert into macroportal.dimensions values ('Geo/1')",
+            """insert into macroportal.members values ('Geo/1', 'A&B', null, 0, false, '{A&B}'),
+            ('Geo/1', 'Leaf', 'A&B', 1, true, '{A&B,Leaf}')""",
+        )
+    url = reverse("dimension_tree", args=["sales", "Geo/1"])
+    assert f"{url}?parent=A%26B" in pages.get(url).text
+    assert "Leaf" not in pages.get(url).text
+    assert "Leaf" in pages.get(url, {"parent": "A&B"}, headers={"HX-Request": "true"}).text
+    members = "/api/v1/projects/sales/dimensions/{}/members/"
+    [leaf] = api.get(members.format("Geo%2F1"), {"parent": "A&B"}).json()["results"]
+    assert leaf["path"] == ["A&B", "Leaf"]
+    assert api.get(members.format("Other")).status_code == 404
