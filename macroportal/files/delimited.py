@@ -9,7 +9,7 @@ from typing import BinaryIO
 
 from macroportal.files import limits
 from macroportal.files.decoding import detect_encoding, read_lines
-from macroportal.files.headers import HEAD_ROWS, find_header
+from macroportal.files.headers import HEAD_ROWS, find_header, is_labels
 from macroportal.files.numbers import is_number
 from macroportal.files.rows import Batches, Findings, Row, is_empty
 from macroportal.messages import Message, Problem
@@ -91,7 +91,9 @@ def _regularity(rows: list[Row], delimiter: str) -> int:
     if titled and (
         len(table) < 2
         or 2 * sum(len(row) > 1 for row in table) <= len(table)
+        # One column of values such as 1,5 or Dupont, Jean.
         or is_number(delimiter.join(table[0]))
+        or (_is_spaced(rows) and all(map(is_labels, table)))
     ):
         return 0
     return sum(2 if len(row) == width else len(row) > 1 for row in table)

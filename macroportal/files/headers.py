@@ -27,21 +27,37 @@ def find_header(rows: Sequence[Row]) -> int | None:
     if header - 1 in filled and filled[header - 1] == filled[header][1:]:
         header -= 1
     # A title can have several cells too ("Period", "March"). The header is then a fuller row of
-    # labels that has values below it, or that a gap sets apart.
+    # labels with two of three signs: values below it, a gap above it, fuller rows after it.
     widest = len(filled[header])
     for position, index in enumerate(used[:30]):
         below = used[position + 1 : position + 6]
-        if index > header and len(filled[index]) > widest and below and _is_labels(rows[index]):
-            fuller = all(len(filled[other]) > widest for other in below)
-            if not _is_labels(rows[below[0]]) or (fuller and index - 1 not in filled):
+        if index > header and len(filled[index]) > widest and below and is_labels(rows[index]):
+            signs = (
+                not is_labels(rows[below[0]]),
+                index - 1 not in filled,
+                2 * sum(len(filled[other]) > widest for other in below) > len(below),
+            )
+            if sum(signs) > 1:
                 return index
         widest = max(widest, len(filled[index]))
     return header
 
 
-def _is_labels(row: Row) -> bool:
+def is_labels(row: Row) -> bool:
     years = sum(bool(_YEAR.fullmatch(cell)) for cell in row)
     return sum(kind_of(cell) in _VALUES for cell in row) == (years if years > 1 else 0)
+
+
+def rival_header(rows: Sequence[Row], header: int) -> int | None:
+    """A row soon after the header that may be the real one: labels, after a gap, above values."""
+    for index in range(header + 2, min(header + 8, len(rows) - 1)):
+        row = rows[index]
+        if is_empty(rows[index - 1]) and not is_empty(rows[index + 1]):
+            words = sum(kind_of(cell) == Kind.TEXT for cell in row)
+            named = sum(bool(cell.strip()) for cell in rows[header])
+            if words >= named and is_labels(row) and not is_labels(rows[index + 1]):
+                return index
+    return None
 
 
 def looks_like_values(header: Row, below: Row) -> bool:

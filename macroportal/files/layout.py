@@ -7,7 +7,7 @@ from itertools import chain, zip_longest
 
 from macroportal.files import limits
 from macroportal.files.formula_guard import unguard
-from macroportal.files.headers import find_header, looks_like_values, name_columns
+from macroportal.files.headers import find_header, looks_like_values, name_columns, rival_header
 from macroportal.files.rows import NUMBER_CELL, Batch, Batches, Findings, Row, is_empty, shown
 from macroportal.files.spool import Cells, Spool, decode, encode
 from macroportal.messages import Message, Problem
@@ -65,6 +65,15 @@ def _split_header(batches: Batches, findings: Findings) -> tuple[Row, Batches]:
                 "Line %(line)s looks like values, not column names. Say which line is the header "
                 "(header_row), or that there is none (no_header).",
                 line=lines[index],
+            )
+        )
+    if not options.header_row and (rival := rival_header(rows, index)):
+        findings.problems.append(
+            Message(
+                "The header may be on line %(first)s or on line %(second)s. "
+                "Say which (header_row).",
+                first=lines[index],
+                second=lines[rival],
             )
         )
     return rows[index], chain([(lines[index + 1 :], rows[index + 1 :])], batches)

@@ -11,7 +11,9 @@ from macroportal.files.options import DecimalMark
 from macroportal.files.spool import Cells, decode
 
 # Up to this share of a column, cells of another kind are mistakes to report; past it, it is text.
-STRAY_SHARE = 0.2
+STRAY_SHARE = 0.25
+# Past this many texts a column is either text or refused, whatever the rest holds.
+_ENOUGH_TEXTS = 10_000
 
 # A cell's shape has 9 for each non-zero digit. Millions of numbers have a few hundred shapes.
 _TO_SHAPE = bytes.maketrans(b"12345678", b"99999999")
@@ -53,7 +55,7 @@ class Profile:
 
 
 def profile(cells: Cells, *, may_be_text: bool) -> Profile:
-    """Look at every cell, unless enough of them have already shown the column to be text."""
+    """Look at every cell, unless enough of them are text for the rest not to matter."""
     found = Profile()
     for chunk in cells.chunks():
         shapes = chunk.translate(_TO_SHAPE).split(b"\0")
@@ -66,7 +68,7 @@ def profile(cells: Cells, *, may_be_text: bool) -> Profile:
             for shape, count in Counter(shapes).items():
                 found.forms[forms[shape]] += count
                 found.kinds[forms[shape].kind] += count
-        if may_be_text and found.count(Kind.TEXT) > STRAY_SHARE * cells.spool.rows:
+        if may_be_text and found.count(Kind.TEXT) > _ENOUGH_TEXTS:
             break
     return found
 

@@ -154,7 +154,9 @@ class _Book:
         self._heading = workbook.add_format({"bold": True, "bottom": 1, "num_format": "@"})
         for number, column in enumerate(columns, 1):
             if column.family == "text":
-                workbook.set_custom_property(f"{TEXT_COLUMN_PROPERTY} {number}", quote(column.name))
+                # Percent-encoded, since XML and Excel each escape some characters their own way.
+                name = quote(column.name).replace("_", "%5F")
+                workbook.set_custom_property(f"{TEXT_COLUMN_PROPERTY} {number}", name)
 
     def add_sheet(self, name: str) -> Any:
         sheet = self._workbook.add_worksheet(name)

@@ -1,7 +1,9 @@
 import io
+from concurrent.futures import ThreadPoolExecutor
 from datetime import date
 from decimal import Decimal
 
+import psycopg
 import pytest
 from psycopg import sql
 from pydantic import ValidationError
@@ -151,3 +153,33 @@ def test_an_import_can_be_stopped_before_any_sql_runs(connection):
     with pytest.raises(InterruptedError):
         load_table(connection.cursor(), target, file, "a.csv", ImportOptions(), checkpoint=stop)
     assert connection.execute("SELECT to_regclass('t')").fetchone() == (None,)
+
+
+def test_a_title_as_wide_as_the_table_is_asked_about(load, refusal):
+    content = "Report,Sales\n\nregion,amount\nN,1\n"
+    assert "line 1 or on line 3" in refusal(content)
+    assert load(content, header_row=3).rows == [("N", 1)]
+
+
+def test_a_first_row_with_extra_text_is_not_taken_for_the_header(load):
+    assert load("a,b\nx,y,z\n1,2\n").column("a") == ["x", "1"]
+    assert load("name\nDupont, Jean\nMartin, Paul\n").column("name")[0] == "Dupont, Jean"
+
+
+def test_utf8_full_of_symbols_is_not_taken_for_cp1252(load):
+    assert load("a,b\n€−’,1\n").column("a") == ["€−’"]
+
+
+def test_imports_run_side_by_side_and_leave_only_their_tables(connection):
+    def run(thread):
+        with psycopg.connect(connection.info.dsn, password=connection.info.password) as other:
+            for name in (f"a{thread}", f"b{thread}"):
+                file = io.BytesIO(f"n\n{thread}\n".encode() + b"1\n" * 60_000)
+                load_table(
+                    other.cursor(), sql.Identifier("public", name), file, "a", ImportOptions()
+                )
+            return other.execute(f"SELECT sum(n) FROM b{thread}").fetchone()[0]
+
+    with ThreadPoolExecutor(3) as pool:
+        assert list(pool.map(run, range(3))) == [60_000, 60_001, 60_002]
+    assert connection.execute("SELECT count(*) FROM pg_stat_user_tables").fetchone() == (6,)

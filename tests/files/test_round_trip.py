@@ -60,3 +60,8 @@ def test_export_then_import_gives_the_same_values(export, load, filename, conven
     loaded = load(export(query, filename, conventions=conventions), **options)
     assert list(loaded.types) == list(types)
     assert loaded.rows == rows
+
+
+def test_a_workbooks_text_digits_stay_text_under_any_name(export, load):
+    content = export("""SELECT '12' AS "_x000D_", '3' AS "a\nb" """, "a.xlsx")
+    assert load(content).rows == [("12", "3")]
