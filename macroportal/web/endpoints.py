@@ -9,6 +9,9 @@ from rest_framework.serializers import Serializer
 
 
 class Endpoint(GenericAPIView[Any]):
+    # OPTIONS would describe a view by its queryset, and the schema does that job.
+    metadata_class = None
+
     def perform_content_negotiation(self, request: Request, force: bool = False) -> Any:
         # A client that asks for text/csv gets its file, or an error in JSON, and never a 406.
         return super().perform_content_negotiation(request, force=True)

@@ -65,6 +65,10 @@ def test_a_limit_out_of_range_is_refused_and_not_cut(api):
     assert api.get("/api/v1/projects/?limit=10000").status_code == 200
 
 
+def test_a_method_that_an_endpoint_lacks_gets_a_405(api):
+    assert api.options("/api/v1/projects/").status_code == 405
+
+
 def test_an_unknown_api_path_answers_in_json(db):
     answer = Client(enforce_csrf_checks=True).post("/api/v1/nothing/")
     assert (answer.status_code, list(answer.json())) == (404, ["detail"])
