@@ -8,7 +8,6 @@ import logging
 import signal
 import time
 import uuid
-from contextlib import suppress
 from importlib import import_module
 from multiprocessing import RawValue
 from typing import Any
@@ -58,8 +57,7 @@ class Cluster(Sentinel):  # type: ignore[misc]
 
     def run(self) -> None:
         """Keep the pool full until SIGTERM, then give running tasks a moment to finish."""
-        with suppress(ModuleNotFoundError):
-            import_module("runs.engine.tasks")
+        import_module("runs.engine.tasks")
         connections.close_all()
         post_spawn.connect(_end_on_sigterm)
         for number in (signal.SIGTERM, signal.SIGINT):

@@ -1,3 +1,5 @@
-from django.urls import URLPattern
+from django.urls import path
 
-urlpatterns: list[URLPattern] = []
+from runs.health import healthz
+
+urlpatterns = [path("healthz", healthz, name="healthz")]

@@ -1,7 +1,6 @@
 import os
 import shutil
 import threading
-from pathlib import Path
 
 import hypothesis
 import psycopg
@@ -16,7 +15,7 @@ from macroportal.launcher.postgres import EmbeddedPostgres
 from tests.databases import scratch_database, session_role
 from tests.server import Server
 
-pytest_plugins = ["tests.fixtures"] if Path(__file__).with_name("fixtures.py").exists() else []
+pytest_plugins = ["tests.fixtures"]
 
 hypothesis.settings.register_profile(
     "seeded",

@@ -1,5 +1,6 @@
 """Tables and columns, as PostgreSQL's catalog lists them."""
 
+from collections.abc import Collection
 from dataclasses import dataclass
 
 from psycopg import sql
@@ -74,3 +75,21 @@ def tables_being_written(session: Session) -> list[str]:
         and relnamespace = to_regnamespace({}) and {} order by 1"""
     ).format(PROJECT_SCHEMA, READABLE)
     return [name for (name,) in session.execute(query)]
+
+
+def snapshot(session: Session, names: Collection[str]) -> list[str]:
+    """Begin the open transaction again, which must have written nothing, so that it sees these
+    tables as of one moment.
+
+    Returns the names that exist. The locks come first: a table that was replaced after the
+    snapshot was taken would read as empty.
+    """
+    query = sql.SQL(
+        "select relname::text, relkind from pg_class where relnamespace = to_regnamespace({}) "
+        "and relname = any ({}::text[]) and {} order by 1"
+    ).format(PROJECT_SCHEMA, list(names), READABLE)
+    found = session.execute(query).fetchall()
+    lockable = [sql.Identifier(PROJECT_SCHEMA, name) for name, kind in found if kind != "m"]
+    lock = sql.SQL("lock table {} in access share mode").format(sql.SQL(", ").join(lockable))
+    session.execute("commit; begin isolation level repeatable read", *([lock] if lockable else []))
+    return [name for name, _ in found]

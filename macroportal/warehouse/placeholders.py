@@ -19,6 +19,7 @@ PLACEHOLDER = (
     rf"|\{{(?P<name>{NAME})(?::(?P<format>{_FORMAT}))?\}}"
 )
 _PLACEHOLDER = re.compile(PLACEHOLDER)
+_BARE = re.compile(rf"\{{{NAME}(?::{_FORMAT})?\}}")
 
 
 @dataclass(frozen=True, slots=True)
@@ -80,3 +81,8 @@ def evaluate(value: Value, variables: Variables) -> Value:
         case [Placeholder() as only]:
             return only.value(variables)
     return Value(UNTYPED, fill(value.text, variables))
+
+
+def escaped(text: str) -> str:
+    """The template that `fill` turns into this very text."""
+    return _BARE.sub(r"{\g<0>}", text)

@@ -64,7 +64,7 @@ class SqlTemplate:
     @property
     def identifiers(self) -> set[str]:
         """Every word and quoted name, as the name that it would stand for."""
-        return {name for token in self.tokens if (name := _identifier(token))}
+        return {name for token in self.tokens if (name := identifier(token))}
 
     def render(
         self, variables: Variables, relations: Relations, *, null_matches: bool = False
@@ -142,7 +142,7 @@ def _template(tokens: tuple[Token, ...], depth: int) -> SqlTemplate:
     slots, blocks = [], {}
     for place, index in enumerate(code):
         token = tokens[index]
-        if (name := _identifier(token)) and name.strip() and not names_in(name):
+        if (name := identifier(token)) and name.strip() and not names_in(name):
             checked_name(name)
         before = [tokens[i].text.lower() for i in code[max(place - 2, 0) : place]]
         is_block = before[-1:] in (["do"], ["as"]) or before[:-1] == ["language"]
@@ -163,7 +163,7 @@ def _template(tokens: tuple[Token, ...], depth: int) -> SqlTemplate:
     return SqlTemplate(tokens, code, tuple(slots), blocks)
 
 
-def _identifier(token: Token) -> str | None:
+def identifier(token: Token) -> str | None:
     if token.kind is Kind.WORD:
         # PostgreSQL folds ASCII letters only.
         return token.text.encode().lower().decode()

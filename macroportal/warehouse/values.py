@@ -141,6 +141,11 @@ class Value:
         return Value("text", day and date.fromisoformat(day).strftime(pattern))
 
     @property
+    def as_cell(self) -> "Value":
+        """The value as a table holds it: a dimension by its member's name."""
+        return self.converted(ScalarType.STRING) if self.type == DIMENSION else self
+
+    @property
     def column_type(self) -> str:
         return "text" if self.type in (UNTYPED, DIMENSION) else self.type
 

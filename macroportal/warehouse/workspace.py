@@ -105,10 +105,10 @@ class Workspace:
         if self._relations:
             tables = sql.SQL(", ").join(self._relations.values())
             self.session.execute(sql.SQL("drop table if exists {}").format(tables))
-        self.forget_relations()
+        self._relations.clear()
 
-    def forget_relations(self) -> None:
-        """To be called after a rollback, which may have taken them away."""
+    def rolled_back(self) -> None:
+        """Forget what is known of the schema, which a rollback may have made untrue."""
         self._relations.clear()
 
     def reserve(self, names: Iterable[str]) -> list[str]:
@@ -133,8 +133,8 @@ class Workspace:
         self.analyze(table, rows)
         return rows
 
-    def analyze(self, table: sql.Identifier, rows: int) -> None:
-        if rows >= ANALYZE_FROM_ROWS:
+    def analyze(self, table: sql.Identifier, rows: int, least: int = ANALYZE_FROM_ROWS) -> None:
+        if rows >= least:
             # A tenth of the usual sample is enough to choose joins, and ten times as quick.
             self.run(sql.SQL("set local default_statistics_target = 10; analyze {}").format(table))
 

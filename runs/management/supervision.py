@@ -6,7 +6,6 @@ from argparse import ArgumentParser, ArgumentTypeError
 from collections.abc import Sequence
 from socket import socket
 
-from django.core.management import get_commands
 from django.db import Error, connection
 
 from macroportal.launcher.children import Child, running
@@ -53,8 +52,7 @@ def supervise(
     """Run until the process is told to stop."""
     cluster = Child("cluster", ["macroportal", "cluster", f"--workers={workers}"])
     children = [cluster, web_server(listener)] if listener else [cluster]
-    if "housekeep" in get_commands():
-        children.append(Child("housekeeper", ["macroportal", "housekeep"]))
+    children.append(Child("housekeeper", ["macroportal", "housekeep"]))
     with running(children):
         _await_start(cluster, children, listener)
         print(f"{greeting}\nPress Ctrl-C to stop.", flush=True)

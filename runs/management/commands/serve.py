@@ -5,11 +5,11 @@ from typing import Any
 from django.conf import settings
 from django.contrib.auth.models import User
 from django.core.management.base import BaseCommand
-from django.utils.module_loading import import_string
 
 from macroportal.launcher.children import exit_on_stop_signals
 from macroportal.launcher.database import migrate, running_database, setup_turn
 from macroportal.launcher.web_server import address, listen
+from runs.demo import create_demo
 from runs.management.supervision import add_workers_argument, check_secret_key, supervise
 
 
@@ -33,7 +33,7 @@ class Command(BaseCommand):
             with setup_turn():
                 owner = first_administrator()
                 if demo:
-                    import_string("runs.demo.create_demo")(owner)
+                    create_demo(owner)
             public = f" ({settings.PUBLIC_URL})" if settings.PUBLIC_URL else ""
             greeting = f"macroportal is ready at {address(listener)}{public}"
             supervise(postgres, workers, listener, greeting)

@@ -1,0 +1,127 @@
+"""What is finished, recorded in the transaction that finishes it.
+
+Run records live in another database, and can lag behind or be lost with a worker. A retry trusts
+the ledger instead, so nothing is published twice. A *lineage* is a run and its retries; a *job*
+is one step of it; a *unit* is the step itself, one of its calls, or one of its destinations.
+"""
+
+import hashlib
+import json
+import secrets
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import datetime
+from typing import Any
+from uuid import UUID
+
+from psycopg import sql
+
+from macroportal.warehouse.pieces import comma
+from macroportal.warehouse.sessions import Session
+
+# A transaction has lock slots for a few thousand tables only.
+DROPS_PER_TRANSACTION = 200
+WRITES_KEPT_PER_TABLE = 20
+
+
+@dataclass(frozen=True, slots=True)
+class Write:
+    run: UUID
+    step: str
+    written_at: datetime
+
+
+@dataclass(frozen=True)
+class Ledger:
+    lineage: UUID
+    run: UUID
+
+    def entry(self, job: str, unit: str, record: object) -> sql.Composed:
+        """The statement that marks a unit as finished. It fails if another has already."""
+        return sql.SQL("insert into macroportal.finished values ({}, {}, {}, {})").format(
+            self.lineage.hex, _digest(job), unit, json.dumps(record)
+        )
+
+    def claim(self, session: Session, job: str, unit: str) -> bool:
+        """Mark a unit, unless it has been. Waits for a transaction that is marking it now."""
+        statement = self.entry(job, _digest(unit), None) + sql.SQL(" on conflict do nothing")
+        return session.execute(statement).rowcount == 1
+
+    def read(self, session: Session, job: str, prefix: str) -> dict[str, Any]:
+        """The records of a job's finished units whose names start so, by the rest of the name."""
+        query = sql.SQL("select unit, record from {}").format(self._starting(job, prefix))
+        return {unit.removeprefix(prefix): record for unit, record in session.execute(query)}
+
+    def units(self, session: Session, job: str, prefix: str) -> list[str]:
+        """Like `read`, without the records."""
+        query = sql.SQL("select unit from {}").format(self._starting(job, prefix))
+        return [unit.removeprefix(prefix) for (unit,) in session.execute(query)]
+
+    def _starting(self, job: str, prefix: str) -> sql.Composed:
+        return sql.SQL(
+            "macroportal.finished where lineage = {} and job = {} and starts_with(unit, {})"
+        ).format(self.lineage.hex, _digest(job), prefix)
+
+    def wrote(self, step: str, tables: Sequence[str]) -> sql.Composed:
+        """The statement that records who wrote these tables."""
+        return sql.SQL(
+            "insert into macroportal.writes select unnest({}::text[]), {}::uuid, {}"
+        ).format(list(tables), self.run.hex, step)
+
+    def waiting_schema(self, job: str) -> str:
+        """Where a job keeps what its retries need."""
+        return f"macrowait_{self.lineage.hex}_{_digest(job)[:16]}"
+
+    def new_stage_schema(self) -> str:
+        """Named for the lineage and for this run, so that either can clear it after a crash."""
+        return f"macrostage_{self.lineage.hex}_{self.run.hex[:8]}_{secrets.token_hex(4)}"
+
+    def drop_stages(self, session: Session) -> None:
+        _drop_schemas(session, f"^macrostage_{self.lineage.hex}_{self.run.hex[:8]}_")
+
+    def forget(self, session: Session) -> None:
+        """Remove all that was kept for a retry."""
+        _drop_schemas(session, f"^macro(wait|stage)_{self.lineage.hex}_")
+        statement = sql.SQL("delete from macroportal.finished where lineage = {}")
+        session.execute(statement.format(self.lineage.hex))
+
+
+def _drop_schemas(session: Session, pattern: str) -> None:
+    query = sql.SQL("select nspname::text from pg_namespace where nspname ~ {}").format(pattern)
+    for (schema,) in session.execute(query).fetchall():
+        drop_schema(session, schema)
+
+
+def drop_schema(session: Session, schema: str) -> None:
+    query = sql.SQL(
+        "select relname::text from pg_class where relnamespace = to_regnamespace({}) "
+        "and relkind = 'r'"
+    ).format(schema)
+    tables = [sql.Identifier(schema, name) for (name,) in session.execute(query)]
+    for start in range(DROPS_PER_TRANSACTION, len(tables), DROPS_PER_TRANSACTION):
+        batch = comma(tables[start : start + DROPS_PER_TRANSACTION])
+        session.execute(sql.SQL("drop table if exists {} cascade").format(batch))
+    session.execute(sql.SQL("drop schema if exists {} cascade").format(sql.Identifier(schema)))
+
+
+def last_writes(session: Session, table: str) -> list[Write]:
+    """The latest writes to a table, newest first."""
+    query = sql.SQL(
+        "select run, step, max(written_at) from macroportal.writes where table_name = {} "
+        "group by run, step order by 3 desc limit {}"
+    ).format(table, WRITES_KEPT_PER_TABLE)
+    return [Write(*row) for row in session.execute(query)]
+
+
+def prune_writes(session: Session) -> None:
+    session.execute(
+        sql.SQL(
+            """delete from macroportal.writes where ctid in (select ctid from (
+                select ctid, row_number() over (partition by table_name order by written_at desc)
+                from macroportal.writes) ranked where row_number > {})"""
+        ).format(WRITES_KEPT_PER_TABLE)
+    )
+
+
+def _digest(text: str) -> str:
+    return hashlib.sha256(text.encode()).hexdigest()[:32]

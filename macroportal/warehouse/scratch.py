@@ -1,0 +1,153 @@
+"""The schema of one call, which lives and dies inside the call's transaction."""
+
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager
+from uuid import UUID
+
+from psycopg import sql
+
+from macroportal.messages import Problem
+from macroportal.warehouse.names import PROJECT_SCHEMA, checked_name, spare_name
+from macroportal.warehouse.pieces import Piece, comma
+from macroportal.warehouse.values import ScalarType
+from macroportal.warehouse.workspace import Workspace
+
+_FIRST_USER_OID = 16384
+
+
+class Scratch(Workspace):
+    role = "macro"
+
+    def __init__(self, caller: Workspace, run_id: UUID) -> None:
+        super().__init__(caller.session, f"macrorun_{run_id.hex}")
+        self.caller = caller
+        self.spare_schema = self.schema
+        self.members = caller.members
+        # The names in use, which saves asking for as long as only this class makes tables.
+        self._names: set[str] | None = set()
+        self._scripted = False
+
+    def copy_in(self, name: str, reader: Workspace, query: sql.Composable) -> None:
+        """Bring in a table input. `reader` runs the query, with the caller's rights."""
+        table = self.table(name)
+        reader.create_table(table, query)
+        self.session.execute(self.taking_over(table))
+        self._note(name)
+
+    def view_in(self, name: str, reader: Workspace, query: sql.Composable) -> None:
+        """Bring in an input that no step modifies, from rows that nobody changes."""
+        # The barrier keeps a step's conditions off the other calls' rows, where they might fail.
+        reader.run(
+            sql.SQL(
+                "create view {0} with (security_barrier) as {1}; grant select on {0} to {2}"
+            ).format(self.table(name), query, self.session.database.role(self.role))
+        )
+        self._note(name)
+
+    def create_empty(self, name: str, declared: Mapping[str, ScalarType | None]) -> None:
+        cells = (
+            sql.SQL("null::{} as {}").format(
+                sql.SQL((scalar_type or ScalarType.STRING).sql_type), sql.Identifier(column)
+            )
+            for column, scalar_type in declared.items()
+        )
+        self.replace_table(name, sql.SQL("select {} where false").format(comma(cells)))
+
+    @contextmanager
+    def sealed(self) -> Iterator[None]:
+        """Close the calling macro's schema to this one's steps: the two share a role."""
+        if not isinstance(self.caller, Scratch):
+            yield
+            return
+        parts = sql.Identifier(self.caller.schema), self.session.database.role(self.role)
+        self.session.execute(sql.SQL("revoke all on schema {} from {}").format(*parts))
+        yield
+        self.session.execute(sql.SQL("grant all on schema {} to {}").format(*parts))
+
+    def hand_over(self, name: str) -> Piece | None:
+        """An output table, as bare rows that belong to the caller. None where there is none."""
+        columns = self.find(name)
+        if columns is None:
+            return None
+        # Whatever a script hung on the table (a trigger, a default, a view's query) would run
+        # with the caller's rights, or vanish with this schema and take data along.
+        if self._scripted and not self._is_bare(name):
+            source, name = name, spare_name()
+            self.create_table(self.table(name), sql.SQL("table {}").format(self.table(source)))
+            if not self._is_bare(name):
+                raise Problem(
+                    "The table “%(name)s” has a column of a type that the macro defined, which "
+                    "ends with the call. Cast it to a built-in type.",
+                    name=source,
+                )
+            columns = self.columns(name)
+        self.session.execute(self.caller.taking_over(self.table(name)))
+        return Piece(self.table(name), tuple(columns), movable=(self.schema, name))
+
+    def _is_bare(self, name: str) -> bool:
+        query = sql.SQL(
+            """select relkind = 'r' and relpersistence = 'p' and not relrowsecurity
+                and not relforcerowsecurity and relacl is null and reloptions is null
+                and not exists (select from pg_attribute
+                    where attrelid = c.oid and attnum > 0 and (attnotnull or attacl is not null))
+                and not exists (select from pg_depend
+                    where refclassid = 'pg_class'::regclass and refobjid = c.oid
+                    and (deptype <> 'i' or classid not in ('pg_class'::regclass, 'pg_type'::regclass)
+                        or classid = 'pg_class'::regclass and objid <> reltoastrelid))
+                and not exists (select from pg_depend
+                    where classid = 'pg_class'::regclass and objid = c.oid
+                    and refclassid <> 'pg_namespace'::regclass and refobjid >= {}
+                    and (pg_identify_object(refclassid, refobjid, 0)).schema is distinct from {})
+            from pg_class c where oid = {}::regclass"""
+        ).format(_FIRST_USER_OID, PROJECT_SCHEMA, self.table(name).as_string())
+        return bool(self.session.scalar(query))
+
+    def run_script(self, script: sql.Composable) -> int:
+        self._names, self._scripted = None, True
+        return self.run(script)
+
+    def rolled_back(self) -> None:
+        super().rolled_back()
+        self._names = None
+
+    def reserve(self, names: Iterable[str]) -> list[str]:
+        checked = list(map(checked_name, names))
+        if self._names is None:
+            return [name for name in checked if self.find(name) is not None]
+        return [name for name in checked if name in self._names]
+
+    def exclude_readers(self, names: list[str]) -> None:
+        """No other session can see this schema."""
+
+    def replace_table(self, name: str, query: sql.Composable) -> int:
+        if self.reserve([name]):
+            return super().replace_table(name, query)
+        rows = self.create_table(self.table(name), query)
+        self._note(name)
+        return rows
+
+    def move_in(self, schema: str, spare: str, name: str, *, replacing: bool) -> None:
+        super().move_in(schema, spare, name, replacing=replacing)
+        self._note(name)
+
+    def drop_table(self, name: str, *, missing_ok: bool = False) -> None:
+        super().drop_table(name, missing_ok=missing_ok)
+        self._names = None
+
+    def _note(self, name: str) -> None:
+        if self._names is not None:
+            self._names.add(name)
+
+
+@contextmanager
+def scratch_schema(caller: Workspace, run_id: UUID) -> Iterator[Scratch]:
+    """Needs an open transaction: after an error, its rollback is what removes the schema."""
+    scratch, database = Scratch(caller, run_id), caller.session.database
+    schema = sql.Identifier(scratch.schema)
+    caller.session.execute(
+        sql.SQL("create schema {0}; grant all on schema {0} to {1}, {2}").format(
+            schema, database.role("flow"), database.role("macro")
+        )
+    )
+    yield scratch
+    caller.session.execute(sql.SQL("drop schema {} cascade").format(schema))

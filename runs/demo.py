@@ -1,0 +1,2 @@
+def create_demo(owner: object) -> None:
+    raise NotImplementedError

@@ -1,0 +1,206 @@
+"""One call of a macro, inside its caller's transaction."""
+
+from collections import ChainMap
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager, nullcontext, suppress
+from dataclasses import dataclass, field
+
+from psycopg import sql
+
+from macroportal.messages import Problem
+from macroportal.warehouse import catalog, dimensions
+from macroportal.warehouse.brakes import Brake, Interrupted
+from macroportal.warehouse.failures import Collision, Disconnected
+from macroportal.warehouse.publishing import publish
+from macroportal.warehouse.scratch import Scratch, scratch_schema
+from macroportal.warehouse.values import Value
+from runs.engine.binding import BoundCall, bind, callee_of
+from runs.engine.environment import Environment
+from runs.engine.exports import Exports
+from runs.engine.inputs import Sources
+from runs.engine.options import condition_holds, message_of, run_with_options
+from runs.engine.outputs import Outputs, collect
+from runs.engine.records import CallRecord, StepRecord, as_grid
+from runs.models import State
+from workflows.definition.calling import FanOut, Loop, MacroCall, SubWorkflow
+from workflows.definition.context import SAMPLE_ROWS, StepContext
+from workflows.definition.document import Document
+from workflows.definition.foresight import step_failed
+from workflows.definition.ports import Kind
+from workflows.definition.rules import forbidden_in_macro
+
+
+@dataclass
+class Call:
+    environment: Environment
+    bound: BoundCall
+    record: CallRecord
+    exports: Exports
+    # The inputs, and what the steps set. The caller's variables are not in sight.
+    overlay: dict[str, Value] = field(default_factory=dict)
+
+    def make(self, sources: Sources, deliver: Callable[[Outputs], None]) -> Outputs:
+        """Needs an open transaction, whose rollback is all the clean-up that a failure takes."""
+        with scratch_schema(sources.caller, self.record.id) as scratch:
+            self._set_values(scratch)
+            self._bring_in_tables(scratch, sources)
+            with scratch.sealed():
+                self._run_steps(scratch)
+            outputs = collect(scratch, self.bound, self.overlay)
+            deliver(outputs)
+        self.record.rows, self.record.outputs = outputs.rows, outputs.values
+        self.record.tables = [delivery.destination for delivery in outputs.deliveries]
+        self.record.documents = list(self.exports.held)
+        return outputs
+
+    def _set_values(self, scratch: Scratch) -> None:
+        self.record.inputs = self.bound.inputs
+        if self.bound.problem:
+            raise self.bound.problem
+        self.overlay = dict(self.bound.inputs)
+        for port in self.bound.macro.inputs:
+            if port.kind is Kind.DIMENSION:
+                with port.blamed(scratch.session):
+                    dimensions.selection(scratch.session, self.overlay[port.name], scratch.members)
+
+    def _bring_in_tables(self, scratch: Scratch, sources: Sources) -> None:
+        for port in self.bound.macro.inputs:
+            if port.kind is Kind.TABLE:
+                with port.blamed(scratch.session):
+                    sources.bring_in(scratch, port, self.bound)
+
+    def _run_steps(self, scratch: Scratch) -> None:
+        macro = self.bound.macro
+        for step in macro.steps:
+            if step.effect:
+                raise Problem.of(forbidden_in_macro(step))
+        records = self.record.steps = [StepRecord(step=step) for step in macro.ordered_steps]
+        try:
+            for record in records:
+                self._run_step(scratch, record)
+                if record.error and not record.step.continue_on_error:
+                    raise Problem.of(step_failed(record.step.name, record.error, macro.name))
+        finally:
+            for record in records:
+                if record.state is State.QUEUED:
+                    record.state = State.SKIPPED
+            if self.environment.is_test:
+                self._keep_samples(scratch)
+
+    def _run_step(self, scratch: Scratch, record: StepRecord) -> None:
+        step, session, environment = record.step, scratch.session, self.environment
+        scope = ChainMap(self.overlay, self.bound.macro.variables, environment.project_variables)
+        # A savepoint costs time, and is needed only where the call outlives the step's failure.
+        may_fail_alone = step.continue_on_error or step.retries or environment.is_test
+
+        def attempt(brake: Brake) -> State:
+            if record.tries > 1:
+                scratch.rolled_back()
+            with (
+                session.transaction() if may_fail_alone else nullcontext(),
+                self.exports.inner(session) as exports,
+                Caller(environment, self.bound.macro, self.record.path, self.record) as engine,
+                session.braked(brake),
+            ):
+                context = StepContext(scratch, scope, exports, engine, record.report)
+                if not condition_holds(step, context):
+                    return State.SKIPPED
+                record.rows = step.run(context)
+            self.overlay |= context.assigned
+            return State.SUCCEEDED
+
+        record.start()
+        # After a collision the whole call runs again, and a lost connection has ended it.
+        run_with_options(record, session.brake, attempt, fatal=(Collision, Disconnected))
+        if record.error:
+            scratch.rolled_back()
+
+    def _keep_samples(self, scratch: Scratch) -> None:
+        self.record.samples = []
+        session = scratch.session
+        with suppress(Problem, Interrupted), session.transaction():
+            for table in catalog.list_tables(session, scratch.schema):
+                if table.name.startswith("spare_"):
+                    continue
+                query = sql.SQL("table {}").format(scratch.table(table.name))
+                first = scratch.rows(sql.SQL("{} limit {}").format(query, SAMPLE_ROWS))
+                empty = {"columns": [c.name for c in scratch.columns(table.name)], "rows": []}
+                sample = {"name": table.name, "row_count": scratch.count(query)}
+                self.record.samples.append(sample | (as_grid(first) or empty))
+
+
+@contextmanager
+def recorded(environment: Environment, record: CallRecord) -> Iterator[None]:
+    """Stands around the call's whole transaction, so that “succeeded” means committed."""
+    record.start()
+    environment.journal.note(record)
+    try:
+        yield
+    except Interrupted:
+        record.end(State.STOPPED)
+        raise
+    except Problem as problem:
+        record.end(State.FAILED, problem.message)
+        raise
+    except Exception as exception:
+        message = message_of(exception)
+        record.end(State.FAILED, message)
+        raise Problem.of(message) from exception
+    else:
+        record.end(State.SUCCEEDED)
+    finally:
+        environment.journal.note(record)
+
+
+class Caller(ExitStack):
+    """The engine, for one try of a step that may call a macro. Its exit ends the call's record."""
+
+    def __init__(
+        self,
+        environment: Environment,
+        holder: Document,
+        path: str,
+        parent: CallRecord | None = None,
+    ) -> None:
+        super().__init__()
+        self.environment = environment
+        self.holder = holder
+        self.path = path
+        self._parent = parent
+        self.record: CallRecord | None = None
+
+    def call(self, step: MacroCall, context: StepContext) -> int | None:
+        macro = callee_of(step, self.holder, self.environment.library)
+        # After a collision, this is the same call again.
+        if self.record is None:
+            self.record = CallRecord(
+                path=self.path,
+                step=step.name,
+                macro=step.macro,
+                revision=macro.revision,
+                parent=self._parent and self._parent.id,
+                index=self._parent.index if self._parent else 0,
+            )
+            self.enter_context(recorded(self.environment, self.record))
+
+        def deliver(outputs: Outputs) -> None:
+            publish(context.space, outputs.deliveries)
+
+        assert isinstance(context.files, Exports)
+        bound = bind(step, macro.document, context.variables, {})
+        call = Call(self.environment, bound, self.record, context.files)
+        outputs = call.make(Sources(context.space), deliver)
+        for port, binding in step.outputs.items():
+            if binding.variable:
+                context.assigned[binding.variable] = outputs.values[port]
+        context.report.warnings += self.record.warnings
+        return outputs.rows
+
+    def fan_out(self, step: FanOut, context: StepContext) -> int | None:
+        raise Problem.of(forbidden_in_macro(step))
+
+    def run_workflow(self, step: SubWorkflow, context: StepContext) -> int | None:
+        raise Problem.of(forbidden_in_macro(step))
+
+    def loop(self, step: Loop, context: StepContext) -> int | None:
+        raise Problem.of(forbidden_in_macro(step))

@@ -1,0 +1,217 @@
+"""The threads that make a fan-out's calls, in its own worker and in any that join it.
+
+A *lane* is one thread with one connection, which makes one call after another. The project's
+database is all that the workers share: a sequence hands out the calls, and a lane must hold one of
+Concurrent Runs advisory locks. So the cap holds across hosts, and a dead worker frees its places.
+"""
+
+import threading
+import time
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from psycopg import sql
+
+from macroportal.warehouse.brakes import Brake, Interrupted
+from macroportal.warehouse.sessions import Session
+from runs.engine.environment import Environment
+
+LANES_PER_WORKER = 8
+TICK_SECONDS = 0.1
+# Advisory locks beside those of the places, which are numbered from 1.
+_PRESENT, _LEADING = 1000, 1001
+
+_lanes_free = threading.BoundedSemaphore(LANES_PER_WORKER)
+
+
+@dataclass(frozen=True)
+class Turnstile:
+    """Hands out the numbers from 0, each once, until it is closed."""
+
+    schema: str
+
+    def create(self, session: Session) -> None:
+        session.execute(
+            sql.SQL("create sequence {}; create sequence {}").format(self._next, self._closed)
+        )
+
+    def take(self, session: Session) -> int | None:
+        query = sql.SQL("select nextval({}) - 1 from {} where not is_called")
+        number: int | None = session.scalar(query.format(self._next.as_string(), self._closed))
+        return number
+
+    def close(self, session: Session) -> None:
+        session.execute(sql.SQL("select nextval({})").format(self._closed.as_string()))
+
+    def state(self, session: Session) -> tuple[int, bool]:
+        """How many numbers it has given, and whether it is closed."""
+        query = sql.SQL("select n.last_value * n.is_called::int, c.is_called from {} n, {} c")
+        [(given, closed)] = session.execute(query.format(self._next, self._closed))
+        return given, closed
+
+    @property
+    def _next(self) -> sql.Identifier:
+        return sql.Identifier(self.schema, "macroportal next")
+
+    @property
+    def _closed(self) -> sql.Identifier:
+        return sql.Identifier(self.schema, "macroportal closed")
+
+
+@dataclass(frozen=True)
+class Roll:
+    """Who is at work on the fan-out."""
+
+    workers: int
+    # This worker's rank among them, from 0.
+    rank: int
+    places_taken: int
+    has_leader: bool
+    calls_left: int
+
+
+class Crew:
+    def __init__(
+        self,
+        environment: Environment,
+        session: Session,
+        turnstile: Turnstile,
+        calls: int,
+        concurrency: int,
+        open_lane: Callable[[Session], Callable[[int], None]],
+    ) -> None:
+        self._environment = environment
+        self._session = session
+        self._turnstile = turnstile
+        self._calls = calls
+        self._concurrency = concurrency
+        self._open_lane = open_lane
+        self._brake = Brake(session.brake)
+        self._key = session.scalar(
+            sql.SQL("select to_regnamespace({})::oid::int").format(turnstile.schema)
+        )
+        self._threads: list[threading.Thread] = []
+        self._lanes = self._share = 0
+        self._lock = threading.Lock()
+        self._changed = threading.Event()
+        self._error: Exception | None = None
+
+    def lead(self, on_tick: Callable[[Roll], None]) -> None:
+        """Return once every call has been made or given up, by whichever worker."""
+
+        def goes_on(roll: Roll) -> bool:
+            on_tick(roll)
+            return roll.calls_left > 0 or roll.places_taken > 0
+
+        self._advisory("pg_advisory_lock", _LEADING)
+        try:
+            self._work(goes_on)
+        finally:
+            self._advisory("pg_advisory_unlock", _LEADING)
+            # The others see that, and stop their calls. The stage must outlast them.
+            while self._roll().places_taken:
+                time.sleep(TICK_SECONDS / 4)
+
+    def join(self, may_stay: Callable[[], bool]) -> None:
+        """Make calls for as long as there are some and nothing else waits for this worker."""
+
+        def goes_on(roll: Roll) -> bool:
+            if not roll.has_leader:
+                raise Interrupted
+            if self._concurrency and not may_stay():
+                self._advisory("pg_advisory_unlock_shared", _PRESENT)
+                self._concurrency = 0
+            return self._concurrency > 0 and roll.calls_left > 0
+
+        self._work(goes_on)
+
+    def _work(self, goes_on: Callable[[Roll], bool]) -> None:
+        self._advisory("pg_advisory_lock_shared", _PRESENT)
+        try:
+            while True:
+                self._changed.clear()
+                idle = self._lanes == 0
+                roll = self._roll()
+                self._brake.check()
+                if self._error:
+                    raise self._error
+                self._staff(roll)
+                if not goes_on(roll) and idle and self._lanes == 0:
+                    return
+                self._changed.wait(TICK_SECONDS)
+        finally:
+            self._brake.pull()
+            for thread in self._threads:
+                thread.join()
+            self._advisory("pg_advisory_unlock_shared", _PRESENT)
+
+    def _staff(self, roll: Roll) -> None:
+        each, extra = divmod(self._concurrency, max(roll.workers, 1))
+        self._share = each + (roll.rank < extra)
+        free = self._concurrency - roll.places_taken
+        self._threads = [thread for thread in self._threads if thread.is_alive()]
+        for _ in range(min(self._share - self._lanes, free, roll.calls_left)):
+            if not _lanes_free.acquire(blocking=False):
+                return
+            with self._lock:
+                self._lanes += 1
+            self._threads.append(threading.Thread(target=self._run_lane))
+            self._threads[-1].start()
+
+    def _run_lane(self) -> None:
+        counted = True
+        try:
+            # Closing the session gives up its place.
+            with self._environment.session(self._brake) as session:
+                if not self._take_place(session):
+                    self._brake.sleep(TICK_SECONDS / 4)
+                    return
+                make_call = self._open_lane(session)
+                while counted := self._stays():
+                    number = self._turnstile.take(session)
+                    if number is None or number >= self._calls:
+                        break
+                    make_call(number)
+        except Interrupted:
+            pass
+        except Exception as error:
+            self._error = self._error or error
+        finally:
+            _lanes_free.release()
+            with self._lock:
+                self._lanes -= counted
+            self._changed.set()
+
+    def _stays(self) -> bool:
+        """A lane past this worker's share leaves between two calls."""
+        with self._lock:
+            stays = self._lanes <= self._share
+            self._lanes -= not stays
+            return stays
+
+    def _take_place(self, session: Session) -> bool:
+        query = sql.SQL(
+            "select true from generate_series(1, {}) place where pg_try_advisory_lock({}, place) "
+            "limit 1"
+        ).format(self._concurrency, self._key)
+        return bool(session.scalar(query))
+
+    def _roll(self) -> Roll:
+        query = sql.SQL(
+            """select count(*) filter (where objid = {present}),
+                count(*) filter (where objid = {present} and pid < pg_backend_pid()),
+                count(*) filter (where objid < {present}), count(*) filter (where objid = {leading})
+            from pg_locks where locktype = 'advisory' and objsubid = 2 and classid = {key}::int::oid
+                and database = (select oid from pg_database where datname = current_database())"""
+        ).format(present=_PRESENT, leading=_LEADING, key=self._key)
+        with self._session.braked(Brake()):
+            # In this order: a call that was handed out by then holds its place, or has ended.
+            given, closed = self._turnstile.state(self._session)
+            [(workers, rank, taken, leaders)] = self._session.execute(query)
+        return Roll(workers, rank, taken, leaders > 0, 0 if closed else max(self._calls - given, 0))
+
+    def _advisory(self, function: str, number: int) -> None:
+        with self._session.braked(Brake()):
+            self._session.execute(
+                sql.SQL("select {}({}, {})").format(sql.SQL(function), self._key, number)
+            )

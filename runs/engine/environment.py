@@ -1,0 +1,49 @@
+"""What all the steps and calls of one run share, in one worker."""
+
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from macroportal.projects.documents import Documents
+from macroportal.warehouse.brakes import Brake
+from macroportal.warehouse.ledger import Ledger
+from macroportal.warehouse.sessions import Session, connected
+from macroportal.warehouse.values import Value
+from runs.engine.journal import Journal
+from runs.models import Run
+
+
+class Environment:
+    def __init__(self, run: Run) -> None:
+        self.run = run
+        self.library = run.library
+        self.database = run.project.database
+        self.documents = Documents(run.project)
+        self.project_variables = {k: Value.from_json(v) for k, v in run.project_variables.items()}
+        self.ledger = Ledger(run.lineage, run.id)
+        self.journal = Journal(run.id)
+        self.brake = Brake()
+        self._sessions: set[Session] = set()
+        self._lock = threading.Lock()
+
+    @property
+    def is_test(self) -> bool:
+        return self.run.kind == Run.Kind.TEST
+
+    @contextmanager
+    def session(self, brake: Brake) -> Iterator[Session]:
+        """A session whose SQL is cancelled once its brake is engaged."""
+        with connected(self.database, brake) as session:
+            with self._lock:
+                self._sessions.add(session)
+            try:
+                yield session
+            finally:
+                with self._lock:
+                    self._sessions.remove(session)
+
+    def enforce_brakes(self) -> None:
+        with self._lock:
+            sessions = list(self._sessions)
+        for session in sessions:
+            session.enforce_brake()

@@ -1,0 +1,61 @@
+"""Bringing a call's table inputs into its scratch schema."""
+
+from psycopg import sql
+
+from macroportal.messages import Problem
+from macroportal.warehouse.column_types import cast
+from macroportal.warehouse.pieces import Piece, comma, conform
+from macroportal.warehouse.placeholders import Variables
+from macroportal.warehouse.scratch import Scratch
+from macroportal.warehouse.values import ScalarType
+from macroportal.warehouse.workspace import Workspace
+from runs.engine.binding import BoundCall
+from workflows.definition.bindings import Selection
+from workflows.definition.ports import Port
+
+
+class Sources:
+    """Reads each table input from the caller's own tables, into a copy."""
+
+    def __init__(self, caller: Workspace) -> None:
+        self.caller = caller
+
+    def bring_in(self, scratch: Scratch, port: Port, call: BoundCall) -> None:
+        table = call.source(port.name)
+        if table is not None:
+            self._bring_in(scratch, port, call, table)
+        elif port.required:
+            raise Problem("It is required, and no table is bound to it.")
+        else:
+            scratch.create_empty(port.name, port.declared)
+
+    def _bring_in(self, scratch: Scratch, port: Port, call: BoundCall, table: str) -> None:
+        source = Piece.of_table(self.caller, table)
+        query = select(source, call.step.inputs[port.name], call.scope, self.caller, port.declared)
+        scratch.copy_in(port.name, self.caller, query)
+
+
+def select(
+    source: Piece,
+    selection: Selection,
+    scope: Variables,
+    reader: Workspace,
+    declared: dict[str, ScalarType | None],
+) -> sql.Composable:
+    """The query for a selection's columns and rows, checked against the declared columns."""
+    picked = source.picked(selection.renamings)
+    wanted = conform([new for _, new in picked], declared)
+    cells = comma(
+        sql.SQL("{} as {}").format(cast(old, new), new.identifier)
+        for (old, _), new in zip(picked, wanted, strict=True)
+    )
+    query = sql.SQL("select {} from {}").format(cells, source.relation)
+    if selection.filter is None:
+        return query
+    return sql.SQL("{} where {}").format(query, condition(selection, scope, reader))
+
+
+def condition(selection: Selection, scope: Variables, reader: Workspace) -> sql.Composable:
+    assert selection.filter is not None
+    rendered = selection.filter.template.render(scope, reader.relation, null_matches=True)
+    return sql.SQL("({})").format(rendered)

@@ -1,0 +1,86 @@
+"""What a call produced, checked against its ports and shaped for its destinations."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+
+from psycopg import sql
+
+from macroportal.messages import Problem
+from macroportal.warehouse import dimensions
+from macroportal.warehouse.pieces import Piece
+from macroportal.warehouse.publishing import Delivery
+from macroportal.warehouse.scratch import Scratch
+from macroportal.warehouse.values import ScalarType, Value
+from runs.engine.binding import BoundCall, Destination
+from workflows.definition.ports import Kind, Port
+
+
+@dataclass
+class Outputs:
+    values: dict[str, Value] = field(default_factory=dict)
+    deliveries: list[Delivery] = field(default_factory=list)
+    # Of all its table outputs.
+    rows: int | None = None
+
+
+def collect(scratch: Scratch, call: BoundCall, overlay: Mapping[str, Value]) -> Outputs:
+    outputs = Outputs()
+    tables: dict[str, Piece] = {}
+    for port in call.macro.outputs:
+        with port.blamed(scratch.session):
+            if port.kind is not Kind.TABLE:
+                outputs.values[port.name] = _value(scratch, port, overlay)
+            elif piece := _table(scratch, port):
+                tables[port.name] = piece.conformed(port.declared)
+                outputs.rows = (outputs.rows or 0) + _count(scratch, piece)
+    for name, destination in call.destinations().items():
+        pieces = [tables[port] for port in destination.ports if port in tables]
+        pieces += _row_of_values(call, destination, outputs.values)
+        tagged = [piece.tagged(scratch.caller, destination.tags) for piece in pieces]
+        outputs.deliveries.append(Delivery(name, destination.mode, tagged, [destination.tags]))
+    return outputs
+
+
+def _value(scratch: Scratch, port: Port, overlay: Mapping[str, Value]) -> Value:
+    if port.required and port.name not in overlay:
+        raise Problem("The macro did not set this required output. Add a Set variable step for it.")
+    value = overlay.get(port.name, Value.from_json(None)).converted(port.value_type)
+    if port.kind is Kind.DIMENSION:
+        dimensions.selection(scratch.session, value, scratch.members)
+    return value
+
+
+def _table(scratch: Scratch, port: Port) -> Piece | None:
+    piece = scratch.hand_over(port.name)
+    if piece is None and port.required:
+        raise Problem(
+            "The macro did not make this required output. Give a step the target table of that name."
+        )
+    if piece is None and port.columns:
+        scratch.create_empty(port.name, port.declared)
+        return scratch.hand_over(port.name)
+    return piece
+
+
+def _count(scratch: Scratch, piece: Piece) -> int:
+    return int(scratch.session.scalar(sql.SQL("select count(*) from {}").format(piece.relation)))
+
+
+def _row_of_values(
+    call: BoundCall, destination: Destination, values: Mapping[str, Value]
+) -> list[Piece]:
+    """The scalar outputs that share a destination make one row, after the driver's columns."""
+    own = {port: values[port].as_cell for port in destination.ports if port in values}
+    if not own:
+        return []
+    for port in own.keys() & call.driver.keys():
+        if own[port].text != call.driver[port].text:
+            raise Problem(
+                "The output “%(port)s” has the name of a driver column, and another value. "
+                "Rename that column in Table Data Selection.",
+                port=port,
+            )
+    integers = {
+        p: ScalarType.INTEGER.sql_type for p, value in own.items() if value.type == "integer"
+    }
+    return [Piece.of_values({**call.driver, **own}, integers)]

@@ -1,0 +1,90 @@
+"""What the django-q2 workers are asked to do."""
+
+from contextlib import suppress
+from uuid import UUID
+
+from django.db.models import Q
+
+from macroportal.messages import Message, Problem
+from macroportal.warehouse.brakes import Interrupted
+from macroportal.warehouse.values import Value
+from runs.engine import lifecycle, recovery
+from runs.engine.environment import Environment
+from runs.engine.joining import join_fan_out
+from runs.engine.monitor import persistently, supervise
+from runs.engine.options import message_of
+from runs.engine.workflow import WorkflowRun
+from runs.models import Run, State
+from workflows.definition.foresight import Foresight, step_failed
+
+
+def execute(run_id: str) -> None:
+    run = lifecycle.claim(UUID(run_id))
+    if run is None:
+        return
+    environment = Environment(run)
+    exception = supervise(environment, lambda: _run(environment), lambda: lifecycle.beat(run))
+
+    def finish() -> None:
+        environment.journal.flush()
+        state, error = _ending(run, exception)
+        reconciled = state is State.SUCCEEDED
+        if not reconciled:
+            # Where the project's database is down, housekeeping does it later.
+            with suppress(Problem):
+                recovery.reconcile(run)
+                reconciled = True
+        lifecycle.end(run, state, error, Q(state=State.RUNNING), reconciled=reconciled)
+
+    persistently(finish)
+    if run.state == State.SUCCEEDED or run.kind == Run.Kind.TEST:
+        # Should this fail, housekeeping does it later.
+        with suppress(Problem):
+            recovery.clear_leftovers(run)
+
+
+def join(run_id: str, path: str, stage_schema: str) -> None:
+    """Help with a fan-out. Its leader reports whatever goes wrong with the calls."""
+    run = (
+        Run.objects.select_related("project__server").filter(id=run_id, state=State.RUNNING).first()
+    )
+    if run is None:
+        return
+    environment = Environment(run)
+    exception = supervise(
+        environment,
+        lambda: join_fan_out(environment, path, stage_schema),
+        lambda: lifecycle.is_wanted(run),
+    )
+    persistently(environment.journal.flush)
+    if exception and not isinstance(exception, Problem | Interrupted):
+        raise exception
+
+
+def _run(environment: Environment) -> None:
+    run, document = environment.run, environment.run.document
+    workflow = WorkflowRun(
+        environment,
+        document,
+        environment.brake,
+        assigned={},
+        given={name: Value.from_json(value) for name, value in run.variables.items()},
+        stored={**environment.project_variables, **document.variables},
+    )
+    foresight = Foresight(environment.library, environment.project_variables)
+    if doomed := foresight.certain_failure(document, run.variables, run.only):
+        record = workflow.records[doomed.step]
+        record.end(State.FAILED, doomed.message)
+        environment.journal.note(record)
+        raise Problem.of(step_failed(doomed.step, doomed.message))
+    workflow.run(run.only)
+
+
+def _ending(run: Run, exception: BaseException | None) -> tuple[State, Message | None]:
+    if exception is None:
+        return State.SUCCEEDED, None
+    if isinstance(exception, Exception) and not isinstance(exception, Interrupted):
+        return State.FAILED, message_of(exception)
+    if Run.objects.filter(id=run.id, stop_requested_at=None).exists():
+        return State.FAILED, Message("The worker lost touch with the database. Retry the run.")
+    return State.STOPPED, None

@@ -1,0 +1,244 @@
+"""Runs an ordinary workflow: each step in a transaction of its own, on the project's tables."""
+
+from collections import ChainMap
+from collections.abc import Collection
+from dataclasses import dataclass, field
+from typing import Any
+from uuid import UUID, uuid5
+
+from macroportal.messages import Message, Problem
+from macroportal.warehouse import catalog
+from macroportal.warehouse.brakes import Brake
+from macroportal.warehouse.placeholders import Variables, evaluate
+from macroportal.warehouse.sessions import Session
+from macroportal.warehouse.values import Value
+from macroportal.warehouse.workspace import Workspace
+from runs.engine.binding import callee_of
+from runs.engine.call import Caller
+from runs.engine.driver import read_once
+from runs.engine.environment import Environment
+from runs.engine.exports import Exports, release
+from runs.engine.fan_out import FanOutRun
+from runs.engine.options import condition_holds, run_with_options
+from runs.engine.records import StepRecord, described, packed, unpacked
+from runs.engine.scheduling import run_graph
+from runs.models import State
+from workflows.definition.calling import FanOut, Loop, OnError, SubWorkflow
+from workflows.definition.context import Report, StepContext
+from workflows.definition.document import Document
+from workflows.definition.foresight import step_failed
+
+# The ledger's units for a step start so, and end in `begun` or `done`.
+STEP = "step:"
+
+
+def step_id(run: UUID, path: str) -> UUID:
+    return uuid5(run, path)
+
+
+@dataclass
+class WorkflowRun:
+    environment: Environment
+    document: Document
+    brake: Brake
+    # Nearest first: what its own steps set, the run's variables, then the stored ones.
+    assigned: dict[str, Value]
+    given: Variables
+    stored: Variables
+    prefix: str = ""
+    depth: int = 0
+    records: dict[str, StepRecord] = field(init=False)
+
+    def __post_init__(self) -> None:
+        self.records = {
+            step.name: StepRecord(
+                id=step_id(self.environment.run.id, self.prefix + step.name),
+                step=step,
+                path=self.prefix + step.name,
+                depth=self.depth,
+                position=position,
+            )
+            for position, step in enumerate(self.document.steps)
+        }
+
+    def run(self, only: Collection[str] | None = None) -> None:
+        """Raises the problem of the first step that failed, once all that can run has run."""
+        failures: list[Message] = []
+
+        def run_step(name: str) -> bool:
+            record = self.records[name]
+            if only is not None and name not in only:
+                return True
+            self._run_step(record)
+            if record.error is None or record.step.continue_on_error:
+                return True
+            inside = self.document.name if self.depth else None
+            failures.append(step_failed(name, record.error, inside))
+            return False
+
+        try:
+            run_graph(self.document.graph, run_step)
+        finally:
+            for record in self.records.values():
+                if record.state is State.QUEUED:
+                    record.state = State.SKIPPED
+                    self.environment.journal.note(record)
+        if failures:
+            raise Problem.of(failures[0])
+
+    def _run_step(self, record: StepRecord) -> None:
+        self.brake.check()
+        scope = {**self.stored, **self.given, **self.assigned}
+        record.variables = {n: scope[n] for _, n in record.step.variables_used() if n in scope}
+        record.start()
+        self.environment.journal.note(record)
+        try:
+            run_with_options(record, self.brake, lambda brake: self._attempt(record, scope, brake))
+        finally:
+            self.environment.journal.note(record)
+
+    def _attempt(self, record: StepRecord, scope: Variables, brake: Brake) -> State:
+        environment = self.environment
+        with environment.session(brake) as session:
+            marks = environment.ledger.read(session, record.path, STEP)
+            if done := marks.get("done"):
+                record.report.notes.append(Message("An earlier try had finished it."))
+            else:
+                with (
+                    Exports(environment).inner(session) as exports,
+                    ProjectEngine(self, record, brake) as engine,
+                ):
+                    attempt = _Attempt(environment, session, record, scope, exports, engine)
+                    done = attempt.run(begun=bool(marks))
+        release(environment, done["files"])
+        self.assigned.update(unpacked(done["variables"]))
+        record.rows, record.tables, record.documents = (
+            done["rows"],
+            done["tables"],
+            done["documents"],
+        )
+        return State(done["state"])
+
+
+@dataclass
+class _Attempt:
+    """Does a step's work, and marks it in the ledger in the same commit."""
+
+    environment: Environment
+    session: Session
+    record: StepRecord
+    scope: Variables
+    exports: Exports
+    engine: "ProjectEngine"
+
+    def run(self, *, begun: bool) -> dict[str, Any]:
+        if self.record.step.atomic:
+            return self.session.atomically(self._whole)
+        context = self._context()
+        # A step that has done a part goes on, whatever that part did to its condition.
+        if self.record.step.condition and not begun:
+            with self.session.transaction():
+                if not condition_holds(self.record.step, context):
+                    return self._finish(context, State.SKIPPED, None)
+                context.space.drop_relations()
+                self.session.execute(
+                    self.environment.ledger.entry(self.record.path, f"{STEP}begun", None)
+                )
+        with self.session.explained():
+            return self._finish(context, State.SUCCEEDED, self.record.step.run(context))
+
+    def _whole(self) -> dict[str, Any]:
+        context = self._context()
+        if not condition_holds(self.record.step, context):
+            return self._finish(context, State.SKIPPED, None)
+        return self._finish(context, State.SUCCEEDED, self.record.step.run(context))
+
+    def _context(self) -> StepContext:
+        self.record.report = Report()
+        space = Workspace.of_project(self.session)
+        return StepContext(space, self.scope, self.exports, self.engine, self.record.report)
+
+    def _finish(self, context: StepContext, state: State, rows: int | None) -> dict[str, Any]:
+        ledger, record = self.environment.ledger, self.record
+        context.space.drop_relations()
+        written = catalog.tables_being_written(self.session) if record.step.atomic else []
+        done = {
+            "run": self.environment.run.id.hex,
+            "calls": [self.engine.record.id.hex] if self.engine.record else [],
+            "state": state,
+            "rows": rows,
+            "variables": packed(context.assigned),
+            "files": self.exports.held,
+            "tables": written or record.tables,
+            "documents": list(self.exports.held) or record.documents,
+        }
+        self.session.execute(
+            ledger.entry(record.path, f"{STEP}done", done), ledger.wrote(record.path, written)
+        )
+        return done
+
+
+class ProjectEngine(Caller):
+    """The engine for a step outside any macro, which may also fan out and run workflows."""
+
+    def __init__(self, workflow: WorkflowRun, record: StepRecord, brake: Brake) -> None:
+        super().__init__(workflow.environment, workflow.document, record.path)
+        self._workflow = workflow
+        self._step_record = record
+        self._brake = brake
+
+    def fan_out(self, step: FanOut, context: StepContext) -> int | None:
+        macro = callee_of(step, self.holder, self.environment.library)
+        return FanOutRun(self.environment, self._step_record, step, macro, context).run()
+
+    def run_workflow(self, step: SubWorkflow, context: StepContext) -> None:
+        self._run_child(step, context, {}, f"{self.path}/")
+
+    def loop(self, step: Loop, context: StepContext) -> int:
+        driver = read_once(self.environment, self.path, step.driver, context)[1]
+        record, total = self._step_record, len(driver.rows)
+        record.calls_total = total
+        self.environment.journal.note(record)
+        failures = []
+        for index in range(total):
+            row = driver.variables(index)
+            try:
+                self._run_child(step, context, row, f"{self.path}/{index + 1}/")
+            except Problem as problem:
+                failures.append(described(row, problem.message))
+                if step.on_error is OnError.STOP:
+                    break
+        if failures:
+            raise Problem(
+                "%(failed)s of %(total)s turns failed. %(first)s",
+                failed=len(failures),
+                total=total,
+                first=failures[0],
+            )
+        if not total:
+            context.report.notes.append(Message("The driver has no row, so nothing was run."))
+        return total
+
+    def _run_child(
+        self, step: SubWorkflow, context: StepContext, row: dict[str, Value], prefix: str
+    ) -> None:
+        parent = self._workflow
+        document = callee_of(step, self.holder, self.environment.library).document
+        outer = ChainMap(row, context.variables)  # type: ignore[arg-type]
+        own = row | {name: evaluate(value, outer) for name, value in step.variables.items()}
+        child = WorkflowRun(
+            self.environment,
+            document,
+            self._brake,
+            assigned=dict(own),
+            given={**parent.given, **parent.assigned, **context.assigned},
+            stored={**parent.stored, **document.variables},
+            prefix=prefix,
+            depth=parent.depth + 1,
+        )
+        try:
+            child.run()
+        finally:
+            record, inner = self._step_record, child.records.values()
+            record.tables = sorted({*record.tables, *(t for r in inner for t in r.tables)})
+        context.assigned.update({k: v for k, v in child.assigned.items() if k not in own})

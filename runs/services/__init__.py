@@ -1,0 +1,1 @@
+"""Starting, stopping, retrying and tidying runs, for pages, API, admin and commands."""

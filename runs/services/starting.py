@@ -1,0 +1,181 @@
+"""Asking for a run. All that it will use is fixed here, before it waits for a worker."""
+
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from pathlib import PurePosixPath
+from typing import IO, Any, BinaryIO, cast
+from uuid import uuid4
+
+from django.db import IntegrityError, transaction
+
+from macroportal.files.limits import check_file_size
+from macroportal.files.options import ImportOptions
+from macroportal.messages import Conflict, Invalid, Message, Problem
+from macroportal.projects.access import Actor, require
+from macroportal.projects.documents import Documents
+from macroportal.projects.models import Project, Role
+from macroportal.warehouse.names import checked_name
+from macroportal.warehouse.placeholders import escaped
+from macroportal.warehouse.values import UNTYPED, Value
+from runs.engine import lifecycle
+from runs.engine.workflow import step_id
+from runs.models import Run, StepRun
+from workflows.definition.bindings import InputBinding
+from workflows.definition.document import Document
+from workflows.definition.fields import Given, Identifier, Model, field
+from workflows.definition.library import reachable
+from workflows.definition.validation import validate
+from workflows.models import Workflow, stored
+from workflows.services.finding import library_of
+
+UPLOADS = "uploads"
+
+
+class Variables(Model):
+    variables: dict[Identifier, Given] = field("Variables", default={}, max_length=500)
+
+
+def start(
+    user: Actor,
+    workflow: Workflow,
+    variables: Mapping[str, object] = {},
+    *,
+    only: Sequence[str] | None = None,
+    idempotency_key: str = "",
+) -> Run:
+    """`variables` holds `Value`s or their JSON forms. `only` names the steps to run."""
+    require(user, workflow.project, Role.EDITOR)
+    same = workflow.runs.filter(idempotency_key=idempotency_key)
+    if idempotency_key and (first := same.first()):
+        return first
+    document = workflow.document
+    if workflow.is_macro:
+        raise Conflict(
+            "“%(name)s” is a macro, and runs only when it is called. Give it a test run, or put a "
+            "Macro Run step in a workflow.",
+            name=workflow.name,
+        )
+    if unknown := sorted(set(only or ()) - document.steps_by_name.keys()):
+        raise Invalid([(("only",), Message("There is no step “%(name)s”.", name=unknown[0]))])
+    run = _new(user, workflow.project, workflow=workflow, name=workflow.name, only=only)
+    run.revision, run.content, run.idempotency_key = (
+        workflow.revision,
+        workflow.content,
+        idempotency_key,
+    )
+    run.variables = _typed_like(variables, {**_stored_variables(run), **document.variables})
+    try:
+        return enqueue(with_callees(run))
+    except IntegrityError:
+        if idempotency_key and (first := same.first()):
+            return first
+        raise
+
+
+def start_test(
+    user: Actor,
+    macro: Workflow,
+    inputs: Mapping[str, InputBinding | Mapping[str, Any]],
+    variables: Mapping[str, object] = {},
+) -> Run:
+    """Call a macro alone, and publish nothing. `variables` serve the bindings' filters."""
+    require(user, macro.project, Role.EDITOR)
+    if not macro.is_macro:
+        raise Conflict("“%(name)s” is not a macro.", name=macro.name)
+    step = {"name": macro.name, "type": "macro_run", "macro": macro.name, "inputs": dict(inputs)}
+    run = _new(user, macro.project, workflow=macro, name=macro.name, kind=Run.Kind.TEST)
+    run.revision, run.content = macro.revision, _alone("test run", step)
+    run.variables = _typed_like(variables, {})
+    return enqueue(with_callees(run))
+
+
+def hold_upload(user: Actor, project: Project, file: IO[bytes]) -> str:
+    """Keep a file for a preview and its import. Returns the token that finds it again."""
+    require(user, project, Role.EDITOR)
+    check_file_size(cast(BinaryIO, file))
+    return Documents(project).hold(f"{UPLOADS}-{uuid4().hex}", file)
+
+
+def start_upload(
+    user: Actor, project: Project, table: str, token: str, filename: str, options: ImportOptions
+) -> Run:
+    require(user, project, Role.EDITOR)
+    path = "upload"
+    with suppress(Problem):
+        path = Documents.checked_path(PurePosixPath(filename).name)
+    step = {
+        "name": "import",
+        "type": "import_file",
+        "path": escaped(path),
+        "target": escaped(checked_name(table)),
+        "options": options,
+    }
+    run = _new(user, project, name=table, kind=Run.Kind.UPLOAD, uploads={path: token})
+    run.content = _alone("upload", step)
+    return enqueue(run)
+
+
+def with_callees(run: Run) -> Run:
+    """Take what the run calls as it is now."""
+    project = run.project
+    found = reachable(run.document, library_of(project))
+    run.callees = [
+        {"name": name, "pinned": pinned, "revision": d.revision, "content": stored(d.document)}
+        for (name, pinned), d in found.items()
+    ]
+    run.occupies = [run.workflow_id] if run.kind == Run.Kind.WORKFLOW and run.workflow_id else []
+    if names := {name for (name, _), d in found.items() if not d.document.is_macro}:
+        run.occupies += project.workflows.filter(name__in=names).values_list("pk", flat=True)
+    return run
+
+
+def enqueue(run: Run) -> Run:
+    steps = [
+        StepRun(
+            id=step_id(run.id, step.name),
+            run=run,
+            path=step.name,
+            position=position,
+            name=step.name,
+            type=step.type,
+        )
+        for position, step in enumerate(run.document.steps)
+    ]
+    with transaction.atomic():
+        run.save(force_insert=True)
+        StepRun.objects.bulk_create(steps)
+        lifecycle.send(run.id)
+    return run
+
+
+def _new(user: Actor, project: Project, **fields: Any) -> Run:
+    run = Run(project=project, user_id=user.pk, **fields)
+    run.lineage = run.id
+    run.project_variables = dict(project.variables.values_list("name", "value"))
+    return run
+
+
+def _stored_variables(run: Run) -> dict[str, Value]:
+    return {name: Value.from_json(value) for name, value in run.project_variables.items()}
+
+
+def _alone(name: str, step: dict[str, Any]) -> str:
+    """A workflow of one step. Its errors' paths start from the step."""
+    try:
+        return stored(validate(Document, {"name": f"({name})", "steps": [step]}))
+    except Invalid as invalid:
+        raise Invalid((path[2:], message) for path, message in invalid.errors) from None
+
+
+def _typed_like(given: Mapping[str, object], defaults: Mapping[str, Value]) -> dict[str, Any]:
+    """Text for a variable that has a type, as from a command line, must fit that type."""
+    values, errors = {}, []
+    for name, value in validate(Variables, {"variables": dict(given)}).variables.items():
+        wanted = defaults[name].type_name if name in defaults else None
+        try:
+            values[name] = value.converted(wanted) if wanted and value.type == UNTYPED else value
+        except Problem as problem:
+            errors.append((("variables", name), problem.message))
+    if errors:
+        raise Invalid(errors)
+    return {name: value.to_json() for name, value in values.items()}

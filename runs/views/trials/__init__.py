@@ -1,0 +1,1 @@
+"""Trying things out: previews and test runs, which change nothing."""

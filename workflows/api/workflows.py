@@ -1,0 +1,113 @@
+from collections.abc import Callable
+from typing import Any, ClassVar
+
+from drf_spectacular.types import OpenApiTypes
+from drf_spectacular.utils import OpenApiParameter, extend_schema
+from rest_framework import serializers
+from rest_framework.request import Request
+from rest_framework.response import Response
+
+from macroportal.messages import Invalid, Message, Problem
+from macroportal.projects.access import Actor, get_project
+from macroportal.projects.models import Role
+from macroportal.web.endpoints import Endpoint
+from macroportal.web.schema import errors
+from workflows.definition.document import Document
+from workflows.definition.validation import validate
+from workflows.models import Workflow
+from workflows.services import converting, saving
+from workflows.services.finding import get_workflow
+
+DOCUMENT = OpenApiTypes.OBJECT
+IF_MATCH = OpenApiParameter(
+    "If-Match",
+    location=OpenApiParameter.HEADER,
+    description="The ETag that the workflow was read with. A newer revision gives 409.",
+)
+
+
+class WorkflowEntrySerializer(serializers.ModelSerializer[Workflow]):
+    class Meta:
+        model = Workflow
+        fields = ["name", "type", "description", "revision", "updated_at"]
+
+
+def document_response(workflow: Workflow, status: int = 200) -> Response:
+    return Response(workflow.document.to_json(), status, headers={"ETag": f'"{workflow.revision}"'})
+
+
+@extend_schema(tags=["workflows"])
+class WorkflowList(Endpoint):
+    @extend_schema(
+        operation_id="list_workflows",
+        responses={200: WorkflowEntrySerializer(many=True), **errors(404)},
+    )
+    def get(self, request: Request, slug: str) -> Response:
+        workflows = get_project(request.user, slug).workflows.defer("content")
+        return self.page_of(workflows, WorkflowEntrySerializer)
+
+
+@extend_schema(tags=["workflows"])
+class WorkflowDetail(Endpoint):
+    @extend_schema(operation_id="get_workflow", responses={200: DOCUMENT, **errors(404)})
+    def get(self, request: Request, slug: str, name: str) -> Response:
+        return document_response(get_workflow(get_project(request.user, slug), name))
+
+    @extend_schema(
+        operation_id="put_workflow",
+        request=DOCUMENT,
+        parameters=[IF_MATCH],
+        responses={200: DOCUMENT, 201: DOCUMENT, **errors(403, 404, 409, 415)},
+    )
+    def put(self, request: Request, slug: str, name: str) -> Response:
+        project = get_project(request.user, slug, Role.EDITOR)
+        data: Any = request.data
+        document = validate(Document, {"name": name, **data} if isinstance(data, dict) else data)
+        if document.name != name:
+            message = Message("This must be “%(name)s”, as in the address.", name=name)
+            raise Invalid([(("name",), message)])
+        if "ports" not in data and not document.is_macro:
+            present = project.workflows.filter(name=name).first()
+            document = document.changed(ports=present.document.ports) if present else document
+        workflow, created = saving.put(request.user, project, document, _based_on(request))
+        return document_response(workflow, 201 if created else 200)
+
+    @extend_schema(operation_id="delete_workflow", responses={204: None, **errors(403, 404, 409)})
+    def delete(self, request: Request, slug: str, name: str) -> Response:
+        project = get_project(request.user, slug, Role.EDITOR)
+        saving.delete(request.user, get_workflow(project, name))
+        return Response(status=204)
+
+
+@extend_schema(tags=["workflows"], request=None, responses={200: DOCUMENT, **errors(403, 404, 409)})
+class Conversion(Endpoint):
+    convert: ClassVar[Callable[[Actor, Workflow], Workflow]]
+
+    def post(self, request: Request, slug: str, name: str) -> Response:
+        workflow = get_workflow(get_project(request.user, slug, Role.EDITOR), name)
+        return document_response(type(self).convert(request.user, workflow))
+
+
+class ConvertToAdvanced(Conversion):
+    """Chains a standard workflow's steps, so that their order holds."""
+
+    convert = converting.convert_to_advanced
+
+
+class ConvertToMacro(Conversion):
+    """Refused, naming each step, while the workflow holds a step that a macro may not."""
+
+    convert = converting.convert_to_macro
+
+
+class Demote(Conversion):
+    """The ports stay stored. Callers fail with “not a macro” until the next conversion."""
+
+    convert = converting.demote
+
+
+def _based_on(request: Request) -> int | None:
+    tag = request.headers.get("If-Match", "*").removeprefix("W/").strip('"')
+    if tag != "*" and not (tag.isascii() and tag.isdigit() and len(tag) < 10):
+        raise Problem("If-Match takes the ETag that came with the workflow.")
+    return None if tag == "*" else int(tag)

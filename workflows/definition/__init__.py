@@ -1,0 +1,1 @@
+"""The workflow document, its graph and its checks, with no Django."""

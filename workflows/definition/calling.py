@@ -1,0 +1,80 @@
+"""What the steps that call a macro or run another workflow have in common."""
+
+from collections.abc import Iterator
+from enum import StrEnum
+
+from macroportal.messages import FieldPath, Invalid, Message
+from workflows.definition.bindings import DriverTable, InputBinding, OutputBinding
+from workflows.definition.fields import Given, Identifier, MacroName, WorkflowName, field
+from workflows.definition.step import Effect, Step
+
+MAX_DRIVER_ROWS = 100_000
+
+
+class OnError(StrEnum):
+    CONTINUE = "continue"
+    STOP = "stop"
+
+
+class Calling(Step):
+    revision: int | None = field(
+        "Revision", "The latest, unless one is pinned here.", default=None, ge=1, le=2**31 - 1
+    )
+
+    @property
+    def callee(self) -> str:
+        raise NotImplementedError
+
+
+class MacroCall(Calling):
+    macro: MacroName = field("Macro to Run")
+    inputs: dict[Identifier, InputBinding] = field("Input Bindings", default={})
+    outputs: dict[Identifier, OutputBinding] = field("Output Bindings", default={})
+
+    @property
+    def callee(self) -> str:
+        return self.macro
+
+    def variables_used(self) -> Iterator[tuple[FieldPath, str]]:
+        yield from super().variables_used()
+        for port, binding in self.outputs.items():
+            yield from ((("outputs", port, "tag"), name) for name in binding.tag)
+
+
+class FanOut(MacroCall):
+    effect = Effect.FAN_OUT
+    atomic = False
+
+    driver: DriverTable = field("Driver")
+    concurrency: int = field(
+        "Concurrent Runs", "The most calls that are active at once.", default=4, ge=1, le=64
+    )
+    on_error: OnError = field(
+        "When a call fails", "Go on with the others, or start no more.", default=OnError.CONTINUE
+    )
+
+    def check(self) -> None:
+        message = Message("With one call for each driver row, an output goes to a table.")
+        if ports := [port for port, binding in self.outputs.items() if binding.variable]:
+            raise Invalid((("outputs", port, "variable"), message) for port in ports)
+
+
+class SubWorkflow(Calling):
+    effect = Effect.SUB_WORKFLOW
+    atomic = False
+
+    workflow: WorkflowName = field("Workflow to run")
+    variables: dict[Identifier, Given] = field(
+        "Variables", "Values for that workflow alone.", default={}, max_length=200
+    )
+
+    @property
+    def callee(self) -> str:
+        return self.workflow
+
+
+class Loop(SubWorkflow):
+    driver: DriverTable = field("Driver")
+    on_error: OnError = field(
+        "When a turn fails", "Go on with the next row, or stop there.", default=OnError.STOP
+    )

@@ -1,0 +1,95 @@
+"""What a step is given to run with, and where it says what it did."""
+
+from collections import ChainMap
+from dataclasses import dataclass, field
+from typing import IO, TYPE_CHECKING, Any, Protocol
+
+from psycopg import sql
+
+from macroportal.messages import Message
+from macroportal.warehouse import placeholders
+from macroportal.warehouse.names import checked_name
+from macroportal.warehouse.placeholders import Variables
+from macroportal.warehouse.values import Value
+from macroportal.warehouse.workspace import Workspace
+from workflows.definition.fields import Sql, TableName, Template
+
+if TYPE_CHECKING:
+    from workflows.definition.calling import FanOut, Loop, MacroCall, SubWorkflow
+
+SAMPLE_ROWS = 20
+
+
+class Files(Protocol):
+    """The project's documents. A path that would leave the project is refused."""
+
+    def open(self, path: str) -> IO[bytes]: ...
+
+    def export(self, path: str, file: IO[bytes]) -> None:
+        """Keep a file, which appears only once the step, and any call around it, has succeeded."""
+
+    def copy(self, source: str, target: str) -> None: ...
+
+    def rename(self, source: str, target: str) -> None: ...
+
+    def delete(self, path: str) -> None: ...
+
+    def exists(self, path: str) -> bool: ...
+
+
+class Engine(Protocol):
+    """What only the engine can do for a step. Each returns the step's row count."""
+
+    def call(self, step: "MacroCall", context: "StepContext") -> int | None: ...
+
+    def fan_out(self, step: "FanOut", context: "StepContext") -> int | None: ...
+
+    def run_workflow(self, step: "SubWorkflow", context: "StepContext") -> int | None: ...
+
+    def loop(self, step: "Loop", context: "StepContext") -> int | None: ...
+
+
+@dataclass
+class Report:
+    statements: list[str] = field(default_factory=list)
+    notes: list[Message] = field(default_factory=list)
+    # Notes that the analyst should read before trusting the figures.
+    warnings: list[Message] = field(default_factory=list)
+    # Rows to show, such as those that a check found.
+    sample: list[dict[str, Any]] = field(default_factory=list)
+
+
+@dataclass
+class StepContext:
+    space: Workspace
+    scope: Variables
+    files: Files
+    engine: Engine
+    report: Report = field(default_factory=Report)
+    # The variables that the step sets. Later steps see them only if it succeeds.
+    assigned: dict[str, Value] = field(default_factory=dict)
+
+    @property
+    def variables(self) -> Variables:
+        return ChainMap(self.assigned, self.scope)  # type: ignore[arg-type]
+
+    def render(self, text: Sql) -> sql.Composable:
+        """The author's SQL with its variables filled in."""
+        return text.template.render(self.variables, self.space.relation)
+
+    def fill(self, text: Template) -> str:
+        return placeholders.fill(text, self.variables)
+
+    def name(self, table: TableName) -> str:
+        return checked_name(self.fill(table))
+
+    def table(self, table: TableName) -> sql.Identifier:
+        return self.space.table(self.fill(table))
+
+    def evaluate(self, value: Value) -> Value:
+        return placeholders.evaluate(value, self.variables)
+
+    def logged(self, statement: sql.Composable) -> sql.Composable:
+        """Put SQL in the step's record, before it runs, so that it is there if it fails."""
+        self.report.statements.append(statement.as_string())
+        return statement

@@ -1,0 +1,41 @@
+"""The workflows that a document may call, as they were at one moment."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from typing import TypeAlias
+
+from workflows.definition.calling import Calling
+from workflows.definition.document import Document
+
+
+@dataclass(frozen=True)
+class Definition:
+    document: Document
+    revision: int
+
+
+# A workflow's name and the pinned revision, or None for the latest.
+Reference: TypeAlias = tuple[str, int | None]
+Library: TypeAlias = Callable[[Reference], Definition | None]
+
+
+def reference(step: Calling) -> Reference:
+    return str(step.callee), step.revision
+
+
+def calling_steps(document: Document) -> Iterator[Calling]:
+    return (step for step in document.steps if isinstance(step, Calling))
+
+
+def reachable(document: Document, library: Library) -> dict[Reference, Definition]:
+    """All that a document calls, at any depth. A pinned revision comes with the latest one,
+    which says whether the workflow is still a macro."""
+    found: dict[Reference, Definition] = {}
+    waiting = [document]
+    while waiting:
+        for step in calling_steps(waiting.pop()):
+            for key in (reference(step), (str(step.callee), None)):
+                if key not in found and (definition := library(key)):
+                    found[key] = definition
+                    waiting.append(definition.document)
+    return found

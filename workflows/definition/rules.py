@@ -1,0 +1,109 @@
+"""What a workflow may hold and call. Checked on save, on conversion and again at run time."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from macroportal.messages import FieldPath, Message
+from workflows.definition.bindings import mismatches
+from workflows.definition.calling import Calling, MacroCall
+from workflows.definition.document import Document
+from workflows.definition.library import Library, Reference, calling_steps, reachable, reference
+from workflows.definition.step import Step
+
+MAX_DEPTH = 16
+
+
+@dataclass(frozen=True)
+class Finding:
+    step: str
+    # From the step.
+    path: FieldPath
+    message: Message
+
+
+def breaches(document: Document, library: Library) -> list[Finding]:
+    return [
+        Finding(step.name, path, message)
+        for step in document.steps
+        for path, message in step_breaches(step, document, library)
+    ]
+
+
+def step_breaches(
+    step: Step, document: Document, library: Library
+) -> Iterator[tuple[FieldPath, Message]]:
+    if document.is_macro and step.effect:
+        yield ("type",), forbidden_in_macro(step)
+    elif isinstance(step, Calling):
+        if message := _bad_callee(step, library) or _bad_nesting(step, document, library):
+            yield ("macro" if isinstance(step, MacroCall) else "workflow",), message
+        elif isinstance(step, MacroCall) and (macro := library(reference(step))):
+            yield from mismatches(macro.document.ports, step.inputs, step.outputs)
+
+
+def forbidden_in_macro(step: Step) -> Message:
+    assert step.effect
+    return Message(
+        "A macro cannot hold the step “%(step)s”: %(reason)s. Move it to the caller.",
+        step=step.name,
+        reason=step.effect.value,
+    )
+
+
+def _bad_callee(step: Calling, library: Library) -> Message | None:
+    name = str(step.callee)
+    latest, chosen = library((name, None)), library(reference(step))
+    if latest is None:
+        return Message("The project has no workflow or macro “%(name)s”.", name=name)
+    if chosen is None:
+        return Message(
+            "“%(name)s” has no revision %(number)s.", name=name, number=step.revision or 0
+        )
+    are_macros = {latest.document.is_macro, chosen.document.is_macro}
+    if isinstance(step, MacroCall):
+        if False in are_macros:
+            return Message(
+                "“%(name)s” is not a macro. Convert it to a macro, or choose another.", name=name
+            )
+        return None
+    if True in are_macros:
+        return Message(
+            "“%(name)s” is a macro, which this step cannot run. Put a Macro Run step in the "
+            "caller instead.",
+            name=name,
+        )
+    inside = [chosen.document, *(d.document for d in reachable(chosen.document, library).values())]
+    for holder in inside:
+        if held := next((s for s in holder.steps if isinstance(s, MacroCall)), None):
+            return Message(
+                "“%(name)s” cannot be run from here, since “%(holder)s” holds the macro step "
+                "“%(step)s”. Put a Macro Run step in the caller instead.",
+                name=name,
+                holder=holder.name,
+                step=held.name,
+            )
+    return None
+
+
+def _bad_nesting(step: Calling, document: Document, library: Library) -> Message | None:
+    # The deepest place at which each was found sound, so that shared callees are walked once.
+    sound: dict[Reference, int] = {}
+
+    def walk(key: Reference, chain: tuple[str, ...]) -> Message | None:
+        chain = (*chain, key[0])
+        if key[0] in chain[:-1]:
+            return Message("These call each other in a cycle: %(chain)s.", chain=" → ".join(chain))
+        if len(chain) - (not document.is_macro) > MAX_DEPTH:
+            return Message(
+                "Calls are nested past the depth of %(limit)s: %(chain)s.",
+                limit=MAX_DEPTH,
+                chain=" → ".join(chain),
+            )
+        if sound.get(key, 0) < len(chain) and (definition := library(key)):
+            for inner in calling_steps(definition.document):
+                if message := walk(reference(inner), chain):
+                    return message
+            sound[key] = len(chain)
+        return None
+
+    return walk(reference(step), (document.name,))

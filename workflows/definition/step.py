@@ -1,0 +1,143 @@
+"""What every step has. A step type is one subclass, in one module of `workflows.steps`."""
+
+from collections.abc import Iterator
+from enum import Enum
+from functools import cached_property
+from typing import Any, ClassVar
+
+from psycopg import sql
+
+from macroportal.messages import FieldPath, Invalid, Message, translatable
+from macroportal.warehouse.mentions import mentions
+from workflows.definition.context import StepContext
+from workflows.definition.fields import (
+    AssignedVariable,
+    ChangedTable,
+    Expression,
+    Model,
+    Name,
+    SourceTable,
+    Sql,
+    TargetTable,
+    Text,
+    field,
+    texts,
+)
+
+
+class Group(Enum):
+    """The sections of the palette, in their order."""
+
+    TABLES = translatable("Tables")
+    CONTROL = translatable("Control")
+    FILES = translatable("Files")
+    MACROS = translatable("Macros")
+    DIMENSIONS = translatable("Dimensions")
+    DOCUMENTS = translatable("Documents")
+    SUB_WORKFLOWS = translatable("Sub-workflows")
+
+
+class Effect(Enum):
+    """Ways to reach past a scratch schema. A macro may hold no step that has one."""
+
+    DIMENSIONS = Message("it changes a dimension, which belongs to the whole project")
+    DOCUMENTS = Message("it changes the project's documents")
+    SUB_WORKFLOW = Message("it runs a workflow, which is not isolated")
+    FAN_OUT = Message("it starts calls of its own")
+
+
+class Position(Model):
+    x: int = field("x", ge=-100_000, le=100_000)
+    y: int = field("y", ge=-100_000, le=100_000)
+
+
+class Step(Model):
+    types: ClassVar[dict[str, "type[Step]"]] = {}
+
+    label: ClassVar[str]
+    help: ClassVar[str]
+    group: ClassVar[Group]
+    # The type's own fields, as they would stand in a workflow document.
+    example: ClassVar[dict[str, Any]]
+    effect: ClassVar[Effect | None] = None
+    # False for a step that commits its work in parts, and so opens its own transactions.
+    atomic: ClassVar[bool] = True
+
+    name: Name = field("Name")
+    type: str
+    after: list[Name] = field("After", "The steps that must end first.", default=[], max_length=500)
+    disabled: bool = field("Disabled", "A disabled step is skipped.", default=False)
+    condition: Expression | None = field(
+        "Condition", "The step is skipped unless this SQL condition is true.", default=None
+    )
+    continue_on_error: bool = field(
+        "Continue on error", "Later steps run even if this one fails.", default=False
+    )
+    retries: int = field("Retries", "Further tries after a failure.", default=0, ge=0, le=10)
+    time_limit: float | None = field(
+        "Time limit", "In seconds, for each try.", default=None, gt=0, le=7 * 86400
+    )
+    position: Position | None = field("Position", "Its place on the canvas.", default=None)
+
+    @classmethod
+    def __pydantic_init_subclass__(cls, **options: Any) -> None:
+        if isinstance(name := cls.model_fields["type"].default, str):
+            Step.types[name] = cls
+
+    @classmethod
+    def of_type(cls, data: object) -> "Step":
+        """Validate a step as the type that it names."""
+        if isinstance(data, Step) or not isinstance(data, dict):
+            return Step.model_validate(data)
+        name = data.get("type")
+        if not isinstance(name, str) or name not in cls.types:
+            message = Message("Choose one of: %(choices)s.", choices=", ".join(sorted(cls.types)))
+            raise Invalid([(("type",), message)])
+        return cls.types[name].model_validate(data)
+
+    def run(self, context: StepContext) -> int | None:
+        """Do the work, and return the number of rows written where there is one."""
+        raise NotImplementedError
+
+    @cached_property
+    def texts(self) -> list[tuple[FieldPath, Text]]:
+        own = {name: getattr(self, name) for name in type(self).model_fields}
+        return list(texts(own))
+
+    def variables_used(self) -> Iterator[tuple[FieldPath, str]]:
+        """The variables that must exist before the step runs."""
+        for path, text in self.texts:
+            yield from ((path, name) for name in sorted(text.variables))
+
+    @property
+    def variables_set(self) -> set[str]:
+        return {text for _, text in self.texts if isinstance(text, AssignedVariable)}
+
+    @property
+    def reads(self) -> set[str]:
+        """Table names as they are written, `{name}` and all. Those found in SQL are a hint."""
+        named = {text for _, text in self.texts if isinstance(text, SourceTable | ChangedTable)}
+        return set[str]().union(named, *(mentions(text).reads for text in self.sql_texts))
+
+    @property
+    def writes(self) -> set[str]:
+        named = {text for _, text in self.texts if isinstance(text, TargetTable | ChangedTable)}
+        return set[str]().union(named, *(mentions(text).writes for text in self.sql_texts))
+
+    @property
+    def sql_texts(self) -> list[Sql]:
+        return [text for _, text in self.texts if isinstance(text, Sql)]
+
+
+class QueryStep(Step):
+    """A step that puts the rows of one query into one table."""
+
+    target: TargetTable = field("Target table", "It is made, or replaced.")
+
+    def select(self, context: StepContext) -> sql.Composable:
+        """The query. Building it changes nothing, so it also serves for a preview."""
+        raise NotImplementedError
+
+    def run(self, context: StepContext) -> int | None:
+        query = context.logged(self.select(context))
+        return context.space.replace_table(context.name(self.target), query)

@@ -1,0 +1,1 @@
+"""Every change to a workflow goes through these functions, which take the acting user."""

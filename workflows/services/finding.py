@@ -1,0 +1,55 @@
+"""Looking up workflows, what they call and what calls them."""
+
+from functools import cache
+
+from django.db.models import QuerySet
+from django.http import Http404
+from django.utils.translation import gettext as _
+
+from macroportal.projects.models import Project
+from workflows.definition.foresight import Foresight, unbound_inputs, unordered
+from workflows.definition.library import Definition, Library, Reference, calling_steps
+from workflows.definition.rules import Finding
+from workflows.models import Revision, Step, Workflow
+
+
+def get_workflow(project: Project, name: str) -> Workflow:
+    workflow = None if "\0" in name else project.workflows.filter(name=name).first()
+    if workflow is None:
+        raise Http404(_("The project has no such workflow."))
+    return workflow
+
+
+def library_of(project: Project, *known: Workflow) -> Library:
+    """The project's workflows, each read once, with all the callees of one document together."""
+    latest: dict[str, Workflow | None] = {workflow.name: workflow for workflow in known}
+
+    @cache
+    def find(reference: Reference) -> Definition | None:
+        name, number = reference
+        if name not in latest:
+            documents = (workflow.document for workflow in latest.values() if workflow)
+            called = {step.callee for document in documents for step in calling_steps(document)}
+            wanted = {name, *called} - latest.keys()
+            latest.update(dict.fromkeys(wanted))
+            latest.update({w.name: w for w in project.workflows.filter(name__in=wanted)})
+        workflow = latest[name]
+        if workflow is None or number in (None, workflow.revision):
+            return workflow and workflow.definition
+        revision = Revision.objects.filter(workflow=workflow, number=number).first()
+        return revision and Definition(revision.document, revision.number)
+
+    return find
+
+
+def callers(workflow: Workflow) -> QuerySet[Step]:
+    """The steps that call a macro or run a workflow."""
+    steps = Step.objects.filter(workflow__project=workflow.project_id, callee=workflow.name)
+    return steps.select_related("workflow").order_by("workflow__name", "position")
+
+
+def warnings(workflow: Workflow) -> list[Finding]:
+    """What an author should know before the run: broken bindings, unknown variables, races."""
+    document, library = workflow.document, library_of(workflow.project, workflow)
+    foresight = Foresight(library, workflow.project.variables.values_list("name", flat=True))
+    return [*foresight.failures(document), *unbound_inputs(document, library), *unordered(document)]

@@ -1,0 +1,20 @@
+from typing import Literal
+
+from macroportal.messages import translatable
+from workflows.definition.calling import SubWorkflow
+from workflows.definition.context import StepContext
+from workflows.definition.step import Group
+
+
+class RunWorkflow(SubWorkflow):
+    label = translatable("Run Workflow")
+    help = translatable(
+        "Runs another workflow on the project's tables; with a condition, only when that holds."
+    )
+    group = Group.SUB_WORKFLOWS
+    example = {"workflow": "report", "condition": "exists (select from sales)"}
+
+    type: Literal["run_workflow"] = "run_workflow"
+
+    def run(self, context: StepContext) -> int | None:
+        return context.engine.run_workflow(self, context)

@@ -1,0 +1,19 @@
+from typing import Literal
+
+from macroportal.messages import translatable
+from workflows.definition.context import StepContext
+from workflows.definition.fields import Script, field
+from workflows.definition.step import Group, Step
+
+
+class SqlScript(Step):
+    label = translatable("SQL script")
+    help = translatable("Runs SQL statements, all or none. The row count is the last one's.")
+    group = Group.TABLES
+    example = {"script": "delete from sales where amount is null"}
+
+    type: Literal["sql_script"] = "sql_script"
+    script: Script = field("Script", "Statements, with a semicolon between them.")
+
+    def run(self, context: StepContext) -> int:
+        return context.space.run_script(context.logged(context.render(self.script)))

@@ -1,0 +1,21 @@
+from typing import Literal
+
+from macroportal.messages import translatable
+from workflows.definition.calling import Loop
+from workflows.definition.context import StepContext
+from workflows.definition.step import Group
+
+
+class WorkflowLoop(Loop):
+    label = translatable("Workflow Loop")
+    help = translatable(
+        "Runs another workflow once for each row of a table, one after another, with the row's "
+        "columns as variables."
+    )
+    group = Group.SUB_WORKFLOWS
+    example = {"workflow": "report", "driver": {"table": "regions"}}
+
+    type: Literal["workflow_loop"] = "workflow_loop"
+
+    def run(self, context: StepContext) -> int | None:
+        return context.engine.loop(self, context)

@@ -1,0 +1,1 @@
+"""The form of each step, derived from its declaration."""
