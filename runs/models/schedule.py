@@ -1,0 +1,83 @@
+"""When a workflow runs by itself, and what came of each due time."""
+
+from django.conf import settings
+from django.contrib.postgres.fields import ArrayField
+from django.db import models
+from django.urls import reverse
+from django.utils.translation import gettext_lazy as _
+
+from runs.models.run import Run
+from workflows.models import Workflow
+
+
+class Schedule(models.Model):
+    workflow = models.ForeignKey(Workflow, models.CASCADE, "schedules", verbose_name=_("workflow"))
+    # Whoever saved it last. Its runs have this user's rights.
+    user = models.ForeignKey(
+        settings.AUTH_USER_MODEL, models.SET_NULL, "+", null=True, verbose_name=_("author")
+    )
+    cron = models.CharField(_("cron expression"), max_length=200)
+    time_zone = models.CharField(_("time zone"), max_length=64)
+    # Each value in the form of `Value.to_json()`.
+    variables = models.JSONField(_("variables"), default=dict, blank=True)
+    recipients = ArrayField(
+        models.EmailField(), verbose_name=_("recipients"), default=list, blank=True
+    )
+    # The author's language and the address at which they reached the site, both for the mail.
+    language = models.CharField(_("language"), max_length=10)
+    origin = models.CharField(max_length=300, blank=True, editable=False)
+    # NULL while it is paused.
+    next_at = models.DateTimeField(_("next run"), null=True, db_index=True, editable=False)
+    created_at = models.DateTimeField(_("created"), auto_now_add=True)
+
+    class Meta:
+        ordering = ["pk"]
+        verbose_name = _("schedule")
+        verbose_name_plural = _("schedules")
+
+    def __str__(self) -> str:
+        return f"{self.workflow.name} ({self.cron})"
+
+    def get_absolute_url(self) -> str:
+        return reverse("workflow_schedules", args=[self.workflow.project.slug, self.workflow.name])
+
+    @property
+    def paused(self) -> bool:
+        return self.next_at is None
+
+
+class Firing(models.Model):
+    """One due time of a schedule: its run, or why none could start."""
+
+    schedule = models.ForeignKey(
+        Schedule, models.CASCADE, "firings", verbose_name=_("schedule"), db_index=False
+    )
+    due_at = models.DateTimeField(_("due"))
+    run = models.OneToOneField(
+        Run, models.CASCADE, related_name="firing", null=True, verbose_name=_("run")
+    )
+    # A `Message`, as JSON.
+    error = models.JSONField(_("error"), null=True)
+
+    # When to look whether a failure must be mailed. NULL once it was, or there is none to mail.
+    mail_at = models.DateTimeField(null=True)
+    mail_tries = models.PositiveIntegerField(default=0)
+    mail_error = models.TextField(blank=True)
+
+    class Meta:
+        ordering = ["-due_at"]
+        constraints = [
+            models.UniqueConstraint(fields=["schedule", "due_at"], name="one_run_per_due_time")
+        ]
+        indexes = [
+            models.Index(
+                fields=["mail_at"],
+                name="firings_to_mail",
+                condition=models.Q(mail_at__isnull=False),
+            )
+        ]
+        verbose_name = _("scheduled run")
+        verbose_name_plural = _("scheduled runs")
+
+    def __str__(self) -> str:
+        return f"{self.schedule} {self.due_at:%Y-%m-%d %H:%M}"

@@ -1,0 +1,92 @@
+"""Downloading workflows as YAML, and importing them after a look at what would change."""
+
+from hashlib import sha256
+from typing import Any
+
+from django import forms
+from django.db import transaction
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import render
+from django.urls import reverse
+from django.utils.translation import gettext_lazy as _
+from django.utils.translation import ngettext
+
+from macroportal.projects.access import get_project
+from macroportal.projects.models import Project, Role
+from macroportal.web.errors import problems_on
+from macroportal.web.responses import as_attachment, finish
+from workflows.models import TYPES, stored
+from workflows.services import transfer
+from workflows.services.transfer import Imported, Outcome
+
+OUTCOMES = {
+    Outcome.CREATED: _("Will be created"),
+    Outcome.REPLACED: _("Will be replaced"),
+    Outcome.UNCHANGED: _("Unchanged"),
+}
+
+
+class ImportForm(forms.Form):
+    file = forms.FileField(
+        label=_("YAML file"),
+        help_text=_("One workflow or several, as Export writes them."),
+        widget=forms.FileInput(
+            {
+                "accept": ".yaml,.yml,.json",
+                # A browser cannot refill a file field, so the one that was filled in stays.
+                "hx-preserve": "true",
+                "data-max-bytes": transfer.MAX_FILE_BYTES,
+                "data-too-large": _("This file is too large. Split it into several files."),
+            }
+        ),
+    )
+    # The fingerprint of the changes that were shown.
+    seen = forms.CharField(required=False)
+
+
+def workflow_export(request: HttpRequest, slug: str) -> HttpResponse:
+    names = request.GET.getlist("name")
+    text = transfer.export(get_project(request.user, slug), names)
+    response = HttpResponse(text, content_type="application/yaml; charset=utf-8")
+    return as_attachment(response, f"{names[0] if len(names) == 1 else slug}.yaml")
+
+
+def workflow_import(request: HttpRequest, slug: str) -> HttpResponse:
+    project = get_project(request.user, slug, Role.EDITOR)
+    form = ImportForm(request.POST, request.FILES) if request.method == "POST" else ImportForm()
+    context: dict[str, Any] = {"project": project, "form": form}
+    if form.is_valid():
+        with problems_on(form):
+            imported, kept = _import_if_seen(request, project, form.cleaned_data)
+            changes = sum(item.outcome is not Outcome.UNCHANGED for item in imported)
+            if kept:
+                said = ngettext(
+                    "%(count)s workflow was imported.",
+                    "%(count)s workflows were imported.",
+                    changes,
+                )
+                url = reverse("workflow_list", args=[slug])
+                return finish(request, url, said % {"count": changes})
+            context |= {
+                "rows": [(i, TYPES[i.document.type], OUTCOMES[i.outcome]) for i in imported],
+                "changes": changes,
+                "seen": _fingerprint(imported),
+                "outdated": bool(form.cleaned_data["seen"]),
+            }
+    return render(request, "workflows/transfer_import.html", context)
+
+
+def _import_if_seen(
+    request: HttpRequest, project: Project, answer: dict[str, Any]
+) -> tuple[list[Imported], bool]:
+    """Nothing is kept unless the file and the project are as they were when they were shown."""
+    content = answer["file"].read(transfer.MAX_FILE_BYTES + 1)
+    with transaction.atomic():
+        imported = transfer.import_file(request.user, project, content)
+        kept = answer["seen"] == _fingerprint(imported)
+        transaction.set_rollback(not kept)
+    return imported, kept
+
+
+def _fingerprint(imported: list[Imported]) -> str:
+    return sha256(repr([(stored(i.document), i.based_on) for i in imported]).encode()).hexdigest()
