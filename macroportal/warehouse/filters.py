@@ -36,7 +36,8 @@ def compared_columns(
 ) -> list[str]:
     """The columns that an index should have, for a filter whose `varying` names change: those
     compared for equality, then one with a range."""
-    equal, ranged = [], []
+    equal: list[str] = []
+    ranged: list[str] = []
     for column, operator, names in _comparisons(condition, columns):
         if any(name in varying for name in names):
             (ranged if operator in _RANGE else equal).append(column)

@@ -24,7 +24,8 @@ def reserve(session: Session, names: Iterable[str]) -> list[str]:
             "select pg_advisory_xact_lock(hashtextextended(n, 0)) from unnest({}::text[]) n"
         ).format(ordered),
         sql.SQL(
-            "select n from unnest({}::text[]) n where to_regclass(format('%I.%I', {}, n)) is not null"
+            "select n from unnest({}::text[]) n "
+            "where to_regclass(format('%I.%I', {}, n)) is not null"
         ).format(ordered, PROJECT_SCHEMA),
     )
     return [name for (name,) in session.cursor]

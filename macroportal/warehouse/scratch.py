@@ -92,8 +92,8 @@ class Scratch(Workspace):
                     where attrelid = c.oid and attnum > 0 and (attnotnull or attacl is not null))
                 and not exists (select from pg_depend
                     where refclassid = 'pg_class'::regclass and refobjid = c.oid
-                    and (deptype <> 'i' or classid not in ('pg_class'::regclass, 'pg_type'::regclass)
-                        or classid = 'pg_class'::regclass and objid <> reltoastrelid))
+                    and not (classid = 'pg_type'::regclass and objid = reltype)
+                    and not (classid = 'pg_class'::regclass and objid = reltoastrelid))
                 and not exists (select from pg_depend
                     where classid = 'pg_class'::regclass and objid = c.oid
                     and refclassid <> 'pg_namespace'::regclass and refobjid >= {}

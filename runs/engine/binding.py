@@ -1,6 +1,5 @@
 """A calling step's bindings, resolved for one call."""
 
-from collections import ChainMap
 from collections.abc import Mapping
 from dataclasses import dataclass
 
@@ -36,8 +35,8 @@ class BoundCall:
     problem: Problem | None
 
     def source(self, port: str) -> str | None:
-        binding = self.step.inputs.get(port)  # type: ignore[call-overload]
-        return None if binding is None else checked_name(fill(binding.table, self.scope))
+        binding = self.step.inputs.get(port)
+        return checked_name(fill(binding.table, self.scope)) if binding and binding.table else None
 
     def destinations(self) -> dict[str, Destination]:
         found: dict[str, Destination] = {}
@@ -73,7 +72,7 @@ def callee_of(step: Calling, holder: Document, library: Library) -> Definition:
 def bind(
     step: MacroCall, macro: Document, variables: Variables, driver: Mapping[str, Value]
 ) -> BoundCall:
-    outer = ChainMap(driver, variables)  # type: ignore[arg-type]
+    outer = {**variables, **driver}
     inputs: dict[str, Value] = {}
     problem = None
     for port in macro.inputs:
@@ -88,4 +87,4 @@ def bind(
             inputs[port.name] = given or Value.from_json(None)
     # An input left unbound must not hide the driver column or the variable that a filter names.
     visible = {name: v for name, v in inputs.items() if name in step.inputs or name not in outer}
-    return BoundCall(step, macro, driver, inputs, outer.new_child(visible), problem)
+    return BoundCall(step, macro, driver, inputs, outer | visible, problem)

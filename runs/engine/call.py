@@ -178,7 +178,7 @@ class Caller(ExitStack):
                 step=step.name,
                 macro=step.macro,
                 revision=macro.revision,
-                parent=self._parent and self._parent.id,
+                parent=self._parent.id if self._parent else None,
                 index=self._parent.index if self._parent else 0,
             )
             self.enter_context(recorded(self.environment, self.record))

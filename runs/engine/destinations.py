@@ -1,4 +1,4 @@
-"""The destinations that several calls feed. Each is published once all those calls have succeeded."""
+"""The destinations that several calls feed, each published once all of them have succeeded."""
 
 from macroportal.messages import Problem
 from macroportal.warehouse.failures import Disconnected

@@ -54,7 +54,7 @@ def _table(scratch: Scratch, port: Port) -> Piece | None:
     piece = scratch.hand_over(port.name)
     if piece is None and port.required:
         raise Problem(
-            "The macro did not make this required output. Give a step the target table of that name."
+            "The macro did not make this required output. Make it the target table of a step."
         )
     if piece is None and port.columns:
         scratch.create_empty(port.name, port.declared)

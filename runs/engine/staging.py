@@ -161,7 +161,7 @@ def _copy(project: Workspace, stage: Stage, plan: Plan, table: str, ports: Count
     needed: set[str] = set()
     indexes = set()
     for port, calls in ports.items():
-        binding = plan.step.inputs[port]  # type: ignore[index]
+        binding = plan.step.inputs[port]
         needed |= {source for source, _ in binding.renamings} or set(names)
         if binding.filter:
             condition = binding.filter.template
@@ -170,9 +170,7 @@ def _copy(project: Workspace, stage: Stage, plan: Plan, table: str, ports: Count
                 indexes.add(tuple(filters.compared_columns(condition, names, plan.varying)))
     # With every column kept where one is missing, the call's error can list them all.
     everything = stage.whole or any(
-        source not in names
-        for p in ports
-        for source, _ in plan.step.inputs[p].renamings  # type: ignore[index]
+        source not in names for p in ports for source, _ in plan.step.inputs[p].renamings
     )
     kept = comma(sql.Identifier(name) for name in names if everything or name in needed)
     copy = sql.Identifier(stage.schema, table)

@@ -1,6 +1,5 @@
 """Runs an ordinary workflow: each step in a transaction of its own, on the project's tables."""
 
-from collections import ChainMap
 from collections.abc import Collection
 from dataclasses import dataclass, field
 from typing import Any
@@ -224,7 +223,7 @@ class ProjectEngine(Caller):
     ) -> None:
         parent = self._workflow
         document = callee_of(step, self.holder, self.environment.library).document
-        outer = ChainMap(row, context.variables)  # type: ignore[arg-type]
+        outer = {**context.variables, **row}
         own = row | {name: evaluate(value, outer) for name, value in step.variables.items()}
         child = WorkflowRun(
             self.environment,

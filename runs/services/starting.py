@@ -22,7 +22,7 @@ from runs.engine.workflow import step_id
 from runs.models import Run, StepRun
 from workflows.definition.bindings import InputBinding
 from workflows.definition.document import Document
-from workflows.definition.fields import Given, Identifier, Model, field
+from workflows.definition.fields import Given, Key, Model, field
 from workflows.definition.library import reachable
 from workflows.definition.validation import validate
 from workflows.models import Workflow, stored
@@ -32,7 +32,7 @@ UPLOADS = "uploads"
 
 
 class Variables(Model):
-    variables: dict[Identifier, Given] = field("Variables", default={}, max_length=500)
+    variables: dict[Key, Given] = field("Variables", default={}, max_length=500)
 
 
 def start(

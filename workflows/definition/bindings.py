@@ -33,7 +33,7 @@ def _spelled_out(item: object) -> object:
 
 
 def _shortened(item: Renaming) -> str | dict[str, str]:
-    return str(item.source) if item.source == item.target else item.model_dump()
+    return str(item.source) if str(item.source) == item.target else item.model_dump()
 
 
 # A column's name, or `{source: a, target: b}`.
@@ -104,7 +104,7 @@ class OutputBinding(Model):
 
 
 def mismatches(
-    ports: list[Port], inputs: dict[Any, InputBinding], outputs: dict[Any, OutputBinding]
+    ports: list[Port], inputs: dict[str, InputBinding], outputs: dict[str, OutputBinding]
 ) -> Iterator[tuple[FieldPath, Message]]:
     """The bindings that do not fit the macro's ports, as happens when the ports change."""
     kinds = {(port.direction, port.name): port.kind for port in ports}

@@ -5,7 +5,7 @@ from enum import StrEnum
 
 from macroportal.messages import FieldPath, Invalid, Message
 from workflows.definition.bindings import DriverTable, InputBinding, OutputBinding
-from workflows.definition.fields import Given, Identifier, MacroName, WorkflowName, field
+from workflows.definition.fields import Given, Key, MacroName, WorkflowName, field
 from workflows.definition.step import Effect, Step
 
 MAX_DRIVER_ROWS = 100_000
@@ -28,8 +28,8 @@ class Calling(Step):
 
 class MacroCall(Calling):
     macro: MacroName = field("Macro to Run")
-    inputs: dict[Identifier, InputBinding] = field("Input Bindings", default={})
-    outputs: dict[Identifier, OutputBinding] = field("Output Bindings", default={})
+    inputs: dict[Key, InputBinding] = field("Input Bindings", default={})
+    outputs: dict[Key, OutputBinding] = field("Output Bindings", default={})
 
     @property
     def callee(self) -> str:
@@ -64,7 +64,7 @@ class SubWorkflow(Calling):
     atomic = False
 
     workflow: WorkflowName = field("Workflow to run")
-    variables: dict[Identifier, Given] = field(
+    variables: dict[Key, Given] = field(
         "Variables", "Values for that workflow alone.", default={}, max_length=200
     )
 

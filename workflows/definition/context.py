@@ -1,6 +1,5 @@
 """What a step is given to run with, and where it says what it did."""
 
-from collections import ChainMap
 from dataclasses import dataclass, field
 from typing import IO, TYPE_CHECKING, Any, Protocol
 
@@ -71,7 +70,7 @@ class StepContext:
 
     @property
     def variables(self) -> Variables:
-        return ChainMap(self.assigned, self.scope)  # type: ignore[arg-type]
+        return {**self.scope, **self.assigned} if self.assigned else self.scope
 
     def render(self, text: Sql) -> sql.Composable:
         """The author's SQL with its variables filled in."""

@@ -10,7 +10,7 @@ from typing import Annotated, Any
 from pydantic import PlainValidator, SerializeAsAny
 
 from macroportal.messages import FieldPath, Invalid, Message
-from workflows.definition.fields import Given, Identifier, Model, Name, Text, field, for_pydantic
+from workflows.definition.fields import Given, Key, Model, Name, Text, field, for_pydantic
 from workflows.definition.graph import Graph, in_order
 from workflows.definition.ports import Direction, Port
 from workflows.definition.step import Step
@@ -30,7 +30,7 @@ class Document(Model):
     name: Name = field("Name")
     type: WorkflowType = field("Workflow Type", default=WorkflowType.STANDARD)
     description: Text = field("Description", default="")
-    variables: dict[Identifier, Given] = field("Variables", default={}, max_length=500)
+    variables: dict[Key, Given] = field("Variables", default={}, max_length=500)
     # A demoted macro keeps them, for its next conversion.
     ports: list[Port] = field("Ports", default=[], max_length=MAX_PORTS)
     steps: list[Annotated[SerializeAsAny[Step], PlainValidator(for_pydantic(Step.of_type))]] = (
@@ -105,8 +105,8 @@ class Document(Model):
 def dump_step(step: Step, *, brief: bool = False) -> dict[str, Any]:
     data = step.model_dump(mode="json", exclude_none=True, exclude_defaults=brief)
     options = {key: data.pop(key) for key in Step.model_fields if key in data}
-    first = {key: options.pop(key) for key in ("name", "after") if key in options}
-    return {"name": first.pop("name"), "type": step.type, **first, **data, **options}
+    after = {"after": options["after"]} if "after" in options else {}
+    return {"name": options["name"], "type": step.type, **after, **data, **options}
 
 
 def _repeated(key: str, items: Sequence[Port | Step]) -> Iterator[tuple[FieldPath, Message]]:

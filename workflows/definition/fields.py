@@ -6,7 +6,7 @@ uses and the tables that it reads and writes all follow from that.
 
 import re
 from collections.abc import Callable, Iterator
-from typing import Annotated, Any, ClassVar, Self, TypeVar
+from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Self, TypeAlias, TypeVar
 
 import pydantic
 from pydantic import BaseModel, ConfigDict, PlainSerializer, PlainValidator, WithJsonSchema
@@ -113,6 +113,13 @@ class Identifier(Text):
                 name=self,
             )
         checked_name(self)
+
+
+# An identifier as the key of a dict, which plain text can look up.
+if TYPE_CHECKING:
+    Key: TypeAlias = str
+else:
+    Key = Identifier
 
 
 class AssignedVariable(Identifier):

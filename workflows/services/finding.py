@@ -35,9 +35,9 @@ def library_of(project: Project, *known: Workflow) -> Library:
             latest.update({w.name: w for w in project.workflows.filter(name__in=wanted)})
         workflow = latest[name]
         if workflow is None or number in (None, workflow.revision):
-            return workflow and workflow.definition
+            return workflow.definition if workflow else None
         revision = Revision.objects.filter(workflow=workflow, number=number).first()
-        return revision and Definition(revision.document, revision.number)
+        return Definition(revision.document, revision.number) if revision else None
 
     return find
 

@@ -1,0 +1,142 @@
+from datetime import timedelta
+
+import pytest
+from django.utils import timezone
+
+from macroportal.messages import Conflict
+from runs import queue
+from runs.engine import lifecycle
+from runs.engine.journal import Journal
+from runs.models import Run
+from runs.services import housekeeping, starting
+from tests.fixtures import fan_out, query, script, text_of, total_macro
+
+DIVIDES = "select {region} as region, sum(amount) as total, min(1 / amount) as x from sales"
+ONCE = script("once", "insert into log values (1)")
+
+
+@pytest.fixture
+def shop(shop):
+    """The call for S fails until its amount is mended."""
+    shop.sql("create table log (n int); update sales set amount = 0 where region = 'S'")
+    shop.put(total_macro(query("sum", "result", DIVIDES)))
+    return shop
+
+
+def mend(shop):
+    shop.sql("update sales set amount = 5 where region = 'S'")
+
+
+def totals(shop):
+    return shop.select("select region, total from results order by 1")
+
+
+@pytest.mark.parametrize("mode", ["replace", "append"])
+def test_a_retry_runs_only_what_failed_with_the_old_values(shop, mode):
+    shop.project.variables.create(name="label", value="old")
+    read = {
+        "name": "read",
+        "type": "set_variable",
+        "variable": "n",
+        "query": "select count(*) from regions",
+    }
+    last = query("last", "seen", "select {label} as label, {n} as n")
+    run = shop.attempt(ONCE, read, fan_out(mode=mode), last)
+    shop.project.variables.update(value="new")
+    shop.sql("insert into regions values ('W'); update sales set amount = 99 where region = 'E'")
+    second = shop.retry(run)
+    assert "1 of 3 calls failed" in text_of(second.error)
+    mend(shop)
+    third = shop.retry(run)
+    assert (third.state, third.retry_of) == ("succeeded", second)
+    assert [c.driver for r in (second, third) for c in r.calls.all()] == [[["region", "S"]]] * 2
+    assert totals(shop) == [("E", 7), ("N", 30), ("S", 5)]
+    assert (shop.rows("log"), shop.rows("seen")) == ([(1,)], [("old", 3)])
+    assert shop.schemas("macrowait_") == shop.select("table macroportal.finished") == []
+    with pytest.raises(Conflict, match="has succeeded"):
+        shop.retry(run)
+
+
+def test_a_retry_uses_the_original_revisions_or_on_request_the_latest(shop):
+    run = shop.attempt(fan_out())
+    shop.put(total_macro())
+    assert shop.retry(run).state == "failed"
+    assert shop.retry(run, latest=True).state == "succeeded"
+    assert totals(shop) == [("E", 7), ("N", 30), ("S", 0)]
+
+
+def test_results_never_go_to_a_destination_that_changed_since(shop):
+    run = shop.attempt(fan_out())
+    mend(shop)
+    shop.put({"name": "main", "steps": [fan_out("elsewhere")]})
+    assert "Start a new run" in text_of(shop.retry(run, latest=True).error)
+    assert not {"elsewhere", "results"} & shop.tables()
+
+
+def test_old_waiting_results_never_replace_a_later_runs(shop):
+    old = shop.attempt(fan_out())
+    shop.sql("update sales set amount = 100")
+    shop.run(fan_out())
+    assert "A later run has written “results”" in text_of(shop.retry(old).error)
+    assert totals(shop) == [("E", 100), ("N", 200), ("S", 100)]
+
+
+def test_a_retry_goes_on_inside_a_loop(shop):
+    add = script(
+        "add", "insert into log select 1 / amount * 0 + amount from sales where region = {region}"
+    )
+    shop.put({"name": "child", "steps": [ONCE, add]})
+    loop = {
+        "name": "loop",
+        "type": "workflow_loop",
+        "workflow": "child",
+        "driver": {"table": "regions"},
+    }
+    run = shop.attempt(loop)
+    mend(shop)
+    assert shop.retry(run).state == "succeeded"
+    assert shop.select("select n from log order by n") == [(n,) for n in (1, 1, 1, 5, 7, 10, 20)]
+
+
+def test_a_dead_workers_run_is_failed_and_its_records_follow_the_ledger(shop, monkeypatch):
+    with monkeypatch.context() as dying:
+        dying.setattr(Journal, "flush", lambda self: None)
+        dying.setattr("runs.engine.tasks.persistently", lambda write: None)
+        run = shop.attempt(ONCE, fan_out("results_{region}", mode="append"))
+    housekeeping.recover_runs()
+    assert Run.objects.get().state == "running"
+    Run.objects.update(heartbeat_at=timezone.now() - timedelta(seconds=31))
+    housekeeping.recover_runs()
+    run = Run.objects.get()
+    assert "stopped answering" in text_of(run.error)
+    assert run.steps.get(name="once").state == "succeeded"
+    assert [(c.inputs[0][1], c.state) for c in run.calls.all()] == [
+        ("N", "succeeded"),
+        ("E", "succeeded"),
+    ]
+    mend(shop)
+    assert shop.retry(run).state == "succeeded"
+    assert [len(shop.rows(t)) for t in ("log", "results_N", "results_S", "results_E")] == [1] * 4
+
+
+def test_a_run_whose_task_was_lost_is_queued_again(shop, monkeypatch):
+    with monkeypatch.context() as losing:
+        losing.setattr(lifecycle, "send", lambda run: None)
+        run = starting.start(shop.user, shop.put({"name": "main", "steps": [ONCE]}))
+    Run.objects.update(created_at=timezone.now() - timedelta(seconds=10))
+    housekeeping.requeue_runs()
+    assert queue.queued_keys() == {str(run.id)}
+
+
+def test_waiting_results_and_then_records_expire(shop, settings):
+    run = shop.attempt(fan_out())
+    housekeeping.expire()
+    assert len(shop.schemas("macrowait_")) == 1
+    Run.objects.update(ended_at=timezone.now() - timedelta(days=settings.WAITING_RESULT_DAYS + 1))
+    housekeeping.expire()
+    assert shop.schemas("macrowait_") == []
+    with pytest.raises(Conflict, match="no longer kept"):
+        shop.retry(run)
+    Run.objects.update(ended_at=timezone.now() - timedelta(days=settings.RUN_RETENTION_DAYS + 1))
+    housekeeping.expire()
+    assert not Run.objects.exists()
