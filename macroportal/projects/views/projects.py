@@ -2,7 +2,7 @@ from typing import Any
 
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect
-from django.urls import NoReverseMatch, reverse
+from django.urls import reverse
 from django.utils.translation import gettext as _
 
 from macroportal.messages import Invalid, Message
@@ -23,10 +23,7 @@ def project_list(request: HttpRequest) -> HttpResponse:
 
 def project_home(request: HttpRequest, slug: str) -> HttpResponse:
     get_project(request.user, slug)
-    try:
-        return redirect(reverse("workflow_list", args=[slug]))
-    except NoReverseMatch:
-        return redirect("table_list", slug)
+    return redirect("workflow_list", slug)
 
 
 def project_create(request: HttpRequest) -> HttpResponse:

@@ -1,0 +1,96 @@
+"""A workflow's steps, ready to be drawn by `workflows/graph.html`."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from hashlib import blake2s
+
+from django.utils.translation import gettext, gettext_lazy
+
+from workflows.definition.calling import Calling
+from workflows.definition.document import Document
+from workflows.definition.step import Group, Step
+from workflows.services.layout import places
+
+STATES = {
+    "queued": gettext_lazy("Queued"),
+    "running": gettext_lazy("Running"),
+    "succeeded": gettext_lazy("Succeeded"),
+    "failed": gettext_lazy("Failed"),
+    "stopped": gettext_lazy("Stopped"),
+    "skipped": gettext_lazy("Skipped"),
+}
+SYMBOLS = {
+    Group.TABLES: "table",
+    Group.CONTROL: "variable",
+    Group.FILES: "file-spreadsheet",
+    Group.MACROS: "box",
+    Group.DIMENSIONS: "sitemap",
+    Group.DOCUMENTS: "folder",
+    Group.SUB_WORKFLOWS: "route",
+}
+
+
+@dataclass(frozen=True)
+class StepState:
+    """What is shown on one step. `state` is that of a run's step, such as `failed`."""
+
+    state: str = ""
+    rows: int | None = None
+    link: str = ""
+    warnings: Sequence[str] = ()
+
+    @property
+    def label(self) -> str:
+        return str(STATES.get(self.state, ""))
+
+
+@dataclass(frozen=True)
+class Node:
+    step: Step
+    shown: StepState
+    after: Sequence[str]
+    x: int
+    y: int
+
+    @property
+    def key(self) -> str:
+        """For element ids, by which HTMX keeps the focus on a step when it redraws."""
+        return blake2s(self.step.name.encode(), digest_size=6).hexdigest()
+
+    @property
+    def after_path(self) -> str:
+        """A step's name holds no slash."""
+        return "/".join(self.after)
+
+    @property
+    def label(self) -> str:
+        return gettext(self.step.label)
+
+    @property
+    def symbol(self) -> str:
+        return SYMBOLS[self.step.group]
+
+    @property
+    def subject(self) -> str:
+        """What the step calls, or else what it writes."""
+        step = self.step
+        return step.callee if isinstance(step, Calling) else ", ".join(sorted(step.writes))
+
+
+def graph_data(document: Document, states: Mapping[str, StepState]) -> list[Node]:
+    """The steps of any type of workflow, in running order. `states` is by name, and may lack some.
+
+    Load `graph.css` and the module `graph.js` in the page's head, then::
+
+        graph = graph_data(run.document, {"load": StepState("failed", rows=12, link="#load")})
+        {% include "workflows/graph.html" with graph=graph %}
+
+    That draws `<div id="graph">`, read-only, with pan and zoom. It is as high as the drawing needs,
+    within limits, unless `--graph-height` is set. To refresh it, let HTMX swap it, or anything
+    around it, in any way: the script keeps the zoom and the place that was in view.
+    """
+    found = places(document)
+    return [
+        Node(step, states.get(step.name, StepState()), document.graph[step.name], *found[step.name])
+        for step in document.ordered_steps
+    ]
