@@ -1,0 +1,35 @@
+"""The Runs tab."""
+
+from django.db.models import Exists, OuterRef, Q
+from django.http import HttpRequest, HttpResponse
+
+from macroportal.projects.access import get_project
+from macroportal.web.listing import page_of, search_text
+from macroportal.web.responses import render_page
+from runs.models import State, StepRun
+from runs.models.run import ACTIVE
+
+
+def run_list(request: HttpRequest, slug: str) -> HttpResponse:
+    project = get_project(request.user, slug)
+    runs = project.runs.select_related("user", "firing").defer("content", "callees")
+    if text := search_text(request):
+        runs = runs.filter(
+            Q(name__icontains=text) | Q(user__username__icontains=text) | Q(id__istartswith=text)
+        )
+    if (state := request.GET.get("state")) in State.values:
+        runs = runs.filter(state=state)
+    if workflow := request.GET.get("workflow", "").replace("\0", ""):
+        runs = runs.filter(Q(workflow__name=workflow) | Q(workflow=None, name=workflow))
+    # Asked first, so that a run which ends meanwhile is not left on show as running.
+    live = project.runs.filter(state__in=ACTIVE).exists()
+    noteworthy = Q(detail__has_key="warnings") | Q(state=State.FAILED)
+    warned = Exists(StepRun.objects.filter(noteworthy, run=OuterRef("id")))
+    context = {
+        "project": project,
+        "page": page_of(request, runs.annotate(warned=warned)),
+        "live": live,
+        "states": [state for state in State if state != State.SKIPPED],
+        "workflows": project.workflows.values_list("name", flat=True),
+    }
+    return render_page(request, "runs/list.html", context, "listing")
