@@ -3,10 +3,20 @@ from typing import Literal
 
 from psycopg import sql
 
-from macroportal.messages import Message, Problem, translatable
+from macroportal.messages import Invalid, Message, Problem, translatable
+from macroportal.warehouse.keys import spelled_out
+from macroportal.warehouse.pieces import Piece, comma
 from workflows.definition.context import SAMPLE_ROWS, StepContext
-from workflows.definition.fields import Query, Template, field
+from workflows.definition.fields import ColumnName, Query, SourceTable, Template, field
 from workflows.definition.step import Group, Step
+from workflows.steps.parts.conditions import (
+    Match,
+    RowCondition,
+    match_field,
+    narrowed,
+    predicate,
+    where_field,
+)
 
 
 class Severity(StrEnum):
@@ -14,34 +24,79 @@ class Severity(StrEnum):
     WARN = "warn"
 
 
+class Expectation(StrEnum):
+    NO_ROWS = "no_rows"
+    SOME_ROWS = "some_rows"
+
+
 class Check(Step):
     label = translatable("Check")
-    help = translatable("Fails or warns when a query finds rows, and shows the first of them.")
+    help = translatable("Fails or warns when it finds offending rows, and shows the first of them.")
     group = Group.CONTROL
-    example = {"query": "select * from sales where amount < 0", "message": "Negative amounts"}
+    example = {
+        "source": "sales",
+        "where": [{"column": "amount", "operator": "less_than", "value": 0}],
+        "message": "Negative amounts",
+    }
 
     type: Literal["check"] = "check"
-    query: Query = field("Offending rows", "A query that finds no row when all is well.")
-    severity: Severity = field("When it finds rows", default=Severity.FAIL)
-    message: Template = field("Message", "What it means when rows are found.", default="")
+    source: SourceTable | None = field("Table", "The table to look in.", default=None)
+    where: list[RowCondition] = where_field("source")
+    match: Match = match_field()
+    duplicates_of: list[ColumnName] = field(
+        "Duplicates of",
+        "Find only the rows that share these columns with another.",
+        default=[],
+        max_length=100,
+        of="source",
+    )
+    query: Query | None = field(
+        "Query", "SQL that finds the rows, in place of a table.", default=None
+    )
+    expect: Expectation = field("All is well with", default=Expectation.NO_ROWS)
+    severity: Severity = field("Otherwise", default=Severity.FAIL)
+    message: Template = field("Message", "What it means when the check fails.", default="")
+
+    def check(self) -> None:
+        if (self.source is None) == (self.query is None):
+            raise Invalid([(("query",), Message("Give either a table or a query."))])
+        if self.query and (self.where or self.duplicates_of):
+            raise Problem("Tests on rows go with a table, not with a query.")
 
     def run(self, context: StepContext) -> int:
-        query = context.logged(context.render(self.query))
+        query = context.logged(self._query(context))
         found = context.space.count(query)
-        if not found:
-            return 0
-        first = sql.SQL("select * from ({}) found limit {}").format(query, SAMPLE_ROWS)
-        context.report.sample = context.space.rows(first)
-        example = next(iter(context.report.sample), {})
-        message = Message(
-            "%(meaning)s. Offending rows: %(count)s, such as (%(example)s).",
-            meaning=context.fill(self.message).rstrip(".") or Message("The check did not pass"),
-            count=found,
-            example=", ".join(f"{k} = {'NULL' if v is None else v}" for k, v in example.items())[
-                :300
-            ],
-        )
+        if bool(found) == (self.expect is Expectation.SOME_ROWS):
+            return found
+        meaning = context.fill(self.message).rstrip(".") or Message("The check did not pass")
+        message = Message("%(meaning)s. No row was found.", meaning=meaning)
+        if found:
+            first = sql.SQL("select * from ({}) found limit {}").format(query, SAMPLE_ROWS)
+            context.report.sample = context.space.rows(first)
+            message = Message(
+                "%(meaning)s. Offending rows: %(count)s, such as (%(example)s).",
+                meaning=meaning,
+                count=found,
+                example=spelled_out(next(iter(context.report.sample), {})),
+            )
         if self.severity is Severity.FAIL:
             raise Problem.of(message)
         context.report.warnings.append(message)
         return found
+
+    def _query(self, context: StepContext) -> sql.Composable:
+        if self.source is None:
+            assert self.query
+            return context.render(self.query)
+        table = Piece.of_table(context.space, context.name(self.source))
+        test = predicate(context, table, self.where, self.match)
+        if not self.duplicates_of:
+            return sql.SQL("select * from {} where {}").format(table.relation, test)
+        return sql.SQL(
+            'select {0} from (select *, count(*) over (partition by {1}) as "macroportal copies" '
+            'from {2}) counted where "macroportal copies" > 1 order by {1}'
+        ).format(
+            comma(column.identifier for column in table.columns),
+            comma(table.column(name).identifier for name in self.duplicates_of),
+            narrowed(table, test, "found").relation,
+        )

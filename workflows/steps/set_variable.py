@@ -1,35 +1,63 @@
 from typing import Literal
 
+from psycopg import sql
+
 from macroportal.messages import Message, Problem, translatable
+from macroportal.warehouse.pieces import Piece
 from macroportal.warehouse.values import ScalarType
 from workflows.definition.context import StepContext
-from workflows.definition.fields import AssignedVariable, Given, Query, field
+from workflows.definition.fields import (
+    AssignedVariable,
+    ColumnName,
+    Given,
+    Query,
+    SourceTable,
+    field,
+)
 from workflows.definition.step import Group, Step
+from workflows.steps.parts.aggregates import Function, applied, check_operand
+from workflows.steps.parts.conditions import (
+    Match,
+    RowCondition,
+    match_field,
+    predicate,
+    where_field,
+)
 
 
 class SetVariable(Step):
     label = translatable("Set variable")
-    help = translatable("Sets a variable for the later steps, from a value or from a query.")
+    help = translatable("Sets a variable for the later steps, from a value, a table or a query.")
     group = Group.CONTROL
-    example = {"variable": "grand_total", "query": "select sum(amount) from sales"}
+    example = {"variable": "grand_total", "source": "sales", "function": "sum", "column": "amount"}
 
     type: Literal["set_variable"] = "set_variable"
     variable: AssignedVariable = field("Variable")
     value: Given | None = field("Value", "It may hold other variables.", default=None)
+    source: SourceTable | None = field("Table", "To take the value from.", default=None)
+    column: ColumnName | None = field("Column", default=None, of="source")
+    function: Function | None = field(
+        "Function", "With none, at most one row may pass the tests.", default=None
+    )
+    where: list[RowCondition] = where_field("source")
+    match: Match = match_field()
     query: Query | None = field("Query", "One column and one row. No row gives NULL.", default=None)
     as_type: ScalarType | None = field(
         "Type", "The step fails if the value does not fit.", default=None
     )
 
     def check(self) -> None:
-        if (self.value is None) == (self.query is None):
-            raise Problem("Give either a value or a query.")
+        if sum(given is not None for given in (self.value, self.source, self.query)) != 1:
+            raise Problem("Give either a value, a table or a query.")
+        if self.source:
+            check_operand(self.function, self.column, "column")
+        elif self.column or self.function or self.where:
+            raise Problem("A column, a function and tests on rows go with a table.")
 
     def run(self, context: StepContext) -> None:
-        if self.query is not None:
-            value = context.space.value(context.logged(context.render(self.query)))
+        if self.value is None:
+            value = context.space.value(context.logged(self._query(context)))
         else:
-            assert self.value is not None
             value = context.evaluate(self.value)
         if self.as_type:
             value = value.converted(self.as_type)
@@ -37,4 +65,17 @@ class SetVariable(Step):
         shown = "NULL" if value.text is None else value.text[:200]
         context.report.notes.append(
             Message("%(name)s = %(value)s", name=self.variable, value=shown)
+        )
+
+    def _query(self, context: StepContext) -> sql.Composable:
+        if self.source is None:
+            assert self.query
+            return context.render(self.query)
+        table = Piece.of_table(context.space, context.name(self.source))
+        return sql.SQL("select {} from {} where {}").format(
+            applied(self.function, table, self.column)
+            if self.function
+            else table.column(self.column or "").identifier,
+            table.relation,
+            predicate(context, table, self.where, self.match),
         )

@@ -1,0 +1,36 @@
+"""A copy of users' rows that the login role can read without running any of their code."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from psycopg import sql
+
+from macroportal.warehouse.column_types import NUMBERS, TEXTS
+from macroportal.warehouse.names import spare_name
+from macroportal.warehouse.pieces import Piece, comma
+from macroportal.warehouse.workspace import Workspace
+
+# Any other type may be a script's own, with a cast to text that runs as whoever reads it.
+_BUILT_IN = (
+    *NUMBERS,
+    *TEXTS,
+    *("boolean", "date", "time without time zone"),
+    *("timestamp without time zone", "timestamp with time zone"),
+)
+
+
+@contextmanager
+def plain_copy(space: Workspace, piece: Piece) -> Iterator[sql.Identifier]:
+    """Needs an open transaction: after an error, its rollback is what removes the copy."""
+    table = sql.Identifier(space.spare_schema, spare_name())
+    cells = (
+        sql.SQL("{0}::{1} as {0}").format(
+            column.identifier, sql.SQL(column.type if column.base_type in _BUILT_IN else "text")
+        )
+        for column in piece.columns
+    )
+    space.run(
+        sql.SQL("create table {} as select {} from {}").format(table, comma(cells), piece.relation)
+    )
+    yield table
+    space.run(sql.SQL("drop table {}").format(table))

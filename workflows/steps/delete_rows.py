@@ -1,0 +1,44 @@
+from typing import Literal
+
+from psycopg import sql
+
+from macroportal.messages import Invalid, Message, translatable
+from macroportal.warehouse.pieces import Piece
+from workflows.definition.context import StepContext
+from workflows.definition.fields import ChangedTable, Expression, field
+from workflows.definition.step import Group, Step
+from workflows.steps.parts.conditions import (
+    Match,
+    RowCondition,
+    filter_field,
+    match_field,
+    predicate,
+    where_field,
+)
+
+
+class DeleteRows(Step):
+    label = translatable("Delete rows")
+    help = translatable("Removes the rows that pass some tests.")
+    group = Group.TABLES
+    example = {"table": "sales", "where": [{"column": "amount", "operator": "is_blank"}]}
+
+    type: Literal["delete_rows"] = "delete_rows"
+    table: ChangedTable = field("Table")
+    where: list[RowCondition] = where_field("table")
+    match: Match = match_field()
+    filter: Expression | None = filter_field("table")
+    all_rows: bool = field("All rows", "Empty the table.", default=False)
+
+    def check(self) -> None:
+        if self.all_rows == bool(self.where or self.filter):
+            message = Message("Either say which rows to delete, or choose All rows.")
+            raise Invalid([(("where",), message)])
+
+    def run(self, context: StepContext) -> int:
+        space, name = context.space, context.name(self.table)
+        space.reserve([name])
+        table = Piece.of_table(space, name)
+        test = predicate(context, table, self.where, self.match, self.filter)
+        delete = sql.SQL("delete from {}\nwhere {}").format(table.relation, test)
+        return space.run(context.logged(delete))

@@ -1,0 +1,43 @@
+from tempfile import TemporaryFile
+from typing import Literal
+
+from macroportal.files.exporting import write_table
+from macroportal.files.options import ExportOptions
+from macroportal.messages import translatable
+from macroportal.warehouse.pieces import Piece
+from macroportal.warehouse.plain_copies import plain_copy
+from workflows.definition.bindings import SelectedColumn
+from workflows.definition.context import StepContext
+from workflows.definition.fields import SourceTable, TargetDocument, field
+from workflows.definition.step import Group, Step
+from workflows.steps.parts.columns import SortKey, check_distinct, chosen, columns_field, sort_field
+
+
+class ExportFile(Step):
+    label = translatable("Export file")
+    help = translatable("Writes a table to a workbook or a CSV file among the project's documents.")
+    group = Group.FILES
+    example = {"source": "sales", "path": "reports/sales.xlsx", "options": {"sheet_per": "region"}}
+
+    type: Literal["export_file"] = "export_file"
+    source: SourceTable = field("Source table")
+    path: TargetDocument = field(
+        "Document",
+        "It is made, or replaced. Its ending sets the format: .xlsx, .csv, .tsv or .txt.",
+    )
+    columns: list[SelectedColumn] = columns_field("source")
+    sort: list[SortKey] = sort_field("source")
+    options: ExportOptions = field("How to write it", default=ExportOptions())
+
+    def check(self) -> None:
+        check_distinct(column.target for column in self.columns)
+
+    def run(self, context: StepContext) -> int:
+        space, path = context.space, context.fill(self.path)
+        piece = chosen(Piece.of_table(space, context.name(self.source)), self.columns, self.sort)
+        with TemporaryFile() as file:
+            with plain_copy(space, piece) as table:
+                rows = write_table(space.session.cursor, table, file, path, self.options)
+            file.seek(0)
+            context.files.export(path, file)
+        return rows

@@ -1,0 +1,64 @@
+"""One figure from many rows."""
+
+from enum import StrEnum
+
+from psycopg import sql
+
+from macroportal.messages import Invalid, Message, Problem
+from macroportal.warehouse.pieces import Piece
+from workflows.definition.context import StepContext
+from workflows.definition.fields import ColumnName, Expression, Model, NewColumn, field
+from workflows.steps.parts.literals import number_in
+
+
+class Function(StrEnum):
+    SUM = "sum"
+    COUNT = "count"
+    COUNT_DISTINCT = "count_distinct"
+    AVERAGE = "average"
+    MINIMUM = "minimum"
+    MAXIMUM = "maximum"
+
+
+_CALLS = {
+    Function.SUM: "sum({})",
+    Function.COUNT: "count({})",
+    Function.COUNT_DISTINCT: "count(distinct {})",
+    Function.AVERAGE: "avg({})",
+    Function.MINIMUM: "min({})",
+    Function.MAXIMUM: "max({})",
+}
+
+
+def applied(function: Function, table: Piece, name: str | None) -> sql.Composed:
+    """The function of a column, or with none the count of rows."""
+    if name is None:
+        return sql.SQL("count(*)").format()
+    column = table.column(name)
+    arithmetic = function in (Function.SUM, Function.AVERAGE)
+    return sql.SQL(_CALLS[function]).format(number_in(column) if arithmetic else column.identifier)
+
+
+def check_operand(function: Function | None, operand: str | None, path: str) -> None:
+    if operand is None and function is not Function.COUNT:
+        raise Invalid([((path,), Message("Choose a column. Only a count needs none."))])
+
+
+class Aggregate(Model):
+    name: NewColumn = field("Name")
+    function: Function = field("Function", default=Function.SUM)
+    column: ColumnName | None = field("Column", "With none, a count counts rows.", default=None)
+    expression: Expression | None = field("Expression", "SQL, in place of a column.", default=None)
+
+    def check(self) -> None:
+        if self.column and self.expression:
+            raise Problem("Give either a column or an expression.")
+        check_operand(self.function, self.column or self.expression, "column")
+
+    def cell(self, context: StepContext, table: Piece) -> sql.Composed:
+        if self.expression:
+            operand = sql.SQL("({})").format(context.render(self.expression))
+            call = sql.SQL(_CALLS[self.function]).format(operand)
+        else:
+            call = applied(self.function, table, self.column)
+        return sql.SQL("{} as {}").format(call, sql.Identifier(self.name))

@@ -1,0 +1,142 @@
+"""Which rows of a table a step works on."""
+
+from collections.abc import Sequence
+from enum import StrEnum
+from typing import Any
+
+from psycopg import sql
+
+from macroportal.messages import Invalid, Message, Problem
+from macroportal.warehouse.catalog import Column
+from macroportal.warehouse.pieces import Piece, comma
+from macroportal.warehouse.values import DIMENSION, Value
+from workflows.definition.context import StepContext
+from workflows.definition.fields import ColumnName, Expression, Given, Model, field
+from workflows.steps.parts.literals import literal_for
+
+
+class Operator(StrEnum):
+    EQUALS = "equals"
+    NOT_EQUALS = "not_equals"
+    LESS_THAN = "less_than"
+    AT_MOST = "at_most"
+    GREATER_THAN = "greater_than"
+    AT_LEAST = "at_least"
+    ONE_OF = "one_of"
+    NOT_ONE_OF = "not_one_of"
+    CONTAINS = "contains"
+    STARTS_WITH = "starts_with"
+    IS_BLANK = "is_blank"
+    IS_NOT_BLANK = "is_not_blank"
+    IN_MONTH = "in_month"
+    WITHIN = "within"
+
+
+class Match(StrEnum):
+    ALL = "all"
+    ANY = "any"
+
+
+_SIGNS = {
+    Operator.LESS_THAN: "<",
+    Operator.AT_MOST: "<=",
+    Operator.GREATER_THAN: ">",
+    Operator.AT_LEAST: ">=",
+}
+_LISTS = (Operator.ONE_OF, Operator.NOT_ONE_OF)
+_BLANKS = (Operator.IS_BLANK, Operator.IS_NOT_BLANK)
+_NEGATIONS = (Operator.NOT_EQUALS, Operator.NOT_ONE_OF, Operator.IS_NOT_BLANK)
+
+
+class RowCondition(Model):
+    column: ColumnName = field("Column")
+    operator: Operator = field("Test", default=Operator.EQUALS)
+    value: Given | None = field("Value", "It may hold variables.", default=None)
+    values: list[Given] = field(
+        "Values", "For a test against a list.", default=[], max_length=10_000
+    )
+
+    def check(self) -> None:
+        takes_list = self.operator in _LISTS
+        takes_value = not takes_list and self.operator not in _BLANKS
+        if takes_list != bool(self.values):
+            message = Message(
+                "A list of values goes with “one_of” and “not_one_of”, which need it."
+            )
+            raise Invalid([(("values",), message)])
+        if takes_value and self.value is None:
+            raise Invalid([(("value",), Message("Give a value, or choose the test “is_blank”."))])
+        if not takes_value and self.value is not None:
+            raise Invalid([(("value",), Message("This test takes no single value."))])
+
+    def test(self, context: StepContext, table: Piece) -> sql.Composable:
+        given = self.values if self.value is None else [self.value]
+        test = self._positive(context, table.column(self.column), [*map(context.evaluate, given)])
+        # A row with NULL is not equal to North, though SQL's <> would leave it out.
+        return sql.SQL("({}) is not true" if self.operator in _NEGATIONS else "({})").format(test)
+
+    def _positive(self, context: StepContext, column: Column, values: list[Value]) -> sql.Composed:
+        cell = column.identifier
+        if self.operator in _BLANKS:
+            return sql.SQL("coalesce(btrim({}::text), '') = ''").format(cell)
+        if self.operator in (Operator.EQUALS, Operator.NOT_EQUALS, *_LISTS):
+            test = sql.SQL("{} in ({})").format(cell, comma(literal_for(column, v) for v in values))
+            has_null = any(value.text is None for value in values)
+            return sql.SQL("{} or {} is null").format(test, cell) if has_null else test
+        [value] = values
+        if value.text is None:
+            raise Problem(
+                "The value to test “%(name)s” against is NULL, which no row would pass. Give it "
+                "a value, or give the step a condition.",
+                name=column.name,
+            )
+        match self.operator:
+            case Operator.CONTAINS:
+                return sql.SQL("strpos(lower({}::text), lower({})) > 0").format(cell, value.label)
+            case Operator.STARTS_WITH:
+                return sql.SQL("starts_with(lower({}::text), lower({}))").format(cell, value.label)
+            case Operator.IN_MONTH:
+                first = value.formatted("%Y-%m-01").text
+                return sql.SQL("{0} >= {1}::date and {0} < {1}::date + interval '1 month'").format(
+                    cell, first
+                )
+            case Operator.WITHIN:
+                members = context.space.relation(value.converted(DIMENSION))
+                return sql.SQL("{}::text in (select member from {})").format(cell, members)
+        sign = sql.SQL(_SIGNS[self.operator])
+        return sql.SQL("{} {} {}").format(cell, sign, literal_for(column, value))
+
+
+def where_field(of: str) -> Any:
+    return field("Rows", "Tests that a row must pass.", default=[], max_length=100, of=of)
+
+
+def match_field() -> Any:
+    return field("Tests to pass", "All of them, or any one.", default=Match.ALL)
+
+
+def filter_field(of: str) -> Any:
+    return field("Filter", "A SQL condition that must hold as well.", default=None, of=of)
+
+
+def predicate(
+    context: StepContext,
+    table: Piece,
+    where: Sequence[RowCondition],
+    match: Match,
+    expression: Expression | None = None,
+) -> sql.Composable:
+    connective = sql.SQL(" and " if match is Match.ALL else " or ")
+    tests: list[sql.Composable] = []
+    if where:
+        tests.append(connective.join(condition.test(context, table) for condition in where))
+    if expression:
+        tests.append(context.render(expression))
+    if not tests:
+        return sql.SQL("true")
+    return sql.SQL(" and ").join(sql.SQL("({})").format(test) for test in tests)
+
+
+def narrowed(table: Piece, test: sql.Composable, alias: str) -> Piece:
+    relation = sql.SQL("(select * from {} where {}) {}")
+    return Piece(relation.format(table.relation, test, sql.Identifier(alias)), table.columns)

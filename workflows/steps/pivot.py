@@ -1,0 +1,102 @@
+from typing import Literal
+
+from psycopg import sql
+
+from macroportal.messages import Problem, translatable
+from macroportal.warehouse.keys import first_repeated
+from macroportal.warehouse.names import checked_name
+from macroportal.warehouse.pieces import Piece, comma
+from macroportal.warehouse.values import Value
+from workflows.definition.context import StepContext
+from workflows.definition.fields import ColumnName, NewColumn, SourceTable, field
+from workflows.definition.step import Group, QueryStep
+from workflows.steps.parts.aggregates import Function, applied, check_operand
+from workflows.steps.parts.columns import check_distinct, named
+
+# PostgreSQL allows 1,600, but a row of that many figures does not fit its 8 kB page.
+MAX_HEADINGS = 500
+
+
+class Pivot(QueryStep):
+    label = translatable("Pivot")
+    help = translatable("Makes a column of each value of a column, such as one for each month.")
+    group = Group.TABLES
+    example = {
+        "source": "sales",
+        "names_from": "region",
+        "values_from": "amount",
+        "function": "sum",
+        "target": "regions_across",
+    }
+
+    type: Literal["pivot"] = "pivot"
+    source: SourceTable = field("Source table")
+    group_by: list[ColumnName] = field(
+        "Row columns", "One row for each of their values.", default=[], max_length=100, of="source"
+    )
+    names_from: ColumnName = field("Headings from", "Its values name the columns.", of="source")
+    values_from: ColumnName | None = field("Values from", default=None, of="source")
+    function: Function | None = field(
+        "Function", "Needed where several rows fall in one cell.", default=None
+    )
+    blank_name: NewColumn = field(
+        "Heading for blanks", "For the rows with no heading.", default=NewColumn("(blank)")
+    )
+
+    def check(self) -> None:
+        check_operand(self.function, self.values_from, "values_from")
+        check_distinct([*self.group_by, self.names_from])
+
+    def select(self, context: StepContext) -> sql.Composable:
+        table = self._with_blanks_as_null(Piece.of_table(context.space, context.name(self.source)))
+        heading, figure = table.column(self.names_from), self._figure(context, table)
+        keys = [table.column(name).identifier for name in self.group_by]
+        cells: list[tuple[str, sql.Composable]] = list(zip(self.group_by, keys, strict=True))
+        for text in self._headings(context, table):
+            test = sql.SQL("{} is null" if text is None else "{} = {}").format(
+                heading.identifier, Value(heading.base_type, text).literal
+            )
+            cell = sql.SQL("{} filter (where {})" if self.function else "({} filter (where {}))[1]")
+            cells.append((checked_name(text or self.blank_name), cell.format(figure, test)))
+        check_distinct(name for name, _ in cells)
+        return sql.SQL("select {0}\nfrom {1}\n{2}").format(
+            comma(named(cell, name) for name, cell in cells),
+            table.relation,
+            sql.SQL("group by {0} order by {0}" if keys else "having count(*) > 0").format(
+                comma(keys)
+            ),
+        )
+
+    def _with_blanks_as_null(self, table: Piece) -> Piece:
+        blanked = sql.SQL("case when btrim({0}::text) <> '' then {0} end as {0}")
+        heading = table.column(self.names_from)
+        cells = (
+            blanked.format(c.identifier) if c == heading else c.identifier for c in table.columns
+        )
+        relation = sql.SQL("(select {} from {}) source").format(comma(cells), table.relation)
+        return Piece(relation, table.columns)
+
+    def _figure(self, context: StepContext, table: Piece) -> sql.Composable:
+        if self.function:
+            return applied(self.function, table, self.values_from)
+        if repeated := first_repeated(context.space, table, [*self.group_by, self.names_from]):
+            raise Problem(
+                "Several rows fall in the cell (%(key)s). Choose a function, such as sum.",
+                key=repeated,
+            )
+        return sql.SQL("array_agg({})").format(table.column(self.values_from or "").identifier)
+
+    def _headings(self, context: StepContext, table: Piece) -> list[str | None]:
+        query = sql.SQL(
+            "select heading::text from (select distinct {} as heading from {} limit {}) found "
+            "order by found.heading"
+        ).format(sql.Identifier(self.names_from), table.relation, MAX_HEADINGS + 1)
+        headings = context.space.texts(query)
+        if len(headings) > MAX_HEADINGS:
+            raise Problem(
+                "The column “%(name)s” has more than %(limit)s values, the most that a pivot "
+                "turns into columns. Filter or group the table first.",
+                name=self.names_from,
+                limit=MAX_HEADINGS,
+            )
+        return headings

@@ -1,0 +1,85 @@
+from typing import Literal
+
+from psycopg import sql
+
+from macroportal.messages import Message, translatable
+from macroportal.warehouse.pieces import Piece, comma
+from macroportal.warehouse.values import DIMENSION, UNTYPED, Value
+from workflows.definition.context import SAMPLE_ROWS, StepContext
+from workflows.definition.fields import ColumnName, DimensionName, SourceTable, field
+from workflows.definition.step import Group, QueryStep
+from workflows.steps.parts.aggregates import Aggregate
+from workflows.steps.parts.columns import check_distinct
+
+# Named so as not to clash with a column of the source.
+_ABOVE = sql.Identifier("macroportal member")
+
+
+class RollUp(QueryStep):
+    label = translatable("Roll up")
+    help = translatable("Totals a table for each member of a dimension, with all below it.")
+    group = Group.DIMENSIONS
+    example = {
+        "source": "sales",
+        "dimension": "Geography",
+        "member": "region",
+        "aggregates": [{"name": "total", "function": "sum", "column": "amount"}],
+        "target": "rolled_up",
+    }
+
+    type: Literal["roll_up"] = "roll_up"
+    source: SourceTable = field("Source table")
+    dimension: DimensionName = field("Dimension", "Such as Geography, Geography:Europe or {geo}.")
+    member: ColumnName = field("Member column", "It holds each row's member.", of="source")
+    group_by: list[ColumnName] = field("Also group by", default=[], max_length=100, of="source")
+    aggregates: list[Aggregate] = field("Totals", min_length=1, max_length=500, of="source")
+
+    def check(self) -> None:
+        totals = (aggregate.name for aggregate in self.aggregates)
+        check_distinct(["member", "parent", "depth", *self.group_by, *totals])
+
+    def select(self, context: StepContext) -> sql.Composable:
+        table = Piece.of_table(context.space, context.name(self.source))
+        selected = context.evaluate(Value(UNTYPED, self.dimension)).converted(DIMENSION)
+        members = context.space.relation(selected)
+        own = sql.Identifier("source", table.column(self.member).name)
+        self._warn_of_strays(context, table, own, members)
+        keys = [table.column(name).identifier for name in self.group_by]
+        totals = [aggregate.cell(context, table) for aggregate in self.aggregates]
+        shown = [*self.group_by, *(aggregate.name for aggregate in self.aggregates)]
+        return sql.SQL(
+            "select m.member, m.parent, m.depth, {shown}\n"
+            "from (select {cells}\n"
+            "  from (select source.*, unnest(m.path) as {above}\n"
+            "    from {table} source join {members} m on m.member = {own}::text) source\n"
+            "  group by {keys}) totals\n"
+            "join {members} m on m.member = totals.{above}\n"
+            "order by {order}"
+        ).format(
+            shown=comma(sql.Identifier("totals", name) for name in shown),
+            cells=comma([_ABOVE, *keys, *totals]),
+            above=_ABOVE,
+            table=table.relation,
+            members=members,
+            own=own,
+            keys=comma([_ABOVE, *keys]),
+            order=comma([sql.SQL("m.path"), *keys]),
+        )
+
+    def _warn_of_strays(
+        self, context: StepContext, table: Piece, own: sql.Identifier, members: sql.Identifier
+    ) -> None:
+        strays = sql.SQL(
+            "select * from {} source where not exists (select from {} m where m.member = {}::text)"
+        ).format(table.relation, members, own)
+        if count := context.space.count(strays):
+            first = sql.SQL("{} limit {}").format(strays, SAMPLE_ROWS)
+            context.report.sample = context.space.rows(first)
+            context.report.warnings.append(
+                Message(
+                    "Rows that are in no total, since their “%(name)s” is not among the members: "
+                    "%(count)s.",
+                    name=self.member,
+                    count=count,
+                )
+            )

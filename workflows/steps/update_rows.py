@@ -1,0 +1,111 @@
+from typing import Literal
+
+from psycopg import sql
+
+from macroportal.messages import Message, Problem, translatable
+from macroportal.warehouse.catalog import Column
+from macroportal.warehouse.column_types import FLOATS, cast
+from macroportal.warehouse.keys import shared_type
+from macroportal.warehouse.pieces import Piece, comma
+from macroportal.warehouse.publishing import widen_to_fit
+from macroportal.warehouse.values import UNTYPED, Value
+from workflows.definition.context import StepContext
+from workflows.definition.fields import ChangedTable, ColumnName, Expression, field
+from workflows.definition.step import Group, Step
+from workflows.steps.parts.columns import check_distinct, named
+from workflows.steps.parts.conditions import (
+    Match,
+    RowCondition,
+    filter_field,
+    match_field,
+    predicate,
+    where_field,
+)
+from workflows.steps.parts.formulas import Formula, column_of
+from workflows.steps.parts.literals import literal_for
+
+
+class Assignment(Formula):
+    name: ColumnName = field("Column to set")
+    blank: bool = field("Make it blank", default=False)
+
+    def check(self) -> None:
+        if not self.blank or self.model_dump(exclude={"name", "blank"}, exclude_none=True):
+            super().check()
+            if self.blank:
+                raise Problem("A column that is made blank takes no value.")
+
+    def cell(self, context: StepContext, table: Piece) -> sql.Composable:
+        if self.column or self.expression:
+            return super().cell(context, table)
+        value = context.evaluate(self.value or Value(UNTYPED, None))
+        return literal_for(table.column(self.name), value)
+
+
+class UpdateRows(Step):
+    label = translatable("Update rows")
+    help = translatable("Changes columns in the rows that pass some tests, or in all rows.")
+    group = Group.TABLES
+    example = {
+        "table": "sales",
+        "assignments": [
+            {"name": "amount", "column": "amount", "operation": "multiply", "value": 1.05}
+        ],
+        "where": [{"column": "region", "value": "N"}],
+    }
+
+    type: Literal["update_rows"] = "update_rows"
+    table: ChangedTable = field("Table")
+    assignments: list[Assignment] = field(
+        "Changes", "Each sees the row as it was.", min_length=1, max_length=200, of="table"
+    )
+    where: list[RowCondition] = where_field("table")
+    match: Match = match_field()
+    filter: Expression | None = filter_field("table")
+
+    def check(self) -> None:
+        check_distinct(assignment.name for assignment in self.assignments)
+
+    def run(self, context: StepContext) -> int:
+        space, name = context.space, context.name(self.table)
+        space.reserve([name])
+        table = Piece.of_table(space, name)
+        test = predicate(context, table, self.where, self.match, self.filter)
+        changes, misfits = [], []
+        for assignment in self.assignments:
+            column, cell = table.column(assignment.name), assignment.cell(context, table)
+            new = column_of(context, table, column.name, cell)
+            query = sql.SQL("(select {} from {} where {}) assigned")
+            values = Piece(query.format(named(cell, column.name), table.relation, test), (new,))
+            wide = shared_type(space, column.name, [(table, column), (values, new)])
+            if _would_lose(context, values, column, wide):
+                misfits.append(values)
+                context.report.notes.append(
+                    Message(
+                        "The column “%(name)s” became %(type)s, to hold its new values whole.",
+                        name=column.name,
+                        type=wide.type,
+                    )
+                )
+                column = wide
+            via = "::text" if new.base_type in FLOATS and wide.base_type == "numeric" else ""
+            cell = sql.SQL("({}){}::{}").format(cell, sql.SQL(via), sql.SQL(wide.base_type))
+            changes.append(sql.SQL("{} = {}").format(column.identifier, cell))
+        if misfits:
+            widen_to_fit(space, name, misfits)
+        update = sql.SQL("update {} set {}\nwhere {}").format(table.relation, comma(changes), test)
+        return space.run(context.logged(update))
+
+
+def _would_lose(context: StepContext, values: Piece, column: Column, wide: Column) -> bool:
+    """Whether the column would round or cut a value, which PostgreSQL does without a word."""
+    if wide.type == column.type:
+        return False
+    # It held nothing but NULL, and takes the type of what it is given.
+    if column.type == "text":
+        return True
+    exact = cast(values.columns[0], wide)
+    query = sql.SQL("select from {0} where {1}::{2}::text::{3} is distinct from {1} limit 1")
+    return context.space.count(
+        query.format(values.relation, exact, sql.SQL(column.type), sql.SQL(wide.type))
+    ) > 0
