@@ -1,0 +1,46 @@
+// The pickers and SQL editors of a step's form and of a test run's.
+
+import { attachEditor } from "./sql_editor.js";
+import { columnsFor, known, variablesFor } from "./step_names.js";
+
+const form = document.getElementById("definition");
+
+const LISTS = {
+  "table-list": () => Object.keys(known.tables),
+  "column-list": columnsFor,
+  "document-list": () => known.documents,
+  "dimension-list": () => known.dimensions,
+  "variable-list": variablesFor,
+  "value-list": (field) => [...variablesFor(field).map((name) => `{${name}}`), ...known.dimensions],
+};
+
+function attachEditors() {
+  form.querySelectorAll("textarea[data-sql]:not([aria-hidden])").forEach(attachEditor);
+}
+
+const focusIn = (element) =>
+  element?.querySelector("input:not([type=hidden]), select, textarea:not([aria-hidden]), button")?.focus();
+
+form.addEventListener("focusin", ({ target }) => {
+  target.list?.replaceChildren(...LISTS[target.list.id](target).map((name) => new Option("", name)));
+});
+
+form.addEventListener("keydown", (event) => {
+  if (event.key !== "Enter" || !(event.ctrlKey || event.metaKey)) return;
+  event.preventDefault();
+  document.getElementById("preview-button")?.click();
+});
+
+form.addEventListener("htmx:afterSettle", ({ target, detail }) => {
+  attachEditors();
+  const action = detail.requestConfig?.elt.value?.split(" ")[0];
+  if (target.id === "fields") {
+    (form.querySelector("[aria-invalid]:not([aria-hidden])") ?? form.querySelector("[data-problems]"))?.focus();
+  } else if (target.matches(".control-rows")) {
+    if (action === "add") focusIn([...target.querySelectorAll(":scope > .list-row")].at(-1));
+    if (action === "remove") focusIn(target.querySelector(":scope > .list-end"));
+    target.dispatchEvent(new Event("change", { bubbles: true }));
+  }
+});
+
+attachEditors();

@@ -1,0 +1,39 @@
+// The tables, columns and variables that a field can name, given what the form holds now.
+
+export const known = JSON.parse(document.getElementById("suggestions").textContent);
+export const words = document.getElementById("lists").dataset;
+
+const form = document.getElementById("definition");
+const values = (selector) => [...form.querySelectorAll(selector)].map((input) => input.value);
+const columnsIn = (table) => (Object.hasOwn(known.tables, table) ? known.tables[table] : []);
+const distinct = (names) => [...new Set(names)].filter(Boolean);
+
+if (words.samples) {
+  fetch(words.samples)
+    .then((response) => response.json())
+    .then((tables) => Object.assign(known.tables, tables))
+    .catch(() => {});
+}
+
+// Those of the field's own table, or else of the tables that the form or its SQL reads.
+export function columnsFor(field) {
+  const own = field.dataset.columnsOf;
+  const mentioned = Object.keys(known.tables).filter((table) => field.value.includes(table));
+  const tables = own ? [form.elements[own].value] : [...values("[data-source]"), ...mentioned];
+  const anywhere = !tables.length && field.dataset.sql ? Object.keys(known.tables) : tables;
+  return distinct(anywhere.flatMap(columnsIn));
+}
+
+function driverColumns() {
+  const sources = form.querySelectorAll("[name^='driver.columns.'][name$='.source']");
+  const renamed = (input) => form.elements[input.name.replace(/source$/, "target")].value;
+  const chosen = distinct([...sources].map((input) => renamed(input) || input.value));
+  return chosen.length ? chosen : columnsIn(form.elements["driver.table"]?.value);
+}
+
+export function variablesFor(field) {
+  if (!/^(inputs|outputs|variables)\./.test(field.name)) return known.variables;
+  const ports = [...form.querySelectorAll("[data-variable]")].map((row) => row.dataset.variable);
+  const own = field.name.endsWith(".value") ? [] : ports;
+  return distinct([...driverColumns(), ...own, ...known.variables]);
+}

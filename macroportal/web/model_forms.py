@@ -1,0 +1,91 @@
+"""A form for a pydantic model, with a control for each field that follows from its type."""
+
+from collections.abc import Iterable, Mapping
+from enum import Enum
+from typing import Any, Generic, Literal, TypeVar, get_args, get_origin
+
+from django.utils.translation import gettext as _
+from pydantic import BaseModel
+
+from macroportal.messages import Invalid, Problem
+from macroportal.web.controls import (
+    Choice,
+    Control,
+    Group,
+    Line,
+    Number,
+    Pairs,
+    Rows,
+    Slot,
+    Tick,
+)
+from macroportal.web.errors import translated
+
+M = TypeVar("M", bound=BaseModel)
+
+
+class ModelForm(Generic[M]):
+    """A subclass gives its own types their controls in `control`."""
+
+    def __init__(self, model: type[M], initial: Any, posted: Mapping[str, str]) -> None:
+        self.model = model
+        self.root = self.group(Slot("", model, initial, posted))
+
+    def control(self, slot: Slot) -> Control:
+        origin = get_origin(slot.type)
+        if origin is list:
+            return self._list(slot)
+        if origin is dict:
+            return self._dict(slot)
+        if origin is Literal or slot.holds(Enum):
+            values = get_args(slot.type) or list(slot.type)
+            return Choice(slot, {value: self.label_of(value, slot) for value in values})
+        if slot.holds(BaseModel):
+            return self.group(slot)
+        if slot.holds(bool):
+            return Tick(slot)
+        return Number(slot) if slot.holds(int | float) else Line(slot)
+
+    def group(self, slot: Slot, keys: Iterable[str] | None = None) -> Group:
+        fields = slot.fields()
+        return Group(slot, {key: self.control(fields[key]) for key in keys or fields})
+
+    def label_of(self, value: Any, slot: Slot) -> str:
+        return str(value)
+
+    def data(self) -> dict[str, Any] | None:
+        """What to validate, or None where something that was typed cannot be read."""
+        data: dict[str, Any] = self.root.data()
+        return None if self.faults else data
+
+    def add_problem(self, problem: Problem) -> None:
+        errors = problem.errors if isinstance(problem, Invalid) else [((), problem.message)]
+        for path, message in errors:
+            self.root.find(path).errors.append(translated(message))
+
+    @property
+    def faults(self) -> list[Control]:
+        return [control for control in self.root.walk() if control.errors]
+
+    def _list(self, slot: Slot) -> Rows:
+        [item] = get_args(slot.type)
+        first = {str(index): value for index, value in enumerate(slot.initial or ())}
+        rows = {
+            key: self.control(slot.inner(key, item, first.get(key), label=slot.label))
+            for key in Rows.keys_of(slot)
+        }
+        return Rows(slot, rows)
+
+    def _dict(self, slot: Slot) -> Pairs:
+        keys, values = get_args(slot.type)
+        first = {str(index): pair for index, pair in enumerate((slot.initial or {}).items())}
+        rows = {}
+        for key in Rows.keys_of(slot):
+            name, value = first.get(key, (None, None))
+            row = slot.inner(key, dict, None)
+            parts = {
+                "key": self.control(row.inner("key", keys, name, label=_("Name"))),
+                "value": self.control(row.inner("value", values, value, label=_("Value"))),
+            }
+            rows[key] = Group(row, parts)
+        return Pairs(slot, rows)

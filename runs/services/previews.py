@@ -1,0 +1,357 @@
+"""What a step would do, found by trying it in a transaction that is always rolled back."""
+
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, field
+from datetime import date
+from decimal import Decimal
+from itertools import takewhile
+from typing import Any, BinaryIO, cast
+
+from psycopg import sql
+
+from macroportal.files import importing
+from macroportal.files.options import ImportOptions
+from macroportal.messages import Conflict, Message, Problem
+from macroportal.projects.access import Actor, require
+from macroportal.projects.models import Role
+from macroportal.warehouse import catalog
+from macroportal.warehouse.brakes import Brake, Interrupted
+from macroportal.warehouse.names import spare_name
+from macroportal.warehouse.sessions import Session, connected
+from macroportal.warehouse.values import INTEGER_TYPES, Value
+from macroportal.warehouse.waiting import Driver, WaitingArea
+from macroportal.warehouse.workspace import Workspace
+from runs.engine.binding import bind, callee_of
+from runs.engine.call import Call, Caller
+from runs.engine.driver import copy_rows
+from runs.engine.environment import Environment
+from runs.engine.exports import Exports
+from runs.engine.inputs import Sources
+from runs.engine.options import condition_holds
+from runs.engine.plan import Plan
+from runs.engine.records import CallRecord
+from runs.models import Run
+from runs.services.starting import with_callees
+from workflows.definition.calling import FanOut, Loop, MacroCall
+from workflows.definition.context import SAMPLE_ROWS, Report, StepContext
+from workflows.definition.document import Document
+from workflows.definition.fields import ChangedTable, Script, TableName
+from workflows.definition.foresight import step_failed
+from workflows.definition.rules import step_breaches
+from workflows.definition.step import Effect, QueryStep, Step
+from workflows.models import Workflow, stored
+from workflows.steps.import_file import ImportFile
+from workflows.steps.macro_run import MacroRun
+
+SECONDS = 10
+# For a step that changes the project's tables, whose locks others wait for meanwhile.
+SECONDS_CHANGING = 3
+LOCK_WAIT = "500ms"
+MAX_TABLES = 3
+MAX_DESTINATIONS = 50
+# The steps whose preview does not use their target.
+WRITING_NOTHING = (QueryStep, ImportFile)
+
+
+class NeedsTestRun(Conflict):
+    """A macro's step has no inputs to be tried with."""
+
+
+@dataclass(frozen=True)
+class Sample:
+    title: str
+    # Each column's name and type.
+    columns: list[tuple[str, str]]
+    rows: list[list[Any]]
+    has_more: bool = False
+
+
+@dataclass(frozen=True)
+class Destination:
+    name: str
+    calls: int
+
+
+@dataclass
+class Preview:
+    report: Report = field(default_factory=Report)
+    problem: Problem | None = None
+    samples: list[Sample] = field(default_factory=list)
+    rows: int | None = None
+    # For an import: how the file would be read.
+    settings: ImportOptions | None = None
+    # For a step with a driver.
+    calls: int | None = None
+    destinations: list[Destination] = field(default_factory=list)
+    more_destinations: int = 0
+
+
+def latest_test_run(macro: Workflow) -> Run | None:
+    return macro.runs.filter(kind=Run.Kind.TEST).first()
+
+
+def preview(user: Actor, workflow: Workflow, document: Document, name: str) -> Preview:
+    """Try the step `name` of a document that need not be saved."""
+    project, step, found = workflow.project, document.steps_by_name[name], Preview()
+    require(user, project, Role.EDITOR)
+    run = Run(project=project, content=stored(document))
+    run.lineage = run.id
+    run.project_variables = dict(project.variables.values_list("name", "value"))
+    environment = Environment(with_callees(run))
+    earlier = list(takewhile(lambda other: other.name != name, document.ordered_steps))
+    trial = _Trial(environment, document, step, earlier, found)
+    seconds = SECONDS_CHANGING if _changes_tables(step) and not document.is_macro else SECONDS
+    try:
+        for _, message in step_breaches(step, document, environment.library):
+            raise Problem.of(message)
+        with _rolled_back(environment, seconds) as session:
+            if document.is_macro:
+                trial.in_macro(session, latest_test_run(workflow))
+            else:
+                trial.in_project(session)
+    except Problem as problem:
+        found.problem = problem
+    except Interrupted:
+        found.problem = Problem(
+            "The preview was ended after %(seconds)s s, and nothing was changed. A run has no "
+            "such limit.",
+            seconds=seconds,
+        )
+    finally:
+        trial.exports.discard()
+    return found
+
+
+@contextmanager
+def _rolled_back(environment: Environment, seconds: float) -> Iterator[Session]:
+    class Undo(Exception):
+        pass
+
+    ended = threading.Event()
+    with connected(environment.database, Brake(seconds=seconds)) as session:
+
+        def watch() -> None:
+            while not ended.wait(0.1):
+                session.enforce_brake()
+
+        watcher = threading.Thread(target=watch, daemon=True)
+        watcher.start()
+        try:
+            with suppress(Undo), session.transaction():
+                session.execute(sql.SQL("set local lock_timeout = {}").format(LOCK_WAIT))
+                yield session
+                raise Undo
+        finally:
+            ended.set()
+            watcher.join()
+
+
+def _changes_tables(step: Step) -> bool:
+    changing = any(isinstance(text, Script | ChangedTable) for _, text in step.texts)
+    return changing or step.effect is Effect.DIMENSIONS
+
+
+class _Trial:
+    def __init__(
+        self,
+        environment: Environment,
+        document: Document,
+        step: Step,
+        earlier: list[Step],
+        found: Preview,
+    ) -> None:
+        self.environment, self.document, self.step = environment, document, step
+        self.earlier, self.found = earlier, found
+        self.exports = Exports(environment)
+
+    def in_project(self, session: Session) -> None:
+        space = Workspace.of_project(session)
+        scope = {**self.environment.project_variables, **self.document.variables}
+        for step in self._needed(session):
+            try:
+                with session.explained(), Caller(self.environment, self.document, "") as engine:
+                    context = StepContext(space, scope, self.exports, engine)
+                    if condition_holds(step, context):
+                        step.run(context)
+            except Problem as problem:
+                raise Problem.of(step_failed(step.name, problem.message)) from None
+            scope |= context.assigned
+            note = Message("The earlier step “%(step)s” was tried first.", step=step.name)
+            self.found.report.notes.append(note)
+        with Caller(self.environment, self.document, "") as engine:
+            self.show(StepContext(space, scope, self.exports, engine))
+
+    def in_macro(self, session: Session, test: Run | None) -> None:
+        """Call the macro as its latest test run did, up to this step."""
+        document, trial = self.document, self
+        if test is None and any(port.required and not port.default for port in document.inputs):
+            raise NeedsTestRun(
+                "A preview takes the inputs of the macro’s latest test run. Make a test run first."
+            )
+
+        class Shown(Step):
+            def run(self, context: StepContext) -> None:
+                trial.show(context)
+
+        last = Shown.model_validate(
+            {"name": self.step.name, "type": "shown", "after": [step.name for step in self.earlier]}
+        )
+        macro = document.changed(ports=document.inputs, steps=[*self.earlier, last])
+        step = (
+            test.document.steps[0]
+            if test
+            else MacroRun.model_validate({"name": "call", "macro": macro.name})
+        )
+        assert isinstance(step, MacroCall)
+        given = {name: Value.from_json(v) for name, v in (test.variables if test else {}).items()}
+        bound = bind(step, macro, self.environment.project_variables | given, {})
+        record = CallRecord(path="", step=step.name, macro=macro.name, revision=0)
+        call = Call(self.environment, bound, record, self.exports)
+        call.make(Sources(Workspace.of_project(session)), lambda outputs: None)
+
+    def show(self, context: StepContext) -> None:
+        step, found = self.step, self.found
+        context.report = found.report
+        if not condition_holds(step, context):
+            found.report.warnings.append(Message("A run would skip this step."))
+        if isinstance(step, QueryStep):
+            found.samples.append(_sample(context.space, "", step.select(context)))
+        elif isinstance(step, ImportFile):
+            self._import(step, context)
+        elif isinstance(step, FanOut | Loop):
+            self._plan(step, context)
+        elif step.effect in (Effect.DOCUMENTS, Effect.SUB_WORKFLOW):
+            raise Problem("This step has no preview, since its work could not be undone.")
+        else:
+            self._run(context)
+
+    def _needed(self, session: Session) -> list[Step]:
+        """The earlier steps that set its variables, or make the tables that do not exist yet."""
+        present = {table.name for table in catalog.list_tables(session)}
+        needed = [self.step]
+        for step in reversed(self.earlier):
+            tables = {name for later in needed for name in later.reads} - present
+            variables = {name for later in needed for _, name in later.variables_used()}
+            harmless = not (step.disabled or step.effect or step.writes & present)
+            if harmless and (step.writes & tables or step.variables_set & variables):
+                needed.append(step)
+        return needed[:0:-1]
+
+    def _run(self, context: StepContext) -> None:
+        step, space, found = self.step, context.space, self.found
+        try:
+            found.rows = step.run(context)
+        finally:
+            if rows := context.report.sample:
+                columns = [(name, "") for name in rows[0]]
+                found.samples.append(Sample("", columns, [list(row.values()) for row in rows]))
+        # A check's rows are its result, and a variable is told in a note.
+        shown = step.writes or (step.reads if self.exports.held else ())
+        for table in sorted(shown)[:MAX_TABLES]:
+            # A destination may be named after a macro's input, which is not in scope here.
+            if TableName(table).variables <= context.variables.keys():
+                name = context.name(TableName(table))
+                if space.find(name):
+                    query = sql.SQL("table {}").format(space.table(name))
+                    found.samples.append(_sample(space, name, query))
+
+    def _import(self, step: ImportFile, context: StepContext) -> None:
+        path, found = context.fill(step.path), self.found
+        with context.files.open(path) as file:
+            seen = importing.preview(
+                context.space.session.cursor, cast(BinaryIO, file), path, step.options
+            )
+        found.settings, found.rows = seen.settings, seen.row_count
+        found.report.notes += seen.notes
+        columns = [(column.name, column.sql_type) for column in seen.columns]
+        if columns:
+            found.samples.append(_typed("", columns, seen.rows, seen.row_count > len(seen.rows)))
+        if seen.problem:
+            raise Problem.of(seen.problem)
+
+    def _plan(self, step: FanOut | Loop, context: StepContext) -> None:
+        environment, found = self.environment, self.found
+        area = WaitingArea(context.space.session, environment.ledger.waiting_schema(step.name))
+        driver = copy_rows(area, context.space, step.driver, context.variables)
+        found.calls = len(driver.rows)
+        first = [
+            [v.text for v in driver.variables(i).values()]
+            for i in range(min(found.calls, SAMPLE_ROWS))
+        ]
+        columns = [(column.name, column.base_type) for column in driver.columns]
+        found.samples.append(_typed("", columns, first, found.calls > SAMPLE_ROWS))
+        if isinstance(step, FanOut):
+            macro = callee_of(step, self.document, environment.library).document
+            feeds = Plan(step, macro, dict(context.variables), driver).feeds(
+                environment.project_variables
+            )
+            named = [Destination(name, len(feed.calls)) for name, feed in feeds.items()]
+            found.destinations = named[:MAX_DESTINATIONS]
+            found.more_destinations = len(named[MAX_DESTINATIONS:])
+            found.report.warnings += _input_warnings(step, macro, driver)
+
+
+def _input_warnings(step: FanOut, macro: Document, driver: Driver) -> Iterator[Message]:
+    columns = {f"{{{column.name}}}": column.name for column in driver.columns}
+    for port in macro.inputs:
+        binding = step.inputs.get(port.name)
+        if binding is None and port.required and port.default is None:
+            yield Message("The required input “%(port)s” is not bound.", port=port.name)
+        column = columns.get(binding.value.text or "") if binding and binding.value else None
+        rows = range(len(driver.rows) if column else 0)
+        nulls = sum(driver.variables(index)[column or ""].text is None for index in rows)
+        if column and nulls and port.required:
+            yield Message(
+                "Driver rows where “%(column)s” is NULL: %(count)s. Their calls will fail, since "
+                "“%(port)s” is required. Make the port optional, or filter those rows out.",
+                column=column,
+                count=nulls,
+                port=port.name,
+            )
+        elif column and nulls and port.default and port.default.text is not None:
+            yield Message(
+                "Driver rows where “%(column)s” is NULL: %(count)s. For them “%(port)s” takes its "
+                "default, “%(default)s”, whose figures may then count twice. Remove the default, "
+                "or filter those rows out.",
+                column=column,
+                count=nulls,
+                port=port.name,
+                default=port.default.text,
+            )
+
+
+def _sample(space: Workspace, title: str, query: sql.Composable) -> Sample:
+    """Made as a table, so that it has types, and is refused for what a run would refuse."""
+    name = spare_name()
+    table = sql.Identifier(space.spare_schema, name)
+    first = sql.SQL("select * from (\n{}\n) q limit {}").format(query, SAMPLE_ROWS + 1)
+    space.create_table(table, first)
+    found = catalog.columns(space.session, space.spare_schema, name) or []
+    cells = sql.SQL(", ").join(
+        sql.SQL("left({0}::text, 2000) as {0}").format(c.identifier) for c in found
+    )
+    rows = [
+        list(row.values()) for row in space.rows(sql.SQL("select {} from {}").format(cells, table))
+    ]
+    columns = [(column.name, column.base_type) for column in found]
+    return _typed(title, columns, rows[:SAMPLE_ROWS], len(rows) > SAMPLE_ROWS)
+
+
+def _typed(title: str, columns: list[tuple[str, str]], rows: Any, has_more: bool) -> Sample:
+    cells = [
+        [_cell(kind, text) for (_, kind), text in zip(columns, row, strict=True)] for row in rows
+    ]
+    return Sample(title, columns, cells, has_more)
+
+
+def _cell(sql_type: str, text: str | None) -> object:
+    with suppress(ValueError, ArithmeticError):
+        if text and sql_type in INTEGER_TYPES:
+            return int(text)
+        if text and sql_type == "numeric":
+            return Decimal(text)
+        if text and sql_type == "date":
+            return date.fromisoformat(text)
+    return text

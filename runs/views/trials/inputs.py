@@ -1,0 +1,65 @@
+"""What a test run is given, and how that is taken from an earlier run."""
+
+from collections.abc import Iterator
+
+from macroportal.messages import FieldPath, Invalid, Message, Problem
+from macroportal.warehouse.placeholders import escaped
+from macroportal.warehouse.values import Value
+from runs.models import Call, Run
+from workflows.definition.bindings import InputBinding
+from workflows.definition.calling import MacroCall
+from workflows.definition.document import Document
+from workflows.definition.fields import Given, Key, Model, field, texts
+from workflows.definition.ports import Kind
+from workflows.definition.validation import validate
+
+
+class TrialInputs(Model):
+    inputs: dict[Key, InputBinding] = field("Input Bindings", default={})
+    variables: dict[Key, Given] = field(
+        "Variables", "For the filters and values above, as a caller would have them.", default={}
+    )
+
+    def check_against(self, macro: Document) -> None:
+        """Refuse beside its field what would only fail the call."""
+        if errors := list(self._misfits(macro)):
+            raise Invalid(errors)
+
+    def _misfits(self, macro: Document) -> Iterator[tuple[FieldPath, Message]]:
+        for port in macro.inputs:
+            binding = self.inputs.get(port.name)
+            if binding is None and port.required and port.default is None:
+                key = "table" if port.kind is Kind.TABLE else "value"
+                yield ("inputs", port.name, key), Message("This is required.")
+            elif (
+                binding and binding.value and not any(t.variables for _, t in texts(binding.value))
+            ):
+                try:
+                    port.fit(binding.value)
+                except Problem as problem:
+                    yield ("inputs", port.name, "value"), problem.message
+
+
+def of_test_run(run: Run) -> TrialInputs:
+    [step] = run.document.steps
+    assert isinstance(step, MacroCall)
+    return validate(TrialInputs, {"inputs": step.inputs, "variables": run.variables})
+
+
+def of_call(call: Call) -> TrialInputs:
+    """A call made inside another had that one's tables, which are gone: it gives only values."""
+    step = None if call.parent else call.run.document.steps_by_name.get(call.step)
+    inputs: dict[str, object] = dict(step.inputs) if isinstance(step, MacroCall) else {}
+    for name, value in call.inputs:
+        # One that was left unbound stays so, or it would hide a variable from the filters.
+        if step is None or name in inputs:
+            inputs[name] = {
+                "value": Value.from_json(escaped(value) if isinstance(value, str) else value)
+            }
+    bound = validate(TrialInputs, {"inputs": inputs}).inputs
+    record = call.run.steps.filter(path=call.path).first() if step else None
+    scope = dict(record.detail.get("variables", []) if record else []) | dict(call.driver)
+    used = {name for _, text in texts(bound) for name in text.variables}
+    used -= {name for name, binding in bound.items() if binding.value and name in dict(call.inputs)}
+    variables = {name: value for name, value in scope.items() if name in used}
+    return validate(TrialInputs, {"inputs": bound, "variables": variables})

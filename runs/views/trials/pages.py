@@ -1,0 +1,91 @@
+"""The form of a test run."""
+
+from dataclasses import asdict
+from uuid import UUID
+
+from django.http import Http404, HttpRequest, HttpResponse, JsonResponse
+from django.utils.translation import gettext as _
+
+from macroportal.messages import Conflict, Problem
+from macroportal.projects.access import get_project
+from macroportal.projects.models import Role
+from macroportal.web.controls import Control, Slot
+from macroportal.web.responses import finish, render_page
+from runs.models import Call
+from runs.services.previews import latest_test_run
+from runs.services.starting import start_test
+from runs.views.trials.inputs import TrialInputs, of_call, of_test_run
+from workflows.definition.ports import Direction
+from workflows.models import Workflow
+from workflows.services.finding import get_workflow
+from workflows.views.step_forms.bindings import Bindings
+from workflows.views.step_forms.definitions import DefinitionForm
+from workflows.views.step_forms.starting_values import starting_inputs
+from workflows.views.step_forms.suggestions import suggestions
+
+
+class TrialForm(DefinitionForm[TrialInputs]):
+    def __init__(self, macro: Workflow, first: TrialInputs, request: HttpRequest) -> None:
+        self._ports = macro.document.inputs
+        fitting = {
+            port.name: binding
+            for port in self._ports
+            if (binding := first.inputs.get(port.name))
+            and (binding.table is None) == (port.kind != "table")
+        }
+        posted = {key: request.POST.get(key, "") for key in request.POST}
+        super().__init__(TrialInputs, dict(first) | {"inputs": fitting}, posted)
+
+    def control(self, slot: Slot) -> Control:
+        if slot.name == "inputs":
+            return Bindings(self, slot, self._ports, Direction.INPUT)
+        return super().control(slot)
+
+
+def test_run(request: HttpRequest, slug: str, name: str) -> HttpResponse:
+    project = get_project(request.user, slug, Role.EDITOR)
+    macro = get_workflow(project, name)
+    if not macro.is_macro:
+        raise Conflict("“%(name)s” is not a macro.", name=macro.name)
+    known, call = suggestions(project), _call(request, macro)
+    if call:
+        first = of_call(call)
+    elif previous := latest_test_run(macro):
+        first = of_test_run(previous)
+    else:
+        first = TrialInputs(inputs=starting_inputs(macro.document.ports, known))
+    form = TrialForm(macro, first, request)
+    if request.method == "POST" and "action" not in request.POST and (given := form.validated()):
+        try:
+            given.check_against(macro.document)
+            run = start_test(request.user, macro, given.inputs, given.variables)
+        except Problem as problem:
+            form.add_problem(problem)
+        else:
+            return finish(request, run.get_absolute_url())
+    context = {
+        "project": project,
+        "workflow": macro,
+        "form": form,
+        "call": call,
+        "suggestions": asdict(known),
+    }
+    return render_page(request, "runs/trials/test_run.html", context, "fields")
+
+
+def test_run_columns(request: HttpRequest, slug: str, name: str) -> HttpResponse:
+    """The columns of the tables that a macro's latest test run made, for its steps' pickers."""
+    run = latest_test_run(get_workflow(get_project(request.user, slug), name))
+    call = run.calls.filter(parent=None).first() if run else None
+    samples = call.detail.get("samples", []) if call else []
+    return JsonResponse({sample["name"]: sample["columns"] for sample in samples})
+
+
+def _call(request: HttpRequest, macro: Workflow) -> Call | None:
+    if "call" not in request.GET:
+        return None
+    calls = Call.objects.filter(run__project=macro.project).select_related("run")
+    try:
+        return calls.get(id=UUID(request.GET.get("call", "")))
+    except (ValueError, Call.DoesNotExist):
+        raise Http404(_("The project has no such call.")) from None

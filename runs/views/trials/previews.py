@@ -1,0 +1,57 @@
+from decimal import Decimal
+
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import render
+from django.utils.translation import gettext as _
+from django.views.decorators.http import require_POST
+
+from macroportal.files.options import ImportOptions
+from macroportal.messages import Invalid
+from macroportal.projects.access import get_project
+from macroportal.projects.models import Role
+from runs.services import previews
+from workflows.definition.calling import FanOut
+from workflows.services.finding import get_workflow
+from workflows.views.step_forms.choices import label_of
+from workflows.views.step_forms.drafts import Draft
+from workflows.views.step_forms.form import StepForm
+
+
+@require_POST
+def step_preview(request: HttpRequest, slug: str, name: str) -> HttpResponse:
+    project = get_project(request.user, slug, Role.EDITOR)
+    workflow = get_workflow(project, name)
+    posted = {key: request.POST.get(key, "") for key in request.POST}
+    draft = Draft.of(request, workflow, posted.get("type", ""), posted.get("saved_as", ""))
+    if issubclass(draft.type, previews.WRITING_NOTHING):
+        posted["target"] = posted.get("target") or "preview"
+    form = StepForm(draft, posted)
+    context: dict[str, object] = {"project": project, "workflow": workflow, "form": form}
+    if step := form.step():
+        try:
+            document = draft.document_with(step)
+        except Invalid as invalid:
+            form.add_problem(draft.from_step(invalid))
+        else:
+            found = previews.preview(request.user, workflow, document, step.name)
+            context |= {
+                "preview": found,
+                "samples": [(sample, _numbers(sample)) for sample in found.samples],
+                "settings": _settings(found.settings or ImportOptions()),
+                "calls_macro": isinstance(step, FanOut),
+                "needs_test_run": isinstance(found.problem, previews.NeedsTestRun),
+            }
+    return render(request, "runs/trials/preview.html", context)
+
+
+def _numbers(sample: previews.Sample) -> set[int]:
+    """The places of the columns that are aligned as numbers."""
+    return {i for row in sample.rows for i, cell in enumerate(row) if type(cell) in (int, Decimal)}
+
+
+def _settings(options: ImportOptions) -> list[tuple[str, str]]:
+    return [
+        (_(ImportOptions.model_fields[key].title or key), label_of(value, str(value)))
+        for key, value in options
+        if type(value) in (str, int)
+    ]

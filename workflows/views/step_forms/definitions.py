@@ -1,0 +1,74 @@
+"""Forms for the kinds of field that a workflow is written with."""
+
+from collections.abc import Iterable
+from typing import Any
+
+from django.utils.translation import gettext as _
+from pydantic import BaseModel
+
+from macroportal.messages import Invalid
+from macroportal.warehouse.values import Value
+from macroportal.web.controls import Control, Group, Line, Lines, Slot
+from macroportal.web.model_forms import M, ModelForm
+from workflows.definition import fields
+from workflows.definition.bindings import Renaming
+from workflows.definition.validation import validate
+from workflows.views.step_forms.choices import label_of
+from workflows.views.step_forms.values import TypedValue
+
+# The datalist that `step_form.js` fills for each kind of text.
+LISTS = {
+    fields.TableName: "table-list",
+    fields.ColumnName: "column-list",
+    fields.DocumentPath: "document-list",
+    fields.DimensionName: "dimension-list",
+    fields.Identifier: "variable-list",
+}
+
+
+class DefinitionForm(ModelForm[M]):
+    def control(self, slot: Slot) -> Control:
+        if slot.holds(Value):
+            return TypedValue(slot)
+        if slot.holds(fields.Sql):
+            size = "short" if slot.holds(fields.Expression) else "long"
+            return Lines(slot, **{"data-sql": size}, **_columns_of(slot))
+        for kind, name in LISTS.items():
+            if slot.holds(kind):
+                read = slot.holds(fields.SourceTable | fields.ChangedTable)
+                marks = {"data-source": ""} if read else _columns_of(slot)
+                return Line(slot, list=name, **marks)
+        return super().control(slot)
+
+    def group(self, slot: Slot, keys: Iterable[str] | None = None) -> Group:
+        if not slot.holds(Renaming):
+            return super().group(slot, keys)
+        # An empty new name follows the column when another is picked.
+        if slot.initial and slot.initial.source == slot.initial.target:
+            slot = slot.but(initial={"source": slot.initial.source})
+        group = super().group(slot)
+        group.parts["target"].attributes["placeholder"] = _("The same name")
+        return group
+
+    def label_of(self, value: Any, slot: Slot) -> str:
+        return label_of(value)
+
+    def validated(self, **fixed: Any) -> M | None:
+        """The model, or None with the errors on their controls."""
+        data = self.data()
+        try:
+            return None if data is None else validate(self.model, data | fixed)
+        except Invalid as invalid:
+            self.add_problem(invalid)
+            return None
+
+
+def _columns_of(slot: Slot) -> dict[str, str]:
+    """Names the input that holds the table, in the nearest model that has such a field."""
+    key, owner = slot.extra.get("x-columns-of"), slot.parent
+    while key and owner:
+        table = owner.fields().get(key) if owner.holds(BaseModel) else None
+        if table and table.holds(fields.TableName):
+            return {"data-columns-of": table.name}
+        owner = owner.parent
+    return {}

@@ -1,0 +1,172 @@
+"""The form of one step: its own fields in parts, and the options that all steps share."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+from django.utils.translation import gettext as _
+
+from macroportal.web.controls import Choice, Control, Group, Slot
+from workflows.definition import fields
+from workflows.definition.calling import Calling, FanOut, MacroCall
+from workflows.definition.document import WorkflowType
+from workflows.definition.ports import Direction, Port
+from workflows.definition.step import Step
+from workflows.services.finding import library_of
+from workflows.views.step_forms.bindings import Bindings
+from workflows.views.step_forms.definitions import DefinitionForm
+from workflows.views.step_forms.drafts import Draft
+from workflows.views.step_forms.starting_values import starting_inputs
+from workflows.views.step_forms.suggestions import Suggestions, suggestions
+
+# The `action` that is posted when another macro or workflow is picked.
+CHOOSE = "choose"
+
+
+@dataclass(frozen=True)
+class Part:
+    title: str
+    controls: Sequence[Control]
+    # Whether the title says what its one control's label would.
+    alone: bool = False
+
+
+class Edges(Control):
+    kind = "edges"
+
+    def __init__(self, slot: Slot, names: Sequence[str]) -> None:
+        super().__init__(slot)
+        posted = slot.posted
+        self.options = {
+            name: f"after.{name}" in posted if slot.name in posted else name in slot.initial
+            for name in names
+        }
+
+    def data(self) -> list[str]:
+        return [
+            name
+            for name in dict.fromkeys([*self.slot.initial, *self.options])
+            if self.options.get(name)
+        ]
+
+
+class Callee(Choice):
+    kind = "callee"
+
+
+class StepForm(DefinitionForm[Step]):
+    def __init__(self, draft: Draft, posted: Mapping[str, str]) -> None:
+        self.draft = draft
+        self.project = draft.workflow.project
+        self._posted = dict(posted)
+        if posted.get("action") == CHOOSE:
+            self._posted["revision"] = ""
+        super().__init__(draft.type, draft.initial, self._posted)
+
+    def step(self) -> Step | None:
+        return self.validated(position=self.draft.position)
+
+    def group(self, slot: Slot, keys: Any = None) -> Group:
+        if slot.parent is None:
+            unseen = {"type", "position", *(() if self.draft.has_edges else ["after"])}
+            keys = [key for key in self.model.model_fields if key not in unseen]
+        return super().group(slot, keys)
+
+    def control(self, slot: Slot) -> Control:
+        if slot.name == "after":
+            return Edges(slot, [step.name for step in self.draft.earlier])
+        if slot.holds(fields.MacroName | fields.WorkflowName):
+            return Callee(slot, {name: name for name in self._callees}, _("Choose…"))
+        if slot.name == "revision" and issubclass(self.model, Calling):
+            numbers = range(self._callees.get(self._callee, 0), 0, -1)
+            return Choice(slot, {number: str(number) for number in numbers}, _("Latest"))
+        if slot.name in ("inputs", "outputs") and issubclass(self.model, MacroCall):
+            return self._bindings(slot)
+        return super().control(slot)
+
+    @cached_property
+    def suggestions(self) -> Suggestions:
+        wanted = any(
+            slot.holds(fields.DocumentPath) for slot in Slot("", self.model).fields().values()
+        )
+        document = self.draft.workflow.document
+        return suggestions(self.project, document, self.draft.earlier, with_documents=wanted)
+
+    @property
+    def parts(self) -> list[Part]:
+        own = {key: c for key, c in self.root.parts.items() if key not in Step.model_fields}
+        if not issubclass(self.model, MacroCall):
+            return [Part("", sorted(own.values(), key=_rank))]
+        first = []
+        if isinstance(driver := own.pop("driver", None), Group):
+            first = [
+                Part(
+                    _("Driver"),
+                    [driver.parts["table"], own.pop("concurrency"), own.pop("on_error")],
+                ),
+                Part(_("Table Data Selection"), [driver.parts["columns"]]),
+                Part(_("Driver Filter"), [driver.parts["filter"]], alone=True),
+            ]
+            driver.parts["filter"].label = _("Driver Filter")
+            driver.parts["columns"].errors += driver.errors
+        bound = [Part(c.label, [c], alone=True) for c in (own.pop("inputs"), own.pop("outputs"))]
+        return [*first, Part(_("Macro"), sorted(own.values(), key=_rank)), *bound]
+
+    @property
+    def options(self) -> Group:
+        shared = Step.model_fields.keys() - {"name", "after"}
+        parts = {key: control for key, control in self.root.parts.items() if key in shared}
+        return Group(Slot("shared-options", Step, label=_("Options"), default=None), parts)
+
+    @cached_property
+    def _callees(self) -> dict[str, int]:
+        """The workflows that it may call, with the latest revision of each."""
+        others = self.project.workflows.exclude(pk=self.draft.workflow.pk)
+        narrow = others.filter if issubclass(self.model, MacroCall) else others.exclude
+        return dict(narrow(type=WorkflowType.MACRO).values_list("name", "revision"))
+
+    @property
+    def _callee(self) -> str:
+        return self._typed("macro" if issubclass(self.model, MacroCall) else "workflow")
+
+    @cached_property
+    def _ports(self) -> list[Port]:
+        name, pinned = self._callee, self._typed("revision")
+        number = int(pinned) if pinned.isdecimal() and len(pinned) < 10 else None
+        found = library_of(self.project)((name, number)) if name.isprintable() else None
+        return found.document.ports if found else []
+
+    def _bindings(self, slot: Slot) -> Bindings:
+        direction = Direction.INPUT if slot.name == "inputs" else Direction.OUTPUT
+        if self._callee != self.draft.initial.get("macro"):
+            slot = slot.but(initial={})
+            if direction is Direction.INPUT and self._posted.get("action") == CHOOSE:
+                slot = slot.but(
+                    initial=starting_inputs(self._ports, self.suggestions, self._driver_columns)
+                )
+        to_variables = not issubclass(self.model, FanOut)
+        return Bindings(self, slot, self._ports, direction, to_variables=to_variables)
+
+    @property
+    def _driver_columns(self) -> list[str]:
+        chosen = [
+            self._typed(f"driver.columns.{key}.target")
+            or self._typed(f"driver.columns.{key}.source")
+            for key in self._typed("driver.columns").split()
+        ]
+        return [*filter(None, chosen)] or self.suggestions.tables.get(
+            self._typed("driver.table"), []
+        )
+
+    def _typed(self, name: str) -> str:
+        return self._posted.get(name, str(self.draft.initial.get(name) or ""))
+
+
+def _rank(control: Control) -> int:
+    """What is called comes first, then what is read, what is written, and what folds away."""
+    if isinstance(control, Callee):
+        return 0
+    if isinstance(control, Group) and control.foldable:
+        return 3
+    return 2 if control.slot.holds(fields.TargetTable) else 1

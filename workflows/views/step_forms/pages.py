@@ -1,0 +1,72 @@
+from dataclasses import asdict
+
+from django.http import HttpRequest, HttpResponse
+from django.utils.translation import gettext as _
+
+from macroportal.messages import Invalid, Problem
+from macroportal.projects.access import get_project
+from macroportal.projects.models import Role
+from macroportal.web.errors import translated
+from macroportal.web.responses import finish, render_page
+from workflows.definition.calling import FanOut, Loop
+from workflows.definition.step import Effect
+from workflows.services import saving
+from workflows.services.finding import get_workflow, warnings
+from workflows.views.step_forms.drafts import Draft
+from workflows.views.step_forms.form import StepForm
+
+
+def step_add(request: HttpRequest, slug: str, name: str, type: str) -> HttpResponse:
+    workflow = get_workflow(get_project(request.user, slug, Role.EDITOR), name)
+    return _form_page(request, Draft.of(request, workflow, type))
+
+
+def step_edit(request: HttpRequest, slug: str, name: str, step: str) -> HttpResponse:
+    role = Role.EDITOR if request.method == "POST" else Role.VIEWER
+    workflow = get_workflow(get_project(request.user, slug, role), name)
+    # With the posted type, what was typed outlives someone else's removal of the step.
+    return _form_page(request, Draft.of(request, workflow, request.POST.get("type", ""), step))
+
+
+def _form_page(request: HttpRequest, draft: Draft) -> HttpResponse:
+    workflow = draft.workflow
+    form = StepForm(draft, {key: request.POST.get(key, "") for key in request.POST})
+    based_on = request.POST.get("based_on", "")
+    revision = int(based_on) if based_on.isdecimal() and len(based_on) < 10 else 0
+    if request.method != "POST":
+        revision = workflow.revision
+        _show_warnings(form)
+    elif "action" not in request.POST and (step := form.step()):
+        try:
+            saving.update(request.user, workflow, draft.document_with(step), revision)
+        except Invalid as invalid:
+            form.add_problem(draft.from_step(invalid))
+        except Problem as problem:
+            form.add_problem(problem)
+            # The author has now been told, so the next save is a choice.
+            revision = workflow.revision
+        else:
+            return finish(request, workflow.get_absolute_url(), _("The step was saved."))
+    has_driver = issubclass(draft.type, FanOut | Loop)
+    context = {
+        "project": workflow.project,
+        "workflow": workflow,
+        "draft": draft,
+        "form": form,
+        "type": draft.type.model_fields["type"].default,
+        "type_label": _(draft.type.label),
+        "type_help": _(draft.type.help),
+        "based_on": revision,
+        "suggestions": asdict(form.suggestions),
+        "has_driver": has_driver,
+        "previews": workflow.project.can_edit
+        and (has_driver or draft.type.effect not in (Effect.DOCUMENTS, Effect.SUB_WORKFLOW)),
+    }
+    return render_page(request, "workflows/step_forms/step.html", context, "fields")
+
+
+def _show_warnings(form: StepForm) -> None:
+    saved = form.draft.saved
+    for finding in warnings(form.draft.workflow) if saved else ():
+        if saved and finding.step == saved.name:
+            form.root.find(finding.path).warnings.append(translated(finding.message))

@@ -1,0 +1,67 @@
+"""The control for a value: its text and its type."""
+
+from typing import Any
+
+from django.utils.translation import gettext as _
+
+from macroportal.messages import Problem
+from macroportal.projects.forms import VALUE_TYPES
+from macroportal.warehouse.values import DIMENSION, UNTYPED, ScalarType, Value
+from macroportal.web.controls import ABSENT, Line, Slot
+from macroportal.web.errors import translated
+from macroportal.web.notation import standard
+
+NULL = "null"
+
+
+class TypedValue(Line):
+    kind = "value"
+
+    def __init__(self, slot: Slot) -> None:
+        super().__init__(slot, list="value-list")
+        self.types = {UNTYPED: _("as written")} | {
+            key: str(label) for key, label in VALUE_TYPES.items() if key != UNTYPED
+        }
+        self.types[NULL] = "NULL"
+        self.type = slot.posted.get(f"{slot.name}.type", _type_of(slot.initial))
+
+    def show(self, value: Value) -> str:
+        return super().show(value.text or "")
+
+    @property
+    def blank(self) -> bool:
+        return not self.text and self.type == UNTYPED
+
+    def data(self) -> Any:
+        return super().data() if self.type == _type_of(self.slot.initial) else self.read()
+
+    def read(self) -> Any:
+        if self.blank:
+            return ABSENT
+        try:
+            return self._value()
+        except Problem as problem:
+            self.errors = [translated(problem.message)]
+            return ABSENT
+
+    def _value(self) -> Value:
+        if self.type == NULL:
+            if self.text:
+                raise Problem("NULL has no text. Clear the text, or choose another type.")
+            # Where the field is optional, a bare null would be read back as no value at all.
+            return (
+                Value.parse(ScalarType.STRING, None) if self.slot.optional else Value(UNTYPED, None)
+            )
+        if self.type == UNTYPED or self.type not in self.types:
+            return Value.from_json(self.text)
+        if self.type in (ScalarType.STRING, DIMENSION):
+            return Value.parse(self.type, self.text)
+        return Value.parse(self.type, standard(self.text.strip()))
+
+
+def _type_of(value: Value | None) -> str:
+    if value is None:
+        return UNTYPED
+    if value.text is None:
+        return NULL
+    return value.type_name or (UNTYPED if value.text else ScalarType.STRING.value)
