@@ -3,12 +3,11 @@
 The filter itself always runs unchanged. Where these answers are too cautious they cost time only.
 """
 
-from collections.abc import Collection, Iterator
+from collections.abc import Collection
 from itertools import pairwise
 
-from macroportal.warehouse.lexer import Kind
 from macroportal.warehouse.placeholders import names_in
-from macroportal.warehouse.templates import SqlTemplate, identifier
+from macroportal.warehouse.templates import SqlTemplate, fragment, identifier
 
 # What may stand before a parenthesis in a filter that reads nothing but its own row.
 _PURE = {
@@ -17,7 +16,9 @@ _PURE = {
     *("lower", "upper", "trim", "left", "right", "substr", "substring", "length", "starts_with"),
     *("date", "date_trunc", "date_part", "extract", "make_date", "to_char", "numeric"),
 }
+_SYSTEM_COLUMNS = {"ctid", "xmin", "xmax", "cmin", "cmax", "tableoid"}
 _RANGE = ("<", ">", "<=", ">=", "between")
+_DEPTH = {"(": 1, "[": 1, "case": 1, ")": -1, "]": -1, "end": -1}
 
 
 def is_pure(condition: SqlTemplate) -> bool:
@@ -26,43 +27,48 @@ def is_pure(condition: SqlTemplate) -> bool:
     called = (identifier(token) for token, after in pairwise(tokens) if after.text == "(")
     return (
         all(name is None or name in _PURE for name in called)
-        and not condition.words & {"select", "table", "values", "ctid", "xmin", "tableoid"}
-        and not any(names_in(name) for name in condition.identifiers)
+        and not condition.words & {"select", "table", "values"}
+        and not is_opaque(condition)
     )
 
 
-def compared_columns(
-    condition: SqlTemplate, columns: Collection[str], varying: Collection[str]
-) -> list[str]:
-    """The columns that an index should have, for a filter whose `varying` names change: those
-    compared for equality, then one with a range."""
+def is_opaque(condition: SqlTemplate) -> bool:
+    """Whether it may use columns that it does not name."""
+    names = condition.identifiers
+    return bool(names & _SYSTEM_COLUMNS) or any(names_in(name) for name in names)
+
+
+def conjuncts(condition: SqlTemplate) -> list[SqlTemplate]:
+    """The parts between its outermost ANDs: a row passes exactly when it passes them all."""
+    cuts, depth, in_between = [], 0, False
+    for place, index in enumerate(condition.code):
+        # After a dot, a keyword is a column's name.
+        word = "" if condition.at(place - 1).text == "." else condition.at(place).text.lower()
+        depth += _DEPTH.get(word, 0)
+        if depth:
+            continue
+        if word == "or":
+            return [condition]
+        if word == "and" and not in_between:
+            cuts.append(index)
+        in_between = word == "between" or (in_between and word != "and")
+    spans = pairwise([-1, *cuts, len(condition.tokens)])
+    texts = ["".join(token.text for token in condition.tokens[a + 1 : b]) for a, b in spans]
+    return [fragment(text) for text in texts]
+
+
+def compared_columns(parts: list[SqlTemplate], columns: Collection[str]) -> list[str]:
+    """The columns for an index that serves these conditions: equalities first, then one range."""
     equal: list[str] = []
     ranged: list[str] = []
-    for column, operator, names in _comparisons(condition, columns):
-        if any(name in varying for name in names):
-            (ranged if operator in _RANGE else equal).append(column)
+    for part in parts:
+        for place in range(len(part.code)):
+            name = identifier(part.at(place))
+            if name is None or name not in columns:
+                continue
+            beside = {part.at(place + side).text.lower() for side in (-1, 1)}
+            if beside & {"=", "in"}:
+                equal.append(name)
+            elif beside.intersection(_RANGE):
+                ranged.append(name)
     return list(dict.fromkeys([*equal, *ranged[:1]]))
-
-
-def _comparisons(
-    condition: SqlTemplate, columns: Collection[str]
-) -> Iterator[tuple[str, str, set[str]]]:
-    """Each column that stands beside an operator, with the variables on the other side."""
-    for place in range(len(condition.code)):
-        name = identifier(condition.at(place))
-        if name is None or name not in columns:
-            continue
-        for direction in (1, -1):
-            operator = condition.at(place + direction).text.lower()
-            if operator in ("=", "in", *_RANGE):
-                yield name, operator, _operand_names(condition, place + 2 * direction, direction)
-                break
-
-
-def _operand_names(condition: SqlTemplate, place: int, direction: int) -> set[str]:
-    names: set[str] = set()
-    while (token := condition.at(place)).text.lower() not in ("", "and", "or"):
-        if token.kind in (Kind.PLACEHOLDER, Kind.STRING):
-            names |= names_in(token.text)
-        place += direction
-    return names

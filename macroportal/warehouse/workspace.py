@@ -133,7 +133,7 @@ class Workspace:
         self.analyze(table, rows)
         return rows
 
-    def analyze(self, table: sql.Identifier, rows: int, least: int = ANALYZE_FROM_ROWS) -> None:
+    def analyze(self, table: sql.Composable, rows: int, least: int = ANALYZE_FROM_ROWS) -> None:
         if rows >= least:
             # A tenth of the usual sample is enough to choose joins, and ten times as quick.
             self.run(sql.SQL("set local default_statistics_target = 10; analyze {}").format(table))

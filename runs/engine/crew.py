@@ -26,27 +26,33 @@ _lanes_free = threading.BoundedSemaphore(LANES_PER_WORKER)
 
 @dataclass(frozen=True)
 class Turnstile:
-    """Hands out the numbers from 0, each once, until it is closed."""
+    """Hands out the numbers from 0, each once, until it is closed.
+
+    It is open while an unlogged table has a row. A crash of the server empties the stage's
+    unlogged copies, and so closes it too: no call can ever run on an emptied source.
+    """
 
     schema: str
 
     def create(self, session: Session) -> None:
         session.execute(
-            sql.SQL("create sequence {}; create sequence {}").format(self._next, self._closed)
+            sql.SQL("create sequence {}; create unlogged table {} as select").format(
+                self._next, self._open
+            )
         )
 
     def take(self, session: Session) -> int | None:
-        query = sql.SQL("select nextval({}) - 1 from {} where not is_called")
-        number: int | None = session.scalar(query.format(self._next.as_string(), self._closed))
+        query = sql.SQL("select nextval({}) - 1 from {}")
+        number: int | None = session.scalar(query.format(self._next.as_string(), self._open))
         return number
 
     def close(self, session: Session) -> None:
-        session.execute(sql.SQL("select nextval({})").format(self._closed.as_string()))
+        session.execute(sql.SQL("delete from {}").format(self._open))
 
     def state(self, session: Session) -> tuple[int, bool]:
         """How many numbers it has given, and whether it is closed."""
-        query = sql.SQL("select n.last_value * n.is_called::int, c.is_called from {} n, {} c")
-        [(given, closed)] = session.execute(query.format(self._next, self._closed))
+        query = sql.SQL("select last_value * is_called::int, not exists (table {}) from {}")
+        [(given, closed)] = session.execute(query.format(self._open, self._next))
         return given, closed
 
     @property
@@ -54,8 +60,8 @@ class Turnstile:
         return sql.Identifier(self.schema, "macroportal next")
 
     @property
-    def _closed(self) -> sql.Identifier:
-        return sql.Identifier(self.schema, "macroportal closed")
+    def _open(self) -> sql.Identifier:
+        return sql.Identifier(self.schema, "macroportal open")
 
 
 @dataclass(frozen=True)

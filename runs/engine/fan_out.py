@@ -18,11 +18,13 @@ from runs.engine.joining import Recruiter
 from runs.engine.lane import CALL, Assignment, Lane
 from runs.engine.plan import Plan
 from runs.engine.records import StepRecord, described
+from runs.engine.slicing import slicings
 from runs.engine.staging import staged
 from runs.engine.unreceived import report_unreceived
 from workflows.definition.calling import FanOut
 from workflows.definition.context import StepContext
 from workflows.definition.library import Definition
+from workflows.definition.ports import Kind
 
 # Enough for links on a page.
 NAMES_KEPT = 200
@@ -81,9 +83,11 @@ class FanOutRun:
     def _make_calls(self, pending: list[int]) -> dict[int, Message]:
         """Returns the failures, by driver row."""
         environment, session, plan = self._environment, self._session, self._plan
-        with staged(session, self._ledger, plan, pending, self._feeds.keys()) as stage:
+        sliced, schema = list(slicings(plan, pending)), self._ledger.new_stage_schema()
+        has_dimension = any(port.kind is Kind.DIMENSION for port in plan.macro.ports)
+        with staged(session, schema, sliced, self._feeds.keys(), has_dimension) as stage:
             if len(pending) == len(plan.driver.rows):
-                report_unreceived(session, stage, plan, self._context.report)
+                report_unreceived(session, stage, sliced, self._context.report)
             assignment = Assignment(
                 self._path, plan, self._revision, stage, pending, self._shared.names
             )
@@ -100,6 +104,8 @@ class FanOutRun:
             started = pending[: assignment.turnstile.state(session)[0]]
         finished = self._finished_indexes()
         said = self._ledger.read(session, self._path, assignment.failed)
+        if not said and len(started) < len(pending):
+            raise Problem("The database restarted during the calls. Retry the run.")
         lost = Message("The worker that was making this call died.")
         return {
             index: Message.from_json(said[str(index)]) if str(index) in said else lost

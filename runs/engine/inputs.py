@@ -7,11 +7,19 @@ from macroportal.warehouse.column_types import cast
 from macroportal.warehouse.pieces import Piece, comma, conform
 from macroportal.warehouse.placeholders import Variables
 from macroportal.warehouse.scratch import Scratch
+from macroportal.warehouse.templates import SqlTemplate
 from macroportal.warehouse.values import ScalarType
 from macroportal.warehouse.workspace import Workspace
 from runs.engine.binding import BoundCall
 from workflows.definition.bindings import Selection
+from workflows.definition.document import Document
+from workflows.definition.fields import Script
 from workflows.definition.ports import Port
+
+_NEED_A_TABLE = {
+    *("insert", "update", "delete", "merge", "share", "tablesample"),
+    *("ctid", "xmin", "tableoid", "regclass", "information_schema", "pg_tables", "pg_class"),
+}
 
 
 class Sources:
@@ -52,10 +60,18 @@ def select(
     query = sql.SQL("select {} from {}").format(cells, source.relation)
     if selection.filter is None:
         return query
-    return sql.SQL("{} where {}").format(query, condition(selection, scope, reader))
+    return sql.SQL("{} where {}").format(query, condition(selection.filter.template, scope, reader))
 
 
-def condition(selection: Selection, scope: Variables, reader: Workspace) -> sql.Composable:
-    assert selection.filter is not None
-    rendered = selection.filter.template.render(scope, reader.relation, null_matches=True)
-    return sql.SQL("({})").format(rendered)
+def condition(template: SqlTemplate, scope: Variables, reader: Workspace) -> sql.Composable:
+    return sql.SQL("({})").format(template.render(scope, reader.relation, null_matches=True))
+
+
+def may_modify(macro: Document, port: str) -> bool:
+    """Whether a step might need the input to be a real table. Any script might."""
+    return any(
+        any(name == port or "{" in name for name in step.writes)
+        or any(isinstance(t, Script) or t.template.words & _NEED_A_TABLE for t in step.sql_texts)
+        for step in macro.steps
+        if not step.disabled
+    )

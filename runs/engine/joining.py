@@ -12,7 +12,7 @@ from runs.engine.environment import Environment
 from runs.engine.lane import Assignment, Lane
 from runs.engine.plan import Plan
 from runs.engine.records import packed, unpacked
-from runs.engine.staging import Stage
+from runs.engine.stage import Stage
 from workflows.definition.calling import FanOut
 from workflows.definition.library import reference
 

@@ -16,7 +16,7 @@ from runs.engine.exports import Exports, release
 from runs.engine.outputs import Outputs
 from runs.engine.plan import Plan, exported_twice
 from runs.engine.records import CallRecord, pairs
-from runs.engine.staging import Stage, StagedSources
+from runs.engine.stage import Stage, StagedSources
 from workflows.definition.calling import OnError
 
 # The ledger's unit for a call that has succeeded starts so, and ends in its driver row's index.

@@ -4,87 +4,81 @@ driver lacks."""
 from psycopg import sql
 
 from macroportal.messages import Message, Problem
-from macroportal.warehouse import filters
+from macroportal.warehouse.copies import SIZE
+from macroportal.warehouse.failures import Disconnected
 from macroportal.warehouse.names import spare_name
-from macroportal.warehouse.pieces import Piece, comma
 from macroportal.warehouse.sessions import Session
 from macroportal.warehouse.workspace import Workspace
-from runs.engine.inputs import condition
-from runs.engine.plan import Plan
-from runs.engine.staging import Stage, StagedSources
-from workflows.definition.bindings import InputBinding
+from runs.engine.slicing import Slicing, any_of
+from runs.engine.stage import Stage
 from workflows.definition.context import Report
 
-FILTERS_AT_ONCE = 16
+FILTERS_AT_ONCE = 500
+# An index answers hundreds of alternatives at once, where a scan would try each on every row.
+BY_INDEX = sql.SQL("set local enable_seqscan = off;")
 
 
-def report_unreceived(session: Session, stage: Stage, plan: Plan, report: Report) -> None:
-    for port, binding in plan.step.inputs.items():
-        if not (binding.table and binding.filter and binding.filter.variables & plan.varying):
-            continue
-        by_table: dict[str, list[int]] = {}
+def report_unreceived(
+    session: Session, stage: Stage, slicings: list[Slicing], report: Report
+) -> None:
+    for port in dict.fromkeys(slicing.port for slicing in slicings if slicing.splits):
+        own = [slicing for slicing in slicings if slicing.port == port]
+        about = {
+            "table": own[0].table if len(own) == 1 else str(own[0].binding.table),
+            "port": port,
+        }
         try:
-            for index in range(len(plan.driver.rows)):
-                by_table.setdefault(str(plan.call(index).source(port)), []).append(index)
-            missed = sum(_count(session, stage, plan, binding, *pair) for pair in by_table.items())
+            with session.explained():
+                missed = sum(_unreceived(session, stage, slicing) for slicing in own)
+        except Disconnected:
+            raise
         except Problem:
-            # The same fault fails the calls, which report it.
-            continue
-        message = Message(
-            "Rows of “%(table)s” that no call received through “%(port)s”: %(count)s.",
-            table=next(iter(by_table)) if len(by_table) == 1 else binding.table,
-            port=port,
-            count=missed,
-        )
-        (report.warnings if missed else report.notes).append(message)
+            message = Message(
+                "The rows of “%(table)s” that no call received through “%(port)s” could not be "
+                "counted.",
+                **about,
+            )
+            report.warnings.append(message)
+        else:
+            message = Message(
+                "Rows of “%(table)s” that no call received through “%(port)s”: %(count)s.",
+                count=missed,
+                **about,
+            )
+            (report.warnings if missed else report.notes).append(message)
 
 
-def _count(
-    session: Session, stage: Stage, plan: Plan, binding: InputBinding, table: str, calls: list[int]
-) -> int:
-    """Group the rows by the columns that the filter names, then strike out each call's groups."""
-    assert binding.filter
-    reader, source = stage.reader(session), StagedSources(session, stage).piece(table)
-    groups = sql.Identifier(stage.schema, spare_name())
-    alias, size = sql.Identifier(table), sql.Identifier("macroportal rows")
-    template = binding.filter.template
-    keys = [c.identifier for c in source.columns if c.name in template.identifiers]
-    with session.transaction():
-        _group(reader, source, groups, keys, size)
-        names = [column.name for column in source.columns]
-        indexed = filters.compared_columns(template, names, plan.varying)
-        if indexed and len(calls) > FILTERS_AT_ONCE:
-            index = sql.SQL("create index on {0} ({1}); analyze {0}")
-            reader.run(index.format(groups, comma(map(sql.Identifier, indexed))))
-    for start in range(0, len(calls), 10 * FILTERS_AT_ONCE):
+def _unreceived(session: Session, stage: Stage, slicing: Slicing) -> int:
+    reader, table = stage.reader(session), slicing.table
+    staged = stage.staged(slicing.port, table)
+    if staged is None:
+        source = Workspace.of_project(session).table(table)
         with session.transaction():
-            bound = (plan.call(index) for index in calls[start : start + 10 * FILTERS_AT_ONCE])
-            tests = [condition(binding, call.scope, reader) for call in bound if not call.problem]
-            reader.run(
-                sql.SQL(";").join(
-                    sql.SQL("delete from {} as {} where {}").format(
-                        groups, alias, sql.SQL(" or ").join(tests[at : at + FILTERS_AT_ONCE])
-                    )
-                    for at in range(0, len(tests), FILTERS_AT_ONCE)
-                )
+            taken = any_of(slicing.conditions(slicing.parts, reader, slicing.calls))
+            missed = reader.count(
+                sql.SQL("select from {} where {} is not true").format(source, taken)
             )
             reader.drop_relations()
-    [left] = reader.texts(sql.SQL("select sum({})::text from {}").format(size, groups))
-    return int(left or 0)
-
-
-def _group(
-    reader: Workspace,
-    source: Piece,
-    groups: sql.Identifier,
-    keys: list[sql.Identifier],
-    size: sql.Identifier,
-) -> None:
-    reader.run(
-        sql.SQL("create table {} as select {} from {} group by ({})").format(
-            groups,
-            comma([*keys, sql.SQL("count(*) as {}").format(size)]),
-            source.relation,
-            comma(keys),
-        )
-    )
+        return missed
+    copy, total = staged.copy, staged.source_rows
+    if staged.exact and total is not None:
+        return total - copy.rows
+    # A pack has the columns of the filter's own parts only. Its common parts have been applied,
+    # unless they failed: this then fails too, for want of a column.
+    parts = slicing.parts if total is None else slicing.own
+    relation = stage.relation(copy.packs or copy.name, table)
+    hits = sql.Identifier(stage.schema, spare_name())
+    batches = range(0, len(slicing.calls), FILTERS_AT_ONCE)
+    size = SIZE if copy.packs else sql.SQL("1")
+    # With one batch nothing can be counted twice, so there is no need to note which rows it hit.
+    cells = sql.SQL("null::tid, sum({})" if len(batches) == 1 else "ctid, {}").format(size)
+    reader.run(sql.SQL("create unlogged table {} (place tid, size bigint)").format(hits))
+    for start in batches:
+        with session.transaction():
+            calls = slicing.calls[start : start + FILTERS_AT_ONCE]
+            taken = any_of(slicing.conditions(parts, reader, calls))
+            statement = sql.SQL("{} insert into {} select {} from {} where {}")
+            reader.run(statement.format(BY_INDEX, hits, cells, relation, taken))
+            reader.drop_relations()
+    query = sql.SQL("select sum(size)::text from (select distinct * from {}) once").format(hits)
+    return (copy.rows if total is None else total) - int(reader.texts(query)[0] or 0)

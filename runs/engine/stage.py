@@ -1,0 +1,96 @@
+"""A fan-out's *stage*: copies of its sources, made once, that all its calls then read.
+
+Each call runs its unchanged filter on the copy, so how the copy was made can cost time only.
+"""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+from psycopg import sql
+
+from macroportal.warehouse.copies import Copy
+from macroportal.warehouse.names import PROJECT_SCHEMA
+from macroportal.warehouse.pieces import Piece
+from macroportal.warehouse.scratch import Scratch
+from macroportal.warehouse.sessions import Session
+from macroportal.warehouse.workspace import Workspace
+from runs.engine.binding import BoundCall
+from runs.engine.inputs import Sources, select
+from workflows.definition.ports import Port
+
+MEMBERS = "macroportal members"
+
+
+@dataclass(frozen=True)
+class Staged:
+    copy: Copy
+    # Whether a call's input can be a view on it: no step modifies it, and the filter is pure.
+    viewed: bool
+    # The rows of the source, if the copy has only those that pass the filter's common parts.
+    source_rows: int | None = None
+    # Whether it has only the rows that some call takes.
+    exact: bool = False
+
+
+@dataclass(frozen=True)
+class Stage:
+    schema: str
+    # By port, then by source table. A source that only one call reads is not staged.
+    inputs: dict[str, dict[str, Staged]] = field(default_factory=dict)
+    # Whether it has whole copies, under their own names, of tables that filters read.
+    has_tables: bool = False
+    has_members: bool = False
+
+    @classmethod
+    def from_json(cls, data: dict[str, Any]) -> "Stage":
+        inputs = {
+            port: {name: Staged(**s | {"copy": Copy(**s["copy"])}) for name, s in tables.items()}
+            for port, tables in data["inputs"].items()
+        }
+        return cls(**data | {"inputs": inputs})
+
+    def staged(self, port: str, table: str) -> Staged | None:
+        return self.inputs.get(port, {}).get(table)
+
+    def reader(self, session: Session) -> Workspace:
+        """The project's workspace, for filters to run in."""
+        space = Workspace.of_project(session)
+        if self.has_tables:
+            space.search_path = f"{self.schema}, {PROJECT_SCHEMA}"
+        if self.has_members:
+            space.members = sql.Identifier(self.schema, MEMBERS)
+        return space
+
+    def relation(self, name: str, table: str) -> sql.Composed:
+        """A copy under its source's name, by which a filter may call it."""
+        return sql.SQL("{} as {}").format(sql.Identifier(self.schema, name), sql.Identifier(table))
+
+
+class StagedSources(Sources):
+    def __init__(self, session: Session, stage: Stage) -> None:
+        super().__init__(Workspace.of_project(session))
+        self._stage = stage
+        self._reader = stage.reader(session)
+        self.caller.members = self._reader.members
+        self._pieces: dict[str, Piece] = {}
+
+    def begin(self) -> None:
+        self._reader.rolled_back()
+
+    def end(self) -> None:
+        self._reader.drop_relations()
+
+    def _bring_in(self, scratch: Scratch, port: Port, call: BoundCall, table: str) -> None:
+        staged = self._stage.staged(port.name, table)
+        source = (
+            self._piece(staged.copy.name, table) if staged else Piece.of_table(self.caller, table)
+        )
+        query = select(source, call.step.inputs[port.name], call.scope, self._reader, port.declared)
+        bring = scratch.view_in if staged and staged.viewed else scratch.copy_in
+        bring(port.name, self._reader, query)
+
+    def _piece(self, name: str, table: str) -> Piece:
+        if name not in self._pieces:
+            columns = Workspace(self.caller.session, self._stage.schema).columns(name)
+            self._pieces[name] = Piece(self._stage.relation(name, table), tuple(columns))
+        return self._pieces[name]
