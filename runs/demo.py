@@ -1,2 +1,0 @@
-def create_demo(owner: object) -> None:
-    raise NotImplementedError
