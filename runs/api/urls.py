@@ -1,12 +1,20 @@
 from django.urls import include, path, re_path
 
-from runs.api import runs, starting
+from runs.api import runs, schedules, starting
+
+scheduling = [
+    path("", schedules.ScheduleList.as_view(), name="api_schedules"),
+    path("<int:id>/", schedules.ScheduleDetail.as_view(), name="api_schedule"),
+    path("<int:id>/pause/", schedules.PauseSchedule.as_view(), name="api_pause_schedule"),
+    path("<int:id>/resume/", schedules.ResumeSchedule.as_view(), name="api_resume_schedule"),
+]
 
 in_project = [
     path("tables/", starting.Tables.as_view(), name="api_tables"),
     path("runs/", runs.RunList.as_view(), name="api_runs"),
     path("workflows/<str:name>/runs/", starting.StartRun.as_view(), name="api_start_run"),
     path("workflows/<str:name>/test-runs/", starting.StartTestRun.as_view(), name="api_test_run"),
+    path("workflows/<str:name>/schedules/", include(scheduling)),
 ]
 
 of_run = [

@@ -30,6 +30,9 @@ class Schedule(models.Model):
     next_at = models.DateTimeField(_("next run"), null=True, db_index=True, editable=False)
     created_at = models.DateTimeField(_("created"), auto_now_add=True)
 
+    # The latest firings, where `services.schedules.schedules_of` fetched this schedule.
+    recent: "list[Firing]"
+
     class Meta:
         ordering = ["pk"]
         verbose_name = _("schedule")

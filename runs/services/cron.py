@@ -9,6 +9,7 @@ from cronsim import CronSim, CronSimError
 
 from macroportal.messages import Invalid, Message
 
+MAX_LENGTH = 200
 FIELDS = {
     "minute": Message("The minute, the first of the five parts, goes from 0 to 59."),
     "hour": Message("The hour, the second of the five parts, goes from 0 to 23."),
@@ -44,7 +45,7 @@ def first_after(moment: datetime, cron: str, time_zone: str) -> datetime:
         )
         raise Invalid([(("time_zone",), said)])
     said = FIVE_PARTS
-    if len(cron.split()) == 5 and cron.isascii():
+    if len(cron.split()) == 5 and cron.isascii() and len(cron) <= MAX_LENGTH:
         try:
             return next(times_after(moment, cron, time_zone))
         except CronSimError as error:

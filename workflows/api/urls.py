@@ -1,15 +1,21 @@
 from django.urls import include, path
 
-from workflows.api import workflows
+from workflows.api import transfer, workflows
 
 of_workflow = [
     path("", workflows.WorkflowDetail.as_view(), name="api_workflow"),
     path("convert-to-advanced/", workflows.ConvertToAdvanced.as_view(), name="api_to_advanced"),
     path("convert-to-macro/", workflows.ConvertToMacro.as_view(), name="api_to_macro"),
     path("demote/", workflows.Demote.as_view(), name="api_demote"),
+    path("duplicate/", transfer.Duplicate.as_view(), name="api_duplicate"),
+    path("revisions/", transfer.RevisionList.as_view(), name="api_revisions"),
+    path("revisions/<int:number>/", transfer.RevisionDetail.as_view(), name="api_revision"),
+    path("revisions/<int:number>/restore/", transfer.RestoreRevision.as_view(), name="api_restore"),
 ]
 
 urlpatterns = [
+    path("projects/<slug:slug>/export-workflows/", transfer.Export.as_view(), name="api_export"),
+    path("projects/<slug:slug>/import-workflows/", transfer.Import.as_view(), name="api_import"),
     path("projects/<slug:slug>/workflows/", workflows.WorkflowList.as_view(), name="api_workflows"),
     path("projects/<slug:slug>/workflows/<str:name>/", include(of_workflow)),
 ]

@@ -1,0 +1,152 @@
+"""Moving definitions: export and import, revisions, and copies."""
+
+from collections.abc import Mapping
+from typing import IO, Any
+
+from django.http import HttpResponse
+from django.shortcuts import get_object_or_404
+from drf_spectacular.types import OpenApiTypes
+from drf_spectacular.utils import OpenApiParameter, extend_schema
+from rest_framework import serializers
+from rest_framework.parsers import BaseParser
+from rest_framework.request import Request
+from rest_framework.response import Response
+
+from macroportal.projects.access import get_project
+from macroportal.projects.models import Role
+from macroportal.web.endpoints import Endpoint, validated
+from macroportal.web.responses import as_attachment
+from macroportal.web.schema import errors
+from workflows.api.workflows import DOCUMENT, IF_MATCH, _based_on, document_response
+from workflows.definition.fields import Model, Name, field
+from workflows.definition.validation import validate
+from workflows.models import Revision
+from workflows.services import saving, transfer
+from workflows.services.finding import get_workflow
+
+YAML = "application/yaml"
+
+
+class FileParser(BaseParser):
+    """The body as it came, whatever the client calls it."""
+
+    media_type = "*/*"
+
+    def parse(
+        self,
+        stream: IO[Any],
+        media_type: str | None = None,
+        parser_context: Mapping[str, Any] | None = None,
+    ) -> Any:
+        return stream.read(transfer.MAX_FILE_BYTES + 1)
+
+
+class ImportQuerySerializer(serializers.Serializer[Any]):
+    dry_run = serializers.BooleanField(default=False, help_text="Only say what would change.")
+
+
+class ImportedSerializer(serializers.Serializer[Any]):
+    name = serializers.CharField(source="document.name")
+    outcome = serializers.ChoiceField([outcome.value for outcome in transfer.Outcome])
+
+
+class ImportReportSerializer(serializers.Serializer[Any]):
+    workflows = ImportedSerializer(many=True)
+
+
+class RevisionSerializer(serializers.ModelSerializer[Revision]):
+    user = serializers.CharField(source="user.username", allow_null=True)
+
+    class Meta:
+        model = Revision
+        fields = ["number", "user", "created_at"]
+
+
+class DuplicateRequest(Model):
+    name: Name = field("Name")
+
+
+@extend_schema(tags=["workflows"])
+class Export(Endpoint):
+    @extend_schema(
+        operation_id="export_workflows",
+        parameters=[OpenApiParameter("name", many=True, description="All of them if left out.")],
+        responses={(200, YAML): OpenApiTypes.BINARY, **errors(404)},
+    )
+    def get(self, request: Request, slug: str) -> HttpResponse:
+        """One YAML document for each workflow."""
+        project = get_project(request.user, slug)
+        text = transfer.export(project, request.query_params.getlist("name"))
+        response = HttpResponse(text, content_type=f"{YAML}; charset=utf-8")
+        return as_attachment(response, f"{slug}.yaml")
+
+
+@extend_schema(tags=["workflows"])
+class Import(Endpoint):
+    parser_classes = [FileParser]
+
+    @extend_schema(
+        operation_id="import_workflows",
+        parameters=[ImportQuerySerializer],
+        request={YAML: OpenApiTypes.BINARY},
+        responses={200: ImportReportSerializer, **errors(403, 404)},
+    )
+    def post(self, request: Request, slug: str) -> Response:
+        """Create or replace every workflow of a YAML file, or none.
+
+        An error's path starts with its workflow's place in the file, from 0.
+        """
+        project = get_project(request.user, slug, Role.EDITOR)
+        dry_run = validated(ImportQuerySerializer, request.query_params.dict())["dry_run"]
+        content: Any = request.data or b""
+        imported = transfer.import_file(request.user, project, content, dry_run=dry_run)
+        return Response(ImportReportSerializer({"workflows": imported}).data)
+
+
+@extend_schema(tags=["workflows"])
+class RevisionList(Endpoint):
+    @extend_schema(
+        operation_id="list_revisions", responses={200: RevisionSerializer(many=True), **errors(404)}
+    )
+    def get(self, request: Request, slug: str, name: str) -> Response:
+        """Newest first."""
+        revisions = get_workflow(get_project(request.user, slug), name).revisions
+        return self.page_of(revisions.select_related("user").defer("content"), RevisionSerializer)
+
+
+@extend_schema(tags=["workflows"])
+class RevisionDetail(Endpoint):
+    @extend_schema(operation_id="get_revision", responses={200: DOCUMENT, **errors(404)})
+    def get(self, request: Request, slug: str, name: str, number: int) -> Response:
+        """The document as it was then."""
+        workflow = get_workflow(get_project(request.user, slug), name)
+        return Response(get_object_or_404(workflow.revisions, number=number).document.to_json())
+
+
+@extend_schema(tags=["workflows"])
+class RestoreRevision(Endpoint):
+    @extend_schema(
+        operation_id="restore_revision",
+        request=None,
+        parameters=[IF_MATCH],
+        responses={200: DOCUMENT, **errors(403, 404, 409)},
+    )
+    def post(self, request: Request, slug: str, name: str, number: int) -> Response:
+        """Save it again as the latest revision, under the workflow's present name."""
+        workflow = get_workflow(get_project(request.user, slug, Role.EDITOR), name)
+        revision = get_object_or_404(workflow.revisions, number=number)
+        return document_response(saving.restore(request.user, revision, _based_on(request)))
+
+
+@extend_schema(tags=["workflows"])
+class Duplicate(Endpoint):
+    @extend_schema(
+        operation_id="duplicate_workflow",
+        request=DuplicateRequest,
+        responses={201: DOCUMENT, **errors(403, 404, 415)},
+    )
+    def post(self, request: Request, slug: str, name: str) -> Response:
+        """The copy has no earlier revisions, and no schedules."""
+        workflow = get_workflow(get_project(request.user, slug, Role.EDITOR), name)
+        asked = validate(DuplicateRequest, request.data)
+        return document_response(saving.duplicate(request.user, workflow, asked.name), 201)
