@@ -17,7 +17,8 @@ from macroportal.projects.models import Role
 from macroportal.web.endpoints import Endpoint, validated
 from macroportal.web.responses import as_attachment
 from macroportal.web.schema import errors
-from workflows.api.workflows import DOCUMENT, IF_MATCH, _based_on, document_response
+from workflows.api.workflows import IF_MATCH, _based_on, document_response
+from workflows.definition.document import Document
 from workflows.definition.fields import Model, Name, field
 from workflows.definition.validation import validate
 from workflows.models import Revision
@@ -116,7 +117,7 @@ class RevisionList(Endpoint):
 
 @extend_schema(tags=["workflows"])
 class RevisionDetail(Endpoint):
-    @extend_schema(operation_id="get_revision", responses={200: DOCUMENT, **errors(404)})
+    @extend_schema(operation_id="get_revision", responses={200: Document, **errors(404)})
     def get(self, request: Request, slug: str, name: str, number: int) -> Response:
         """The document as it was then."""
         workflow = get_workflow(get_project(request.user, slug), name)
@@ -129,7 +130,7 @@ class RestoreRevision(Endpoint):
         operation_id="restore_revision",
         request=None,
         parameters=[IF_MATCH],
-        responses={200: DOCUMENT, **errors(403, 404, 409)},
+        responses={200: Document, **errors(403, 404, 409)},
     )
     def post(self, request: Request, slug: str, name: str, number: int) -> Response:
         """Save it again as the latest revision, under the workflow's present name."""
@@ -143,7 +144,7 @@ class Duplicate(Endpoint):
     @extend_schema(
         operation_id="duplicate_workflow",
         request=DuplicateRequest,
-        responses={201: DOCUMENT, **errors(403, 404, 415)},
+        responses={201: Document, **errors(403, 404, 415)},
     )
     def post(self, request: Request, slug: str, name: str) -> Response:
         """The copy has no earlier revisions, and no schedules."""
