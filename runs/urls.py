@@ -2,12 +2,18 @@ from django.urls import include, path
 
 from macroportal.web import converters  # noqa: F401
 from runs.health import healthz
-from runs.views import detail, history, starting
+from runs.views import control, detail, history, lineage, parts, starting, upload
 
 in_project = [
     path("runs/", history.run_list, name="run_list"),
     path("runs/<uuid:id>/", detail.run_detail, name="run_detail"),
+    path("runs/<uuid:id>/stop/", control.run_stop, name="run_stop"),
+    path("runs/<uuid:id>/retry/", control.run_retry, name="run_retry"),
+    path("runs/<uuid:id>/calls/<uuid:call_id>/", parts.run_call, name="run_call"),
+    path("runs/<uuid:id>/steps/<uuid:step_id>/", parts.run_step, name="run_step"),
     path("workflows/<name:name>/run/", starting.run_start, name="run_start"),
+    path("tables/upload/", upload.table_upload, name="table_upload"),
+    path("tables/<name:name>/lineage/", lineage.table_lineage, name="table_lineage"),
 ]
 
 urlpatterns = [

@@ -1,14 +1,126 @@
 """The page of one run."""
 
+from dataclasses import dataclass
+from datetime import timedelta
+from typing import Any
 from uuid import UUID
 
+from django.db.models import Q
 from django.http import HttpRequest, HttpResponse
-from django.shortcuts import get_object_or_404, render
+from django.urls import reverse
+from django.utils import timezone
+from django.utils.translation import gettext as _
 
-from macroportal.projects.access import get_project
+from macroportal.warehouse.values import PlainValue, Value
+from macroportal.web.listing import page_of, search_text
+from macroportal.web.responses import finish
+from macroportal.web.templatetags.web import message
+from runs import health
+from runs.models import Run, State, StepRun
+from runs.views import fan_outs, steps
+from runs.views.history import NOTEWORTHY
+from runs.views.live import get_run, render_live
+from runs.views.timeline import timeline
+from workflows.definition.calling import FanOut, MacroCall
+from workflows.views.graph import Node, StepState, graph_data
+
+CALLS_PER_PAGE = 25
+MAX_WARNED = 20
+# Most runs are short, so the page of a young one asks more often.
+YOUNG = timedelta(seconds=5)
+
+
+@dataclass(frozen=True)
+class Setting:
+    name: str
+    value: PlainValue
+    source: str
 
 
 def run_detail(request: HttpRequest, slug: str, id: UUID) -> HttpResponse:
-    project = get_project(request.user, slug)
-    run = get_object_or_404(project.runs, id=id)
-    return render(request, "runs/detail.html", {"project": project, "run": run})
+    run = get_run(request, slug, id)
+    if run.kind == Run.Kind.UPLOAD and run.state == State.SUCCEEDED and "then" in request.GET:
+        url = reverse("table_rows", args=[slug, run.name])
+        return finish(request, url, _("The file was imported."))
+    own = {step.name: step for step in run.steps.filter(depth=0)}
+    records = [own[step.name] for step in run.document.ordered_steps]
+    declared = run.document.steps
+    single = [s.name for s in declared if isinstance(s, MacroCall) and not isinstance(s, FanOut)]
+    calls = list(run.calls.filter(path__in=single, parent=None))
+    # A step's failure is a warning where the run went on regardless.
+    noteworthy = Q(detail__has_key="warnings") if run.error else NOTEWORTHY
+    warned = list(run.steps.filter(noteworthy).order_by("depth", "started_at")[: MAX_WARNED + 1])
+    context = {
+        "steps": [steps.of_run(step, calls) for step in records],
+        "graph": _graph(run, records),
+        "warned": warned[:MAX_WARNED],
+        "more_warned": len(warned) > MAX_WARNED,
+        "tables": sorted({name for s in records for name in s.detail.get("tables", ())}),
+        "documents": sorted({path for s in records for path in s.detail.get("documents", ())}),
+        "variables": _variables(run),
+        "tries": list(Run.objects.filter(lineage=run.lineage).defer("content", "callees"))[::-1],
+        "eager": timezone.now() - run.created_at < YOUNG,
+        **_fan_outs(request, run, records),
+        **(_waiting(run) if run.state == State.QUEUED else {}),
+    }
+    if run.kind == Run.Kind.TEST and calls:
+        context |= {"call": calls[-1], "steps": steps.of_call(calls[-1])}
+    return render_live(request, run, "runs/detail.html", context)
+
+
+def _graph(run: Run, records: list[StepRun]) -> list[Node]:
+    states = {
+        step.name: StepState(
+            step.state,
+            step.rows,
+            f"#step-{step.id.hex}",
+            [message(warning) for warning in step.detail.get("warnings", ())],
+        )
+        for step in records
+    }
+    return graph_data(run.document, states) if len(records) > 1 else []
+
+
+def _variables(run: Run) -> list[Setting]:
+    if run.kind == Run.Kind.UPLOAD:
+        return []
+    scopes = [
+        (_("this run"), {name: Value.from_json(v) for name, v in run.variables.items()}),
+        (_("workflow"), run.document.variables),
+        (_("project"), {name: Value.from_json(v) for name, v in run.project_variables.items()}),
+    ]
+    nearest: dict[str, Setting] = {}
+    for source, values in scopes:
+        for name, value in values.items():
+            nearest.setdefault(name, Setting(name, value.plain, source))
+    return list(nearest.values())
+
+
+def _fan_outs(request: HttpRequest, run: Run, records: list[StepRun]) -> dict[str, Any]:
+    """One fan-out is shown in full: the one asked for, or else the one that most needs a look."""
+    declared = run.document.steps_by_name
+    begun = [
+        step
+        for step in records
+        if isinstance(declared[step.name], FanOut) and step.detail.get("calls_total")
+    ]
+    if not begun:
+        return {}
+    asked = request.GET.get("step")
+    step = max(begun, key=lambda s: (s.name == asked, s.is_active, s.state == State.FAILED))
+    tally = fan_outs.tally(run, step)
+    calls = fan_outs.chosen_calls(step, request.GET.get("state", ""), search_text(request))
+    return {
+        "fan_outs": begun,
+        "tally": tally,
+        "timeline": timeline(tally.spans),
+        "page": page_of(request, calls, CALLS_PER_PAGE),
+    }
+
+
+def _waiting(run: Run) -> dict[str, Any]:
+    ahead = run.project.runs.filter(
+        Q(state=State.RUNNING) | Q(state=State.QUEUED, created_at__lt=run.created_at),
+        occupies__overlap=run.occupies,
+    )
+    return {"ahead": ahead.exclude(id=run.id).first(), "health": health.summary()}

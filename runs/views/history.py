@@ -1,6 +1,6 @@
 """The Runs tab."""
 
-from django.db.models import Exists, OuterRef, Q
+from django.db.models import Q
 from django.http import HttpRequest, HttpResponse
 
 from macroportal.projects.access import get_project
@@ -8,6 +8,9 @@ from macroportal.web.listing import page_of, search_text
 from macroportal.web.responses import render_page
 from runs.models import State, StepRun
 from runs.models.run import ACTIVE
+
+# The steps that a reader must hear of, even where their run has succeeded.
+NOTEWORTHY = Q(detail__has_key="warnings") | Q(state=State.FAILED)
 
 
 def run_list(request: HttpRequest, slug: str) -> HttpResponse:
@@ -23,11 +26,12 @@ def run_list(request: HttpRequest, slug: str) -> HttpResponse:
         runs = runs.filter(Q(workflow__name=workflow) | Q(workflow=None, name=workflow))
     # Asked first, so that a run which ends meanwhile is not left on show as running.
     live = project.runs.filter(state__in=ACTIVE).exists()
-    noteworthy = Q(detail__has_key="warnings") | Q(state=State.FAILED)
-    warned = Exists(StepRun.objects.filter(noteworthy, run=OuterRef("id")))
+    page = page_of(request, runs)
+    steps = StepRun.objects.filter(NOTEWORTHY, run__in=[run.id for run in page])
     context = {
         "project": project,
-        "page": page_of(request, runs.annotate(warned=warned)),
+        "page": page,
+        "warned": set(steps.order_by().values_list("run", flat=True).distinct()),
         "live": live,
         "states": [state for state in State if state != State.SKIPPED],
         "workflows": project.workflows.values_list("name", flat=True),

@@ -1,0 +1,134 @@
+"""Choosing a file, and saying how to read it."""
+
+import re
+from typing import Any
+
+from django import forms
+from django.http import QueryDict
+from django.utils.text import format_lazy
+from django.utils.translation import gettext
+from django.utils.translation import gettext_lazy as _
+
+from macroportal.files.importing import Preview
+from macroportal.files.limits import MAX_FILE_BYTES, MEGABYTE
+from macroportal.files.options import ImportOptions
+from macroportal.messages import Message
+from macroportal.projects.forms import VALUE_TYPES
+from macroportal.warehouse.values import ScalarType
+from macroportal.web.errors import translated
+from workflows.definition.validation import validate
+
+# Starts the name of a column's field, which the page draws in the preview's heading.
+TYPE_PREFIX = "type."
+COLUMN_TYPES = {kind.value: VALUE_TYPES[kind] for kind in ScalarType}
+
+# An empty choice means “detect”, so the absence of a thousands mark needs a word.
+_NO_MARK = "none"
+_YES_NO = {"True": _("yes"), "False": _("no")}
+_POINT_COMMA = {".": _("point"), ",": _("comma")}
+_CHOICES: dict[str, dict[str, Any]] = {
+    "sheet": {},
+    "delimiter": {",": _("comma"), ";": _("semicolon"), "\t": _("tab"), " ": _("space")}
+    | {mark: mark for mark in "|:~^"},
+    "decimal": _POINT_COMMA,
+    "thousands": {_NO_MARK: _("none"), **_POINT_COMMA, " ": _("space"), "'": _("apostrophe")},
+    "date_order": {"dmy": _("day first"), "mdy": _("month first"), "ymd": _("year first")},
+    "no_header": _YES_NO,
+    "trim": _YES_NO,
+    "raw": _YES_NO,
+}
+_MAIN = ("sheet", "encoding", "delimiter", "header_row", "decimal", "date_order")
+_MORE = ("thousands", "footer_rows", "no_header", "trim", "raw", "missing", "names")
+_LISTS = ("missing", "names")
+
+
+class FileForm(forms.Form):
+    file = forms.FileField(
+        label=_("File"),
+        allow_empty_file=True,
+        widget=forms.FileInput(
+            {
+                "data-max-bytes": MAX_FILE_BYTES,
+                "data-too-large": _("This file is too large. Split it into several files."),
+            }
+        ),
+        help_text=format_lazy(
+            _("CSV, other delimited text or an Excel workbook, up to {limit} MB."),
+            limit=MAX_FILE_BYTES // MEGABYTE,
+        ),
+    )
+
+
+class ImportForm(forms.Form):
+    """An option that is left empty is detected. `ImportOptions` judges the others."""
+
+    name = forms.CharField(label=_("Table name"), required=False)
+
+    def __init__(self, data: QueryDict) -> None:
+        super().__init__(data)
+        self.fields.update({key: _field(key, data.get(key)) for key in (*_MAIN, *_MORE)})
+        self.types = {
+            key.removeprefix(TYPE_PREFIX): str(data[key])
+            for key in data
+            if key.startswith(TYPE_PREFIX) and data[key]
+        }
+
+    def options(self) -> ImportOptions:
+        given = {key: value for key, value in self.cleaned_data.items() if value and key != "name"}
+        given |= {key: given[key].splitlines() for key in _LISTS if key in given}
+        if given.get("thousands") == _NO_MARK:
+            given["thousands"] = ""
+        return validate(ImportOptions, given | {"types": self.types or None})
+
+    def show(self, preview: Preview) -> None:
+        """Say in each empty field what was detected, and ask what could not be."""
+        sheets = {sheet: sheet for sheet in preview.sheets}
+        for option in ("encoding", "delimiter") if sheets else ("sheet",):
+            del self.fields[option]
+        for option, field in self.fields.items():
+            found = None if self.data.get(option) else getattr(preview.settings, option, None)
+            choices = sheets if option == "sheet" else _CHOICES.get(option, {})
+            if found is None or option in _LISTS:
+                hint = ""
+            else:
+                shown = choices.get(str(found) or _NO_MARK, found)
+                hint = gettext("Detected: %(value)s") % {"value": shown}
+            if isinstance(field.widget, forms.Select):
+                field.widget.choices = [("", hint or gettext("Detect")), *choices.items()]
+            else:
+                field.widget.attrs["placeholder"] = hint
+        if preview.problem:
+            self._ask(preview.problem)
+
+    def _ask(self, problem: Message) -> None:
+        """A problem names the option that settles it, in brackets."""
+        named = re.findall(r"(?<!%)\((\w+)\)", problem.template)
+        option = named[0] if named and named[0] in self.fields else None
+        self.add_error(option, translated(problem))
+
+    @property
+    def main(self) -> list[forms.BoundField]:
+        return [self[option] for option in _MAIN if option in self.fields]
+
+    @property
+    def more(self) -> list[forms.BoundField]:
+        return [self[option] for option in _MORE]
+
+    @property
+    def needs_more(self) -> bool:
+        return any(bound.errors or bound.data for bound in self.more)
+
+
+def _field(option: str, typed: str | None) -> forms.CharField:
+    declared = ImportOptions.model_fields[option]
+    field = forms.CharField(
+        label=gettext(declared.title or option), required=False, strip=option not in _CHOICES
+    )
+    if option in _CHOICES:
+        chosen = {typed: typed} if typed else {}
+        choices = {"": gettext("Detect")} | (_CHOICES[option] or chosen)
+        field.widget = forms.Select(choices=list(choices.items()))
+    elif option in _LISTS:
+        field.widget = forms.Textarea({"rows": 2})
+        field.help_text = f"{gettext(declared.description or '')} {gettext('One on each line.')}"
+    return field

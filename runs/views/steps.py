@@ -1,0 +1,78 @@
+"""A step's record as pages show it, whether it is a run's own row or is kept inside a call."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from datetime import timedelta
+from typing import Any
+from uuid import UUID
+
+from django.utils.translation import gettext
+
+from runs.models import Call, State, StepRun
+from workflows.definition.calling import SubWorkflow
+from workflows.definition.step import Step
+
+
+@dataclass(frozen=True)
+class ShownStep:
+    key: str
+    name: str
+    type: str
+    state: State
+    rows: int | None
+    duration: timedelta | float | None
+    error: Mapping[str, Any] | None
+    # See `runs.engine.records.StepRecord.detail`.
+    detail: Mapping[str, Any]
+    # The macro calls that it made: one, or one for each try.
+    calls: list[Call]
+    id: UUID | None = None
+    turn: int | None = None
+
+    @property
+    def label(self) -> str:
+        declared = Step.types.get(self.type)
+        return gettext(declared.label) if declared else self.type
+
+    @property
+    def has_steps(self) -> bool:
+        runs_workflow = issubclass(Step.types.get(self.type, Step), SubWorkflow)
+        return runs_workflow and self.state not in (State.QUEUED, State.SKIPPED)
+
+    @property
+    def is_noteworthy(self) -> bool:
+        return self.state == State.FAILED or "warnings" in self.detail
+
+
+def of_run(step: StepRun, calls: list[Call]) -> ShownStep:
+    return ShownStep(
+        step.id.hex,
+        step.name,
+        step.type,
+        State(step.state),
+        step.rows,
+        step.duration,
+        step.error,
+        step.detail,
+        [call for call in calls if call.path == step.path],
+        step.id,
+        getattr(step, "turn", None),
+    )
+
+
+def of_call(call: Call) -> list[ShownStep]:
+    nested = list(call.run.calls.filter(path=call.path, index=call.index, parent=call.id))
+    return [
+        ShownStep(
+            f"{call.id.hex}-{place}",
+            step["name"],
+            step["type"],
+            State(step["state"]),
+            step["rows"],
+            step["seconds"],
+            step["error"],
+            step,
+            [inner for inner in nested if inner.step == step["name"]],
+        )
+        for place, step in enumerate(call.detail.get("steps", []))
+    ]

@@ -1,0 +1,102 @@
+import re
+
+import pytest
+from playwright.sync_api import expect
+
+from tests.browser.test_projects import press, serious_findings, sign_in
+from tests.fixtures import SALES, fan_out, query, script, total_macro
+
+LONG = 60_000
+TOTAL = "select {region} as region, sum(amount) as total from sales"
+
+
+@pytest.fixture
+def home(server, analyst, remote, page):
+    remote.sql(SALES)
+    sign_in(page, server, analyst)
+    return f"{server.url}/{remote.base}"
+
+
+def pausing(seconds):
+    """Its call for the region E takes this long."""
+    pause = f"select pg_sleep(case {{region}} when 'E' then {seconds} else 0 end)"
+    return total_macro(script("pause", pause), query("sum", "result", TOTAL, after=["pause"]))
+
+
+def expect_state(page, state):
+    expect(page.locator("#run-state")).to_have_text(state, timeout=LONG)
+
+
+def test_a_fan_out_is_started_and_watched_to_its_end(page, home, remote):
+    remote.put(pausing(1.5))
+    remote.put({"name": "main", "variables": {"year": 2025}, "steps": [fan_out()]})
+    page.goto(f"{home}workflows/main/run/")
+    page.get_by_label("year").fill("2026")
+    assert serious_findings(page) == []
+    press(page, "Run")
+    expect_state(page, "Succeeded")
+    expect(page.locator("#counts")).to_contain_text("Succeeded 3")
+    expect(page.locator("#timeline rect")).to_have_count(3)
+    expect(page.locator("#run-variables")).to_contain_text("2026")
+    expect(page.locator("#poll")).to_have_count(0)
+    assert serious_findings(page) == []
+    page.locator("#run-written").get_by_role("link", name="results").click()
+    expect(page.locator("#lineage")).to_contain_text("main / each · revision 1")
+    assert serious_findings(page) == []
+    page.get_by_role("link", name="Runs", exact=True).click()
+    page.get_by_label("Workflow", exact=True).select_option("main")
+    expect(page.locator("#listing tbody tr")).to_have_count(1)
+    assert serious_findings(page) == []
+
+
+def test_polling_leaves_the_reader_alone_until_the_run_is_stopped(page, home, remote):
+    remote.put(pausing(120))
+    remote.put({"name": "main", "steps": [query("first", "one", "select 1 as n"), fan_out()]})
+    page.set_viewport_size({"width": 1280, "height": 500})
+    page.goto(f"{home}runs/{remote.start('main')['id']}/")
+    expect(page.locator("#counts")).to_contain_text("Succeeded 2", timeout=LONG)
+    page.locator("summary", has_text="first").click()
+    page.locator("#calls-succeeded").click()
+    expect(page.locator("#call-grid tbody tr")).to_have_count(2)
+    search = page.get_by_label("Search driver values")
+    search.press_sequentially("s")
+    expect(page.locator("#call-grid tbody tr")).to_have_count(1)
+    scrolled = page.evaluate("scrollY")
+    for _ in range(2):
+        with page.expect_response(re.compile("q=s")):
+            pass
+    assert page.evaluate("scrollY") == scrolled > 0
+    expect(search).to_be_focused()
+    expect(search).to_have_value("s")
+    expect(page.locator("#call-grid tbody tr")).to_have_count(1)
+    expect(page.get_by_text("select 1 as n")).to_be_visible()
+    expect(page.locator("#graph .node-running")).to_contain_text("each")
+    expect(page.locator("#graph .edge")).to_have_count(1)
+    assert serious_findings(page) == []
+    press(page, "Stop")
+    expect_state(page, "Stopped")
+    expect(page.locator("#counts")).to_contain_text("Stopped 1")
+
+
+def test_a_failed_call_is_found_and_retried_with_the_mended_macro(page, home, remote):
+    remote.put(total_macro(query("sum", "result", f"{TOTAL} having 1 / (sum(amount) - 5) > -9")))
+    remote.put({"name": "main", "steps": [fan_out()]})
+    page.goto(f"{home}runs/{remote.start('main')['id']}/")
+    expect_state(page, "Failed")
+    page.locator("#calls-failed").click()
+    expect(page.locator("#call-grid tbody tr")).to_have_count(1)
+    assert serious_findings(page) == []
+    page.get_by_role("link", name="Call 2").click()
+    expect(page.locator("pre")).to_contain_text("'S'")
+    expect(page.get_by_role("link", name="Open as a test run")).to_be_visible()
+    assert serious_findings(page) == []
+    page.go_back()
+    expect(page.locator("#call-grid tbody tr")).to_have_count(1)
+    remote.put(total_macro())
+    press(page, "Retry…")
+    page.get_by_label("The latest").check()
+    assert serious_findings(page) == []
+    press(page, "Retry")
+    expect_state(page, "Succeeded")
+    expect(page.locator("#counts")).to_contain_text("Done by an earlier try 2")
+    assert len(remote.rows("results")) == 3

@@ -1,0 +1,57 @@
+import io
+
+import pytest
+import xlsxwriter
+from playwright.sync_api import expect
+
+from tests.browser.test_projects import press, serious_findings, sign_in
+
+FRENCH = "Relevé de janvier\n\nJour;Libellé;Code;Montant\n01/02/2026;Café;12;1 234,50\n"
+
+
+@pytest.fixture
+def choose(server, analyst, remote, page):
+    def choose(name, content):
+        sign_in(page, server, analyst)
+        page.goto(f"{server.url}/{remote.base}tables/")
+        page.get_by_role("link", name="Upload a table").click()
+        assert serious_findings(page) == []
+        file = {"name": name, "mimeType": "application/octet-stream", "buffer": content}
+        page.get_by_label("File").set_input_files(file)
+
+    return choose
+
+
+def test_an_ambiguous_french_file_is_settled_in_the_preview(page, remote, choose):
+    choose("relevé.csv", FRENCH.encode("cp1252"))
+    expect(page.get_by_label("Table name")).to_have_value("relevé")
+    expect(page.get_by_label("Separator").locator(":checked")).to_have_text("Detected: semicolon")
+    expect(page.locator("#id_date_order_error")).to_contain_text("“Jour”")
+    assert serious_findings(page) == []
+    page.get_by_label("Date order").select_option("dmy")
+    expect(page.locator("#grid tbody")).to_contain_text("2026-02-01")
+    page.get_by_label("Type of Code").select_option("string")
+    press(page, "Import")
+    page.wait_for_url("**/rows/", timeout=60_000)
+    expected = {"Jour": "2026-02-01", "Libellé": "Café", "Code": "12", "Montant": "1234.50"}
+    assert remote.rows("relevé") == [expected]
+
+
+def test_a_workbook_s_second_sheet_replaces_a_table_after_a_warning(page, remote, choose):
+    remote.sql("create table budget (old integer)")
+    content = io.BytesIO()
+    with xlsxwriter.Workbook(content) as workbook:
+        for sheet, amount in (("Draft", 1), ("Final", 250)):
+            cells = workbook.add_worksheet(sheet)
+            cells.write_row(0, 0, ["account", "amount"])
+            cells.write_row(1, 0, ["rent", amount])
+    choose("plan.xlsx", content.getvalue())
+    page.get_by_label("Sheet").select_option("Final")
+    expect(page.locator("#grid tbody")).to_contain_text("250")
+    page.get_by_label("Table name").fill("budget")
+    expect(page.locator("#replacing")).to_contain_text("The table “budget” exists")
+    assert serious_findings(page) == []
+    press(page, "Import")
+    page.wait_for_url("**/budget/rows/", timeout=60_000)
+    assert remote.rows("budget") == [{"account": "rent", "amount": 250}]
+    expect(page.locator("#lineage")).to_contain_text("Upload")
