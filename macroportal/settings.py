@@ -25,7 +25,7 @@ INSTALLED_APPS = [
     "macroportal.projects",
     "workflows",
     "runs",
-    "django.contrib.admin",
+    "macroportal.admin_config.BackOfficeConfig",
     "django.contrib.auth",
     "django.contrib.contenttypes",
     "django.contrib.sessions",
@@ -53,6 +53,7 @@ MIDDLEWARE = [
     "django_htmx.middleware.HtmxMiddleware",
     "macroportal.web.middleware.content_security_policy",
     "macroportal.web.middleware.htmx_sign_in",
+    "macroportal.web.middleware.ShowProblems",
     "django.contrib.auth.middleware.LoginRequiredMiddleware",
     "django.contrib.messages.middleware.MessageMiddleware",
     "django.middleware.clickjacking.XFrameOptionsMiddleware",
@@ -186,19 +187,27 @@ REST_FRAMEWORK = {
     "DEFAULT_PAGINATION_CLASS": "macroportal.web.pagination.Pagination",
     "DEFAULT_PARSER_CLASSES": ["macroportal.web.parsers.ExactJSONParser"],
     "DEFAULT_RENDERER_CLASSES": ["rest_framework.renderers.JSONRenderer"],
-    "DEFAULT_SCHEMA_CLASS": "drf_spectacular.openapi.AutoSchema",
+    "DEFAULT_SCHEMA_CLASS": "macroportal.web.schema.AutoSchema",
     "EXCEPTION_HANDLER": "macroportal.web.errors.api_exception_handler",
     "TEST_REQUEST_DEFAULT_FORMAT": "json",
 }
 SPECTACULAR_SETTINGS = {
     "TITLE": "macroportal",
+    "DESCRIPTION": (
+        "Send `Authorization: Bearer TOKEN`, with a token from your account page. Names in paths "
+        "are URL-encoded. Lists are paged with `limit` and `offset`."
+    ),
     "VERSION": "1",
+    "OAS_VERSION": "3.1.0",
+    # Choices stay beside their fields: many fields share a name, such as `type`.
+    "POSTPROCESSING_HOOKS": [],
+    "ENUM_GENERATE_CHOICE_DESCRIPTION": False,
     "SCHEMA_PATH_PREFIX": "/api/v1",
     "COMPONENT_SPLIT_REQUEST": True,
     "SERVE_INCLUDE_SCHEMA": False,
     "SWAGGER_UI_DIST": "SIDECAR",
-    "SWAGGER_UI_FAVICON_HREF": "SIDECAR",
-    "REDOC_DIST": "SIDECAR",
+    "SWAGGER_UI_FAVICON_HREF": f"{STATIC_URL}logo.svg",
+    "SWAGGER_UI_SETTINGS": {"deepLinking": True, "validatorUrl": None},
 }
 
 # Mail

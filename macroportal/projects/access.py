@@ -45,6 +45,11 @@ def as_administrator(user: Actor) -> Actor:
     return actor
 
 
+def require_administrator(user: Actor) -> None:
+    if not getattr(user, "administering", False):
+        raise PermissionDenied
+
+
 def _check(held: str | None, needed: Role) -> None:
     if held is None:
         raise Http404(_("There is no such project, or you are not one of its members."))

@@ -1,14 +1,26 @@
 """Who changed what, kept in the admin's own log."""
 
+import json
+
 from django.contrib.admin.models import ADDITION, CHANGE, DELETION, LogEntry
 from django.db.models import Model
 
+from macroportal.messages import Message
 from macroportal.projects.access import Actor
 
-__all__ = ["ADDITION", "CHANGE", "DELETION", "record"]
+__all__ = ["ADDITION", "CHANGE", "DELETION", "detail_of", "record"]
 
 
-def record(user: Actor, instance: Model, action: int, message: str = "") -> None:
-    """Log an `ADDITION`, a `CHANGE` or, before the instance goes, a `DELETION`."""
+def record(user: Actor, instance: Model, action: int, detail: Message | str = "") -> None:
+    """Log an `ADDITION`, a `CHANGE` or, before the instance goes, a `DELETION`.
+
+    A `Message` is read in the reader's language, and plain text as it is.
+    """
     assert user.pk is not None
-    LogEntry.objects.log_actions(user.pk, [instance], action, message)
+    message = detail if isinstance(detail, Message) else Message("%(text)s", text=detail)
+    stored = json.dumps(message.to_json(), ensure_ascii=False)
+    LogEntry.objects.log_actions(user.pk, [instance], action, stored)
+
+
+def detail_of(entry: LogEntry) -> Message:
+    return Message.from_json(json.loads(entry.change_message))

@@ -5,6 +5,7 @@ from django.conf import settings
 from django.db import models
 from django.urls import reverse
 from django.utils.translation import gettext_lazy as _
+from psycopg.conninfo import conninfo_to_dict
 
 from macroportal.warehouse.database import ProjectDatabase, new_key
 from macroportal.warehouse.values import Value
@@ -37,6 +38,13 @@ class Server(models.Model):
 
     def __str__(self) -> str:
         return self.name
+
+    @property
+    def address(self) -> str:
+        """Where it is, without the password."""
+        parts = conninfo_to_dict(self.url)
+        user, host, port, name = (parts.get(key) for key in ("user", "host", "port", "dbname"))
+        return f"{f'{user}@' if user else ''}{host}:{port or 5432}/{name}"
 
 
 def new_password() -> str:

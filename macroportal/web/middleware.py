@@ -5,6 +5,7 @@ from urllib.parse import urlsplit
 from django.conf import settings
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import resolve_url
+from django.utils.deprecation import MiddlewareMixin
 
 from macroportal.web.error_pages import show_problem
 
@@ -28,10 +29,7 @@ def content_security_policy(get_response: View) -> View:
 
 
 def htmx_sign_in(get_response: View) -> View:
-    """Show what would be swallowed: an expired sign-in, and a `Problem` that a view let out.
-
-    HTMX would follow the redirect and swap the sign-in page over a form, so it gets a 401.
-    """
+    """A 401 for an expired sign-in: HTMX would swap the sign-in page over a form."""
 
     def middleware(request: HttpRequest) -> HttpResponse:
         response = get_response(request)
@@ -41,5 +39,11 @@ def htmx_sign_in(get_response: View) -> View:
                 return HttpResponse(status=401)
         return response
 
-    vars(middleware)["process_exception"] = show_problem
     return middleware
+
+
+class ShowProblems(MiddlewareMixin):
+    """A `Problem` that a view lets out becomes an error page or a toast, not a server error."""
+
+    def process_exception(self, request: HttpRequest, error: Exception) -> HttpResponse | None:
+        return show_problem(request, error)

@@ -16,6 +16,7 @@ from rest_framework.response import Response
 from macroportal.files.options import ExportOptions
 from macroportal.projects import downloads, services
 from macroportal.projects.access import get_project
+from macroportal.projects.api.variables import SCALAR
 from macroportal.projects.models import Role
 from macroportal.projects.tables import reading_table
 from macroportal.warehouse import browsing, catalog, sessions
@@ -74,7 +75,7 @@ class RowSchema(OpenApiSerializerExtension):  # type: ignore[no-untyped-call]
     target_class = RowSerializer
 
     def map_serializer(self, auto_schema: Any, direction: Any) -> dict[str, Any]:
-        return {"type": "object", "additionalProperties": {"nullable": True}}
+        return {"type": "object", "additionalProperties": SCALAR}
 
 
 @extend_schema(tags=["tables"])

@@ -14,7 +14,7 @@ from macroportal.web.endpoints import Endpoint, validated
 from macroportal.web.errors import at_field
 from macroportal.web.schema import errors
 
-SCALAR = {"anyOf": [{"type": "string", "nullable": True}, {"type": "number"}, {"type": "boolean"}]}
+SCALAR = {"type": ["string", "number", "boolean", "null"]}
 
 
 @extend_schema_field(SCALAR)

@@ -9,8 +9,10 @@ from macroportal.projects.services.documents import (
 )
 from macroportal.projects.services.members import remove_member, set_member
 from macroportal.projects.services.projects import create_project, delete_project, rename_project
+from macroportal.projects.services.servers import delete_server, save_server
 from macroportal.projects.services.tables import delete_table
 from macroportal.projects.services.tokens import create_token, revoke_token
+from macroportal.projects.services.users import delete_user, save_user, unlock_user
 from macroportal.projects.services.variables import delete_variable, set_variable
 
 __all__ = [
@@ -19,7 +21,9 @@ __all__ = [
     "create_token",
     "delete_document",
     "delete_project",
+    "delete_server",
     "delete_table",
+    "delete_user",
     "delete_variable",
     "make_folder",
     "remove_member",
@@ -27,6 +31,9 @@ __all__ = [
     "rename_project",
     "revoke_token",
     "save_document",
+    "save_server",
+    "save_user",
     "set_member",
     "set_variable",
+    "unlock_user",
 ]

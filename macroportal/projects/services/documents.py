@@ -1,7 +1,7 @@
 import os
 from typing import IO
 
-from macroportal.messages import Conflict, Problem
+from macroportal.messages import Conflict, Message, Problem
 from macroportal.projects import audit
 from macroportal.projects.access import Actor, require
 from macroportal.projects.documents import Documents
@@ -24,20 +24,27 @@ def save_document(user: Actor, project: Project, path: str, file: IO[bytes]) -> 
     check_size(file.seek(0, os.SEEK_END))
     created = not documents.exists(path)
     documents.save(path, file)
-    audit.record(user, project, audit.CHANGE, f"Uploaded the document “{path}”.")
+    audit.record(
+        user, project, audit.CHANGE, Message("Uploaded the document “%(path)s”.", path=path)
+    )
     return created
 
 
 def make_folder(user: Actor, project: Project, path: str) -> None:
     _editable(user, project).make_folder(path)
-    audit.record(user, project, audit.CHANGE, f"Made the folder “{path}”.")
+    audit.record(user, project, audit.CHANGE, Message("Made the folder “%(path)s”.", path=path))
 
 
 def copy_document(user: Actor, project: Project, source: str, target: str) -> None:
     documents = _editable(user, project)
     _check_free(documents, target)
     documents.copy(source, target)
-    audit.record(user, project, audit.CHANGE, f"Copied the document “{source}” to “{target}”.")
+    audit.record(
+        user,
+        project,
+        audit.CHANGE,
+        Message("Copied the document “%(source)s” to “%(target)s”.", source=source, target=target),
+    )
 
 
 def rename_document(user: Actor, project: Project, source: str, target: str) -> None:
@@ -45,12 +52,21 @@ def rename_document(user: Actor, project: Project, source: str, target: str) -> 
     if source != target:
         _check_free(documents, target)
         documents.rename(source, target)
-        audit.record(user, project, audit.CHANGE, f"Renamed the document “{source}” to “{target}”.")
+        audit.record(
+            user,
+            project,
+            audit.CHANGE,
+            Message(
+                "Renamed the document “%(source)s” to “%(target)s”.", source=source, target=target
+            ),
+        )
 
 
 def delete_document(user: Actor, project: Project, path: str) -> None:
     _editable(user, project).delete(path)
-    audit.record(user, project, audit.CHANGE, f"Deleted “{path}” from the documents.")
+    audit.record(
+        user, project, audit.CHANGE, Message("Deleted “%(path)s” from the documents.", path=path)
+    )
 
 
 def _editable(user: Actor, project: Project) -> Documents:

@@ -22,7 +22,8 @@ def set_member(user: Actor, project: Project, username: str, role: str) -> tuple
     if Role(role) != Role.OWNER:
         _keep_an_owner(project, person)
     member, created = project.members.update_or_create(user=person, defaults={"role": role})
-    audit.record(user, member, audit.ADDITION if created else audit.CHANGE, f"Role: {role}.")
+    detail = Message("Role: %(role)s.", role=role)
+    audit.record(user, member, audit.ADDITION if created else audit.CHANGE, detail)
     return member, created
 
 
@@ -35,15 +36,31 @@ def remove_member(user: Actor, member: Member) -> None:
     member.delete()
 
 
+def keep_owners_without(person: User) -> None:
+    """Refuse to let a user go while they are the only owner of some project."""
+    owned = Project.objects.filter(members__user=person, members__role=Role.OWNER)
+    locked = owned.select_for_update(no_key=True, of=["self"]).order_by("pk")
+    if names := [project.name for project in locked if _is_only_owner(project, person)]:
+        raise Conflict(
+            "%(name)s is the only owner of: %(projects)s. Make someone else an owner first.",
+            name=person.username,
+            projects=", ".join(names),
+        )
+
+
 def _lock(project: Project) -> None:
     """Two owners who demote each other at once must not both succeed."""
     Project.objects.select_for_update(no_key=True).filter(pk=project.pk).first()
 
 
-def _keep_an_owner(project: Project, leaving: User) -> None:
+def _is_only_owner(project: Project, person: User) -> bool:
     owners = project.members.filter(role=Role.OWNER)
-    others = owners.exclude(user=leaving).filter(user__is_active=True)
-    if owners.filter(user=leaving).exists() and not others.exists():
+    others = owners.exclude(user=person).filter(user__is_active=True)
+    return owners.filter(user=person).exists() and not others.exists()
+
+
+def _keep_an_owner(project: Project, leaving: User) -> None:
+    if _is_only_owner(project, leaving):
         raise Conflict(
             "%(name)s is the project’s only owner. Make someone else an owner first.",
             name=leaving.username,

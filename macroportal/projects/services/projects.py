@@ -10,7 +10,7 @@ from django.utils.text import slugify
 
 from macroportal.messages import Conflict, Invalid, Message
 from macroportal.projects import audit
-from macroportal.projects.access import Actor, require
+from macroportal.projects.access import Actor, require, require_administrator
 from macroportal.projects.documents import Documents
 from macroportal.projects.models import Member, Project, Role, Server
 
@@ -19,16 +19,22 @@ MAX_NAME_LENGTH = 100
 logger = logging.getLogger(__name__)
 
 
-def create_project(user: Actor, name: str) -> Project:
-    assert user.pk is not None
-    project = Project(name=_checked_name(name), server=_emptiest_server())
+def create_project(
+    user: Actor, name: str, *, owner: Actor | None = None, server: Server | None = None
+) -> Project:
+    """Only an administrator chooses the `owner` and the `server`."""
+    if owner or server:
+        require_administrator(user)
+    owner_id = (owner or user).pk
+    assert owner_id is not None
+    project = Project(name=_checked_name(name), server=server or _emptiest_server())
     # The database comes first, so that nobody ever sees a project without one.
     with _reaching_server():
         project.database.create()
     try:
         with transaction.atomic():
             _save_with_free_slug(project)
-            Member.objects.create(project=project, user_id=user.pk, role=Role.OWNER)
+            Member.objects.create(project=project, user_id=owner_id, role=Role.OWNER)
             audit.record(user, project, audit.ADDITION)
     except BaseException:
         project.database.drop()
@@ -42,7 +48,7 @@ def rename_project(user: Actor, project: Project, name: str) -> None:
     require(user, project, Role.OWNER)
     old, project.name = project.name, _checked_name(name)
     project.save(update_fields=["name"])
-    audit.record(user, project, audit.CHANGE, f"Renamed from “{old}”.")
+    audit.record(user, project, audit.CHANGE, Message("Renamed from “%(old)s”.", old=old))
 
 
 def delete_project(user: Actor, project: Project) -> None:

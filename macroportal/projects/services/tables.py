@@ -1,3 +1,4 @@
+from macroportal.messages import Message
 from macroportal.projects import audit
 from macroportal.projects.access import Actor, require
 from macroportal.projects.models import Project, Role
@@ -13,4 +14,4 @@ def delete_table(user: Actor, project: Project, name: str) -> None:
         if catalog.columns(session, PROJECT_SCHEMA, name) is None:
             raise no_such_table(name)
         Workspace.of_project(session).drop_table(name)
-    audit.record(user, project, audit.CHANGE, f"Deleted the table “{name}”.")
+    audit.record(user, project, audit.CHANGE, Message("Deleted the table “%(name)s”.", name=name))

@@ -1,10 +1,10 @@
 import secrets
 
-from django.core.exceptions import PermissionDenied
 from django.utils import timezone
 
+from macroportal.messages import Message
 from macroportal.projects import audit
-from macroportal.projects.access import Actor
+from macroportal.projects.access import Actor, require_administrator
 from macroportal.projects.models import ApiToken
 
 
@@ -20,9 +20,9 @@ def create_token(user: Actor, name: str) -> tuple[ApiToken, str]:
 
 
 def revoke_token(user: Actor, token: ApiToken) -> None:
-    if token.user_id != user.pk and not getattr(user, "administering", False):
-        raise PermissionDenied
+    if token.user_id != user.pk:
+        require_administrator(user)
     if token.revoked_at is None:
         token.revoked_at = timezone.now()
         token.save(update_fields=["revoked_at"])
-        audit.record(user, token, audit.CHANGE, "Revoked.")
+        audit.record(user, token, audit.CHANGE, Message("Revoked."))

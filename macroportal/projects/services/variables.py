@@ -1,3 +1,5 @@
+import json
+
 from django.db import transaction
 
 from macroportal.messages import Invalid, Message
@@ -19,7 +21,12 @@ def set_variable(user: Actor, project: Project, name: str, value: Value) -> tupl
         raise Invalid([(("name",), message)])
     stored = value.to_json()
     variable, created = project.variables.update_or_create(name=name, defaults={"value": stored})
-    audit.record(user, variable, audit.ADDITION if created else audit.CHANGE, f"Value: {stored}.")
+    audit.record(
+        user,
+        variable,
+        audit.ADDITION if created else audit.CHANGE,
+        Message("Value: %(value)s.", value=json.dumps(stored, ensure_ascii=False)),
+    )
     return variable, created
 
 

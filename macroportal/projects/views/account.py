@@ -10,6 +10,7 @@ from django.utils.translation import gettext as _
 from django.views.decorators.cache import never_cache
 from django.views.decorators.debug import sensitive_post_parameters
 
+from macroportal.messages import Message
 from macroportal.projects import audit, services
 from macroportal.projects.forms import NameForm
 from macroportal.projects.models import ApiToken
@@ -24,7 +25,7 @@ def account(request: HttpRequest) -> HttpResponse:
     form.fields["old_password"].widget.attrs.pop("autofocus")
     if form.is_valid():
         update_session_auth_hash(request, form.save())
-        audit.record(request.user, form.user, audit.CHANGE, "Changed their password.")
+        audit.record(request.user, form.user, audit.CHANGE, Message("Changed their password."))
         return finish(request, reverse("account"), _("Your password was changed."))
     tokens = request.user.api_tokens.filter(revoked_at=None)
     return render(request, "projects/account.html", {"form": form, "tokens": tokens})

@@ -1,0 +1,41 @@
+"""Who changed what."""
+
+from django.contrib import admin
+from django.contrib.admin.models import LogEntry
+from django.utils.text import capfirst
+from django.utils.translation import gettext_lazy as _
+
+from macroportal.projects import audit
+from macroportal.projects.admin.base import ReadOnly, ServiceAdmin, link, time_column
+from macroportal.web.errors import translated
+
+
+@admin.register(LogEntry)
+class ChangeAdmin(ReadOnly, ServiceAdmin):
+    list_display = fields = ["when", "user", "action_flag", "kind", "subject", "detail"]
+    list_display_links = None
+    list_select_related = ["user", "content_type"]
+    list_filter = [
+        "action_time",
+        "action_flag",
+        ("content_type", admin.RelatedOnlyFieldListFilter),
+        ("user", admin.RelatedOnlyFieldListFilter),
+    ]
+    search_fields = ["object_repr", "change_message", "user__username"]
+    # The log only grows, and the order of its keys is that of its times.
+    ordering = ["-pk"]
+    show_full_result_count = False
+    when = staticmethod(time_column("action_time", _("when")))
+
+    @admin.display(description=_("kind"))
+    def kind(self, entry: LogEntry) -> str | None:
+        return capfirst(entry.content_type.name) if entry.content_type else None
+
+    @admin.display(description=_("name"))
+    def subject(self, entry: LogEntry) -> str:
+        url = None if entry.is_deletion() else entry.get_admin_url()
+        return link(url, entry.object_repr) if url else entry.object_repr
+
+    @admin.display(description=_("detail"))
+    def detail(self, entry: LogEntry) -> str:
+        return translated(audit.detail_of(entry))

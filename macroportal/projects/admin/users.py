@@ -1,0 +1,106 @@
+"""Accounts and their tokens."""
+
+from typing import Any
+
+from django.contrib import admin
+from django.contrib.auth import admin as auth_admin
+from django.contrib.auth.models import Group, User
+from django.db.models import Count, QuerySet
+from django.http import HttpRequest
+from django.urls import reverse
+from django.utils.translation import gettext
+from django.utils.translation import gettext_lazy as _
+
+from macroportal.messages import Message
+from macroportal.projects import audit, services
+from macroportal.projects.admin.base import (
+    ReadOnly,
+    ServiceAdmin,
+    actor,
+    link,
+    list_url,
+    time_column,
+)
+from macroportal.projects.models import ApiToken, Member
+
+# Rights come from roles in projects, never from groups.
+admin.site.unregister([Group, User])
+
+
+class AdministratorFilter(admin.BooleanFieldListFilter):
+    def __init__(self, *args: Any, **kwargs: Any) -> None:
+        super().__init__(*args, **kwargs)
+        self.title = _("administrator")
+
+
+@admin.register(User)
+class UserAdmin(ServiceAdmin, auth_admin.UserAdmin):  # type: ignore[type-arg,misc]
+    list_display = ["username", "email", "is_active", "administrator", "projects", "signed_in"]
+    list_filter = ["is_active", ("is_superuser", AdministratorFilter)]
+    fieldsets = [
+        (None, {"fields": ["username", "email", "is_active", "is_superuser"]}),
+        (None, {"fields": ["new_password", "projects", "signed_in"]}),
+    ]
+    add_fieldsets = [
+        (None, {"fields": ["username", "email", "password1", "password2", "is_superuser"]})
+    ]
+    add_form_template = None  # type: ignore[assignment]
+    readonly_fields = ["new_password", "projects", "signed_in"]
+    actions = ["unlock", "delete_selected"]
+    delete_service = staticmethod(services.delete_user)
+    delete_warning = _("Their memberships and tokens go too. Deactivating an account keeps them.")
+    signed_in = staticmethod(time_column("last_login", _("last sign-in")))
+
+    def get_queryset(self, request: HttpRequest) -> QuerySet[User]:
+        return User.objects.annotate(project_count=Count("memberships")).order_by("username")
+
+    def formfield_for_dbfield(self, db_field: Any, *args: Any, **kwargs: Any) -> Any:
+        if db_field.name == "is_superuser":
+            kwargs["label"] = _("Administrator")
+            kwargs["help_text"] = _("Can do everything here, in every project.")
+        return super().formfield_for_dbfield(db_field, *args, **kwargs)
+
+    def save_model(self, request: HttpRequest, obj: User, form: Any, change: bool) -> None:
+        services.save_user(actor(request), obj)
+
+    def log_change(self, request: HttpRequest, obj: User, message: Any) -> Any:
+        if "password1" in request.POST:
+            audit.record(request.user, obj, audit.CHANGE, Message("Set a new password."))
+
+    def offered(self, instance: User) -> list[str]:
+        return ["unlock"]
+
+    @admin.display(description=_("administrator"), boolean=True, ordering="is_superuser")
+    def administrator(self, user: User) -> bool:
+        return user.is_superuser
+
+    @admin.display(description=_("projects"), ordering="project_count")
+    def projects(self, user: Any) -> str:
+        return link(list_url(Member, user__id__exact=user.pk), user.project_count)
+
+    @admin.display(description=_("password"))
+    def new_password(self, user: User) -> str:
+        url = reverse("admin:auth_user_password_change", args=[user.pk])
+        return link(url, gettext("Set a new password"))
+
+    @admin.action(description=_("Unlock sign-in"))
+    def unlock(self, request: HttpRequest, chosen: QuerySet[User]) -> None:
+        self.apply(request, chosen, services.unlock_user, gettext("Unlocked: %(names)s."))
+
+
+@admin.register(ApiToken)
+class TokenAdmin(ReadOnly, ServiceAdmin):
+    list_display = fields = ["name", "prefix", "user", "created", "used", "revoked"]
+    list_filter = [("revoked_at", admin.EmptyFieldListFilter)]
+    search_fields = ["name", "prefix", "user__username"]
+    actions = ["revoke"]
+    created = staticmethod(time_column("created_at", _("created")))
+    used = staticmethod(time_column("last_used_at", _("last used")))
+    revoked = staticmethod(time_column("revoked_at", _("revoked")))
+
+    def offered(self, instance: ApiToken) -> list[str]:
+        return [] if instance.revoked_at else ["revoke"]
+
+    @admin.action(description=_("Revoke"))
+    def revoke(self, request: HttpRequest, chosen: QuerySet[ApiToken]) -> None:
+        self.apply(request, chosen, services.revoke_token, gettext("Revoked: %(names)s."))

@@ -1,0 +1,3 @@
+from runs.admin import runs, schedules
+
+__all__ = ["runs", "schedules"]

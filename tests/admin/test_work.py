@@ -1,0 +1,107 @@
+import pytest
+from django.contrib import admin
+from django.db import connection
+from django.test.utils import CaptureQueriesContext
+
+from macroportal.projects import services
+from runs.models import Run
+from runs.services import schedules, starting
+from tests.fixtures import call, port, query, total_macro
+
+
+@pytest.fixture
+def macro(shop):
+    document = total_macro(type="decimal", default=1.5)
+    document["ports"][1]["columns"] = [{"name": "amount", "type": "integer"}]
+    return shop.put(document)
+
+
+def ports_form(office, macro):
+    """Its address, and what a browser would send for it untouched."""
+    url = f"/admin/workflows/workflow/{macro.pk}/ports/"
+    context = office.get(url).context
+    forms = [context["basis"], context["rows"].management_form, *context["rows"]]
+    return url, {f.html_name: f.value() for form in forms for f in form if f.value() is not None}
+
+
+def test_editing_ports_makes_a_revision_and_keeps_what_was_not_touched(office, root, macro):
+    url, data = ports_form(office, macro)
+    before = macro.document.ports
+    data |= {"form-1-memo": "The slice", "form-2-DELETE": "on", "form-3-name": "more"}
+    assert office.post(url, data).status_code == 302
+    macro.refresh_from_db()
+    region, sales, more = macro.document.ports
+    assert (region, sales.columns, sales.memo) == (before[0], before[1].columns, "The slice")
+    assert (more.name, macro.revisions.first().user) == ("more", root)
+    assert list(macro.ports.values_list("name", flat=True)) == ["region", "sales", "more"]
+
+
+@pytest.mark.parametrize(
+    ("field", "typed", "said"),
+    [("name", "sales", "used twice"), ("name", "2 x", "digit"), ("default", "x", "is not")],
+)
+def test_ports_that_the_pages_would_refuse_are_refused(office, macro, field, typed, said):
+    url, data = ports_form(office, macro)
+    page = office.post(url, data | {f"form-0-{field}": typed})
+    assert said in str([row.errors.get(field) for row in page.context["rows"]])
+    assert macro.revisions.first().number == macro.revision
+
+
+def test_ports_are_not_saved_over_a_newer_revision(office, shop, macro):
+    url, data = ports_form(office, macro)
+    newer = shop.put(total_macro() | {"ports": [port("result", "output", "table")]})
+    page = office.post(url, data | {"form-0-memo": "What was typed"}).text
+    assert "while you were editing" in page
+    assert "What was typed" in page
+    assert macro.revisions.first().number == newer.revision
+
+
+def test_a_macro_that_is_called_is_not_deleted(act, shop, macro):
+    shop.put({"name": "main", "steps": [call()]})
+    assert "still called by: main" in act("delete_selected", macro, post="yes")
+
+
+def test_runs_are_filtered_stopped_and_retried(office, act, shop):
+    workflow = shop.put({"name": "main", "steps": [query("one", "one", "select 1 as n")]})
+    run = starting.start(shop.user, workflow)
+    assert "has not ended yet" in act("retry", run)
+    act("stop", run)
+    assert "has already ended" in act("stop", run)
+    act("retry", run)
+    assert shop.finish(Run.objects.get(retry_of=run)).state == "succeeded"
+    assert list(office.get("/admin/runs/run/?state__exact=stopped").context["cl"].queryset) == [run]
+
+
+def test_a_schedule_is_checked_paused_and_keeps_its_author(office, act, shop):
+    workflow = shop.put({"name": "main"})
+    schedule = schedules.create(shop.user, workflow, schedules.Settings("0 6 * * *", "UTC"))
+    url = f"/admin/runs/schedule/{schedule.pk}/change/"
+    refused = office.post(url, {"cron": "often", "time_zone": "UTC"})
+    assert list(refused.context["adminform"].form.errors) == ["cron"]
+    act("pause", schedule)
+    assert office.post(url, {"cron": "0 7 * * *", "time_zone": "UTC"}).status_code == 302
+    schedule.refresh_from_db()
+    assert (schedule.cron, schedule.paused, schedule.user) == ("0 7 * * *", True, shop.user)
+
+
+def test_the_first_page_warns_when_no_worker_is_there(office):
+    assert "No worker is taking runs" in office.get("/admin/").text
+
+
+def test_every_page_opens_and_no_list_needs_more_queries_for_more_rows(office, shop):
+    def grow(name):
+        workflow = shop.put({"name": name, "steps": [call()]})
+        schedules.create(shop.user, workflow, schedules.Settings("0 6 * * *", "UTC"))
+        services.create_token(shop.user, name)
+        shop.start(name)
+        counts = {}
+        for model in admin.site._registry:
+            url = f"/admin/{model._meta.app_label}/{model._meta.model_name}/"
+            with CaptureQueriesContext(connection) as queries:
+                assert office.get(url, {"q": "a"}).status_code == 200
+            counts[url] = len(queries)
+            for instance in model.objects.all()[:2]:
+                assert office.get(f"{url}{instance.pk}/change/").status_code == 200
+        return counts
+
+    assert grow("a first") == grow("a second")
