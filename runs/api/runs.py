@@ -17,7 +17,7 @@ from runs.api.serializers import (
     CallSerializer,
     RunEntrySerializer,
     RunSerializer,
-    StepSerializer,
+    RunStepSerializer,
 )
 from runs.models import State
 from runs.services import control
@@ -73,12 +73,12 @@ class RunDetail(Endpoint):
 @extend_schema(tags=["runs"])
 class RunSteps(Endpoint):
     @extend_schema(
-        operation_id="list_run_steps", responses={200: StepSerializer(many=True), **errors(404)}
+        operation_id="list_run_steps", responses={200: RunStepSerializer(many=True), **errors(404)}
     )
     def get(self, request: Request, id: UUID) -> Response:
         """All its steps, those of the workflows that it ran included."""
         steps = control.get_run(request.user, id).steps.order_by("depth", "started_at", "path")
-        return self.page_of(steps, StepSerializer)
+        return self.page_of(steps, RunStepSerializer)
 
 
 @extend_schema(tags=["runs"])

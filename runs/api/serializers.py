@@ -1,17 +1,18 @@
 from typing import Any
 
 from drf_spectacular.utils import extend_schema_field
+from pydantic import TypeAdapter
 from rest_framework import serializers
 
 from macroportal.messages import Message
+from macroportal.projects.api.variables import SCALAR
 from macroportal.web.errors import translated
-from runs.models import Call, Run, StepRun
+from runs.models import Call, Run, State, StepRun
+from workflows.definition.fields import Given
 
 
-@extend_schema_field(str)
+@extend_schema_field({"type": "string", "description": "Empty when there is none."})
 class MessageField(serializers.Field[Any, Any, str, Any]):
-    """Text, which is empty when there is none."""
-
     def get_attribute(self, instance: Any) -> Any:
         return super().get_attribute(instance) or {}
 
@@ -19,7 +20,7 @@ class MessageField(serializers.Field[Any, Any, str, Any]):
         return translated(Message.from_json(value)) if value else ""
 
 
-@extend_schema_field(dict)
+@extend_schema_field({"type": "object", "additionalProperties": SCALAR})
 class ValuesField(serializers.Field[Any, Any, dict[str, Any], Any]):
     """Values by name: decimals as strings, dates in ISO form."""
 
@@ -27,48 +28,63 @@ class ValuesField(serializers.Field[Any, Any, dict[str, Any], Any]):
         return dict(value)
 
 
-class StepDetailSerializer(serializers.Serializer[Any]):
-    """Reads a step's detail, as `runs.engine.records` writes it."""
+@extend_schema_field(TypeAdapter(dict[str, Given]).json_schema())
+class VariablesField(ValuesField):
+    """In the form that starts a run."""
 
+
+class SampleSerializer(serializers.Serializer[Any]):
+    columns = serializers.ListField(child=serializers.CharField())
+    rows = serializers.ListField(child=serializers.ListField())
+
+
+class TableSampleSerializer(SampleSerializer):
+    name = serializers.CharField()
+    row_count = serializers.IntegerField()
+
+
+class StepSerializer(serializers.Serializer[Any]):
+    """What is known of any step, from the keys that `runs.engine.records` writes."""
+
+    name = serializers.CharField()
+    type = serializers.CharField()
+    state = serializers.ChoiceField(State.values)
+    error = MessageField()
+    rows = serializers.IntegerField(allow_null=True)
     sql = serializers.CharField(default="")
     notes = serializers.ListField(child=MessageField(), default=list)
     warnings = serializers.ListField(child=MessageField(), default=list)
-    sample = serializers.DictField(
-        default=None, allow_null=True, help_text="`columns` and `rows` that a check found."
-    )
+    sample = SampleSerializer(default=None, allow_null=True, help_text="What a check found.")
 
 
-class StepSerializer(serializers.ModelSerializer[StepRun]):
-    error = MessageField()
-    sql = serializers.CharField(source="detail.sql", default="")
-    notes = serializers.ListField(source="detail.notes", child=MessageField(), default=list)
-    warnings = serializers.ListField(source="detail.warnings", child=MessageField(), default=list)
-    sample = serializers.DictField(
-        source="detail.sample",
-        default=None,
-        allow_null=True,
-        help_text="`columns` and `rows` that a check found.",
-    )
+class CallStepSerializer(StepSerializer):
+    """A step of a macro, in one call."""
+
+    seconds = serializers.FloatField(allow_null=True)
+
+
+class RunStepSerializer(StepSerializer):
+    """A step of a workflow, in one run."""
+
+    path = serializers.CharField(help_text="Its name, after those of the steps that run it.")
+    started_at = serializers.DateTimeField(allow_null=True)
+    ended_at = serializers.DateTimeField(allow_null=True)
     tables = serializers.ListField(
-        source="detail.tables", child=serializers.CharField(), default=list
+        child=serializers.CharField(), default=list, help_text="Those that it wrote."
     )
     calls_total = serializers.IntegerField(
-        source="detail.calls_total", default=None, allow_null=True
+        default=None, allow_null=True, help_text="The number of its driver rows."
     )
 
-    class Meta:
-        model = StepRun
-        fields = [
-            *("name", "path", "type", "state", "error", "rows", "started_at", "ended_at"),
-            *("sql", "notes", "warnings", "sample", "tables", "calls_total"),
-        ]
+    def to_representation(self, instance: StepRun) -> dict[str, Any]:
+        return super().to_representation(vars(instance) | instance.detail)
 
 
 class RunEntrySerializer(serializers.ModelSerializer[Run]):
     project = serializers.CharField(source="project.slug")
     user = serializers.CharField(source="user.username", default=None, allow_null=True)
     error = MessageField()
-    variables = ValuesField()
+    variables = VariablesField()
 
     class Meta:
         model = Run
@@ -84,17 +100,9 @@ class RunSerializer(RunEntrySerializer):
     class Meta(RunEntrySerializer.Meta):
         fields = [*RunEntrySerializer.Meta.fields, "steps"]
 
-    @extend_schema_field(StepSerializer(many=True))
+    @extend_schema_field(RunStepSerializer(many=True))
     def get_steps(self, run: Run) -> Any:
-        return StepSerializer(run.steps.filter(depth=0), many=True).data
-
-
-class CallStepSerializer(StepDetailSerializer):
-    name = serializers.CharField()
-    state = serializers.CharField()
-    error = MessageField()
-    rows = serializers.IntegerField(allow_null=True)
-    seconds = serializers.FloatField(allow_null=True)
+        return RunStepSerializer(run.steps.filter(depth=0), many=True).data
 
 
 class CallSerializer(serializers.ModelSerializer[Call]):
@@ -115,11 +123,11 @@ class CallSerializer(serializers.ModelSerializer[Call]):
 
 class CallDetailSerializer(CallSerializer):
     steps = CallStepSerializer(source="detail.steps", many=True, default=list)
-    samples = serializers.ListField(
+    samples = TableSampleSerializer(
         source="detail.samples",
-        child=serializers.DictField(),
+        many=True,
         default=list,
-        help_text="In a test run: `name`, `row_count`, `columns` and first `rows` of each table.",
+        help_text="In a test run, the first rows of each table that the call made.",
     )
 
     class Meta(CallSerializer.Meta):

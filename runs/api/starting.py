@@ -2,8 +2,7 @@
 
 from typing import Any
 
-from drf_spectacular.types import OpenApiTypes
-from drf_spectacular.utils import OpenApiParameter, extend_schema
+from drf_spectacular.utils import OpenApiParameter, extend_schema, extend_schema_field
 from rest_framework import serializers
 from rest_framework.parsers import MultiPartParser
 from rest_framework.request import Request
@@ -29,6 +28,7 @@ from workflows.services.finding import get_workflow
 MAX_KEY_LENGTH = 200
 IDEMPOTENCY_KEY = OpenApiParameter(
     "Idempotency-Key",
+    {"type": "string", "maxLength": MAX_KEY_LENGTH},
     location=OpenApiParameter.HEADER,
     description="A request that repeats one for this workflow gets the first run again.",
 )
@@ -47,26 +47,35 @@ class UploadOptions(Model):
     options: ImportOptions = field("How to read it")
 
 
+@extend_schema_field(
+    {
+        "type": "string",
+        "contentMediaType": "application/json",
+        "contentSchema": {"$ref": "#/components/schemas/ImportOptions"},
+    }
+)
+class OptionsField(serializers.CharField):
+    pass
+
+
 class UploadSerializer(serializers.Serializer[Any]):
     name = serializers.CharField(trim_whitespace=False, help_text="The table, made or replaced.")
     file = serializers.FileField(allow_empty_file=True)
-    options = serializers.CharField(default="{}", help_text="Import options, as JSON.")
+    options = OptionsField(default="{}", help_text="`ImportOptions`, as JSON.")
 
 
 @extend_schema(tags=["runs"])
 class StartRun(Endpoint):
     @extend_schema(
         operation_id="start_run",
-        request=OpenApiTypes.OBJECT,
+        request=RunRequest,
         parameters=[IDEMPOTENCY_KEY],
         responses=STARTED,
     )
     def post(self, request: Request, slug: str, name: str) -> Response:
         workflow = get_workflow(get_project(request.user, slug, Role.EDITOR), name)
-        asked, key = (
-            validate(RunRequest, request.data or {}),
-            request.headers.get("Idempotency-Key", ""),
-        )
+        asked = validate(RunRequest, request.data or {})
+        key = request.headers.get("Idempotency-Key", "")
         if len(key) > MAX_KEY_LENGTH or not key.isprintable():
             raise Problem("An Idempotency-Key has at most 200 printable characters.")
         run = starting.start(
@@ -77,7 +86,7 @@ class StartRun(Endpoint):
 
 @extend_schema(tags=["runs"])
 class StartTestRun(Endpoint):
-    @extend_schema(operation_id="start_test_run", request=OpenApiTypes.OBJECT, responses=STARTED)
+    @extend_schema(operation_id="start_test_run", request=TestRunRequest, responses=STARTED)
     def post(self, request: Request, slug: str, name: str) -> Response:
         """Call a macro alone. Nothing is published; the call keeps its tables' first rows."""
         macro = get_workflow(get_project(request.user, slug, Role.EDITOR), name)
@@ -91,6 +100,7 @@ class Tables(TableList):
 
     @extend_schema(operation_id="upload_table", request=UploadSerializer, responses=STARTED)
     def post(self, request: Request, slug: str) -> Response:
+        """Start the run that imports a file: delimited text or a workbook."""
         project = get_project(request.user, slug, Role.EDITOR)
         given = validated(UploadSerializer, request.data)
         with at_field("name"):

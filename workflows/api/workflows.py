@@ -1,8 +1,7 @@
 from collections.abc import Callable
 from typing import Any, ClassVar
 
-from drf_spectacular.types import OpenApiTypes
-from drf_spectacular.utils import OpenApiParameter, extend_schema
+from drf_spectacular.utils import OpenApiParameter, extend_schema, extend_schema_view
 from rest_framework import serializers
 from rest_framework.request import Request
 from rest_framework.response import Response
@@ -12,13 +11,20 @@ from macroportal.projects.access import Actor, get_project
 from macroportal.projects.models import Role
 from macroportal.web.endpoints import Endpoint
 from macroportal.web.schema import errors
+from workflows.api.schema import WorkflowRequest
 from workflows.definition.document import Document
 from workflows.definition.validation import validate
 from workflows.models import Workflow
 from workflows.services import converting, saving
 from workflows.services.finding import get_workflow
 
-DOCUMENT = OpenApiTypes.OBJECT
+ETAG = OpenApiParameter(
+    "ETag",
+    location=OpenApiParameter.HEADER,
+    description="The revision's number, for `If-Match`.",
+    required=True,
+    response=[200, 201],
+)
 IF_MATCH = OpenApiParameter(
     "If-Match",
     location=OpenApiParameter.HEADER,
@@ -49,15 +55,17 @@ class WorkflowList(Endpoint):
 
 @extend_schema(tags=["workflows"])
 class WorkflowDetail(Endpoint):
-    @extend_schema(operation_id="get_workflow", responses={200: DOCUMENT, **errors(404)})
+    @extend_schema(
+        operation_id="get_workflow", parameters=[ETAG], responses={200: Document, **errors(404)}
+    )
     def get(self, request: Request, slug: str, name: str) -> Response:
         return document_response(get_workflow(get_project(request.user, slug), name))
 
     @extend_schema(
         operation_id="put_workflow",
-        request=DOCUMENT,
-        parameters=[IF_MATCH],
-        responses={200: DOCUMENT, 201: DOCUMENT, **errors(403, 404, 409, 415)},
+        request=WorkflowRequest,
+        parameters=[IF_MATCH, ETAG],
+        responses={200: Document, 201: Document, **errors(403, 404, 409, 415)},
     )
     def put(self, request: Request, slug: str, name: str) -> Response:
         project = get_project(request.user, slug, Role.EDITOR)
@@ -79,7 +87,12 @@ class WorkflowDetail(Endpoint):
         return Response(status=204)
 
 
-@extend_schema(tags=["workflows"], request=None, responses={200: DOCUMENT, **errors(403, 404, 409)})
+@extend_schema(
+    tags=["workflows"],
+    request=None,
+    parameters=[ETAG],
+    responses={200: Document, **errors(403, 404, 409)},
+)
 class Conversion(Endpoint):
     convert: ClassVar[Callable[[Actor, Workflow], Workflow]]
 
@@ -88,18 +101,21 @@ class Conversion(Endpoint):
         return document_response(type(self).convert(request.user, workflow))
 
 
+@extend_schema_view(post=extend_schema(operation_id="convert_to_advanced"))
 class ConvertToAdvanced(Conversion):
     """Chains a standard workflow's steps, so that their order holds."""
 
     convert = converting.convert_to_advanced
 
 
+@extend_schema_view(post=extend_schema(operation_id="convert_to_macro"))
 class ConvertToMacro(Conversion):
     """Refused, naming each step, while the workflow holds a step that a macro may not."""
 
     convert = converting.convert_to_macro
 
 
+@extend_schema_view(post=extend_schema(operation_id="demote_to_advanced"))
 class Demote(Conversion):
     """The ports stay stored. Callers fail with “not a macro” until the next conversion."""
 
