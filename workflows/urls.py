@@ -1,15 +1,38 @@
 from django.urls import include, path
 
 from macroportal.web import converters  # noqa: F401
-from workflows.views import editor, listing
+from workflows.views import editor, lifecycle, listing, revisions, variables
 
+# Each has a segment after the name, so a workflow may be called `new`.
 of_workflow = [
     path("editor/", editor.workflow_editor, name="workflow_editor"),
+    path("edit/", editor.workflow_edit, name="workflow_edit"),
+    path("ports/", listing.workflow_ports, name="workflow_ports"),
+    path("rename/", lifecycle.workflow_rename, name="workflow_rename"),
+    path("duplicate/", lifecycle.workflow_duplicate, name="workflow_duplicate"),
+    path("delete/", lifecycle.workflow_delete, name="workflow_delete"),
+    path("to-advanced/", lifecycle.workflow_to_advanced, name="workflow_to_advanced"),
+    path("to-macro/", lifecycle.workflow_to_macro, name="workflow_to_macro"),
+    path("demote/", lifecycle.workflow_demote, name="workflow_demote"),
+    path("revisions/", revisions.workflow_revisions, name="workflow_revisions"),
+    path("revisions/<int:number>/restore/", revisions.workflow_restore, name="workflow_restore"),
+    path("variables/new/", variables.workflow_variable_add, name="workflow_variable_add"),
+    path(
+        "variables/<name:key>/edit/",
+        variables.workflow_variable_edit,
+        name="workflow_variable_edit",
+    ),
+    path(
+        "variables/<name:key>/delete/",
+        variables.workflow_variable_delete,
+        name="workflow_variable_delete",
+    ),
 ]
 
 urlpatterns = [
     path("", include("workflows.views.step_forms.urls")),
     path("", include("workflows.views.transfer_urls")),
     path("projects/<slug:slug>/workflows/", listing.workflow_list, name="workflow_list"),
+    path("projects/<slug:slug>/workflows/new/", lifecycle.workflow_create, name="workflow_create"),
     path("projects/<slug:slug>/workflows/<name:name>/", include(of_workflow)),
 ]

@@ -12,7 +12,7 @@ Point: TypeAlias = tuple[int, int]
 # A step's box and the gap after it, in pixels. `graph.js` has the size of the box.
 COLUMN, ROW = 250, 100
 # A longer chain goes on underneath, like text, so that it can be seen whole.
-COLUMNS_PER_BAND = 8
+COLUMNS_PER_BAND = 6
 
 
 def places(document: Document) -> dict[str, Point]:

@@ -73,8 +73,15 @@ class Node:
     @property
     def subject(self) -> str:
         """What the step calls, or else what it writes."""
-        step = self.step
-        return step.callee if isinstance(step, Calling) else ", ".join(sorted(step.writes))
+        return self.step.callee if isinstance(self.step, Calling) else self.writes
+
+    @property
+    def reads(self) -> str:
+        return ", ".join(sorted(self.step.reads))
+
+    @property
+    def writes(self) -> str:
+        return ", ".join(sorted(self.step.writes))
 
 
 def graph_data(document: Document, states: Mapping[str, StepState]) -> list[Node]:

@@ -1,12 +1,78 @@
+"""The project's workflows, and the details of the selected one."""
+
+from typing import Any
+
+from django.db.models import OuterRef, Subquery
 from django.http import HttpRequest, HttpResponse
+from django.shortcuts import redirect, render
+from django.utils.translation import gettext as _
 
 from macroportal.projects.access import get_project
+from macroportal.projects.models import Project, Role
+from macroportal.web.errors import problems_on
 from macroportal.web.listing import page_of, search_text
-from macroportal.web.responses import render_page
+from macroportal.web.responses import render_page, with_toast
+from workflows.forms.ports import PortsForm
+from workflows.models import Workflow
+from workflows.services import saving
+from workflows.services.calls import checked_callers
+from workflows.views.graph import STATES
+from workflows.views.revising import Refusal, details_url, find, shown_revision
+from workflows.views.variables import variable_rows
 
 
 def workflow_list(request: HttpRequest, slug: str) -> HttpResponse:
     project = get_project(request.user, slug)
-    page = page_of(request, project.workflows.filter(name__icontains=search_text(request)))
-    context = {"project": project, "page": page}
-    return render_page(request, "workflows/workflow_list.html", context, "listing")
+    name = request.GET.get("selected", "").replace("\0", "")
+    selected = project.workflows.filter(name=name).first() if name else None
+    context = _listing(request, project) | {"workflow": selected}
+    if selected and request.headers.get("HX-Target") != "listing":
+        context |= _details(selected)
+    return render_page(request, "workflows/workflow_list.html", context, "listing", "workflows")
+
+
+def workflow_ports(request: HttpRequest, slug: str, name: str) -> HttpResponse:
+    workflow = find(request, slug, name, Role.EDITOR)
+    if request.method != "POST":
+        return redirect(details_url(workflow))
+    form = PortsForm(workflow.document, request.POST)
+    context: dict[str, Any] = {"ports": form, "revision": shown_revision(request)}
+    if document := form.changed_document():
+        with problems_on(form):
+            try:
+                saved = saving.update(request.user, workflow, document, context["revision"])
+            except saving.Stale as problem:
+                stale = Refusal(problem.message, context["revision"])
+                context |= {"stale": stale, "revision": workflow.revision}
+            else:
+                page = render(request, "workflows/details.html", _details(saved))
+                return with_toast(page, _("The ports were saved."))
+    return render(request, "workflows/details.html", _details(workflow) | context)
+
+
+def _listing(request: HttpRequest, project: Project) -> dict[str, Any]:
+    runs = Workflow.runs.field.model.objects.filter(workflow=OuterRef("pk"))
+    last = runs.order_by("-created_at")[:1]
+    found = project.workflows.filter(name__icontains=search_text(request))
+    page = page_of(request, found.values_list("pk", flat=True))
+    rows = (
+        found.filter(pk__in=list(page))
+        .defer("content")
+        .annotate(
+            last_state=Subquery(last.values("state")), last_at=Subquery(last.values("created_at"))
+        )
+    )
+    labelled = [(row, STATES.get(row.last_state)) for row in rows]
+    return {"project": project, "page": page, "rows": labelled}
+
+
+def _details(workflow: Workflow) -> dict[str, Any]:
+    return {
+        "project": workflow.project,
+        "workflow": workflow,
+        "revision": workflow.revision,
+        "last_run": workflow.runs.only("workflow", "state", "created_at").first(),
+        "ports": PortsForm(workflow.document),
+        "callers": checked_callers(workflow),
+        "variables": variable_rows(workflow.document),
+    }

@@ -1,0 +1,209 @@
+// Turns clicks, keys and drags in the editor into edits, which the server makes and draws.
+
+import * as graph from "./graph.js";
+
+const GRID = 10;
+const NUDGES = { ArrowLeft: [-2, 0], ArrowRight: [2, 0], ArrowUp: [0, -2], ArrowDown: [0, 2] };
+const SCROLLERS = [".palette", ".step-list"];
+
+const on = (name, listener, options) => document.addEventListener(name, listener, options);
+const one = (selector) => document.querySelector(selector);
+const stepAt = (element) => element?.closest?.("[data-step]")?.dataset.step;
+const shown = (name) => one(`.bench [data-step="${CSS.escape(name)}"]`);
+const editable = () => "editUrl" in one("#editor").dataset;
+const snapped = (value) => Math.round(value / GRID) * GRID;
+
+// Requests go one at a time, so that each edit is based on the revision that the last one made.
+let queue = Promise.resolve();
+// An edit that was waiting behind a refused one was made without seeing the newer revision.
+let refusals = 0;
+// What the pointer or the keys have moved and the server has yet to draw, by step.
+const moving = new Map();
+
+const enqueue = (task) => (queue = queue.then(task).catch(() => {}));
+
+function edit(change) {
+  const refusalsBefore = refusals;
+  return enqueue(async () => {
+    if (refusals !== refusalsBefore) return;
+    const { editUrl, revision } = one("#editor").dataset;
+    const scrolled = SCROLLERS.map((selector) => one(selector)?.scrollTop);
+    if (one("#graph")) graph.holdView();
+    const values = { edit: change, revision };
+    await htmx.ajax("POST", editUrl + location.search, { target: "#editor", swap: "outerHTML", values });
+    SCROLLERS.forEach((selector, index) => one(selector)?.scrollTo({ top: scrolled[index] }));
+    if (one(".stale")) refusals++;
+    for (const [name, place] of moving) put(name, place);
+    if (change === "tidy") graph.fit();
+    mark(one("#inspector").dataset.selected);
+    if (change.startsWith("duplicate/")) reveal(one("#inspector").dataset.selected);
+    if (document.activeElement === document.body) one("#inspector").focus({ preventScroll: true });
+  });
+}
+
+function mark(name) {
+  one(".bench .selected")?.classList.remove("selected");
+  shown(name)?.classList.add("selected");
+  const withStep = (address, key) => {
+    const url = new URL(address);
+    if (name) url.searchParams.set(key, name);
+    else url.searchParams.delete(key);
+    return url;
+  };
+  history.replaceState(history.state, "", withStep(location, "step"));
+  for (const link of document.querySelectorAll(".palette a")) link.href = withStep(link.href, "after");
+}
+
+function reveal(name) {
+  if (!shown(name)) return;
+  if (one("#graph")) graph.reveal(shown(name));
+  else shown(name).scrollIntoView({ block: "nearest" });
+}
+
+function select(name) {
+  return enqueue(async () => {
+    mark(name);
+    if (one("#inspector").dataset.selected === name) return;
+    await htmx.ajax("GET", location.href, { target: "#inspector", swap: "outerHTML" });
+  });
+}
+
+function selectEdge(edge, pointer) {
+  one(".edge.selected")?.classList.remove("selected");
+  const button = one(".edge-button");
+  if (!button) return;
+  button.hidden = !edge;
+  if (!edge) return;
+  edge.classList.add("selected");
+  button.dataset.edit = `disconnect/${edge.dataset.from}/${edge.dataset.to}`;
+  button.style.cssText = `left: ${pointer.clientX}px; top: ${pointer.clientY}px`;
+  button.focus();
+}
+
+function put(name, place) {
+  moving.set(name, place);
+  if (!shown(name)) return;
+  Object.assign(shown(name).dataset, place);
+  graph.draw();
+}
+
+function saveMove(name) {
+  const place = moving.get(name);
+  if (!place) return;
+  edit(`move/${name}/${place.x}/${place.y}`).then(() => moving.get(name) === place && moving.delete(name));
+}
+
+function dragStep(down, name) {
+  const [from, grabbed] = [graph.placeOf(shown(name)), graph.toWorld(down)];
+  graph.holdView();
+  const move = (pointer) => {
+    const { x, y } = graph.toWorld(pointer);
+    put(name, { x: snapped(from.x + x - grabbed.x), y: snapped(from.y + y - grabbed.y) });
+  };
+  graph.drag(down, move, () => saveMove(name));
+}
+
+function dragEdge(down, name) {
+  const line = graph.svg("path", { class: "edge edge-line selected" });
+  const from = graph.placeOf(shown(name));
+  const move = (pointer) => {
+    const { x, y } = graph.toWorld(pointer);
+    line.setAttribute("d", graph.curve(from.x + graph.WIDTH, from.y + graph.HEIGHT / 2, x, y));
+    one(".graph-edges g").append(line);
+  };
+  graph.drag(down, move, ({ clientX, clientY }) => {
+    line.remove();
+    const next = stepAt(document.elementFromPoint(clientX, clientY));
+    if (next && next !== name) edit(`connect/${name}/${next}`);
+  });
+}
+
+// Before the graph's own listener, which pans unless the event is taken.
+on("pointerdown", (down) => {
+  if (!down.target.closest(".edge-button")) selectEdge(null);
+  if (down.button || !editable() || !down.target.closest(".node")) return;
+  down.preventDefault();
+  (down.target.closest(".node-handle") ? dragEdge : dragStep)(down, stepAt(down.target));
+}, { capture: true });
+
+on("click", (event) => {
+  const { target } = event;
+  const button = target.closest("[data-edit]");
+  if (button) {
+    if (button.ariaDisabled !== "true") edit(button.dataset.edit);
+  } else if (target.closest("[data-step] a") && !event.ctrlKey && !event.metaKey) {
+    event.preventDefault();
+    const name = stepAt(target);
+    const byKeyboard = event.detail === 0;
+    if (target.closest("#inspector")) reveal(name);
+    else target.closest("a").focus({ preventScroll: true });
+    select(name).then(() => byKeyboard && one("#open-step")?.focus());
+  } else if (target.closest(".edge")) {
+    selectEdge(target.closest(".edge"), event);
+  } else if (target.matches(".graph-view") || target.closest("[data-deselect]")) {
+    select("");
+  }
+});
+
+on("dblclick", ({ target }) => {
+  if (target.closest(".bench [data-step] a")) select(stepAt(target)).then(() => one("#open-step")?.click());
+});
+
+on("submit", (event) => {
+  if (!event.target.matches(".connect")) return;
+  event.preventDefault();
+  edit(event.target.elements.edit.value);
+});
+
+on("keydown", (event) => {
+  const { key, target } = event;
+  const name = target.closest(".bench") && stepAt(target);
+  if (key === "Escape" && target.closest("#inspector")) {
+    one(".bench .selected a")?.focus();
+  } else if (key === "Escape") {
+    selectEdge(null);
+  } else if (key === "Delete" && editable() && !event.repeat) {
+    if (name) edit(`delete/${name}`);
+    else if (target.matches(".edge-button")) target.click();
+  } else if (key in NUDGES && !event.altKey && editable() && target.closest(".node")) {
+    event.preventDefault();
+    const [{ x, y }, [right, down]] = [graph.placeOf(shown(name)), NUDGES[key]];
+    put(name, { x: x + right * GRID, y: y + down * GRID });
+  }
+});
+on("keyup", ({ key, target }) => key in NUDGES && saveMove(stepAt(target)));
+
+// Dragging a step type from the palette to the canvas, or a row to another place in the list.
+let dragged = null;
+const dropZone = ({ target }) =>
+  dragged && target.closest(dragged.matches("tr") ? "tr[draggable]" : ".graph-view");
+const unmarkDrop = () => one("[data-drop]")?.removeAttribute("data-drop");
+
+on("dragstart", ({ target }) => (dragged = target.closest?.(".palette a, tr[draggable]")));
+on("dragend", () => {
+  dragged = null;
+  unmarkDrop();
+});
+on("dragover", (event) => {
+  unmarkDrop();
+  const zone = dropZone(event);
+  if (!zone) return;
+  event.preventDefault();
+  if (zone.matches("tr") && zone !== dragged) zone.dataset.drop = zone.rowIndex < dragged.rowIndex ? "above" : "below";
+});
+on("drop", (event) => {
+  const zone = dropZone(event);
+  if (!zone) return;
+  event.preventDefault();
+  if (zone.matches("tr")) return edit(`reorder/${stepAt(dragged)}/${zone.sectionRowIndex}`);
+  const [url, { x, y }] = [new URL(dragged.href), graph.toWorld(event)];
+  url.searchParams.set("x", snapped(x - graph.WIDTH / 2));
+  url.searchParams.set("y", snapped(y - graph.HEIGHT / 2));
+  location.assign(url);
+});
+
+// Back may bring the page out of the browser's cache, with a revision that is no longer the latest.
+addEventListener("pageshow", ({ persisted }) => persisted && location.reload());
+
+mark(one("#inspector").dataset.selected);
+reveal(one("#inspector").dataset.selected);

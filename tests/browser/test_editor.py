@@ -1,0 +1,137 @@
+import re
+
+import pytest
+from playwright.sync_api import expect
+
+from tests.browser.test_projects import press, serious_findings, sign_in
+from tests.fixtures import query
+
+
+class Editor:
+    def __init__(self, page, remote, url):
+        self.page, self.remote, self.url = page, remote, url
+
+    def put(self, kind, **after):
+        steps = [query(name, name, "select 1 as n", after=list(a)) for name, a in after.items()]
+        self.remote.put({"name": "main", "type": kind, "steps": steps})
+
+    def open(self, kind, address="", **after):
+        self.put(kind, **after)
+        self.page.goto(self.url + address)
+
+    def step(self, name):
+        return self.page.locator(f'.bench [data-step="{name}"]')
+
+    def saved(self, revision):
+        """The steps by name, once the page shows that revision."""
+        expect(self.page.locator("#editor")).to_have_attribute("data-revision", str(revision))
+        document = self.remote.ok(self.remote.api.get(f"{self.remote.base}workflows/main/"))
+        return {step["name"]: step for step in document["steps"]}
+
+    def drag(self, start, end):
+        self.page.mouse.move(*start)
+        self.page.mouse.down()
+        self.page.mouse.move(*end, steps=3)
+        self.page.mouse.up()
+
+
+def middle(locator):
+    box = locator.bounding_box()
+    return box["x"] + box["width"] / 2, box["y"] + box["height"] / 2
+
+
+@pytest.fixture
+def editor(server, analyst, remote, page):
+    sign_in(page, server, analyst)
+    return Editor(page, remote, f"{server.url}/{remote.base}workflows/main/editor/")
+
+
+def test_the_canvas_connects_moves_deletes_and_tidies_without_losing_its_zoom(page, editor):
+    editor.open("advanced", a="", b="a", c="")
+    press(page, "Zoom out")
+    zoomed = page.locator(".graph-world").get_attribute("style")
+    editor.drag(middle(editor.step("b").locator(".node-handle")), middle(editor.step("c")))
+    assert editor.saved(2)["c"]["after"] == ["b"]
+    expect(page.locator(".graph-world")).to_have_attribute("style", zoomed)
+
+    editor.drag(middle(editor.step("c").locator(".node-handle")), middle(editor.step("a")))
+    expect(page.get_by_text("These steps form a cycle")).to_be_visible()
+
+    x, y = middle(editor.step("b"))
+    editor.drag((x, y), (x, y + 160))
+    assert editor.saved(3)["b"]["position"] == {"x": 250, "y": 200}
+
+    editor.step("b").click()
+    expect(page.locator("#inspector h2")).to_have_text("b")
+    expect(page).to_have_url(f"{editor.url}?step=b")
+    assert serious_findings(page) == []
+    page.keyboard.press("Delete")
+    assert editor.saved(4)["c"]["after"] == ["a"]
+    press(page, "Undo")
+    assert "b" in editor.saved(5)
+    press(page, "Tidy")
+    assert "position" not in editor.saved(6)["b"]
+
+    page.mouse.click(*middle(page.locator(".edge[data-to=c]")))
+    press(page, "Disconnect")
+    assert editor.saved(7)["c"]["after"] == []
+
+    x, y = middle(editor.step("a"))
+    editor.drag((x, y - 100), (x + 30, y - 60))
+    assert middle(editor.step("a")) == pytest.approx((x + 30, y + 40), abs=1)
+
+
+def test_the_palette_and_the_steps_lead_to_their_forms(page, editor):
+    editor.open("advanced", "?step=a", a="")
+    page.get_by_role("link", name="SQL", exact=True).drag_to(page.locator(".graph-view"))
+    expect(page).to_have_url(re.compile(r"/sql/\?after=a&x=-?\d+&y=-?\d+$"))
+    page.goto(editor.url)
+    editor.step("a").dblclick()
+    expect(page).to_have_url(re.compile("/steps/a/$"))
+
+
+def test_a_graph_is_edited_from_the_keyboard_in_its_list(page, editor):
+    editor.open("macro", "?view=list", a="", b="")
+    editor.step("b").get_by_role("link").press("Enter")
+    expect(page.get_by_role("link", name="Edit step")).to_be_focused()
+    page.keyboard.press("Tab")
+    page.keyboard.press("Enter")
+    assert editor.saved(2)["b"]["disabled"]
+    expect(page.get_by_role("button", name="Enable")).to_be_focused()
+    page.get_by_label("A step to run after").press("ArrowDown")
+    page.keyboard.press("Tab")
+    page.keyboard.press("Enter")
+    assert editor.saved(3)["b"]["after"] == ["a"]
+    assert serious_findings(page) == []
+    page.get_by_role("button", name="Disconnect a").press("Enter")
+    assert editor.saved(4)["b"]["after"] == []
+    page.keyboard.press("Escape")
+    page.keyboard.press("Delete")
+    assert list(editor.saved(5)) == ["a"]
+
+
+def test_a_list_is_reordered_by_keys_and_by_dragging_then_run(page, editor):
+    editor.open("standard", a="", b="", c="")
+    editor.step("a").get_by_role("button", name="Move down").press("Enter")
+    page.keyboard.press("Enter")
+    assert list(editor.saved(3)) == ["b", "c", "a"]
+    editor.drag(middle(editor.step("a")), middle(editor.step("b")))
+    assert list(editor.saved(4)) == ["a", "b", "c"]
+    editor.step("b").get_by_role("link").click()
+    press(page, "Run from here")
+    page.wait_for_url("**/runs/*/")
+    editor.remote.wait({"id": page.url.split("/")[-2], "state": "queued"})
+    page.goto(editor.url)
+    expect(editor.step("c")).to_contain_text("Succeeded")
+    expect(editor.step("a")).not_to_contain_text("Succeeded")
+    assert serious_findings(page) == []
+
+
+def test_an_edit_over_a_newer_save_is_refused_and_can_be_made_again(page, editor):
+    editor.open("advanced", "?step=a", a="")
+    editor.put("advanced", a="", theirs="a")
+    press(page, "Duplicate")
+    expect(page.get_by_role("alert")).to_contain_text("Nothing was overwritten")
+    assert list(editor.saved(2)) == ["a", "theirs"]
+    press(page, "Make my change now")
+    assert list(editor.saved(3)) == ["a", "a (2)", "theirs"]

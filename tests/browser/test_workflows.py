@@ -1,0 +1,99 @@
+import pytest
+from playwright.sync_api import expect
+
+from tests.browser.test_projects import press, serious_findings, sign_in
+from tests.fixtures import call, query, total_macro
+
+
+@pytest.fixture
+def listing(server, analyst, remote, page):
+    sign_in(page, server, analyst)
+    return f"{server.url}/{remote.base}workflows/"
+
+
+def ports_of(remote, name):
+    return remote.ok(remote.api.get(f"{remote.base}workflows/{name}/"))["ports"]
+
+
+def test_a_workflow_becomes_a_macro_with_ports_that_outlive_a_demotion(page, remote, listing):
+    page.goto(listing)
+    assert serious_findings(page) == []
+    dialog, kind = page.get_by_role("dialog"), page.locator("#workflow-type")
+    press(page, "New workflow")
+    dialog.get_by_label("Name").fill("close")
+    press(dialog, "Create workflow")
+    expect(kind).to_have_text("Standard")
+    press(page, "Convert to Advanced")
+    expect(kind).to_have_text("Advanced")
+    press(page, "Convert to Macro…")
+    expect(dialog).to_be_visible()
+    assert serious_findings(page) == []
+    press(dialog, "Convert to Macro")
+    expect(kind).to_have_text("Macro")
+
+    ports = page.get_by_role("group", name="Port", exact=True)
+    for name, port_kind in (("year", "Scalar"), ("unwanted", "Dimension"), ("sales", "Table")):
+        press(page, "Add Port")
+        page.keyboard.type(name)
+        ports.last.get_by_label("Kind").select_option(label=port_kind)
+    expect(ports.last.get_by_label("Default")).to_be_hidden()
+    expect(ports.nth(1).get_by_label("Type", exact=True)).to_be_hidden()
+    press(ports.last, "Declare a column")
+    page.keyboard.type("amount")
+    ports.last.get_by_label("Column type").select_option("decimal")
+    ports.first.get_by_label("Type", exact=True).select_option("integer")
+    ports.first.get_by_label("Default").fill("2.7")
+    ports.first.get_by_label("Memo").fill("The year to close")
+    press(ports.nth(1), "Remove this port")
+    press(ports.last, "Move this port up")
+    press(page, "Save Ports")
+    default = ports.last.get_by_label("Default")
+    expect(default).to_have_accessible_description("“2.7” is not an integer, such as 12.")
+    expect(default).to_be_focused()
+    assert serious_findings(page) == []
+    default.fill("2026")
+    press(page, "Save Ports")
+    expect(page.get_by_text("The ports were saved.")).to_be_visible()
+    sales, year = ports_of(remote, "close")
+    assert sales["columns"] == [{"name": "amount", "type": "decimal"}]
+    assert (year["type"], year["default"], year["memo"]) == ("integer", 2026, "The year to close")
+
+    press(page, "Demote to Advanced…")
+    press(dialog, "Demote to Advanced")
+    expect(kind).to_have_text("Advanced")
+    expect(ports).to_have_count(0)
+    press(page, "Convert to Macro…")
+    press(dialog, "Convert to Macro")
+    expect(ports.last.get_by_label("Name")).to_have_value("year")
+
+
+def test_selecting_a_row_has_its_own_address_and_spares_unsaved_ports(page, remote, listing):
+    remote.put(total_macro())
+    remote.put({"name": "main", "steps": [call()]})
+    page.goto(listing)
+    title = page.locator("#details .panel-title")
+    page.get_by_role("link", name="total", exact=True).click()
+    expect(page).to_have_url(f"{listing}?selected=total")
+    expect(page.locator("#callers")).to_contain_text("main › once")
+    page.get_by_label("Memo").first.fill("Unsaved")
+    page.once("dialog", lambda question: question.dismiss())
+    page.get_by_role("link", name="main", exact=True).click()
+    expect(page.get_by_label("Memo").first).to_have_value("Unsaved")
+    page.once("dialog", lambda question: question.accept())
+    page.get_by_role("link", name="main", exact=True).click()
+    expect(title).to_have_text("main")
+    page.go_back()
+    expect(title).to_have_text("total")
+
+
+def test_a_revision_is_read_and_restored(page, remote, listing):
+    for text in ("select 1", "select 2"):
+        remote.put({"name": "main", "steps": [query("a", "a", text)]})
+    page.goto(f"{listing}?selected=main")
+    page.get_by_role("link", name="Revisions").click()
+    expect(page.get_by_role("insertion")).to_contain_text("select 2")
+    assert serious_findings(page) == []
+    page.get_by_role("link", name="1", exact=True).click()
+    press(page, "Restore revision 1…")
+    press(page.get_by_role("dialog"), "Restore")
+    expect(page.locator("#details")).to_contain_text("revision 3")

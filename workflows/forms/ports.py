@@ -1,0 +1,134 @@
+"""The port editor: a form for each port, and for each column that it declares.
+
+The page posts the keys of its rows in their order, so it can add, move and remove rows freely.
+"""
+
+import re
+from collections.abc import Sequence
+from typing import Any
+
+from django import forms
+from django.http import QueryDict
+from django.utils.translation import gettext_lazy as _
+
+from macroportal.messages import FieldPath, Invalid, Message, Problem
+from macroportal.projects.forms import VALUE_TYPES
+from macroportal.warehouse.values import DIMENSION, ScalarType, Value
+from macroportal.web.errors import add_problem, translated
+from workflows.definition.document import Document
+from workflows.definition.ports import Direction, Kind, Port
+from workflows.forms.values import typed_value
+from workflows.forms.workflow import LinesField
+from workflows.models import DIRECTIONS, KINDS
+
+SCALAR_TYPES = [(kind.value, VALUE_TYPES[kind]) for kind in ScalarType]
+
+
+class ColumnForm(forms.Form):
+    name = forms.CharField(label=_("Column"), required=False, strip=False)
+    type = forms.ChoiceField(
+        label=_("Column type"), required=False, choices=[("", _("any type")), *SCALAR_TYPES]
+    )
+
+
+class PortForm(forms.Form):
+    use_required_attribute = False
+
+    name = forms.CharField(label=_("Name"), required=False)
+    direction = forms.ChoiceField(label=_("Direction"), choices=list(DIRECTIONS.items()))
+    kind = forms.ChoiceField(label=_("Kind"), choices=list(KINDS.items()))
+    type = forms.ChoiceField(label=_("Type"), choices=SCALAR_TYPES, required=False)
+    default = forms.CharField(label=_("Default"), required=False, strip=False, max_length=10_000)
+    required = forms.BooleanField(label=_("Required"), required=False, initial=True)
+    memo = LinesField(label=_("Memo"), required=False, widget=forms.Textarea({"rows": 1}))
+
+    def __init__(self, key: str, data: QueryDict | None = None, port: Port | None = None) -> None:
+        super().__init__(data, prefix=key, initial=_shown(port) if port else None)
+        self.columns = [
+            *(ColumnForm(data, prefix=column) for column in _keys(data, f"{key}-column")),
+            *(
+                ColumnForm(prefix=f"{key}c{index}", initial=dict(column))
+                for index, column in enumerate(port.columns if port else [])
+            ),
+        ]
+
+    @property
+    def summary(self) -> list[object]:
+        """A saved port in a few words, for those who cannot edit it."""
+        port = self.initial
+        labels = [DIRECTIONS[port["direction"]], KINDS[port["kind"]], VALUE_TYPES.get(port["type"])]
+        return [label for label in (*labels, port["required"] and _("Required")) if label]
+
+    def read(self, saved: dict[str, Port]) -> dict[str, Any]:
+        """The fields that fit the kind. The page hides the others, and keeps what they hold."""
+        typed = self.cleaned_data
+        old = saved.get(typed["name"])
+        port = {key: typed[key] for key in ("name", "direction", "kind", "required", "memo")}
+        if typed["kind"] == Kind.TABLE:
+            columns = [form.cleaned_data for form in self.columns]
+            return port | {"columns": [c | {"type": c["type"] or None} for c in columns]}
+        kind = DIMENSION if typed["kind"] == Kind.DIMENSION else typed["type"] or ScalarType.STRING
+        if kind != DIMENSION:
+            port["type"] = old.type if old and old.value_type == kind else kind
+        if typed["direction"] == Direction.INPUT:
+            port["default"] = self._default(kind, old)
+        return port
+
+    def _default(self, kind: str, old: Port | None) -> Value | None:
+        text = self.cleaned_data["default"]
+        # The field can show neither a line break nor that a default is empty text.
+        if old and old.value_type == kind and text == _shown(old)["default"]:
+            return old.default
+        try:
+            return typed_value(kind, text) if text else None
+        except Problem as problem:
+            self.add_error("default", translated(problem.message))
+            return None
+
+
+class PortsForm(forms.Form):
+    def __init__(self, document: Document, data: QueryDict | None = None) -> None:
+        super().__init__(data)
+        self.document = document
+        if data is None:
+            self.ports = [PortForm(f"p{n}", port=port) for n, port in enumerate(document.ports)]
+        else:
+            self.ports = [PortForm(key, data) for key in _keys(data, "port")]
+        self.blank_port = PortForm("__key__")
+        self.blank_column = ColumnForm(prefix="__key__")
+
+    def changed_document(self) -> Document | None:
+        """None when something is wrong, and then each error is beside its field."""
+        rows: Sequence[forms.Form] = [
+            self,
+            *self.ports,
+            *(c for p in self.ports for c in p.columns),
+        ]
+        if not all(row.is_valid() for row in rows):
+            return None
+        saved = {str(port.name): port for port in self.document.ports}
+        try:
+            document = self.document.changed(ports=[form.read(saved) for form in self.ports])
+        except Invalid as invalid:
+            for path, message in invalid.errors:
+                self._blame(path, message)
+            return None
+        return None if any(form.errors for form in self.ports) else document
+
+    def _blame(self, path: FieldPath, message: Message) -> None:
+        form: forms.Form = self
+        match path:
+            case ("ports", int(port), "columns", int(column), *_):
+                form = self.ports[port].columns[column]
+            case ("ports", int(port), *_):
+                form = self.ports[port]
+        add_problem(form, Invalid([(path, message)]))
+
+
+def _shown(port: Port) -> dict[str, Any]:
+    default = re.sub("[\r\n]", "", (port.default and port.default.text) or "")
+    return dict(port) | {"default": default}
+
+
+def _keys(data: QueryDict | None, name: str) -> list[str]:
+    return list(dict.fromkeys(data.getlist(name))) if data else []

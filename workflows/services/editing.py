@@ -1,0 +1,92 @@
+"""The editor's changes to a workflow's steps. Each returns a new document, for `saving.update`."""
+
+from collections.abc import Iterable
+from itertools import count
+from typing import Any
+
+from macroportal.messages import Problem
+from workflows.definition.document import Document
+from workflows.definition.fields import Name
+from workflows.definition.step import Position, Step
+from workflows.definition.validation import validate
+from workflows.services.layout import places
+
+
+def connect(document: Document, before: str, name: str) -> Document:
+    step = _step(document, name)
+    return _with(document, name, after=_names([*step.after, _step(document, before).name]))
+
+
+def disconnect(document: Document, before: str, name: str) -> Document:
+    return _with(document, name, after=[n for n in _step(document, name).after if n != before])
+
+
+def set_disabled(document: Document, name: str, disabled: bool) -> Document:
+    return _with(document, name, disabled=disabled)
+
+
+def delete(document: Document, name: str) -> Document:
+    """The steps that waited for it now wait for what it waited for."""
+    gone = _step(document, name)
+
+    def bridged(step: Step) -> Step:
+        after = _names(
+            n for other in step.after for n in (gone.after if other == name else [other])
+        )
+        return _copy(step, after=after)
+
+    return document.changed(steps=[bridged(step) for step in document.steps if step is not gone])
+
+
+def duplicate(document: Document, name: str) -> Document:
+    """The copy comes next in a list, and beside its original in a graph."""
+    original, steps = _step(document, name), list(document.steps)
+    copy = _copy(original, name=Name(name_of_copy(document, name)), position=None)
+    steps.insert(steps.index(original) + 1, copy)
+    return document.changed(steps=steps)
+
+
+def name_of_copy(document: Document, name: str) -> str:
+    names = (f"{name[: Name.max_length - 6]} ({number})" for number in count(2))
+    return next(free for free in names if free not in document.steps_by_name)
+
+
+def reorder(document: Document, name: str, index: int) -> Document:
+    moved = _step(document, name)
+    steps = [step for step in document.steps if step is not moved]
+    steps.insert(max(0, min(index, len(steps))), moved)
+    return document.changed(steps=steps)
+
+
+def shift(document: Document, name: str, by: int) -> Document:
+    return reorder(document, name, document.steps.index(_step(document, name)) + by)
+
+
+def move(document: Document, name: str, x: int, y: int) -> Document:
+    """Fixes the other steps where they are, or they would be laid out again around this one."""
+    found = places(document) | {_step(document, name).name: (x, y)}
+    positions = {n: validate(Position, {"x": x, "y": y}) for n, (x, y) in found.items()}
+    return document.changed(steps=[_copy(s, position=positions[s.name]) for s in document.steps])
+
+
+def tidy(document: Document) -> Document:
+    return document.changed(steps=[_copy(step, position=None) for step in document.steps])
+
+
+def _step(document: Document, name: str) -> Step:
+    if name not in document.steps_by_name:
+        raise Problem("There is no step “%(name)s”.", name=name)
+    return document.steps_by_name[name]
+
+
+def _names(names: Iterable[str]) -> list[Name]:
+    return [Name(name) for name in dict.fromkeys(names)]
+
+
+def _with(document: Document, name: str, **changes: Any) -> Document:
+    old = _step(document, name)
+    return document.changed(steps=[_copy(s, **changes) if s is old else s for s in document.steps])
+
+
+def _copy(step: Step, **changes: Any) -> Step:
+    return step.model_copy(update=changes)

@@ -1,0 +1,110 @@
+"""A workflow's own variables."""
+
+from dataclasses import dataclass
+from datetime import date
+from decimal import Decimal
+from typing import Any
+
+from django.http import Http404, HttpRequest, HttpResponse
+from django.utils.translation import gettext as _
+
+from macroportal.messages import Invalid, Message
+from macroportal.projects.forms import VALUE_TYPES, ValueForm, VariableForm
+from macroportal.projects.models import Role
+from macroportal.warehouse.values import UNTYPED, ScalarType, Value
+from macroportal.web.dialogs import Question
+from macroportal.web.errors import at_field
+from workflows.definition.document import Document
+from workflows.definition.fields import Identifier
+from workflows.forms.values import typed_value
+from workflows.models import Workflow
+from workflows.services import saving
+from workflows.views.revising import ask_and_save, find
+
+
+@dataclass(frozen=True)
+class Row:
+    name: str
+    type: str
+    value: object
+
+
+def variable_rows(document: Document) -> list[Row]:
+    return [
+        Row(name, str(VALUE_TYPES[value.type_name or UNTYPED]), _shown(value))
+        for name, value in document.variables.items()
+    ]
+
+
+def workflow_variable_add(request: HttpRequest, slug: str, name: str) -> HttpResponse:
+    workflow = find(request, slug, name, Role.EDITOR)
+
+    def add(answer: dict[str, Any], shown: int) -> Workflow:
+        variable = answer["name"]
+        with at_field("name"):
+            Identifier(variable).check()
+        if variable in workflow.document.variables:
+            said = Message("There is already a variable “%(name)s”. Edit that one.", name=variable)
+            raise Invalid([(("name",), said)])
+        return _set(request, workflow, variable, answer, shown)
+
+    question = Question(_("New variable"), _("Save"))
+    return ask_and_save(
+        request, workflow, question, add, _("The variable was saved."), VariableForm
+    )
+
+
+def workflow_variable_edit(request: HttpRequest, slug: str, name: str, key: str) -> HttpResponse:
+    workflow = find(request, slug, name, Role.EDITOR)
+    # One that was deleted while its dialog was open makes a stale save, which keeps what was typed.
+    value = None if request.method == "POST" else _variable(workflow, key)
+    return ask_and_save(
+        request,
+        workflow,
+        Question(_("Edit “%(name)s”") % {"name": key}, _("Save")),
+        lambda answer, shown: _set(request, workflow, key, answer, shown),
+        _("The variable was saved."),
+        ValueForm,
+        {"type": value.type_name or UNTYPED, "value": value.text} if value else None,
+    )
+
+
+def workflow_variable_delete(request: HttpRequest, slug: str, name: str, key: str) -> HttpResponse:
+    workflow = find(request, slug, name, Role.EDITOR)
+    _variable(workflow, key)
+
+    def delete(answer: dict[str, Any], shown: int) -> Workflow:
+        document = workflow.document
+        kept = {other: value for other, value in document.variables.items() if other != key}
+        return saving.update(request.user, workflow, document.changed(variables=kept), shown)
+
+    question = Question(
+        _("Delete “%(name)s”?") % {"name": key},
+        _("Delete"),
+        _("Steps that use it will take the project’s variable of that name, or fail."),
+        danger=True,
+    )
+    return ask_and_save(request, workflow, question, delete, _("The variable was deleted."))
+
+
+def _variable(workflow: Workflow, key: str) -> Value:
+    if key not in workflow.document.variables:
+        raise Http404(_("The workflow has no such variable."))
+    return workflow.document.variables[key]
+
+
+def _set(
+    request: HttpRequest, workflow: Workflow, key: str, answer: dict[str, Any], shown: int
+) -> Workflow:
+    with at_field("value"):
+        value = typed_value(answer["type"], answer["value"])
+    document = workflow.document.changed(variables=workflow.document.variables | {key: value})
+    return saving.update(request.user, workflow, document, shown)
+
+
+def _shown(value: Value) -> object:
+    if value.text and value.type_name == ScalarType.DECIMAL:
+        return Decimal(value.text)
+    if value.text and value.type_name == ScalarType.DATE:
+        return date.fromisoformat(value.text)
+    return value.plain
