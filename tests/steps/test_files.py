@@ -72,7 +72,8 @@ def test_the_public_files_import_to_their_true_values(empty_shop):
         == totals
     )
     assert shop.select(
-        """select count(*), sum("Berri 1"), sum("Berri 1") filter (where extract(month from day) = 2)
+        """select count(*), sum("Berri 1"),
+            sum("Berri 1") filter (where extract(month from day) = 2)
         from montreal_velos_2012 m (day)"""
     ) == [(310, 925_365, 6_712)]
     assert shop.select("select count(*), min(a), max(a), sum(b) from abs_6202021 t (a, b)") == [

@@ -8,7 +8,7 @@ from macroportal.messages import Problem
 from tests.fixtures import query, text_of
 from tests.steps.builders import macro, step
 from workflows.definition.step import Step
-from workflows.models import Revision
+from workflows.models import Workflow
 from workflows.services import converting
 
 FORBIDDEN = {
@@ -50,7 +50,7 @@ def test_a_forbidden_step_that_got_past_saving_does_not_run(shop, kind):
     shop.save_document("inbox/sales.csv", b"a")
     workflow = shop.put(macro(query("fine", "x", "select 1")))
     shop.put({"name": "main", "steps": [step("macro_run", macro="inner")]})
-    Revision.objects.filter(workflow=workflow).update(content=json.dumps(macro(forbidden(kind))))
+    Workflow.objects.filter(pk=workflow.pk).update(content=json.dumps(macro(forbidden(kind))))
     run = shop.start("main")
     assert f"cannot hold the step “the {kind}”" in text_of(run.error)
     assert shop.documents.exists("inbox/sales.csv")

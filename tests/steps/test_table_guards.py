@@ -184,3 +184,12 @@ def test_checks_and_variables_need_no_sql(shop):
     assert "No row was found" in shop.fail(
         step("check", source="sales", where=[where("amount", "is_blank")], expect="some_rows")
     )
+
+
+def test_figures_that_are_held_as_text_do_not_pass_for_numbers(shop):
+    shop.sql("create table t as select '9' as amount")
+    extract = step("extract", source="t", target="out")
+    run = shop.run(extract | {"where": [where("amount", "greater_than", 10)]})
+    assert "“amount” holds text" in warnings_of(run)
+    total = [{"name": "total", "column": "amount"}]
+    assert "“amount” holds string, not numbers" in shop.fail(extract | {"aggregates": total})

@@ -106,6 +106,9 @@ def _would_lose(context: StepContext, values: Piece, column: Column, wide: Colum
         return True
     exact = cast(values.columns[0], wide)
     query = sql.SQL("select from {0} where {1}::{2}::text::{3} is distinct from {1} limit 1")
-    return context.space.count(
-        query.format(values.relation, exact, sql.SQL(column.type), sql.SQL(wide.type))
-    ) > 0
+    return (
+        context.space.count(
+            query.format(values.relation, exact, sql.SQL(column.type), sql.SQL(wide.type))
+        )
+        > 0
+    )

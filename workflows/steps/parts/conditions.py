@@ -1,5 +1,6 @@
 """Which rows of a table a step works on."""
 
+import re
 from collections.abc import Sequence
 from enum import StrEnum
 from typing import Any
@@ -8,6 +9,7 @@ from psycopg import sql
 
 from macroportal.messages import Invalid, Message, Problem
 from macroportal.warehouse.catalog import Column
+from macroportal.warehouse.column_types import TEXTS
 from macroportal.warehouse.pieces import Piece, comma
 from macroportal.warehouse.values import DIMENSION, Value
 from workflows.definition.context import StepContext
@@ -103,6 +105,14 @@ class RowCondition(Model):
             case Operator.WITHIN:
                 members = context.space.relation(value.converted(DIMENSION))
                 return sql.SQL("{}::text in (select member from {})").format(cell, members)
+        if column.base_type in TEXTS and re.fullmatch(r"-?\d+(\.\d+)?", value.label):
+            context.report.warnings.append(
+                Message(
+                    "“%(name)s” holds text, so it was compared in alphabetical order, where 9 "
+                    "comes after 10. If it holds amounts, import it as decimal.",
+                    name=column.name,
+                )
+            )
         sign = sql.SQL(_SIGNS[self.operator])
         return sql.SQL("{} {} {}").format(cell, sign, literal_for(column, value))
 
