@@ -1,7 +1,7 @@
 from typing import Any
 
 from django.shortcuts import get_object_or_404
-from drf_spectacular.utils import extend_schema, extend_schema_field
+from drf_spectacular.utils import extend_schema, extend_schema_field, extend_schema_view
 from rest_framework import serializers
 from rest_framework.request import Request
 from rest_framework.response import Response
@@ -109,6 +109,7 @@ class ScheduleDetail(Endpoint):
 @extend_schema(
     tags=["schedules"], request=None, responses={200: ScheduleSerializer, **errors(403, 404, 409)}
 )
+@extend_schema_view(post=extend_schema(operation_id="pause_schedule"))
 class PauseSchedule(Endpoint):
     """The times that pass during a pause are not made up for."""
 
@@ -119,6 +120,7 @@ class PauseSchedule(Endpoint):
         return _answer(schedules.set_paused(request.user, schedule, self.paused))
 
 
+@extend_schema_view(post=extend_schema(operation_id="resume_schedule"))
 class ResumeSchedule(PauseSchedule):
     """It goes on from its next time."""
 

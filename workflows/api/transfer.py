@@ -17,7 +17,7 @@ from macroportal.projects.models import Role
 from macroportal.web.endpoints import Endpoint, validated
 from macroportal.web.responses import as_attachment
 from macroportal.web.schema import errors
-from workflows.api.workflows import IF_MATCH, _based_on, document_response
+from workflows.api.workflows import ETAG, IF_MATCH, _based_on, document_response
 from workflows.definition.document import Document
 from workflows.definition.fields import Model, Name, field
 from workflows.definition.validation import validate
@@ -129,7 +129,7 @@ class RestoreRevision(Endpoint):
     @extend_schema(
         operation_id="restore_revision",
         request=None,
-        parameters=[IF_MATCH],
+        parameters=[IF_MATCH, ETAG],
         responses={200: Document, **errors(403, 404, 409)},
     )
     def post(self, request: Request, slug: str, name: str, number: int) -> Response:
@@ -144,6 +144,7 @@ class Duplicate(Endpoint):
     @extend_schema(
         operation_id="duplicate_workflow",
         request=DuplicateRequest,
+        parameters=[ETAG],
         responses={201: Document, **errors(403, 404, 415)},
     )
     def post(self, request: Request, slug: str, name: str) -> Response:

@@ -29,6 +29,7 @@ OWNERS = """
     order by o.type = 'sequence', 1
 """
 
+# Schemas come first, since nothing can be named in one that its owner may not use.
 GRANTS = """
     with objects (kind, class, id, columns, owner, acl) as (
         select 'schema', tableoid, oid, '', nspowner, nspacl from pg_namespace
@@ -41,21 +42,21 @@ GRANTS = """
         union all select 'large object', 'pg_largeobject'::regclass, oid, '', lomowner, lomacl
             from pg_largeobject_metadata
     ), named as (
-        select format('%%s on %%s %%s', columns, kind, o.identity) as target, owner, acl
+        select format('%%s on %%s %%s', columns, kind, o.identity) as target, kind, owner, acl
         from objects, pg_identify_object(class, id, 0) o
         where acl is not null and coalesce(o.schema, o.identity) !~ %(passing)s
     )
     select statement, roles from (
-        select 1, format('revoke all%%s from', target),
+        select kind, 1, format('revoke all%%s from', target),
             array['public', pg_get_userbyid(owner)::text]
         from named where owner is not null
-        union all select 2, format('grant %%s%%s to', privilege_type, target),
+        union all select kind, 2, format('grant %%s%%s to', privilege_type, target),
             array[case grantee when 0 then 'public' else pg_get_userbyid(grantee)::text end]
         from named, aclexplode(acl)
-        union all select 3, format('alter policy %%I on %%I.%%I to', policyname, schemaname,
-            tablename), roles::text[]
+        union all select 'policy', 3,
+            format('alter policy %%I on %%I.%%I to', policyname, schemaname, tablename), roles::text[]
         from pg_policies
-    ) rights (turn, statement, roles) order by turn, statement
+    ) rights (kind, turn, statement, roles) order by kind <> 'schema', turn, statement
 """
 
 
