@@ -19,7 +19,13 @@ from macroportal.web.notation import standard
 
 # Given by a control that was left empty, so that the model's default or its complaint applies.
 ABSENT: Any = object()
-MAX_ROWS = 2000
+MAX_ROWS = 10_000
+CELLS_IN_LINE = 3
+
+
+def values_of(model: BaseModel) -> dict[str, Any]:
+    # `dict(model)` would take a field that is called `keys` for a mapping's method.
+    return dict(iter(model))
 
 
 @dataclass(frozen=True)
@@ -60,7 +66,8 @@ class Slot:
     def fields(self) -> dict[str, "Slot"]:
         """Those of the model that it holds."""
         model: type[BaseModel] = self.type
-        values, slots = dict(self.initial or {}), {}
+        first, slots = self.initial or {}, {}
+        values = first if isinstance(first, dict) else values_of(first)
         for key, info in model.model_fields.items():
             default = ABSENT if info.is_required() else info.get_default(call_default_factory=True)
             extra = info.json_schema_extra if isinstance(info.json_schema_extra, dict) else {}
@@ -202,11 +209,9 @@ class Tick(Control):
         return self.checked == (self.slot.default is True)
 
     def data(self) -> Any:
-        return (
-            self.slot.initial
-            if self.checked == self.slot.initial
-            else self.checked or (None if self.slot.optional else False)
-        )
+        if self.checked == bool(self.slot.initial):
+            return self.slot.initial if self.slot.optional else self.checked
+        return self.checked
 
 
 class Group(Control):
@@ -261,9 +266,14 @@ class Rows(Control):
         return keys[:MAX_ROWS]
 
     @property
-    def headings(self) -> Sequence[Control]:
+    def cells(self) -> Sequence[Control]:
+        """Those of its first row, where a row has several."""
         first = self.children[0] if self.children else None
         return first.children if isinstance(first, Group) else ()
+
+    @property
+    def as_cards(self) -> bool:
+        return len(self.cells) > CELLS_IN_LINE
 
     @property
     def filled(self) -> list[Control]:

@@ -120,7 +120,7 @@ def preview(user: Actor, workflow: Workflow, document: Document, name: str) -> P
             seconds=seconds,
         )
     finally:
-        trial.exports.discard()
+        environment.documents.discard_group(run.lineage.hex)
     return found
 
 

@@ -8,6 +8,7 @@ from django.http import Http404, HttpRequest
 from django.utils.translation import gettext as _
 
 from macroportal.messages import Invalid, Message
+from macroportal.web.controls import values_of
 from workflows.definition.document import Document, WorkflowType
 from workflows.definition.graph import from_here
 from workflows.definition.step import Position, Step
@@ -50,7 +51,7 @@ class Draft:
     @property
     def initial(self) -> dict[str, Any]:
         if self.saved:
-            return dict(self.saved)
+            return values_of(self.saved)
         label, taken = _(self.type.label), self.workflow.document.steps_by_name
         names = (f"{label} {number}" if number > 1 else label for number in count(1))
         after = [self.follows] if self.follows and self.has_edges else []
