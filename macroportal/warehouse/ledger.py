@@ -68,6 +68,24 @@ class Ledger:
             "insert into macroportal.writes select unnest({}::text[]), {}::uuid, {}"
         ).format(list(tables), self.run.hex, step)
 
+    def presence(self) -> sql.Composed:
+        """The statement by which a session says that it works for this run."""
+        return sql.SQL("select pg_advisory_lock_shared({}, {})").format(*self._presence_key)
+
+    def end_sessions(self, session: Session) -> None:
+        """A worker that is frozen, or whose machine is gone, may have left transactions open."""
+        session.execute(
+            sql.SQL(
+                """select pg_terminate_backend(pid, 2000) from pg_locks
+                where locktype = 'advisory' and objsubid = 2 and classid = {} and objid = {}
+                and database = (select oid from pg_database where datname = current_database())"""
+            ).format(*self._presence_key)
+        )
+
+    @property
+    def _presence_key(self) -> tuple[int, int]:
+        return self.run.int >> 97, self.run.int % 2**31
+
     def waiting_schema(self, job: str) -> str:
         """Where a job keeps what its retries need."""
         return f"macrowait_{self.lineage.hex}_{_digest(job)[:16]}"

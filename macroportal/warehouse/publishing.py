@@ -84,7 +84,7 @@ def _build(space: Workspace, pieces: Sequence[Piece]) -> tuple[str, str, int]:
     if len(pieces) == 1 and pieces[0].movable:
         schema, name = pieces[0].movable
         rename = sql.SQL("alter table {} rename to {}")
-        space.session.execute(rename.format(sql.Identifier(schema, name), sql.Identifier(spare)))
+        space.session.defer(rename.format(sql.Identifier(schema, name), sql.Identifier(spare)))
         return schema, spare, 0
     query = stacked(pieces, common_columns(space, pieces))
     rows = space.create_table(sql.Identifier(space.spare_schema, spare), query)

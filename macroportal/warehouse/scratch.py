@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
+from itertools import pairwise
 from uuid import UUID
 
 from psycopg import sql
@@ -13,6 +14,8 @@ from macroportal.warehouse.values import ScalarType
 from macroportal.warehouse.workspace import Workspace
 
 _FIRST_USER_OID = 16384
+_CLOCK = "extract(epoch from clock_timestamp())"
+_MEASURE = f"(select count(*) from {{}}), {_CLOCK}"
 
 
 class Scratch(Workspace):
@@ -31,7 +34,7 @@ class Scratch(Workspace):
         """Bring in a table input. `reader` runs the query, with the caller's rights."""
         table = self.table(name)
         reader.create_table(table, query)
-        self.session.execute(self.taking_over(table))
+        self.session.defer(self.taking_over(table))
         self._note(name)
 
     def view_in(self, name: str, reader: Workspace, query: sql.Composable) -> None:
@@ -53,6 +56,32 @@ class Scratch(Workspace):
         )
         self.replace_table(name, sql.SQL("select {} where false").format(comma(cells)))
 
+    def create_from_chain(self, chain: list[tuple[str, sql.SQL]]) -> list[tuple[int, float]]:
+        """Make the last name's table, with the earlier ones as WITH queries. Returns the rows and
+        the seconds of each."""
+        *earlier, (name, query) = chain
+        defined = (
+            sql.SQL("{} as materialized ({})").format(sql.Identifier(n), q) for n, q in earlier
+        )
+        # Counting a WITH query's rows is what evaluates it, and arguments are evaluated in order.
+        measured = comma(sql.SQL(_MEASURE).format(sql.Identifier(n)) for n, _ in earlier)
+        [said] = self.texts(
+            sql.SQL(
+                f"select concat_ws(' ', current_setting('macroportal.chain'), {_MEASURE})"
+            ).format(self.table(name)),
+            sql.SQL(
+                "create table {} as with {} select * from (select * from ({}) q offset 0) q where "
+                "(select set_config('macroportal.chain', concat_ws(' ', {}, {}), true)) is not null"
+            ).format(self.table(name), comma(defined), query, sql.SQL(_CLOCK), measured),
+        )
+        numbers = (said or "").split()
+        if len(numbers) != 2 * len(chain) + 1:
+            raise Problem("The steps cannot run as one.")
+        rows, moments = list(map(int, numbers[1::2])), map(float, numbers[::2])
+        self.analyze(self.table(name), rows[-1])
+        self._note(name)
+        return [(n, end - start) for n, (start, end) in zip(rows, pairwise(moments), strict=True)]
+
     @contextmanager
     def sealed(self) -> Iterator[None]:
         """Close the calling macro's schema to this one's steps: the two share a role."""
@@ -60,9 +89,9 @@ class Scratch(Workspace):
             yield
             return
         parts = sql.Identifier(self.caller.schema), self.session.database.role(self.role)
-        self.session.execute(sql.SQL("revoke all on schema {} from {}").format(*parts))
+        self.session.defer(sql.SQL("revoke all on schema {} from {}").format(*parts))
         yield
-        self.session.execute(sql.SQL("grant all on schema {} to {}").format(*parts))
+        self.session.defer(sql.SQL("grant all on schema {} to {}").format(*parts))
 
     def hand_over(self, name: str) -> Piece | None:
         """An output table, as bare rows that belong to the caller. None where there is none."""
@@ -81,7 +110,7 @@ class Scratch(Workspace):
                     name=source,
                 )
             columns = self.columns(name)
-        self.session.execute(self.caller.taking_over(self.table(name)))
+        self.session.defer(self.caller.taking_over(self.table(name)))
         return Piece(self.table(name), tuple(columns), movable=(self.schema, name))
 
     def _is_bare(self, name: str) -> bool:
@@ -144,10 +173,10 @@ def scratch_schema(caller: Workspace, run_id: UUID) -> Iterator[Scratch]:
     """Needs an open transaction: after an error, its rollback is what removes the schema."""
     scratch, database = Scratch(caller, run_id), caller.session.database
     schema = sql.Identifier(scratch.schema)
-    caller.session.execute(
+    caller.session.defer(
         sql.SQL("create schema {0}; grant all on schema {0} to {1}, {2}").format(
             schema, database.role("flow"), database.role("macro")
         )
     )
     yield scratch
-    caller.session.execute(sql.SQL("drop schema {} cascade").format(schema))
+    caller.session.defer(sql.SQL("drop schema {} cascade").format(schema))

@@ -28,21 +28,28 @@ class Session:
         self.brake = brake
         with self.explained():
             self.connection = pool.take(database)
-        self.cursor = self.connection.cursor()
+        self._cursor = self.connection.cursor()
+        self._deferred: list[Statement] = []
         self._pid = self.connection.info.backend_pid
         self._depth = 0
         self._lock = threading.Lock()
         self._cancelled_at: float | None = None
 
+    @property
+    def cursor(self) -> psycopg.Cursor[Any]:
+        return self.execute() if self._deferred else self._cursor
+
+    def defer(self, *statements: Statement) -> None:
+        """Send these with the next statement. For those of our own that have no result and that
+        only a failure of the whole transaction can follow."""
+        self._deferred += statements
+
     def execute(self, *statements: Statement) -> psycopg.Cursor[Any]:
         """Run statements in one round trip, and leave the cursor on the last one's result."""
         self.brake.check()
-        self.cursor.execute(
-            ";".join(s if isinstance(s, str) else s.as_string() for s in statements)
-        )
-        while self.cursor.nextset():
-            pass
-        return self.cursor
+        batch, self._deferred = [*self._deferred, *statements], []
+        self._cursor.execute(";".join(s if isinstance(s, str) else s.as_string() for s in batch))
+        return self._cursor.set_result(-1)
 
     def scalar(self, *statements: Statement) -> Any:
         row = self.execute(*statements).fetchone()
@@ -70,10 +77,17 @@ class Session:
         with self.explained():
             self._depth += 1
             try:
-                self.execute(begin)
+                if self._depth > 1:
+                    self.execute(begin)
+                else:
+                    self.defer(begin)
                 yield
-                self.execute(commit)
+                if self._depth > 1 and not self._deferred:
+                    self.defer(commit)
+                else:
+                    self.execute(commit)
             except BaseException:
+                self._deferred.clear()
                 try:
                     self.connection.execute(rollback)
                 except psycopg.Error:

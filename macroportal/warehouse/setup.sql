@@ -30,10 +30,11 @@ begin
                 return total;
             end $body$ $$, 'run_as_' || role, tail);
         execute format($$
-            create function macroportal.%I(path text, query text) returns setof text
-            language plpgsql security definer as $body$
+            create function macroportal.%I(path text, query text, first text default '')
+            returns setof text language plpgsql security definer as $body$
             begin
                 perform pg_catalog.set_config('search_path', path, true);
+                execute first;
                 return query execute query;
                 %s
             end $body$ $$, 'fetch_as_' || role, tail);

@@ -58,7 +58,7 @@ class WaitingArea:
         query = sql.SQL(
             "select ({}::bigint << 40) + row_number() over () as {}, {} from {}"
         ).format(call, ORDER, comma(column.identifier for column in piece.columns), piece.relation)
-        self.session.execute(
+        self.session.defer(
             sql.SQL(
                 "create table if not exists {0} as {1} with no data; insert into {0} {1}"
             ).format(sql.Identifier(self.schema, name), query)

@@ -48,22 +48,22 @@ class Workspace:
             raise missing_table(name)
         return found
 
-    def wrapped(self, statement: sql.Composable, function: str = "run") -> sql.Composed:
-        """The statement as a call that runs it with this workspace's rights and no more."""
-        return sql.SQL("select macroportal.{}({}, {})").format(
-            sql.SQL(f"{function}_as_{self.role}"), self.search_path, statement.as_string()
-        )
+    def _wrapped(self, function: str, *statements: sql.Composable) -> sql.Composed:
+        """A call that runs SQL with this workspace's rights and no more."""
+        texts = [self.search_path, *(statement.as_string() for statement in statements)]
+        call = sql.SQL(f"select macroportal.{function}_as_{self.role}({{}})")
+        return call.format(sql.SQL(", ").join(texts))
 
     def run(self, statement: sql.Composable) -> int:
         """Run SQL that holds users' text or touches their tables. Returns its row count."""
-        return int(self.session.scalar(self.wrapped(statement)))
+        return int(self.session.scalar(self._wrapped("run", statement)))
 
     def run_script(self, script: sql.Composable) -> int:
         return self.run(script)
 
-    def texts(self, query: sql.Composable) -> list[str | None]:
-        """The values of a query with one column of type text."""
-        return [text for (text,) in self.session.execute(self.wrapped(query, "fetch"))]
+    def texts(self, query: sql.Composable, *first: sql.Composable) -> list[str | None]:
+        """The values of a query with one column of type text, after an optional statement."""
+        return [text for (text,) in self.session.execute(self._wrapped("fetch", query, *first))]
 
     def rows(self, query: sql.Composable) -> list[dict[str, Any]]:
         """A query's rows by column name, with decimals and dates as their exact text."""
@@ -140,7 +140,7 @@ class Workspace:
 
     def adopt(self, spare: str, name: str) -> None:
         """Make a table that the login role built in the spare schema the table of this name."""
-        self.session.execute(self.taking_over(sql.Identifier(self.spare_schema, spare)))
+        self.session.defer(self.taking_over(sql.Identifier(self.spare_schema, spare)))
         in_use = self.reserve([name])
         self.exclude_readers(in_use)
         self.move_in(self.spare_schema, spare, name, replacing=bool(in_use))
@@ -156,7 +156,7 @@ class Workspace:
             self._refill(name, schema, spare)
             return
         move = sql.SQL("alter table {} set schema {}").format(source, sql.Identifier(self.schema))
-        self.session.execute(
+        self.session.defer(
             *([move] if schema != self.schema else []),
             sql.SQL("alter table {} rename to {}").format(self.table(spare), sql.Identifier(name)),
         )

@@ -4,6 +4,7 @@ from collections import ChainMap
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, nullcontext, suppress
 from dataclasses import dataclass, field
+from functools import partial
 
 from psycopg import sql
 
@@ -11,12 +12,14 @@ from macroportal.messages import Problem
 from macroportal.warehouse import catalog, dimensions
 from macroportal.warehouse.brakes import Brake, Interrupted
 from macroportal.warehouse.failures import Collision, Disconnected
+from macroportal.warehouse.placeholders import Variables
 from macroportal.warehouse.publishing import publish
 from macroportal.warehouse.scratch import Scratch, scratch_schema
 from macroportal.warehouse.values import Value
 from runs.engine.binding import BoundCall, bind, callee_of
 from runs.engine.environment import Environment
 from runs.engine.exports import Exports
+from runs.engine.fusion import Fuser
 from runs.engine.inputs import Sources
 from runs.engine.options import condition_holds, message_of, run_with_options
 from runs.engine.outputs import Outputs, collect
@@ -36,6 +39,7 @@ class Call:
     bound: BoundCall
     record: CallRecord
     exports: Exports
+    fuser: Fuser | None = None
     # The inputs, and what the steps set. The caller's variables are not in sight.
     overlay: dict[str, Value] = field(default_factory=dict)
 
@@ -76,10 +80,11 @@ class Call:
                 raise Problem.of(forbidden_in_macro(step))
         records = self.record.steps = [StepRecord(step=step) for step in macro.ordered_steps]
         try:
-            for record in records:
-                self._run_step(scratch, record)
-                if record.error and not record.step.continue_on_error:
-                    raise Problem.of(step_failed(record.step.name, record.error, macro.name))
+            if self.fuser:
+                self.fuser.run(records, scratch, self._scope, partial(self._run_step, scratch))
+            else:
+                for record in records:
+                    self._run_step(scratch, record)
         finally:
             for record in records:
                 if record.state is State.QUEUED:
@@ -89,7 +94,6 @@ class Call:
 
     def _run_step(self, scratch: Scratch, record: StepRecord) -> None:
         step, session, environment = record.step, scratch.session, self.environment
-        scope = ChainMap(self.overlay, self.bound.macro.variables, environment.project_variables)
         # A savepoint costs time, and is needed only where the call outlives the step's failure.
         may_fail_alone = step.continue_on_error or step.retries or environment.is_test
 
@@ -102,7 +106,7 @@ class Call:
                 Caller(environment, self.bound.macro, self.record.path, self.record) as engine,
                 session.braked(brake),
             ):
-                context = StepContext(scratch, scope, exports, engine, record.report)
+                context = StepContext(scratch, self._scope, exports, engine, record.report)
                 if not condition_holds(step, context):
                     return State.SKIPPED
                 record.rows = step.run(context)
@@ -112,8 +116,16 @@ class Call:
         record.start()
         # After a collision the whole call runs again, and a lost connection has ended it.
         run_with_options(record, session.brake, attempt, fatal=(Collision, Disconnected))
+        if record.error and not step.continue_on_error:
+            raise Problem.of(step_failed(step.name, record.error, self.bound.macro.name))
         if record.error:
             scratch.rolled_back()
+
+    @property
+    def _scope(self) -> Variables:
+        return ChainMap(
+            self.overlay, self.bound.macro.variables, self.environment.project_variables
+        )
 
     def _keep_samples(self, scratch: Scratch) -> None:
         self.record.samples = []

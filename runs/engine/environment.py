@@ -34,6 +34,7 @@ class Environment:
     def session(self, brake: Brake) -> Iterator[Session]:
         """A session whose SQL is cancelled once its brake is engaged."""
         with connected(self.database, brake) as session:
+            session.execute(self.ledger.presence())
             with self._lock:
                 self._sessions.add(session)
             try:

@@ -16,9 +16,19 @@ from workflows.definition.document import Document
 from workflows.definition.fields import Script
 from workflows.definition.ports import Port
 
-_NEED_A_TABLE = {
+# Words in SQL that a view or a WITH query would not serve as a table does.
+NEED_A_TABLE = {
     *("insert", "update", "delete", "merge", "share", "tablesample"),
-    *("ctid", "xmin", "tableoid", "regclass", "information_schema", "pg_tables", "pg_class"),
+    *(
+        "ctid",
+        "xmin",
+        "tableoid",
+        "regclass",
+        "to_regclass",
+        "information_schema",
+        "pg_tables",
+        "pg_class",
+    ),
 }
 
 
@@ -71,7 +81,7 @@ def may_modify(macro: Document, port: str) -> bool:
     """Whether a step might need the input to be a real table. Any script might."""
     return any(
         any(name == port or "{" in name for name in step.writes)
-        or any(isinstance(t, Script) or t.template.words & _NEED_A_TABLE for t in step.sql_texts)
+        or any(isinstance(t, Script) or t.template.words & NEED_A_TABLE for t in step.sql_texts)
         for step in macro.steps
         if not step.disabled
     )

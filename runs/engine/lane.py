@@ -13,6 +13,7 @@ from runs.engine.call import Call, recorded
 from runs.engine.crew import Turnstile
 from runs.engine.environment import Environment
 from runs.engine.exports import Exports, release
+from runs.engine.fusion import Fuser
 from runs.engine.outputs import Outputs
 from runs.engine.plan import Plan, exported_twice
 from runs.engine.records import CallRecord, pairs
@@ -53,6 +54,7 @@ class Lane:
         self._session = session
         self._name = secrets.token_hex(6)
         self._sources = StagedSources(session, assignment.stage)
+        self._fuser = Fuser(assignment.plan.macro)
         self._waiting = WaitingArea(session, environment.ledger.waiting_schema(assignment.path))
 
     def make_call(self, number: int) -> None:
@@ -74,7 +76,7 @@ class Lane:
                 Exports(environment).inner(self._session) as exports,
             ):
                 self._session.atomically(
-                    lambda: self._make(Call(environment, bound, record, exports))
+                    lambda: self._make(Call(environment, bound, record, exports, self._fuser))
                 )
         except Disconnected:
             raise
@@ -105,7 +107,7 @@ class Lane:
                 raise exported_twice(document)
         publish(self._sources.caller, own)
         self._sources.end()
-        self._session.execute(
+        self._session.defer(
             ledger.entry(path, f"{CALL}{record.index}", self._mark(call, outputs)),
             *([ledger.wrote(path, [delivery.destination for delivery in own])] if own else []),
         )

@@ -1,17 +1,16 @@
 """A run's changes of state. Each is a conditional UPDATE, so none can happen twice."""
 
-import os
-import socket
 from uuid import UUID
 
 from django.db import connection, transaction
-from django.db.models import Exists, OuterRef, Q, QuerySet
+from django.db.models import Exists, Func, OuterRef, Q, QuerySet
 from django.db.models.functions import Now
 from django.dispatch import Signal
 from django.utils import timezone
 
 from macroportal.messages import Message
 from runs import queue
+from runs.engine.records import this_worker
 from runs.models import Run, State
 from runs.models.run import ACTIVE
 
@@ -49,8 +48,8 @@ def claim(run_id: UUID) -> Run | None:
             .update(
                 state=State.RUNNING,
                 started_at=timezone.now(),
-                heartbeat_at=Now(),
-                worker=f"{socket.gethostname()[:150]}:{os.getpid()}",
+                **_alive(),
+                worker=this_worker(),
             )
         )
     return run if claimed else None
@@ -59,7 +58,11 @@ def claim(run_id: UUID) -> Run | None:
 def beat(run: Run) -> bool:
     """Show that its worker is alive. Says whether the run is to go on."""
     running = Run.objects.filter(id=run.id, state=State.RUNNING)
-    return bool(running.update(heartbeat_at=Now())) and is_wanted(run)
+    return bool(running.update(**_alive())) and is_wanted(run)
+
+
+def _alive() -> dict[str, Func]:
+    return {"heartbeat_at": Now(), "backend_pid": Func(function="pg_backend_pid")}
 
 
 def is_wanted(run: Run) -> bool:

@@ -29,7 +29,8 @@ def supervise(
         finally:
             django.db.connection.close()
 
-    reported = heard = time.monotonic()
+    heard = time.monotonic()
+    reported = heard - REPORT_EVERY_SECONDS
     with ThreadPoolExecutor(1) as pool:
         future = pool.submit(in_thread)
         try:

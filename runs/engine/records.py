@@ -1,5 +1,7 @@
 """What the engine says of a step or a call while it runs. The journal turns these into rows."""
 
+import os
+import socket
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
@@ -109,11 +111,16 @@ class CallRecord(Record):
             "tables": self.tables,
             "documents": self.documents,
             "samples": self.samples,
+            "worker": this_worker(),
         }
 
     @property
     def warnings(self) -> list[Message]:
         return [warning for step in self.steps for warning in step.report.warnings]
+
+
+def this_worker() -> str:
+    return f"{socket.gethostname()[:150]}:{os.getpid()}"
 
 
 def pairs(values: Mapping[str, Value]) -> list[tuple[str, PlainValue]]:

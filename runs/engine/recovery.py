@@ -5,6 +5,7 @@ from typing import Any
 from uuid import UUID
 
 from django.db.models import Q
+from django.db.models.expressions import RawSQL
 from django.db.models.functions import Now
 
 from macroportal.messages import Message
@@ -16,6 +17,7 @@ from runs.engine.workflow import STEP
 from runs.models import Call, Run, State
 
 SILENCE = timedelta(seconds=30)
+SILENCE_IF_DISCONNECTED = timedelta(seconds=3)
 WORKER_DIED = Message(
     "The worker that was running this stopped answering: it was killed, or lost its machine or "
     "its database. What had finished is kept. Retry the run to go on from there."
@@ -23,7 +25,9 @@ WORKER_DIED = Message(
 
 
 def silent() -> Q:
-    return Q(state=State.RUNNING, heartbeat_at__lt=Now() - SILENCE)
+    connections = RawSQL("select pid from pg_stat_activity", [])
+    gone = Q(heartbeat_at__lt=Now() - SILENCE_IF_DISCONNECTED) & ~Q(backend_pid__in=connections)
+    return Q(state=State.RUNNING) & (gone | Q(heartbeat_at__lt=Now() - SILENCE))
 
 
 def reconcile(run: Run) -> None:
@@ -31,6 +35,7 @@ def reconcile(run: Run) -> None:
     ledger = Ledger(run.lineage, run.id)
     recorded = set(run.calls.filter(state=State.SUCCEEDED).values_list("id", flat=True))
     with connected(run.project.database) as session:
+        ledger.end_sessions(session)
         for step in run.steps.exclude(state=State.SUCCEEDED):
             done = ledger.read(session, step.path, STEP).get("done")
             if done and done["run"] == run.id.hex:

@@ -81,6 +81,7 @@ class Migration(migrations.Migration):
                 ("idempotency_key", models.CharField(blank=True, max_length=200)),
                 ("stop_requested_at", models.DateTimeField(null=True)),
                 ("heartbeat_at", models.DateTimeField(null=True)),
+                ("backend_pid", models.IntegerField(null=True)),
                 ("worker", models.CharField(blank=True, max_length=200, verbose_name="worker")),
                 (
                     "project",

@@ -98,6 +98,8 @@ class Run(Progress):
 
     stop_requested_at = models.DateTimeField(null=True)
     heartbeat_at = models.DateTimeField(null=True)
+    # Of the connection that gave the last heartbeat.
+    backend_pid = models.IntegerField(null=True)
     worker = models.CharField(_("worker"), max_length=200, blank=True)
 
     class Meta:

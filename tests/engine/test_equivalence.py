@@ -6,7 +6,7 @@ import pytest
 
 from macroportal.warehouse import copies
 from runs.engine import unreceived
-from tests.fixtures import call, fan_out, port, query, script, text_of
+from tests.fixtures import call, fan_out, port, query, script, text_of, total_macro
 
 SOURCE = """
     select setseed({seed} / 100.0);
@@ -78,3 +78,54 @@ def test_a_fan_out_gives_what_its_calls_give_one_by_one(empty_shop, monkeypatch,
         [(received,)] = shop.select("select count(distinct id) from alone")
         [said] = map(text_of, detail.get("notes", []) + detail.get("warnings", []))
         assert said.endswith(f": {rows - received}.")
+
+
+CHAINS = {
+    "plain": [
+        "table sales",
+        "select amount * 2 as amount from a",
+        "select sum(amount) as x from b",
+    ],
+    "an unused step": ["table sales", "select 1 as x", "select * from a order by amount desc"],
+    "a table read twice": [
+        "select amount, random() as r from sales",
+        "table a",
+        "select a.amount from a join b using (r) order by 1",
+    ],
+    "a WITH of the same name": [
+        "select 1 as x",
+        "with a as (select 2 as x) table a",
+        "table a union all table b",
+    ],
+    "no row at all": [
+        "table sales",
+        "select 1 as x from a where false",
+        "select 1 as x where false",
+    ],
+    "a failure in an unused step": [
+        "select 1 / (amount - 5) as x from sales",
+        "select 1 as x",
+        "table b",
+    ],
+    "a look at the catalog": ["table sales", "table a", "select to_regclass('b') is null as x"],
+    "no column": ["select from sales", "table a", "select count(*) from b"],
+}
+
+
+@pytest.mark.parametrize("name", CHAINS)
+def test_steps_that_run_as_one_give_the_rows_counts_and_errors_of_separate_steps(shop, name):
+    steps = [query(t, t, text) for t, text in zip(["a", "b", "result"], CHAINS[name], strict=True)]
+    shop.put(total_macro(*steps))
+    together = shop.attempt(fan_out("together_{region}", concurrency=1))
+    alone = shop.attempt(*(call(r, f"alone_{r}", name=r, continue_on_error=True) for r in "NSE"))
+
+    def story(run, prefix):
+        return {
+            dict(made.inputs)["region"]: (
+                text_of(made.error) or shop.select(f'table "{prefix}_{made.inputs[0][1]}"'),
+                [(s["state"], s["rows"], s.get("sql")) for s in made.detail["steps"]],
+            )
+            for made in run.calls.all()
+        }
+
+    assert story(together, "together") == story(alone, "alone")
