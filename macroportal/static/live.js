@@ -12,8 +12,14 @@ Idiomorph.defaults.callbacks.beforeAttributeUpdated = (name, element, change) =>
   name !== "open" || (change !== "remove" && !toggled.has(element));
 Idiomorph.defaults.ignoreActiveValue = true;
 
-// A poll that left before a filter changed would bring the old list back.
+const changedSinceSent = new WeakSet();
+document.addEventListener("change", ({ target }) => target.form && changedSinceSent.add(target.form), true);
+document.addEventListener("htmx:beforeSend", ({ target }) => changedSinceSent.delete(target));
+
+// An answer to a request that left before a filter or a field changed would undo the change.
 document.addEventListener("htmx:beforeSwap", ({ detail }) => {
-  if (detail.requestConfig.elt.id !== "poll") return;
-  if (new URL(detail.xhr.responseURL).search !== location.search) detail.shouldSwap = false;
+  const asker = detail.requestConfig.elt;
+  const oldPoll = asker.id === "poll" && new URL(detail.xhr.responseURL).search !== location.search;
+  const oldPreview = asker.id === "importing" && changedSinceSent.has(asker);
+  if (oldPoll || oldPreview) detail.shouldSwap = false;
 });

@@ -88,7 +88,7 @@ class ImportForm(forms.Form):
         for option, field in self.fields.items():
             found = None if self.data.get(option) else getattr(preview.settings, option, None)
             choices = sheets if option == "sheet" else _CHOICES.get(option, {})
-            if found is None or option in _LISTS:
+            if found is None or option in (*_LISTS, "footer_rows"):
                 hint = ""
             else:
                 shown = choices.get(str(found) or _NO_MARK, found)

@@ -12,6 +12,7 @@ from macroportal.projects.forms import VALUE_TYPES
 from macroportal.warehouse.values import DIMENSION, UNTYPED, ScalarType, Value
 from macroportal.web.errors import translated
 from macroportal.web.notation import standard
+from workflows.definition.calling import FanOut, Loop
 from workflows.models import Workflow
 
 
@@ -63,7 +64,9 @@ class VariablesForm(forms.Form):
         super().__init__(data, auto_id="dialog_%s")
         document = workflow.document
         stored = {variable.name: variable.typed for variable in workflow.project.variables.all()}
-        used = {name for step in document.steps for _path, name in step.variables_used()}
+        # In a step with a driver, a name that nothing defines is one of the driver's columns.
+        steps = [step for step in document.steps if not isinstance(step, FanOut | Loop)]
+        used = {name for step in steps for _path, name in step.variables_used()}
         known = set(stored).union(document.variables, *(s.variables_set for s in document.steps))
         own = {**dict.fromkeys(sorted(used - known), Value(UNTYPED, None)), **document.variables}
         self.own = self._add(own)

@@ -1,4 +1,5 @@
 import json
+import re
 from decimal import Decimal
 
 from django import template
@@ -30,7 +31,8 @@ def shown(value: object) -> str:
 
 @register.filter
 def cell(value: object) -> SafeString:
-    is_number = isinstance(value, int | Decimal) and not isinstance(value, bool)
+    # A record keeps a decimal as its text.
+    is_number = type(value) in (int, Decimal) or re.fullmatch(r"-?\d+\.\d+", str(value))
     text = shown(value)
     if len(text) > CELL_CHARACTERS:
         text = Truncator(text).chars(CELL_CHARACTERS)

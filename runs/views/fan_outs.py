@@ -84,7 +84,7 @@ class Tally:
         unstarted = _("Waiting") if self.step.is_active else _("Never started")
         return [
             *([Share("earlier", _("Done by an earlier try"), self.earlier)] * bool(self.earlier)),
-            *(Share(state.value, state.label, counts[state]) for state in states),
+            *(Share(state.value, str(state.label), counts[state]) for state in states),
             Share("unstarted", unstarted, self.left - counts[State.RUNNING]),
         ]
 

@@ -90,6 +90,7 @@ def test_one_step_runs_alone_or_with_all_that_follow(shop, pages, url):
 def test_the_dialog_types_its_variables_and_passes_on_only_those_changed(shop, pages, url):
     set_variable(shop.user, shop.project, "code", Value.parse("string", "01"))
     steps = [query("show", "shown", "select {size} + 1 as n, {code} as code, {city}::text as c")]
+    steps.append(fan_out())
     shop.put({"name": "main", "variables": {"size": 3, "rate": 1.5}, "steps": steps})
     start = url("run_start", "main")
     assert list(pages.get(start).context["form"].fields) == ["city", "size", "rate", "code"]
