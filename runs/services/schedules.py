@@ -45,9 +45,8 @@ class Settings:
 def schedules_of(workflow: Workflow) -> QuerySet[Schedule]:
     """Each with its latest firings, as `recent`."""
     recent = Firing.objects.select_related("run").defer("run__content", "run__callees")
-    return workflow.schedules.select_related("user").prefetch_related(
-        Prefetch("firings", recent[:SHOWN_TIMES], to_attr="recent")
-    )
+    latest = Prefetch("firings", recent[:SHOWN_TIMES], to_attr="recent")
+    return workflow.schedules.select_related("user").prefetch_related(latest)
 
 
 def next_times(schedule: Schedule) -> list[datetime]:
@@ -112,6 +111,7 @@ def expire_firings() -> None:
 
 
 def _fire(schedule: Schedule) -> None:
+    assert schedule.next_at
     now = timezone.now()
     firing, is_new = schedule.firings.get_or_create(
         due_at=schedule.next_at, defaults={"mail_at": now}

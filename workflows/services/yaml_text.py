@@ -65,9 +65,9 @@ class _Reader:
         """The node that starts with this event, and how many levels it has below it."""
         line = event.start_mark.line + 1
         if isinstance(event, yaml.AliasEvent):
-            if event.anchor not in self.anchors:
-                raise _at(line, Message("The alias *%(name)s has no anchor.", name=event.anchor))
-            node, height, values, characters = self.anchors[str(event.anchor)]
+            if (name := str(event.anchor)) not in self.anchors:
+                raise _at(line, Message("The alias *%(name)s has no anchor.", name=name[:100]))
+            node, height, values, characters = self.anchors[name]
             self.count(line, depth + height, values, characters)
             return Node(node.value, line, node.children), height
         if event.tag:
@@ -135,8 +135,8 @@ class _Dumper(yaml.SafeDumper):
 
     def choose_scalar_style(self) -> str:
         # PyYAML gives up a block for one tab or trailing space, which much SQL has.
-        style: str = super().choose_scalar_style()  # type: ignore[no-untyped-call]
-        return "|" if self.event.style == "|" else style
+        style = super().choose_scalar_style()
+        return "|" if getattr(self.event, "style", None) == "|" else style
 
     def text(self, text: str) -> yaml.ScalarNode:
         style = None

@@ -6,15 +6,14 @@ from typing import Any
 from django import forms
 from django.db import transaction
 from django.http import HttpRequest, HttpResponse
-from django.shortcuts import render
 from django.urls import reverse
 from django.utils.translation import gettext_lazy as _
 from django.utils.translation import ngettext
 
+from macroportal.messages import Invalid, Problem
 from macroportal.projects.access import get_project
 from macroportal.projects.models import Project, Role
-from macroportal.web.errors import problems_on
-from macroportal.web.responses import as_attachment, finish
+from macroportal.web.responses import as_attachment, finish, render_page
 from workflows.models import TYPES, stored
 from workflows.services import transfer
 from workflows.services.transfer import Imported, Outcome
@@ -33,8 +32,6 @@ class ImportForm(forms.Form):
         widget=forms.FileInput(
             {
                 "accept": ".yaml,.yml,.json",
-                # A browser cannot refill a file field, so the one that was filled in stays.
-                "hx-preserve": "true",
                 "data-max-bytes": transfer.MAX_FILE_BYTES,
                 "data-too-large": _("This file is too large. Split it into several files."),
             }
@@ -55,25 +52,31 @@ def workflow_import(request: HttpRequest, slug: str) -> HttpResponse:
     project = get_project(request.user, slug, Role.EDITOR)
     form = ImportForm(request.POST, request.FILES) if request.method == "POST" else ImportForm()
     context: dict[str, Any] = {"project": project, "form": form}
-    if form.is_valid():
-        with problems_on(form):
-            imported, kept = _import_if_seen(request, project, form.cleaned_data)
-            changes = sum(item.outcome is not Outcome.UNCHANGED for item in imported)
-            if kept:
-                said = ngettext(
-                    "%(count)s workflow was imported.",
-                    "%(count)s workflows were imported.",
-                    changes,
-                )
-                url = reverse("workflow_list", args=[slug])
-                return finish(request, url, said % {"count": changes})
+    try:
+        imported, kept = (
+            _import_if_seen(request, project, form.cleaned_data) if form.is_valid() else ([], False)
+        )
+    except Invalid as invalid:
+        context["reasons"] = [message for _path, message in invalid.errors]
+    except Problem as problem:
+        context["reasons"] = [problem.message]
+    else:
+        changes = sum(item.outcome is not Outcome.UNCHANGED for item in imported)
+        if kept:
+            said = ngettext(
+                "%(count)s workflow was imported.", "%(count)s workflows were imported.", changes
+            )
+            return finish(request, reverse("workflow_list", args=[slug]), said % {"count": changes})
+        if imported:
+            # A good file stays chosen. A bad one must not, or choosing it again would do nothing.
+            form.fields["file"].widget.attrs["hx-preserve"] = "true"
             context |= {
                 "rows": [(i, TYPES[i.document.type], OUTCOMES[i.outcome]) for i in imported],
                 "changes": changes,
                 "seen": _fingerprint(imported),
                 "outdated": bool(form.cleaned_data["seen"]),
             }
-    return render(request, "workflows/transfer_import.html", context)
+    return render_page(request, "workflows/transfer_import.html", context, "import")
 
 
 def _import_if_seen(
