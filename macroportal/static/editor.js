@@ -22,7 +22,7 @@ const moving = new Map();
 
 const enqueue = (task) => (queue = queue.then(task).catch(() => {}));
 
-function edit(change) {
+function edit(change, answered = () => {}) {
   const refusalsBefore = refusals;
   return enqueue(async () => {
     if (refusals !== refusalsBefore) return;
@@ -32,7 +32,11 @@ function edit(change) {
     const values = { edit: change, revision };
     await htmx.ajax("POST", editUrl + location.search, { target: "#editor", swap: "outerHTML", values });
     SCROLLERS.forEach((selector, index) => one(selector)?.scrollTo({ top: scrolled[index] }));
-    if (one(".stale")) refusals++;
+    answered();
+    if (one(".stale")) {
+      refusals++;
+      moving.clear();
+    }
     for (const [name, place] of moving) put(name, place);
     if (change === "tidy") graph.fit();
     mark(one("#inspector").dataset.selected);
@@ -44,6 +48,7 @@ function edit(change) {
 function mark(name) {
   one(".bench .selected")?.classList.remove("selected");
   shown(name)?.classList.add("selected");
+  if (one("#graph")) graph.draw();
   const withStep = (address, key) => {
     const url = new URL(address);
     if (name) url.searchParams.set(key, name);
@@ -90,7 +95,7 @@ function put(name, place) {
 function saveMove(name) {
   const place = moving.get(name);
   if (!place) return;
-  edit(`move/${name}/${place.x}/${place.y}`).then(() => moving.get(name) === place && moving.delete(name));
+  edit(`move/${name}/${place.x}/${place.y}`, () => moving.get(name) === place && moving.delete(name));
 }
 
 function dragStep(down, name) {

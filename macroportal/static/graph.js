@@ -92,6 +92,7 @@ export function draw() {
   const byName = new Map(nodes().map((node) => [node.dataset.step, placeOf(node)]));
   const places = [...byName.values()];
   const edges = document.createDocumentFragment();
+  const selected = document.querySelector("#graph .node.selected")?.dataset.step;
   for (const node of nodes()) {
     const { step, after, x, y } = node.dataset;
     node.style.translate = `${x}px ${y}px`;
@@ -99,7 +100,9 @@ export function draw() {
       const d = route(byName.get(before), byName.get(step), places);
       const edge = svg("g", { class: "edge", "data-from": before, "data-to": step });
       edge.append(svg("path", { class: "edge-reach", d }), svg("path", { class: "edge-line", d }));
-      edges.append(edge);
+      // Edges may share a stretch, so those of the selected step are marked and drawn on top.
+      if (edge.classList.toggle("near", [before, step].includes(selected))) edges.append(edge);
+      else edges.prepend(edge);
     }
   }
   part("edges").querySelector("g").replaceChildren(edges);

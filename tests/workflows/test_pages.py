@@ -151,6 +151,7 @@ def test_a_change_of_ports_flags_the_callers_that_it_breaks(shop, pages):
     saved = pages.post(
         "ports", "total", **port_fields(port("year", "input", "scalar", required="on"))
     )
+    assert "no longer fit" in saved["HX-Trigger"]
     for page in (saved.text, pages.get("editor", "main")):
         assert "The macro has no input “region”." in page
         assert "The required input “year” is not bound." in page

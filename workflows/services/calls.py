@@ -19,7 +19,9 @@ class Caller:
 
 def checked_callers(workflow: Workflow) -> list[Caller]:
     """The broken ones come first."""
-    calling = workflow.project.workflows.filter(pk__in=callers(workflow).values("workflow"))
+    # Not a subquery, which PostgreSQL runs once for each workflow until it has statistics.
+    keys = list(callers(workflow).order_by().values_list("workflow", flat=True))
+    calling = workflow.project.workflows.filter(pk__in=keys)
     library = library_of(workflow.project, workflow, *calling)
     found = []
     for holder in calling:

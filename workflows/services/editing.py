@@ -89,4 +89,5 @@ def _with(document: Document, name: str, **changes: Any) -> Document:
 
 
 def _copy(step: Step, **changes: Any) -> Step:
+    """Unchecked, so each change must already have its field's type."""
     return step.model_copy(update=changes)

@@ -7,6 +7,7 @@ from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect, render
 from django.utils.http import urlencode
 from django.utils.translation import gettext as _
+from django.views.decorators.cache import never_cache
 
 from macroportal.messages import Problem
 from macroportal.projects.models import Role
@@ -31,6 +32,8 @@ class Section:
     types: list[tuple[str, str, str]]
 
 
+# Back must not show an old revision, on which every edit would be refused.
+@never_cache
 def workflow_editor(request: HttpRequest, slug: str, name: str) -> HttpResponse:
     """`?step=` selects a step, and `?view=list` shows a graph as a list."""
     context = _context(request, find(request, slug, name), request.GET.get("step", ""))

@@ -6,6 +6,7 @@ from django.db.models import OuterRef, Subquery
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect, render
 from django.utils.translation import gettext as _
+from django.views.decorators.cache import never_cache
 
 from macroportal.projects.access import get_project
 from macroportal.projects.models import Project, Role
@@ -21,6 +22,7 @@ from workflows.views.revising import Refusal, details_url, find, shown_revision
 from workflows.views.variables import variable_rows
 
 
+@never_cache
 def workflow_list(request: HttpRequest, slug: str) -> HttpResponse:
     project = get_project(request.user, slug)
     name = request.GET.get("selected", "").replace("\0", "")
@@ -45,13 +47,17 @@ def workflow_ports(request: HttpRequest, slug: str, name: str) -> HttpResponse:
                 stale = Refusal(problem.message, context["revision"])
                 context |= {"stale": stale, "revision": workflow.revision}
             else:
-                page = render(request, "workflows/details.html", _details(saved))
+                details = _details(saved)
+                page = render(request, "workflows/details.html", details)
+                if details["broken"]:
+                    said = _("The ports were saved, and some callers no longer fit them.")
+                    return with_toast(page, said, "error")
                 return with_toast(page, _("The ports were saved."))
     return render(request, "workflows/details.html", _details(workflow) | context)
 
 
 def _listing(request: HttpRequest, project: Project) -> dict[str, Any]:
-    runs = Workflow.runs.field.model.objects.filter(workflow=OuterRef("pk"))
+    runs = Workflow.runs.field.model._default_manager.filter(workflow=OuterRef("pk"))
     last = runs.order_by("-created_at")[:1]
     found = project.workflows.filter(name__icontains=search_text(request))
     page = page_of(request, found.values_list("pk", flat=True))
@@ -67,12 +73,14 @@ def _listing(request: HttpRequest, project: Project) -> dict[str, Any]:
 
 
 def _details(workflow: Workflow) -> dict[str, Any]:
+    callers = checked_callers(workflow)
     return {
         "project": workflow.project,
         "workflow": workflow,
         "revision": workflow.revision,
         "last_run": workflow.runs.only("workflow", "state", "created_at").first(),
         "ports": PortsForm(workflow.document),
-        "callers": checked_callers(workflow),
+        "callers": callers,
+        "broken": sum(bool(caller.problems) for caller in callers),
         "variables": variable_rows(workflow.document),
     }
