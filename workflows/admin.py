@@ -35,7 +35,9 @@ class PortForm(forms.Form):
     direction = forms.ChoiceField(label=_("Direction"), choices=DIRECTIONS, initial="input")
     kind = forms.ChoiceField(label=_("Kind"), choices=KINDS, initial="table")
     type = forms.ChoiceField(
-        label=_("Type"), required=False, choices={"": "", **{t: VALUE_TYPES[t] for t in ScalarType}}
+        label=_("Type"),
+        required=False,
+        choices={"": "", **{t.value: VALUE_TYPES[t] for t in ScalarType}},
     )
     required = forms.BooleanField(label=_("Required"), required=False, initial=True)
     default = forms.CharField(label=_("Default"), required=False, strip=False)
@@ -118,7 +120,7 @@ class WorkflowAdmin(ReadOnly, ServiceAdmin):
         return Workflow.objects.select_related("project").defer("content")
 
     def get_inlines(self, request: HttpRequest, obj: Any = None) -> list[Any]:
-        inlines = [PortInline, StepInline, BindingInline, RevisionInline]
+        inlines: list[Any] = [PortInline, StepInline, BindingInline, RevisionInline]
         return [inline for inline in inlines if inline.model.objects.filter(workflow=obj).exists()]
 
     def get_urls(self) -> list[Any]:

@@ -21,7 +21,7 @@ def database_sizes(projects: Iterable[Project]) -> dict[Project, int]:
     by_server: dict[str, dict[str, Project]] = defaultdict(dict)
     for project in projects:
         by_server[project.database.server_url][project.database.name] = project
-    sizes = {}
+    sizes: dict[Project, int] = {}
     for url, named in by_server.items():
         try:
             with psycopg.connect(url, autocommit=True, connect_timeout=3) as server:

@@ -51,7 +51,6 @@ class RunAdmin(ProgressColumns, ReadOnly, ServiceAdmin):
     ]
     inlines = [StepRunInline]
     actions = ["stop", "retry", "retry_latest"]
-    show_full_result_count = False
     created = staticmethod(time_column("created_at", _("created")))
 
     def get_queryset(self, request: HttpRequest) -> QuerySet[Run]:

@@ -1,3 +1,6 @@
+import html
+import re
+
 import pytest
 from django.contrib import admin
 from django.db import connection
@@ -86,6 +89,13 @@ def test_a_schedule_is_checked_paused_and_keeps_its_author(office, act, shop):
 
 def test_the_first_page_warns_when_no_worker_is_there(office):
     assert "No worker is taking runs" in office.get("/admin/").text
+
+
+def test_the_links_between_pages_lead_somewhere(office, shop):
+    shop.run(call())
+    for page in ("", "auth/user/", "projects/project/", "admin/logentry/"):
+        for url in set(re.findall(r'href="(/admin/[^"]*)"', office.get(f"/admin/{page}").text)):
+            assert office.get(html.unescape(url)).status_code == 200, url
 
 
 def test_every_page_opens_and_no_list_needs_more_queries_for_more_rows(office, shop):

@@ -39,8 +39,8 @@ def time_column(field: str, label: Any) -> Any:
     """A sortable column that shows a time as the other pages do."""
 
     @admin.display(description=label, ordering=field)
-    def column(instance: Model) -> str | None:
-        return moment(getattr(instance, field)) or None
+    def column(instance: Model) -> str:
+        return moment(getattr(instance, field)) or "-"
 
     column.__name__ = field
     return column
@@ -65,6 +65,7 @@ class ServiceAdmin(admin.ModelAdmin):  # type: ignore[type-arg]
     """`save_model` and `delete_service` call services, whose problems are shown."""
 
     delete_service: Callable[[Actor, Any], None] | None = None
+    title: Any = ""
     # What a deletion takes with it, for the question that comes first.
     delete_warning: Any = ""
     actions: Sequence[Any] = ["delete_selected"]
@@ -114,13 +115,13 @@ class ServiceAdmin(admin.ModelAdmin):  # type: ignore[type-arg]
 
     def get_form(self, request: HttpRequest, *args: Any, **kwargs: Any) -> Any:
         form: Any = super().get_form(request, *args, **kwargs)
-        if (problem := getattr(request, "problem", None)) is None:
+        if "problem" not in vars(request):
             return form
 
         class Refused(form):  # type: ignore[misc]
             def full_clean(self) -> None:
                 super().full_clean()
-                add_problem(self, problem)
+                add_problem(self, vars(request)["problem"])
 
         return Refused
 
@@ -142,7 +143,7 @@ class ServiceAdmin(admin.ModelAdmin):  # type: ignore[type-arg]
         return super().render_change_form(request, context, **kwargs)
 
     def changelist_view(self, request: HttpRequest, extra_context: Any = None) -> HttpResponse:
-        title = capfirst(self.opts.verbose_name_plural)
+        title = self.title or capfirst(self.opts.verbose_name_plural)
         return super().changelist_view(request, {"title": title})
 
     # Deleting

@@ -12,7 +12,8 @@ from macroportal.web.errors import translated
 
 @admin.register(LogEntry)
 class ChangeAdmin(ReadOnly, ServiceAdmin):
-    list_display = fields = ["when", "user", "action_flag", "kind", "subject", "detail"]
+    title = _("Who changed what")
+    list_display = fields = ("when", "user", "action", "kind", "subject", "detail")
     list_display_links = None
     list_select_related = ["user", "content_type"]
     list_filter = [
@@ -24,8 +25,11 @@ class ChangeAdmin(ReadOnly, ServiceAdmin):
     search_fields = ["object_repr", "change_message", "user__username"]
     # The log only grows, and the order of its keys is that of its times.
     ordering = ["-pk"]
-    show_full_result_count = False
     when = staticmethod(time_column("action_time", _("when")))
+
+    @admin.display(description=_("action"))
+    def action(self, entry: LogEntry) -> str:
+        return entry.get_action_flag_display()
 
     @admin.display(description=_("kind"))
     def kind(self, entry: LogEntry) -> str | None:

@@ -34,7 +34,7 @@ class AdministratorFilter(admin.BooleanFieldListFilter):
 
 
 @admin.register(User)
-class UserAdmin(ServiceAdmin, auth_admin.UserAdmin):  # type: ignore[type-arg,misc]
+class UserAdmin(ServiceAdmin, auth_admin.UserAdmin):  # type: ignore[type-arg]
     list_display = ["username", "email", "is_active", "administrator", "projects", "signed_in"]
     list_filter = ["is_active", ("is_superuser", AdministratorFilter)]
     fieldsets = [
@@ -44,7 +44,7 @@ class UserAdmin(ServiceAdmin, auth_admin.UserAdmin):  # type: ignore[type-arg,mi
     add_fieldsets = [
         (None, {"fields": ["username", "email", "password1", "password2", "is_superuser"]})
     ]
-    add_form_template = None  # type: ignore[assignment]
+    add_form_template = None
     readonly_fields = ["new_password", "projects", "signed_in"]
     actions = ["unlock", "delete_selected"]
     delete_service = staticmethod(services.delete_user)
@@ -90,7 +90,7 @@ class UserAdmin(ServiceAdmin, auth_admin.UserAdmin):  # type: ignore[type-arg,mi
 
 @admin.register(ApiToken)
 class TokenAdmin(ReadOnly, ServiceAdmin):
-    list_display = fields = ["name", "prefix", "user", "created", "used", "revoked"]
+    list_display = fields = ("name", "prefix", "user", "created", "used", "revoked")
     list_filter = [("revoked_at", admin.EmptyFieldListFilter)]
     search_fields = ["name", "prefix", "user__username"]
     actions = ["revoke"]

@@ -17,7 +17,8 @@ from macroportal.web.schema import errors
 SCALAR = {"type": ["string", "number", "boolean", "null"]}
 
 
-@extend_schema_field(SCALAR)
+# `allow_null` adds the last type.
+@extend_schema_field({"type": SCALAR["type"][:-1]})
 class ScalarField(serializers.Field[Any, Any, Any, Any]):
     def to_internal_value(self, data: Any) -> Any:
         return data

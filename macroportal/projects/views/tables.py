@@ -13,10 +13,11 @@ from macroportal.messages import Invalid
 from macroportal.projects import downloads, services
 from macroportal.projects.access import get_project
 from macroportal.projects.models import Role
-from macroportal.projects.tables import reading_table
+from macroportal.projects.tables import no_such_table, reading_table
 from macroportal.warehouse import browsing, catalog, sessions
 from macroportal.warehouse.browsing import Cell, Count, Selection, Table
 from macroportal.warehouse.catalog import Column
+from macroportal.warehouse.names import PROJECT_SCHEMA
 from macroportal.warehouse.sessions import Session
 from macroportal.web.dialogs import Question, ask
 from macroportal.web.listing import page_of, search_text
@@ -87,6 +88,9 @@ def table_download(request: HttpRequest, slug: str, name: str) -> StreamingHttpR
 
 def table_delete(request: HttpRequest, slug: str, name: str) -> HttpResponse:
     project = get_project(request.user, slug, Role.EDITOR)
+    with sessions.reading(project.database) as session:
+        if catalog.columns(session, PROJECT_SCHEMA, name) is None:
+            raise no_such_table(name)
 
     def delete(answer: dict[str, Any]) -> HttpResponse:
         services.delete_table(request.user, project, name)
