@@ -9,7 +9,8 @@ from rest_framework import serializers
 from rest_framework.request import Request
 from rest_framework.response import Response
 
-from macroportal.projects.access import get_project
+from macroportal.projects.access import get_project, require
+from macroportal.projects.models import Role
 from macroportal.web.endpoints import Endpoint, validated
 from macroportal.web.schema import errors
 from runs.api.serializers import (
@@ -125,5 +126,6 @@ class RetryRun(Endpoint):
     def post(self, request: Request, id: UUID) -> Response:
         """Start a run that does only what this one did not finish."""
         run = control.get_run(request.user, id)
+        require(request.user, run.project, Role.EDITOR)
         again = control.retry(request.user, run, **validated(RetrySerializer, request.data))
         return Response(RunSerializer(again).data, 202)

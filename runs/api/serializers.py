@@ -107,7 +107,7 @@ class RunSerializer(RunEntrySerializer):
 
 class CallSerializer(serializers.ModelSerializer[Call]):
     run_id = serializers.CharField(source="id.hex")
-    parent = serializers.CharField(source="parent.hex", default=None, allow_null=True)
+    parent = serializers.CharField(source="parent.hex", default=None, allow_null=True)  # type: ignore[assignment]
     error = MessageField()
     driver = ValuesField()
     inputs = ValuesField()

@@ -21,7 +21,7 @@ from macroportal.web.schema import errors
 from runs.api.serializers import RunSerializer
 from runs.services import starting
 from workflows.definition.bindings import InputBinding
-from workflows.definition.fields import Identifier, Model, Name, field
+from workflows.definition.fields import Key, Model, Name, field
 from workflows.definition.validation import validate
 from workflows.services.finding import get_workflow
 
@@ -40,7 +40,7 @@ class RunRequest(starting.Variables):
 
 
 class TestRunRequest(starting.Variables):
-    inputs: dict[Identifier, InputBinding] = field("Input Bindings", default={})
+    inputs: dict[Key, InputBinding] = field("Input Bindings", default={})
 
 
 class UploadOptions(Model):

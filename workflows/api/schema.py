@@ -54,7 +54,7 @@ class ModelSchema(OpenApiSerializerExtension):  # type: ignore[no-untyped-call]
 
     @property
     def model(self) -> type[BaseModel]:
-        return Workflow if self.target is Document else self.target  # type: ignore[no-any-return]
+        return Workflow if self.target is Document else self.target
 
     def get_name(self, auto_schema: Any, direction: Any) -> str:
         # The generator adds the suffix again for a request.

@@ -1,0 +1,324 @@
+"""Who may use each URL. A new URL fails here until it has a rule."""
+
+import re
+from collections import deque
+from contextlib import contextmanager
+from html.parser import HTMLParser
+from unittest import mock
+from urllib.parse import parse_qs, unquote, urljoin, urlsplit
+
+import pytest
+from django.contrib.auth.models import User
+from django.db import connection, transaction
+from django.test import Client
+from django.test.utils import CaptureQueriesContext
+from django.urls import get_resolver, resolve, reverse
+
+from macroportal.projects import services
+from macroportal.projects.documents import Documents
+from macroportal.warehouse.database import ProjectDatabase
+from macroportal.warehouse.values import Value
+from runs.services import schedules, starting
+from tests.fixtures import Shop, call, fan_out, script, total_macro
+
+# In rising order. A user is signed in, and no member.
+PEOPLE = ANYONE, USER, VIEWER, EDITOR, OWNER = "anyone", "user", "viewer", "editor", "owner"
+# The page does not take that method.
+NOBODY = None
+
+# The least of them who may GET, and who may use any other method.
+RULES = {
+    (ANYONE, ANYONE): "sign_in set_language schema api_docs",
+    (ANYONE, NOBODY): "healthz",
+    (NOBODY, USER): "sign_out",
+    (USER, USER): "project_list project_create account token_create token_revoke api_projects",
+    (VIEWER, VIEWER): """
+        project_home table_list table_rows table_columns table_download table_lineage
+        dimension_list dimension_tree document_list document_download variable_list member_list
+        workflow_list workflow_editor workflow_revisions workflow_export workflow_schedules
+        run_list run_detail run_call run_step test_run_columns""",
+    (VIEWER, EDITOR): """
+        step_edit
+        api_variables api_variable api_tables api_table api_table_rows api_table_download
+        api_dimensions api_dimension_members api_documents api_document
+        api_workflows api_workflow api_to_advanced api_to_macro api_demote api_duplicate
+        api_revisions api_revision api_restore api_export api_import
+        api_schedules api_schedule api_pause_schedule api_resume_schedule
+        api_runs api_start_run api_test_run
+        api_run api_run_steps api_calls api_call api_stop api_retry""",
+    (VIEWER, OWNER): "api_project api_members api_member",
+    (EDITOR, EDITOR): """
+        table_upload table_delete variable_add variable_edit variable_delete
+        document_upload folder_create document_rename document_copy document_delete
+        workflow_create workflow_edit workflow_ports workflow_rename workflow_duplicate
+        workflow_delete workflow_to_advanced workflow_to_macro workflow_demote workflow_restore
+        workflow_variable_add workflow_variable_edit workflow_variable_delete workflow_import
+        step_add test_run run_start run_retry
+        schedule_add schedule_preview schedule_edit schedule_delete""",
+    (NOBODY, EDITOR): "step_preview schedule_pause run_stop",
+    (OWNER, OWNER): "project_rename project_delete member_add member_edit member_remove",
+}
+RULE_OF = {name: rule for rule, names in RULES.items() for name in names.split()}
+WRITES = re.compile(r'(INSERT INTO|UPDATE|DELETE FROM) "(?!django_session|axes_|projects_apitoken)')
+
+
+def routes(patterns=None, namespace="", inherited=()):
+    """The name of each URL, with the names of its arguments."""
+    for pattern in get_resolver().url_patterns if patterns is None else patterns:
+        arguments = (*inherited, *pattern.pattern.regex.groupindex)
+        if hasattr(pattern, "url_patterns"):
+            inner = f"{pattern.namespace}:" if pattern.namespace else namespace
+            yield from routes(pattern.url_patterns, inner, arguments)
+        else:
+            yield namespace + (pattern.name or str(pattern.pattern)), arguments
+
+
+ROUTES = {name: arguments for name, arguments in routes() if not name.startswith("admin:")}
+# It answers 404 to all.
+del ROUTES["^api/"]
+
+
+def may(person, name, method):
+    needed = RULE_OF[name][method != "get"]
+    return needed is not NOBODY and PEOPLE.index(person) >= PEOPLE.index(needed)
+
+
+def methods_of(url):
+    if view := getattr(resolve(unquote(urlsplit(url).path)).func, "cls", None):
+        return [m for m in ("get", "post", "put", "patch", "delete") if hasattr(view, m)]
+    return ["get", "post"]
+
+
+class World:
+    """A project with one of everything, and a client for each of the `PEOPLE`."""
+
+    def __init__(self, shop):
+        self.shop = shop
+        self.users = {OWNER: shop.user}
+        for person in (USER, VIEWER, EDITOR):
+            self.users[person] = User.objects.create_user(person)
+        for role in (VIEWER, EDITOR):
+            services.set_member(shop.user, shop.project, role, role)
+        self.tokens = {p: services.create_token(user, "test") for p, user in self.users.items()}
+        services.set_variable(shop.user, shop.project, "rate", Value.from_json(2))
+        load = {"name": "load", "type": "load_dimension", "dimension": "Geography"}
+        load |= {"source": "regions", "levels": ["region"]}
+        shop.fail(load, script("wrong", "select 1 / 0"))
+        self.run = shop.run(call(), fan_out(), variables={"rate": 1})
+        shop.put({"name": "graph", "type": "advanced", "steps": [call()]})
+        main = shop.project.workflows.get(name="main")
+        self.schedule = schedules.create(shop.user, main, schedules.Settings("0 6 * * *", "UTC"))
+        starting.start(shop.user, main)
+        self.replenish()
+
+    def replenish(self):
+        """What a rollback does not bring back."""
+        self.shop.sql("create table if not exists one as select 1 as n")
+        self.shop.save_document("a.csv", b"n\n1\n")
+
+    def client(self, person, api=False):
+        if person == ANYONE:
+            return Client()
+        if api:
+            return Client(headers={"Authorization": f"Bearer {self.tokens[person][1]}"})
+        client = Client()
+        client.force_login(self.users[person], "django.contrib.auth.backends.ModelBackend")
+        return client
+
+    def url(self, name, person=OWNER, **instead):
+        kinds = {"table": "one", "dimension": "Geography", "workflow_variable": "main"}
+        kinds |= {"variable": "rate", "test_run|ports|demote": "total", "to_macro": "graph"}
+        first_call = self.run.calls.first().id
+        real = {
+            "slug": self.shop.project.slug,
+            "name": next((value for kind, value in kinds.items() if re.search(kind, name)), "main"),
+            "id": self.schedule.pk if "schedule" in name else self.run.id,
+            "pk": self.schedule.pk,
+            "call_id": first_call,
+            "run_id": first_call.hex,
+            "step_id": self.run.steps.first().id,
+            **{"step": "once", "type": "sql", "key": "rate", "number": 1},
+            **{"username": VIEWER, "path": "a.csv", **instead},
+        }
+        if name == "token_revoke":
+            real["pk"] = self.tokens.get(person, self.tokens[OWNER])[0].pk
+        url = reverse(name, kwargs={argument: real[argument] for argument in ROUTES[name]})
+        return f"{url}?path=a.csv" if name.startswith("document_") else url
+
+    def send(self, client, method, url):
+        """The response, and whether the request wrote anything. What it wrote is undone."""
+        with undone(), CaptureQueriesContext(connection) as queries:
+            # A preview is of some type of step, or of nothing that could be found.
+            fields = [{"type": "sql"}] if url.endswith("/preview/") else []
+            response = getattr(client, method)(url, *fields)
+            if response.streaming:
+                response.getvalue()
+        wrote = any(WRITES.match(query["sql"]) for query in queries)
+        if wrote:
+            self.replenish()
+        return response, wrote
+
+
+@contextmanager
+def undone():
+    with (
+        mock.patch.object(ProjectDatabase, "drop"),
+        mock.patch.object(Documents, "delete_all"),
+        transaction.atomic(),
+    ):
+        yield
+        transaction.set_rollback(True)
+
+
+@pytest.fixture
+def world(shop):
+    return World(shop)
+
+
+def outcome(response):
+    if response.get("Location", "").startswith("/sign-in/?next="):
+        return "sign in"
+    status = response.status_code
+    # Empty input is often invalid, which only someone who may give it is told.
+    return status if status in (401, 403, 404, 405, 500) else "allowed"
+
+
+def expected(person, name, method):
+    if may(person, name, method):
+        return "allowed"
+    if person == ANYONE and ANYONE not in RULE_OF[name]:
+        return 401 if name.startswith("api_") else "sign in"
+    if RULE_OF[name][method != "get"] is NOBODY:
+        return 405
+    return 404 if person == USER else 403
+
+
+def test_every_url_has_a_rule():
+    assert set(ROUTES) == set(RULE_OF)
+
+
+@pytest.mark.parametrize("person", PEOPLE)
+def test_each_url_follows_its_rule(world, person):
+    pages, api, faults = world.client(person), world.client(person, api=True), []
+    for name in ROUTES.keys() & RULE_OF.keys():
+        url = world.url(name, person)
+        for method in methods_of(url):
+            client = api if url.startswith("/api/") else pages
+            if name == "sign_out":
+                client = world.client(person)
+            response, wrote = world.send(client, method, url)
+            if outcome(response) != (wanted := expected(person, name, method)):
+                faults.append(f"{method} {name}: {outcome(response)}, not {wanted}")
+            if wrote and (
+                method == "get" or (person not in (EDITOR, OWNER) and "token" not in name)
+            ):
+                faults.append(f"{method} {name} changed something")
+    assert sorted(faults) == []
+
+
+def test_a_sign_in_does_not_open_the_api_nor_a_token_the_pages(world):
+    assert outcome(world.client(OWNER).get(world.url("api_project"))) == 401
+    assert outcome(world.client(OWNER, api=True).get(world.url("table_list"))) == "sign in"
+
+
+def test_nobody_revokes_the_token_of_another(world):
+    assert outcome(world.client(OWNER).post(world.url("token_revoke", VIEWER))) == 404
+
+
+@pytest.mark.parametrize("person", [ANYONE, OWNER])
+def test_the_admin_is_for_administrators_alone(world, person):
+    User.objects.update(is_staff=True)
+    client = world.client(person)
+    real = {"app_label": "auth", "content_type_id": 1}
+    named = [route for route in routes() if re.fullmatch(r"admin:\w+", route[0])]
+    urls = [reverse(name, kwargs={a: real.get(a, 1) for a in args}) for name, args in named]
+    for url in [*urls, "/admin/auth/user/1/", "/admin/nothing"]:
+        for method in ("get", "post"):
+            response = getattr(client, method)(url, follow=True)
+            assert outcome(response) == 403 or response.request["PATH_INFO"] == "/sign-in/", url
+
+
+def test_what_one_project_holds_is_not_found_through_another(world):
+    twin = Shop(world.shop.user, services.create_project(world.shop.user, "Twin"))
+    pages, api = world.client(OWNER), world.client(OWNER, api=True)
+
+    def reached(arguments):
+        for name in [n for n in RULE_OF if "slug" in ROUTES[n] and arguments & set(ROUTES[n])]:
+            url = world.url(name, slug=twin.project.slug)
+            for method in methods_of(url):
+                # A PUT by name makes the other project its own.
+                if may(OWNER, name, method) and (method != "put" or "id" in ROUTES[name]):
+                    client = api if url.startswith("/api/") else pages
+                    if outcome(world.send(client, method, url)[0]) != 404:
+                        yield method, name
+
+    try:
+        assert list(reached({"name", "username", "path"})) == []
+        twin.put(total_macro())
+        twin.put({"name": "main"})
+        assert list(reached({"id", "pk"})) == []
+        own = starting.start(twin.user, twin.project.workflows.get(name="main"))
+        for name, client in [("run_call", pages), ("run_step", pages), ("api_call", api)]:
+            assert outcome(client.get(world.url(name, slug=twin.project.slug, id=own.id))) == 404
+    finally:
+        twin.project.database.drop()
+
+
+class Controls(HTMLParser):
+    """The method and the address of each link, usable form and HTMX request of a page."""
+
+    def __init__(self, url, html):
+        super().__init__()
+        self.url, self.found, self.form, self.disabled = url, [], [], []
+        self.feed(html)
+
+    def handle_starttag(self, tag, pairs):
+        has = dict(pairs)
+        targets = [(verb, has[f"hx-{verb}"]) for verb in ("get", "post") if f"hx-{verb}" in has]
+        if tag == "form":
+            self.form, targets = targets or [(has.get("method", "get"), has.get("action", ""))], []
+        elif tag == "fieldset":
+            self.disabled.append("disabled" in has)
+        elif tag == "a" and "href" in has:
+            targets.append(("get", has["href"]))
+        elif tag in ("button", "input", "select", "textarea"):
+            if "disabled" in has or any(self.disabled):
+                return
+            if has.get("type") not in ("hidden", "button"):
+                targets += [("post", has["formaction"])] if "formaction" in has else self.form
+        self.found += [(method, urljoin(self.url, address)) for method, address in targets]
+
+    def handle_endtag(self, tag):
+        if tag == "form":
+            self.form = []
+        elif tag == "fieldset":
+            self.disabled.pop()
+
+
+def test_a_viewers_pages_hold_no_control_that_leads_to_a_refusal(world):
+    client, seen, faults = world.client(VIEWER), set(), set()
+    readable = [name for name in RULE_OF if may(VIEWER, name, "get")]
+    queue = deque(("a bookmark", "get", world.url(name, VIEWER)) for name in readable)
+    while queue:
+        origin, method, url = queue.popleft()
+        parts = urlsplit(url)
+        if parts.path.startswith("/api/") or parts.netloc:
+            continue
+        name = resolve(unquote(parts.path)).url_name
+        if not may(VIEWER, name, method):
+            faults.add(f"{origin} offers {method} {name}")
+        elif method == "get" and (key := (parts.path, *parse_qs(parts.query))) not in seen:
+            seen.add(key)
+            response = client.get(url)
+            if outcome(response) != "allowed":
+                faults.add(f"{origin} leads to {outcome(response)} at {url}")
+            elif not response.streaming and "html" in response["Content-Type"]:
+                queue += [(name, *control) for control in Controls(url, response.text).found]
+    assert sorted(faults) == []
+    assert len(seen) > len([name for name in readable if not name.startswith("api_")])
+
+
+def test_the_documented_production_settings_pass_every_deployment_check(server):
+    public = {"MACROPORTAL_PUBLIC_URL": "https://close.example.com"}
+    finished = server.command("check", "--deploy", "--fail-level=WARNING", env=public, check=True)
+    assert "no issues" in finished.stdout
