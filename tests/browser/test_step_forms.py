@@ -110,6 +110,16 @@ def test_a_macro_is_called_once_and_tried_alone(page, workflows, remote):
     assert serious_findings(page) == []
     press(page, "Start the test run")
     page.wait_for_url("**/runs/*/")
+    remote.wait({"id": page.url.split("/")[-2], "state": "queued"})
+
+    with page.expect_response("**/test-run/columns/"):
+        page.goto(f"{workflows}total/add-step/extract/?after=sum")
+    field(page, "Source table").fill("result")
+    press(group(page, "Group by"), "Add a row")
+    expect(page.locator("#column-list option[value=total]")).to_be_attached()
+    page.keyboard.type("total")
+    press(page, "Preview")
+    expect(page.locator("#preview tbody tr")).to_have_text(["42"])
 
 
 def test_a_fan_out_shows_its_calls_and_destinations_before_it_runs(page, workflows, remote):

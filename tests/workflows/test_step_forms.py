@@ -57,12 +57,12 @@ class Form:
         assert response.status_code == 200
         self.text, self.fields = response.text, Fields(response).sent
 
-    def press(self, action, typed={}):
-        self._show(self.client.post(self.url, self.fields | typed | {"action": action}))
+    def press(self, action, typed=()):
+        self._show(self.client.post(self.url, self.fields | dict(typed) | {"action": action}))
 
-    def save(self, typed={}):
+    def save(self, typed=()):
         """Whether it was accepted."""
-        response = self.client.post(self.url, self.fields | typed)
+        response = self.client.post(self.url, self.fields | dict(typed))
         if response.status_code != 302:
             self._show(response)
         return response.status_code == 302

@@ -25,8 +25,9 @@ class PortBinding(Group):
         self.port_type = VALUE_TYPES[port.value_type] if port.kind is Kind.SCALAR else ""
         for part in self.children:
             part.help = ""
-        if value := self.parts.get("value"):
-            value.attributes["placeholder"] = (port.default.text or "") if port.default else ""
+        if port.default and port.default.text:
+            hint = _("By default: %(value)s") % {"value": port.default.text}
+            self.parts["value"].attributes["placeholder"] = hint
         if isinstance(columns := self.parts.get("columns"), Rows) and not columns.rows:
             columns.help = _("All of them if none is chosen.")
         if tag := self.parts.get("tag"):
