@@ -269,3 +269,18 @@ def test_the_wheels_programs_serve_an_older_server(installation, shop, tmp_path,
     Project.objects.all().delete()
     restore(tmp_path / "backup.zip")
     assert Shop(shop.user, Project.objects.get()).rows("sales") == shop.rows("sales")
+
+
+def test_what_is_dropped_after_the_snapshot_never_gets_a_wrong_owner(shop):
+    database = shop.project.database
+    shop.sql("create table gone (); create function gone() returns int return 1")
+    with database.connect() as reader:
+        reader.execute("begin isolation level repeatable read; select 1")
+        shop.sql("drop table gone")
+        assert not any(
+            "relation" in r.statement for r in rights.read(reader, database, rights.OWNERS)
+        )
+        shop.sql("drop function gone")
+        reader.execute("lock table public.sales in access share mode")
+        with pytest.raises(LaunchError, match="dropped a function"):
+            rights.read(reader, database, rights.OWNERS)

@@ -15,7 +15,7 @@ def make_due(server, schedule):
         application.execute("update runs_schedule set next_at = now() where id = %s", [schedule])
 
 
-def test_a_schedule_made_by_the_api_is_fired_by_the_server(server, remote, analyst):
+def test_a_schedule_made_by_the_api_is_fired_and_its_failure_mailed(server, remote, analyst):
     remote.put(CLOSE)
     api, url = remote.api, f"{remote.base}workflows/close/schedules/"
     assert api.post(url, json={"cron": "61 * * * *"}).json()["errors"][0]["path"] == "cron"
@@ -30,6 +30,10 @@ def test_a_schedule_made_by_the_api_is_fired_by_the_server(server, remote, analy
     [firing] = wait_until(lambda: remote.results(url)[0]["recent"])
     assert remote.wait({"id": firing["run"], "state": "queued"})["state"] == "succeeded"
     assert list(remote.rows("t")[0].values()) == [7]
+    remote.put(CLOSE | {"steps": [query("q", "t", "select 1 / 0")]})
+    remote.ok(api.put(own, json={"cron": "0 6 1 1 *", "recipients": ["night@example.com"]}))
+    make_due(server, made["id"])
+    wait_until(lambda: "To: night@example.com" in server.log)
     assert api.delete(own).status_code == 204
     assert api.get(f"runs/{firing['run']}/").status_code == 200
 

@@ -153,7 +153,7 @@ def test_the_commands_move_workflows_and_an_unchanged_one_gets_no_revision(shop,
     assert shop.project.workflows.get(name="total").revision == 1
     assert shop.start("close").state == "succeeded"
     path.write_text("name: a\ntype: other")
-    with pytest.raises(CommandError, match="Nothing was imported.\nLine 2, workflow “a”, type"):
+    with pytest.raises(CommandError, match=r"Nothing was imported.\nLine 2, workflow “a”, type"):
         command("import", slug, path)
 
 

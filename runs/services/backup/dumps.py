@@ -29,7 +29,8 @@ HARMLESS = "Command was: SET transaction_timeout = 0;"
 
 UNLOCKED_TABLES = """
     select pg_export_snapshot(), array(
-        select c.oid::regclass::text from pg_class c join pg_namespace n on n.oid = relnamespace
+        select format('%%I.%%I', nspname, relname)
+        from pg_class c join pg_namespace n on n.oid = relnamespace
         where relkind in ('r', 'p') and nspname !~ %s and c.oid not in (
             select relation from pg_locks where pid = pg_backend_pid() and relation is not null))
 """
@@ -39,7 +40,7 @@ def save(database: ProjectDatabase, file: IO[bytes]) -> Dump:
     """Write the database as it is at one moment."""
     for attempt in range(1, TRIES):
         # A run that drops a view or a function meanwhile makes pg_dump fail.
-        with suppress(LaunchError):
+        with suppress(LaunchError, psycopg.Error):
             return _save(database, file)
         time.sleep(attempt)
     return _save(database, file)

@@ -10,20 +10,23 @@ from typing import Any
 import psycopg
 from psycopg import sql
 
+from macroportal.launcher.errors import LaunchError
 from macroportal.warehouse.database import ProjectDatabase
 from runs.services.backup.archive import Dump, Right
 
 # PostgreSQL's own schemas, and those that serve a call or its retry.
 PASSING_SCHEMAS = "^(pg_|information_schema$|macro(run|wait|stage)_)"
 
+# Names are looked up as they are now, not in the snapshot. A table that was dropped since is a mere
+# “relation”, and was of a passing schema, as the others are locked.
 # A sequence that belongs to a table has already followed it when its turn comes.
 OWNERS = """
-    select format('alter %%s %%s owner to', replace(o.type, 'statistics object', 'statistics'),
-        o.identity), array[pg_get_userbyid(s.refobjid)::text]
+    select 'alter ' || replace(o.type, 'statistics object', 'statistics') || ' ' || o.identity
+        || ' owner to', array[pg_get_userbyid(s.refobjid)::text]
     from pg_shdepend s, pg_identify_object(s.classid, s.objid, 0) o
     where s.dbid = (select oid from pg_database where datname = current_database())
         and s.deptype = 'o' and pg_get_userbyid(s.refobjid) <> current_user
-        and o.type <> 'default acl' and coalesce(o.schema, '') !~ %(passing)s
+        and o.type not in ('default acl', 'relation') and coalesce(o.schema, '') !~ %(passing)s
         and not exists (select from pg_depend d where d.classid = s.classid
             and d.objid = s.objid and d.objsubid = 0 and d.deptype = 'i')
     order by o.type = 'sequence', 1
@@ -54,7 +57,8 @@ GRANTS = """
             array[case grantee when 0 then 'public' else pg_get_userbyid(grantee)::text end]
         from named, aclexplode(acl)
         union all select 'policy', 3,
-            format('alter policy %%I on %%I.%%I to', policyname, schemaname, tablename), roles::text[]
+            format('alter policy %%I on %%I.%%I to', policyname, schemaname, tablename),
+            roles::text[]
         from pg_policies
     ) rights (kind, turn, statement, roles) order by kind <> 'schema', turn, statement
 """
@@ -63,9 +67,12 @@ GRANTS = """
 def read(connection: psycopg.Connection[Any], database: ProjectDatabase, query: str) -> list[Right]:
     """Grants to roles outside the project are left out."""
     ours = {name: role for role, name in _role_names(database).items()}
+    rows = connection.execute(query, {"passing": PASSING_SCHEMAS}).fetchall()
+    if any(statement is None for statement, _ in rows):
+        raise LaunchError("a run dropped a function or a type meanwhile")
     return [
         Right.model_validate({"statement": statement, "roles": roles})
-        for statement, names in connection.execute(query, {"passing": PASSING_SCHEMAS})
+        for statement, names in rows
         if (roles := [ours[name] for name in names if name in ours])
     ]
 
