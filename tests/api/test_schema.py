@@ -46,12 +46,6 @@ OPERATIONS = {
 }
 
 
-@schemathesis.deserializer("application/yaml")
-def as_text(context, response):
-    """An export is a file of several YAML documents, and the default reader takes only one."""
-    return response.content.decode()
-
-
 def fits(component, value):
     schema = {"$ref": f"#/components/schemas/{component}", "components": SCHEMA["components"]}
     return jsonschema.Draft202012Validator(schema).is_valid(value)
