@@ -46,7 +46,7 @@ def schedules_of(workflow: Workflow) -> QuerySet[Schedule]:
     """Each with its latest firings, as `recent`."""
     recent = Firing.objects.select_related("run").defer("run__content", "run__callees")
     latest = Prefetch("firings", recent[:SHOWN_TIMES], to_attr="recent")
-    return workflow.schedules.select_related("user").prefetch_related(latest)
+    return workflow.schedules.select_related("user").prefetch_related(latest)  # type: ignore[no-redef]
 
 
 def next_times(schedule: Schedule) -> list[datetime]:
