@@ -98,9 +98,10 @@ class Scratch(Workspace):
         columns = self.find(name)
         if columns is None:
             return None
-        # Whatever a script hung on the table (a trigger, a default, a view's query) would run
-        # with the caller's rights, or vanish with this schema and take data along.
-        if self._scripted and not self._is_bare(name):
+        # Whatever hangs on the table (a trigger, a view's query, a column of a scratch table's
+        # row type) would run with the caller's rights, or vanish with this schema, data and all.
+        suspect = self._scripted or any("." in column.type for column in columns)
+        if suspect and not self._is_bare(name):
             source, name = name, spare_name()
             self.create_table(self.table(name), sql.SQL("table {}").format(self.table(source)))
             if not self._is_bare(name):

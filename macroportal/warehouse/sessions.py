@@ -75,12 +75,12 @@ class Session:
             else ("begin", "commit", "rollback")
         )
         with self.explained():
+            if self._depth:
+                self.execute(begin)
+            else:
+                self.defer(begin)
             self._depth += 1
             try:
-                if self._depth > 1:
-                    self.execute(begin)
-                else:
-                    self.defer(begin)
                 yield
                 if self._depth > 1 and not self._deferred:
                     self.defer(commit)

@@ -49,7 +49,7 @@ class FanOutRun:
         self._session = context.space.session
         area, driver = read_once(environment, self._path, step.driver, context)
         self._plan = Plan(step, macro.document, dict(context.variables), driver)
-        self._feeds = self._plan.feeds(environment.project_variables)
+        self._feeds = self._plan.feeds(environment.project_variables, self._session.brake)
         self._shared = SharedDestinations(self._ledger, self._path, area, self._plan, self._feeds)
         self._next_publication = 0.0
 

@@ -6,6 +6,7 @@ from functools import cached_property
 
 from macroportal.messages import Problem
 from macroportal.projects.documents import Documents
+from macroportal.warehouse.brakes import Brake
 from macroportal.warehouse.placeholders import Variables, fill
 from macroportal.warehouse.publishing import Mode
 from macroportal.warehouse.values import Value
@@ -45,12 +46,14 @@ class Plan:
             if any(text.variables & columns for _, text in texts(binding.value))
         }
 
-    def feeds(self, project_variables: Variables) -> dict[str, Feed]:
+    def feeds(self, project_variables: Variables, brake: Brake | None = None) -> dict[str, Feed]:
         """Raises a problem where a name is too long, or two calls export to one path."""
         found: dict[str, Feed] = {}
         exported: set[str] = set()
         stored = {**project_variables, **self.macro.variables}
         for index in range(len(self.driver.rows)):
+            if brake:
+                brake.check()
             try:
                 call = self.call(index)
                 for name, destination in call.destinations().items():

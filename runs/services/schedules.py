@@ -185,7 +185,7 @@ def _save(user: Actor, schedule: Schedule, wanted: Settings) -> Schedule:
 def _checked_variables(workflow: Workflow, given: Mapping[str, object]) -> dict[str, Any]:
     """What a run would refuse at night is refused now."""
     defaults: dict[str, Value] = {v.name: v.typed for v in workflow.project.variables.all()}
-    return starting._typed_like(given, {**defaults, **workflow.document.variables})
+    return starting.typed_like(given, {**defaults, **workflow.document.variables})
 
 
 def _checked_recipients(addresses: Sequence[str]) -> list[str]:

@@ -1,7 +1,8 @@
 """Asking for a run. All that it will use is fixed here, before it waits for a worker."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from contextlib import suppress
+from difflib import get_close_matches
 from pathlib import PurePosixPath
 from typing import IO, Any, BinaryIO, cast
 from uuid import uuid4
@@ -25,7 +26,7 @@ from workflows.definition.document import Document
 from workflows.definition.fields import Given, Key, Model, field
 from workflows.definition.library import reachable
 from workflows.definition.validation import validate
-from workflows.models import Workflow, stored
+from workflows.models import Workflow, parsed, stored
 from workflows.services.finding import library_of
 
 UPLOADS = "uploads"
@@ -63,9 +64,11 @@ def start(
         workflow.content,
         idempotency_key,
     )
-    run.variables = _typed_like(variables, {**_stored_variables(run), **document.variables})
+    defaults = {**_stored_variables(run), **document.variables}
+    run.variables = typed_like(variables, defaults)
+    _refuse_misspelt(with_callees(run), defaults.keys())
     try:
-        return enqueue(with_callees(run))
+        return enqueue(run)
     except IntegrityError:
         if idempotency_key and (first := same.first()):
             return first
@@ -85,7 +88,7 @@ def start_test(
     step = {"name": macro.name, "type": "macro_run", "macro": macro.name, "inputs": dict(inputs)}
     run = _new(user, macro.project, workflow=macro, name=macro.name, kind=Run.Kind.TEST)
     run.revision, run.content = macro.revision, _alone("test run", step)
-    run.variables = _typed_like(variables, {})
+    run.variables = typed_like(variables, {})
     return enqueue(with_callees(run))
 
 
@@ -167,7 +170,22 @@ def _alone(name: str, step: dict[str, Any]) -> str:
         raise Invalid((path[2:], message) for path, message in invalid.errors) from None
 
 
-def _typed_like(given: Mapping[str, object], defaults: Mapping[str, Value]) -> dict[str, Any]:
+def _refuse_misspelt(run: Run, declared: Collection[str]) -> None:
+    """`yaer=2027` would be passed over, and the run would close the stored year instead."""
+    documents = [run.document, *(parsed(callee["content"]) for callee in run.callees)]
+    used = {name for d in documents for step in d.steps for _, name in step.variables_used()}
+    spelled = {name.lower(): name for name in declared if name not in run.variables}
+    for name in sorted(run.variables.keys() - used - set(declared)):
+        for meant in get_close_matches(name.lower(), spelled, n=1, cutoff=0.75):
+            message = Message(
+                "Nothing uses a variable “%(name)s”. Did you mean “%(meant)s”?",
+                name=name,
+                meant=spelled[meant],
+            )
+            raise Invalid([(("variables", name), message)])
+
+
+def typed_like(given: Mapping[str, object], defaults: Mapping[str, Value]) -> dict[str, Any]:
     """Text for a variable that has a type, as from a command line, must fit that type."""
     values, errors = {}, []
     for name, value in validate(Variables, {"variables": dict(given)}).variables.items():

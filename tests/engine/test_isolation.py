@@ -83,6 +83,9 @@ def test_a_column_whose_type_ends_with_the_call_is_refused_not_dropped(shop):
     own_type = "create type mood as enum ('ok'); create table result as select 'ok'::mood as m"
     shop.put(total_macro(script("type", own_type)))
     assert "Cast it to a built-in type" in shop.fail(call())
+    shop.put(total_macro(query("rows", "result", "select amount, sales as whole from sales")))
+    assert "Cast it to a built-in type" in shop.fail(call())
+    assert "Cast it to a built-in type" in shop.fail(fan_out("results_{region}"))
 
 
 def test_what_a_step_sets_in_the_session_ends_with_it(shop):

@@ -116,6 +116,12 @@ def test_text_given_for_a_typed_variable_must_fit_its_type(shop):
         shop.start("main", {"year": "2026.5"})
 
 
+@pytest.mark.parametrize("typo", ["yaer", "YEAR", "years"])
+def test_a_misspelt_variable_is_refused_rather_than_passed_over(shop, typo):
+    with pytest.raises(Invalid, match="Did you mean “year”"):
+        shop.attempt(say("close", "{year}"), variables={"year": 2026}, given={typo: 2027})
+
+
 def test_an_unknown_variable_fails_the_run_before_its_first_step(shop):
     run = shop.attempt(say("first"), say("second", "{typo}"))
     assert "variable “typo” is unknown" in text_of(run.error)

@@ -1,0 +1,1 @@
+"""`python -m tests.benchmarks` measures the product beside a plain script, on one server."""

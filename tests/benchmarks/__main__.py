@@ -1,0 +1,40 @@
+import argparse
+import os
+import tempfile
+
+import django
+import psutil
+import psycopg
+
+os.environ["DJANGO_SETTINGS_MODULE"] = "tests.settings"
+django.setup()
+
+from tests.benchmarks import fan_outs, transfers  # noqa: E402
+from tests.benchmarks.bench import Bench  # noqa: E402
+from tests.server import Server  # noqa: E402
+
+PARTS = {
+    "targets": fan_outs.targets,
+    "growth": fan_outs.growth,
+    "latency": fan_outs.latency,
+    "shapes": fan_outs.shapes,
+    "files": transfers.measure,
+}
+
+parser = argparse.ArgumentParser(prog="python -m tests.benchmarks")
+parser.add_argument("parts", nargs="*", help=f"any of: {', '.join(PARTS)}; default: all")
+parser.add_argument("--rounds", type=int, default=3, help="of which the median is reported")
+arguments = parser.parse_args()
+if unknown := set(arguments.parts) - PARTS.keys():
+    parser.error(f"unknown part: {', '.join(unknown)}")
+
+defaults = {"MACROPORTAL_WEB_PROCESSES": "2"}
+with tempfile.TemporaryDirectory() as home, Server(home, workers=4, env=defaults) as server:
+    with psycopg.connect(server.database_url) as connection:
+        version = connection.info.parameter_status("server_version")
+    memory = psutil.virtual_memory().total / 2**30
+    print(f"{os.cpu_count()} cores, {memory:.0f} GB, PostgreSQL {version}\n")
+    print("| Work | Measured | Target | |\n|---|---|---|---|")
+    account = server.user("analyst")
+    for name in arguments.parts or PARTS:
+        PARTS[name](lambda: Bench(server, account), arguments.rounds)

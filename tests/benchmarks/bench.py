@@ -1,0 +1,74 @@
+"""A project on a running server, reached both through the API and straight through psycopg."""
+
+import time
+from contextlib import contextmanager
+
+import psutil
+import psycopg
+
+from macroportal.warehouse.database import ProjectDatabase
+from tests.fixtures import Remote
+
+
+class Bench(Remote):
+    def __init__(self, server, account):
+        super().__init__(server.api(account.token), "Benchmark")
+        self.server = server
+        self.account = account
+        with psycopg.connect(server.database_url) as connection:
+            found = connection.execute(
+                "select key, password from projects_project where slug = %s", [self.slug]
+            )
+            self.database = ProjectDatabase(server.database_url, *found.fetchone())
+
+    @contextmanager
+    def connect(self):
+        """With the same role and settings as the product's own connections."""
+        with self.database.connect() as connection:
+            connection.execute("set search_path = public")
+            yield connection
+
+    def execute(self, statement):
+        with self.connect() as connection:
+            cursor = connection.execute(statement)
+            return cursor.fetchall() if cursor.description else None
+
+    def settle(self):
+        """So that no contestant pays for the writes that came before it."""
+        self.execute("vacuum analyze")
+        time.sleep(1)
+
+    def timed_run(self, name):
+        """Seconds from the request to the finished state."""
+        seconds, run = timed(lambda: self.wait(self.start(name)))
+        assert run["state"] == "succeeded", run["error"]
+        return seconds
+
+    def worker_megabytes(self):
+        """The most memory that any worker has held since the server started."""
+        peaks = []
+        for process in psutil.Process(self.server.process.pid).children(recursive=True):
+            if "cluster" in process.cmdline():
+                with open(f"/proc/{process.pid}/status") as status:
+                    peaks += [int(line.split()[1]) for line in status if line.startswith("VmHWM")]
+        return max(peaks) / 1024
+
+    def __enter__(self):
+        return self
+
+    def __exit__(self, *exception):
+        self.close()
+
+    def close(self):
+        self.api.delete(self.base)
+
+
+def timed(action):
+    began = time.perf_counter()
+    result = action()
+    return time.perf_counter() - began, result
+
+
+def report(name, figure, target="", met=None):
+    verdict = {None: "", True: "met", False: "MISSED"}[met]
+    print(f"| {name} | {figure} | {target} | {verdict} |", flush=True)

@@ -1,0 +1,1 @@
+"""Fan-outs under fire. `python -m tests.faults` is the long form."""
