@@ -5,7 +5,13 @@ from dataclasses import dataclass
 from typing import TypeVar
 
 from macroportal.files.conversions import Conversion, cell_by_cell, require
-from macroportal.files.date_columns import DateProfile, choose_order, date_conversion, profile_dates
+from macroportal.files.date_columns import (
+    DateProfile,
+    choose_order,
+    date_conversion,
+    profile_dates,
+    require_dates,
+)
 from macroportal.files.formula_guard import unguard
 from macroportal.files.kinds import Kind, kind_of
 from macroportal.files.number_columns import (
@@ -110,7 +116,7 @@ def _conversion(
         return number_conversion(cells, column.profile, mark, column.asked, findings)
     if column.dates:
         if not column.asked and column.profile.count(Kind.NUMBER):
-            require(cells, lambda text: kind_of(text) == Kind.DATE or None, Message("a date"))
+            require_dates(cells, lambda text: kind_of(text) == Kind.DATE or None, Message("a date"))
         order = choose_order(cells, column.dates, order, findings)
         return date_conversion(cells, column.dates, order, findings)
     if column.kind == Kind.BOOLEAN:

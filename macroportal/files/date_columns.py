@@ -2,8 +2,9 @@
 
 import re
 from collections import Counter
+from collections.abc import Callable
 from dataclasses import dataclass, field
-from datetime import datetime
+from datetime import date, datetime, timedelta
 from functools import lru_cache
 
 from macroportal.files.conversions import Conversion, cell_by_cell, require
@@ -15,6 +16,8 @@ from macroportal.messages import Message, Problem
 
 _ISO_TIMESTAMP = r"\d{4}-\d\d-\d\d[ T](?:[01]\d|2[0-3]):\d\d:\d\d(?:\.\d{1,6})?"
 _ISO_TIMESTAMPS = re.compile(rf"\0*+(?:{_ISO_TIMESTAMP}(?:\0++|\Z))++".encode())
+_DAY_NUMBER = re.compile(r"([1-7][0-9]{4})([.,][0-9]+)?")
+_DAY_ZERO = date(1899, 12, 30)
 
 
 @dataclass
@@ -105,6 +108,23 @@ def choose_order(
     return elsewhere
 
 
+def require_dates(cells: Cells, read: Callable[[str], object], expected: Message) -> None:
+    """A day number is not read, since its file does not say whether day 1 is in 1900 or 1904."""
+    bad = cells.first(lambda text: read(text) is None)
+    if bad and (serial := _DAY_NUMBER.fullmatch(shown(bad[1]).strip())):
+        raise Problem(
+            "Line %(line)s, column “%(column)s”: “%(value)s” is not a date, but looks like a "
+            "spreadsheet’s day number, probably for %(date)s. Format the column as dates in the "
+            "spreadsheet and save the file again, or set the column's type to string (types).",
+            line=bad[0],
+            column=cells.name,
+            value=serial[0],
+            date=str(_DAY_ZERO + timedelta(days=int(serial[1]))),
+        )
+    if bad:
+        require(cells, read, expected)
+
+
 def date_conversion(
     cells: Cells, profile: DateProfile, order: DateOrder, findings: Findings
 ) -> Conversion:
@@ -128,7 +148,7 @@ def date_conversion(
             expected = Message("a date in the order %(order)s", order=order)
         else:
             expected = Message("a date")
-        require(cells, read, expected)
+        require_dates(cells, read, expected)
     if profile.short_year:
         findings.notes.append(
             Message(

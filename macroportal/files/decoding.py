@@ -44,9 +44,22 @@ def _telling_block(file: BinaryIO) -> bytes:
     return block
 
 
-def read_lines(file: BinaryIO, encoding: str) -> Iterator[str]:
+def read_lines(file: BinaryIO, encoding: str, *, detected: bool) -> Iterator[str]:
     """Every line with its ending. A byte that does not fit the encoding is refused."""
-    return chain.from_iterable(_blocks_of_lines(file, encoding))
+    lines = chain.from_iterable(_blocks_of_lines(file, encoding))
+    return _refusing_utf8(lines) if detected and encoding == "cp1252" else lines
+
+
+def _refusing_utf8(lines: Iterator[str]) -> Iterator[str]:
+    """Nearly any bytes fit cp1252, so a line of UTF-8 would pass, with “é” read as “Ã©”."""
+    for number, line in enumerate(lines, 1):
+        if not line.isascii() and "\ufffd" not in line.encode("cp1252").decode(errors="replace"):
+            raise Problem(
+                "Line %(line)s is in UTF-8, but other lines are not. Save the whole file in one "
+                "encoding, or set cp1252 (encoding) to read every line that way.",
+                line=number,
+            )
+        yield line
 
 
 def _blocks_of_lines(file: BinaryIO, encoding: str) -> Iterator[list[str]]:

@@ -4,6 +4,7 @@ import csv
 import re
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
+from functools import partial
 from itertools import accumulate, islice
 from typing import BinaryIO
 
@@ -33,7 +34,8 @@ def read_delimited(file: BinaryIO, findings: Findings) -> Batches:
             Message("The file is not UTF-8, so it was read as %(encoding)s.", encoding=encoding)
         )
     skip = (options.header_row or 1) - 1
-    sample = _sample(islice(read_lines(file, encoding), skip, None))
+    lines = partial(read_lines, file, encoding, detected=not options.encoding)
+    sample = _sample(islice(lines(), skip, None))
     if sample and (declared := re.fullmatch(r'"?sep=([^"\r\n])"?\s*', sample[0])):
         findings.settle(delimiter=declared[1])
         skip, sample = skip + 1, sample[1:]
@@ -43,7 +45,7 @@ def read_delimited(file: BinaryIO, findings: Findings) -> Batches:
     if spaced:
         findings.settle(trim=True)
     spaced = spaced and bool(findings.settings.trim)
-    return _batches(file, encoding, delimiter, spaced, skip)
+    return _batches(file, islice(lines(), skip, None), delimiter, spaced, skip)
 
 
 def _sample(lines: Iterable[str]) -> list[str]:
@@ -99,8 +101,9 @@ def _regularity(rows: list[Row], delimiter: str) -> int:
     return sum(2 if len(row) == width else len(row) > 1 for row in table)
 
 
-def _batches(file: BinaryIO, encoding: str, delimiter: str, spaced: bool, skip: int) -> Batches:
-    lines = islice(read_lines(file, encoding), skip, None)
+def _batches(
+    file: BinaryIO, lines: Iterable[str], delimiter: str, spaced: bool, skip: int
+) -> Batches:
     reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=spaced, strict=True)
     size = HEAD_ROWS
     while True:

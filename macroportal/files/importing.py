@@ -20,6 +20,7 @@ from macroportal.files.options import ImportOptions, ScalarType
 from macroportal.files.rows import Findings
 from macroportal.files.sheets import is_workbook, read_sheet
 from macroportal.files.spool import Cells, Spool
+from macroportal.files.totals import settle_footer
 from macroportal.messages import Message, Problem
 
 PREVIEW_ROWS = 20
@@ -84,13 +85,17 @@ def load_table(
 
 
 def preview(
-    cursor: psycopg.Cursor[Any], file: BinaryIO, filename: str, options: ImportOptions
+    file: BinaryIO,
+    filename: str,
+    options: ImportOptions,
+    *,
+    checkpoint: Callable[[], object] = lambda: None,
 ) -> Preview:
-    """What `load_table` would do with the same arguments. It leaves the database untouched."""
+    """What `load_table` would do with the same arguments."""
     findings = Findings(options)
     columns: list[PreviewColumn] = []
     rows: list[tuple[str | None, ...]] = []
-    with _spool(lambda: None) as spool:
+    with _spool(checkpoint) as spool:
         try:
             table, conversions = _examine(file, filename, spool, findings)
         except Problem as problem:
@@ -127,8 +132,10 @@ def _examine(
         batches = read_sheet(file, filename, findings)
     else:
         batches = read_delimited(file, findings)
-    table = spool_table(batches, spool, findings)
-    return table, choose_conversions(table, findings)
+    table, totals = spool_table(batches, spool, findings)
+    conversions = choose_conversions(table, findings)
+    settle_footer(totals, table, conversions, findings)
+    return table, conversions
 
 
 def _converted(table: list[Cells], conversions: list[Conversion]) -> Iterator[tuple[bytes, ...]]:

@@ -1,6 +1,5 @@
 """Telling a file's table from its titles, empty rows and footer."""
 
-import re
 from collections import deque
 from collections.abc import Sequence
 from itertools import chain, zip_longest
@@ -10,25 +9,26 @@ from macroportal.files.formula_guard import unguard
 from macroportal.files.headers import find_header, looks_like_values, name_columns, rival_header
 from macroportal.files.rows import NUMBER_CELL, Batch, Batches, Findings, Row, is_empty, shown
 from macroportal.files.spool import Cells, Spool, decode, encode
+from macroportal.files.totals import LAST_ROWS, Total, labelled_totals
 from macroportal.messages import Message, Problem
 
-_TOTAL = re.compile(r"\s*(grand |sous-|sub-?)?(total|totals|totaux|sum|somme)\b", re.IGNORECASE)
 
-
-def spool_table(batches: Batches, spool: Spool, findings: Findings) -> list[Cells]:
-    """Put the table's rows in the spool, and return its named columns."""
+def spool_table(
+    batches: Batches, spool: Spool, findings: Findings
+) -> tuple[list[Cells], list[Total]]:
+    """Put the table's rows in the spool, and return its named columns and likely totals."""
     header, body = _split_header(batches, findings)
-    findings.settle(no_header=False, footer_rows=0, trim=False, missing=[])
+    findings.settle(no_header=False, trim=False, missing=[])
     if findings.settings.footer_rows:
         body = _without_footer(body, findings.settings.footer_rows)
-    _spool_rows(body, header, spool, findings)
+    totals = _spool_rows(body, header, spool, findings)
     if not findings.settings.raw:
         header = [decode(unguard(encode(label.strip(" ")))) for label in header]
     labels = {n: label.replace(NUMBER_CELL, "").strip() for n, label in enumerate(header)}
     # A column with neither a name nor a value is a margin or a trailing separator.
     positions = sorted(spool.filled | {n for n, label in labels.items() if label})
     names = name_columns({n: labels.get(n, "") for n in positions}, findings)
-    return [Cells(name, spool, n) for name, n in zip(names, positions, strict=True)]
+    return [Cells(name, spool, n) for name, n in zip(names, positions, strict=True)], totals
 
 
 def _split_header(batches: Batches, findings: Findings) -> tuple[Row, Batches]:
@@ -91,10 +91,11 @@ def _without_footer(batches: Batches, count: int) -> Batches:
         yield [line for line, _ in ready], [row for _, row in ready]
 
 
-def _spool_rows(batches: Batches, header: Row, spool: Spool, findings: Findings) -> None:
+def _spool_rows(batches: Batches, header: Row, spool: Spool, findings: Findings) -> list[Total]:
     named = max((n + 1 for n, label in enumerate(header) if label.strip()), default=0)
     missing = {text.strip() for text in findings.settings.missing or ()}
-    empty, overlong, last = 0, None, None
+    empty, overlong = 0, None
+    last: deque[tuple[int, Row]] = deque(maxlen=LAST_ROWS)
     for lines, rows in batches:
         if not rows:
             continue
@@ -120,7 +121,7 @@ def _spool_rows(batches: Batches, header: Row, spool: Spool, findings: Findings)
                 for cells in columns
             ]
         spool.add(lines, columns)
-        last = lines[-1], rows[-1]
+        last.extend(zip(lines[-LAST_ROWS:], rows[-LAST_ROWS:], strict=True))
     spool.flush()
     if empty:
         findings.notes.append(Message("Empty rows skipped: %(count)s.", count=empty))
@@ -132,11 +133,4 @@ def _spool_rows(batches: Batches, header: Row, spool: Spool, findings: Findings)
                 line=overlong,
             )
         )
-    if last and _TOTAL.match(next(cell for cell in last[1] if cell.strip())):
-        findings.notes.append(
-            Message(
-                "Line %(line)s looks like a total, and was read as a row. "
-                "To leave it out, set the number of footer rows (footer_rows).",
-                line=last[0],
-            )
-        )
+    return labelled_totals(last)

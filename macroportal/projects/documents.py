@@ -28,6 +28,8 @@ MAX_NAME_BYTES = 255
 MAX_DEPTH = 20
 # Object stores have no folders, so an empty one is a hidden file.
 FOLDER_MARKER = ".folder"
+# The held group of the documents that are being written.
+SAVING = "saving"
 GROUP = r"[A-Za-z0-9_][A-Za-z0-9_.:-]{0,199}"
 
 
@@ -122,7 +124,7 @@ class Documents:
         if not isinstance(self._storage, FileSystemStorage):
             self._put(target, file)
             return
-        token = self.hold("saving", file)
+        token = self.hold(SAVING, file)
         try:
             self._move(self._held(token), target)
         finally:
@@ -165,7 +167,7 @@ class Documents:
 
     def open_held(self, token: str) -> IO[bytes]:
         if not self._storage.exists(self._held(token)):
-            raise _no_held_file()
+            raise no_held_file()
         return self._open(self._held(token))
 
     def release(self, token: str, path: str) -> None:
@@ -199,7 +201,7 @@ class Documents:
     def _held(self, token: str) -> str:
         # A token travels through the upload form, so it is user input.
         if not re.fullmatch(GROUP + "/[0-9a-f]{32}", token):
-            raise _no_held_file()
+            raise no_held_file()
         return f"{self._root}/held/{token}"
 
     def _existing(self, path: str) -> str:
@@ -277,5 +279,5 @@ def _whole(file: IO[bytes]) -> "File[bytes]":
     return file if isinstance(file, File) else File(file)
 
 
-def _no_held_file() -> Problem:
+def no_held_file() -> Problem:
     return Problem("The uploaded file is no longer there. Upload it again.")

@@ -4,8 +4,6 @@ import threading
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
-from datetime import date
-from decimal import Decimal
 from itertools import takewhile
 from typing import Any, BinaryIO, cast
 
@@ -20,9 +18,10 @@ from macroportal.warehouse import catalog
 from macroportal.warehouse.brakes import Brake, Interrupted
 from macroportal.warehouse.names import spare_name
 from macroportal.warehouse.sessions import Session, connected
-from macroportal.warehouse.values import INTEGER_TYPES, Value
+from macroportal.warehouse.values import Value
 from macroportal.warehouse.waiting import Driver, WaitingArea
 from macroportal.warehouse.workspace import Workspace
+from macroportal.web.notation import localizable
 from runs.engine.binding import bind, callee_of
 from runs.engine.call import Call, Caller
 from runs.engine.driver import copy_rows
@@ -261,7 +260,10 @@ class _Trial:
         path, found = context.fill(step.path), self.found
         with context.files.open(path) as file:
             seen = importing.preview(
-                context.space.session.cursor, cast(BinaryIO, file), path, step.options
+                cast(BinaryIO, file),
+                path,
+                step.options,
+                checkpoint=context.space.session.brake.check,
             )
         found.settings, found.rows = seen.settings, seen.row_count
         found.report.notes += seen.notes
@@ -341,17 +343,7 @@ def _sample(space: Workspace, title: str, query: sql.Composable) -> Sample:
 
 def _typed(title: str, columns: list[tuple[str, str]], rows: Any, has_more: bool) -> Sample:
     cells = [
-        [_cell(kind, text) for (_, kind), text in zip(columns, row, strict=True)] for row in rows
+        [localizable(text, kind) for (_, kind), text in zip(columns, row, strict=True)]
+        for row in rows
     ]
     return Sample(title, columns, cells, has_more)
-
-
-def _cell(sql_type: str, text: str | None) -> object:
-    with suppress(ValueError, ArithmeticError):
-        if text and sql_type in INTEGER_TYPES:
-            return int(text)
-        if text and sql_type == "numeric":
-            return Decimal(text)
-        if text and sql_type == "date":
-            return date.fromisoformat(text)
-    return text

@@ -13,7 +13,7 @@ from macroportal.files.limits import check_file_size
 from macroportal.files.options import ImportOptions
 from macroportal.messages import Conflict, Invalid, Message, Problem
 from macroportal.projects.access import Actor, require
-from macroportal.projects.documents import Documents
+from macroportal.projects.documents import Documents, no_held_file
 from macroportal.projects.models import Project, Role
 from macroportal.warehouse.names import checked_name
 from macroportal.warehouse.placeholders import escaped
@@ -99,10 +99,18 @@ def hold_upload(user: Actor, project: Project, file: IO[bytes]) -> str:
     return Documents(project).hold(f"{UPLOADS}-{uuid4().hex}", file)
 
 
+def open_upload(project: Project, token: str) -> IO[bytes]:
+    # Exports that are not yet published are held too, and must stay out of sight.
+    if not token.startswith(f"{UPLOADS}-"):
+        raise no_held_file()
+    return Documents(project).open_held(token)
+
+
 def start_upload(
     user: Actor, project: Project, table: str, token: str, filename: str, options: ImportOptions
 ) -> Run:
     require(user, project, Role.EDITOR)
+    open_upload(project, token).close()
     path = "upload"
     with suppress(Problem):
         path = Documents.checked_path(PurePosixPath(filename).name)

@@ -1,8 +1,6 @@
 """Making a table from a file: choose it, settle how it is read, import it."""
 
 from dataclasses import dataclass
-from datetime import date
-from decimal import Decimal
 from pathlib import PurePosixPath
 from typing import IO, Any, BinaryIO, cast
 
@@ -12,16 +10,20 @@ from django.urls import reverse
 
 from macroportal.files import importing
 from macroportal.files.importing import Preview
-from macroportal.messages import Problem
+from macroportal.messages import Message, Problem
 from macroportal.projects.access import get_project
 from macroportal.projects.documents import Documents
 from macroportal.projects.models import Project, Role
 from macroportal.warehouse import catalog, sessions
+from macroportal.warehouse.brakes import Brake, Interrupted
 from macroportal.warehouse.names import MAX_NAME_BYTES, PROJECT_SCHEMA, checked_name
 from macroportal.web.errors import at_field, problems_on
+from macroportal.web.notation import localizable
 from macroportal.web.responses import finish, render_page
 from runs.forms.upload import COLUMN_TYPES, TYPE_PREFIX, FileForm, ImportForm
 from runs.services import starting
+
+PREVIEW_SECONDS = 20
 
 
 @dataclass(frozen=True)
@@ -33,12 +35,9 @@ class Source:
     token: str
 
     def open(self) -> IO[bytes]:
-        if not self.token:
-            return Documents(self.project).open(self.path)
-        # Exports that are not yet published are held too, and must stay out of sight.
-        if not self.token.startswith(f"{starting.UPLOADS}-"):
-            raise Problem("The uploaded file is no longer there. Upload it again.")
-        return Documents(self.project).open_held(self.token)
+        if self.token:
+            return starting.open_upload(self.project, self.token)
+        return Documents(self.project).open(self.path)
 
     @property
     def proposed_name(self) -> str:
@@ -97,8 +96,18 @@ def _settle(request: HttpRequest, source: Source, file: IO[bytes]) -> HttpRespon
 
 
 def _preview(source: Source, file: IO[bytes], form: ImportForm) -> Preview:
-    with sessions.connected(source.project.database) as session:
-        found = importing.preview(session.cursor, cast(BinaryIO, file), source.path, form.options())
+    options, brake = form.options(), Brake(seconds=PREVIEW_SECONDS)
+    try:
+        found = importing.preview(
+            cast(BinaryIO, file), source.path, options, checkpoint=brake.check
+        )
+    except Interrupted:
+        note = Message(
+            "The file is too long to be previewed in %(seconds)s s. You can still import it: the "
+            "import checks every row, and loads nothing if one is in doubt.",
+            seconds=PREVIEW_SECONDS,
+        )
+        return Preview(options, [], [], [], 0, [note], None)
     # Another sheet or header row brings other columns, and the types set before are then void.
     names = {column.name for column in found.columns}
     if names and form.types.keys() - names:
@@ -118,14 +127,5 @@ def _grid(preview: Preview, form: ImportForm) -> dict[str, Any]:
             (column, COLUMN_TYPES.get(column.type or ""), form.types.get(column.name))
             for column in preview.columns
         ],
-        "rows": [list(map(_typed, row, kinds)) for row in preview.rows],
+        "rows": [list(map(localizable, row, kinds)) for row in preview.rows],
     }
-
-
-def _typed(text: str | None, sql_type: str) -> object:
-    """So that the preview shows a value as the table will."""
-    if text is None or sql_type not in ("numeric", "bigint", "integer", "date"):
-        return text
-    if sql_type == "date":
-        return date.fromisoformat(text)
-    return Decimal(text) if sql_type == "numeric" else int(text)

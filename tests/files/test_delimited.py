@@ -92,10 +92,43 @@ def test_a_file_without_a_header_keeps_its_first_row(load, refusal):
     assert load("region,2024\nS,5\n").rows == [("S", 5)]
 
 
-def test_a_total_row_is_pointed_out_and_can_be_left_out(load):
-    content = "region,amount\nN,10\nS,5\nTotal,15\n\n"
-    assert "Line 4 looks like a total" in load(content).notes
-    assert load(content, footer_rows=1).column("amount") == [10, 5]
+@pytest.mark.parametrize(
+    ("end", "footer_rows"),
+    [
+        ("Total,,15.50,9\n\n", 1),
+        (",Grand total,15.51,\n", 1),
+        ("TOTAL,,15.5,\nPrinted on Monday\n", 2),
+    ],
+)
+def test_a_total_row_that_adds_up_is_asked_about(load, refusal, end, footer_rows):
+    content = "region,town,amount,rate\nN,a,10.25,1\nS,b,5.25,2\n" + end
+    assert "Line 4 is a total" in refusal(content)
+    assert f"(footer_rows) to {footer_rows} " in refusal(content)
+    assert sum(load(content, footer_rows=footer_rows).column("amount")) == 15.5
+    assert len(load(content, footer_rows=0).rows) == 2 + footer_rows
+
+
+def test_a_total_is_recognised_under_many_rows(refusal):
+    assert "Line 60002 is a total" in refusal("a,b\n" + "x,2\n" * 60_000 + "Total,120000\n")
+
+
+def test_a_last_row_that_is_only_called_total_is_pointed_out_and_kept(load):
+    table = load("company,amount\nShell,10\nEni,5\nTotal,16\n")
+    assert "Line 4 looks like a total" in table.notes
+    assert table.column("amount") == [10, 5, 16]
+
+
+@pytest.mark.parametrize("between", [0, 50_000])
+def test_a_line_of_utf8_among_cp1252_is_refused_unless_the_encoding_is_set(load, refusal, between):
+    content = ("a,b\nété,1\n" + "x,1\n" * between).encode("cp1252") + "é,2\n".encode()
+    assert f"Line {between + 3} is in UTF-8" in refusal(content)
+    assert load(content, encoding="cp1252").rows[-1] == ("Ã©", 2)
+
+
+def test_a_spreadsheets_day_number_is_explained_and_never_read_as_a_date(refusal):
+    asked = refusal("day,n\n45688,1\n", types={"day": "date"})
+    stray = refusal("day,n\n" + "2025-01-30,1\n" * 5 + "45688,1\n")
+    assert all("day number, probably for 2025-01-31" in said for said in (asked, stray))
 
 
 def test_an_unclosed_quote_does_not_swallow_rows(refusal):
@@ -135,9 +168,9 @@ def test_impossible_options_are_refused(options):
         ImportOptions(**options)
 
 
-def test_a_preview_shows_the_file_beside_its_question(connection):
+def test_a_preview_shows_the_file_beside_its_question():
     file = io.BytesIO(b"day;amount\n01/02/2025;1,5\n")
-    shown = preview(connection.cursor(), file, "a.csv", ImportOptions())
+    shown = preview(file, "a.csv", ImportOptions())
     assert "date_order" in str(shown.problem)
     assert (shown.settings.delimiter, shown.settings.decimal) == (";", ",")
     assert shown.settings.date_order is None

@@ -248,6 +248,21 @@ def test_a_table_is_replaced_only_after_the_warning(shop, pages, url):
     assert shop.rows("sales") == [("x", 1)]
 
 
+def test_a_file_too_long_to_preview_can_still_be_imported(shop, pages, url, monkeypatch):
+    monkeypatch.setattr("runs.views.upload.PREVIEW_SECONDS", 0)
+    preview = upload(pages, url, b"a,b\nx,1\n")
+    assert "too long to be previewed" in words(pages.get(preview))
+    started(shop, pages.post(preview, {"name": "ledger", "import": "1"}))
+    assert shop.rows("ledger") == [("x", 1)]
+
+
+def test_a_total_row_is_asked_about_beside_its_field_and_can_be_kept(shop, pages, url):
+    preview = upload(pages, url, b"a,b\nx,1\ny,2\nTotal,3\n")
+    assert list(pages.get(preview).context["form"].errors) == ["footer_rows"]
+    started(shop, pages.post(preview, {"name": "ledger", "import": "1", "footer_rows": "0"}))
+    assert len(shop.rows("ledger")) == 3
+
+
 def test_a_held_file_that_is_no_upload_is_neither_shown_nor_imported(shop, pages, url):
     held = shop.documents.hold(uuid4().hex, io.BytesIO(b"a,b\nunpublished,1\n"))
     for token in (held, f"uploads-{held}", "uploads-/../x"):
