@@ -10,9 +10,10 @@ from django.db import DatabaseError, connection, connections
 from django.db.migrations.executor import MigrationExecutor
 from psycopg import sql
 
-from macroportal.launcher.binaries import OLDEST_VERSION
 from macroportal.launcher.errors import LaunchError
 from macroportal.launcher.postgres import EmbeddedPostgres
+from macroportal.launcher.requirements import check_server, reason_of
+from macroportal.messages import Problem
 
 SETUP_LOCK = int.from_bytes(b"set up")
 
@@ -49,7 +50,7 @@ def migrate() -> None:
             try:
                 call_command("migrate", interactive=False, verbosity=0)
             except DatabaseError as error:
-                raise LaunchError(f"Cannot migrate the database: {_one_line(error)}") from error
+                raise LaunchError(f"Cannot migrate the database: {reason_of(error)}") from error
 
 
 def _connect() -> psycopg.Connection:
@@ -59,27 +60,12 @@ def _connect() -> psycopg.Connection:
         )
     except psycopg.Error as error:
         advice = "" if settings.EMBEDDED_DATABASE else " Check MACROPORTAL_DATABASE_URL."
-        raise LaunchError(f"Cannot reach the database: {_one_line(error)}.{advice}") from error
+        raise LaunchError(f"Cannot reach the database: {reason_of(error)}.{advice}") from error
 
 
 def _check_server() -> None:
     with _connect() as server:
-        version = server.info.server_version // 10_000
-        if version < OLDEST_VERSION:
-            raise LaunchError(
-                f"The database is PostgreSQL {version}. Use {OLDEST_VERSION} or later."
-            )
-        rights = server.execute(
-            "SELECT rolsuper OR rolcreatedb AND rolcreaterole FROM pg_roles"
-            " WHERE rolname = current_user"
-        )
-        if rights.fetchone() != (True,):
-            role = sql.Identifier(server.info.user).as_string()
-            raise LaunchError(
-                f"The role {role} cannot create projects' databases and roles. "
-                f"Have an administrator run: ALTER ROLE {role} CREATEDB CREATEROLE"
-            )
-
-
-def _one_line(error: Exception) -> str:
-    return str(error).partition("\n")[0].removeprefix("connection failed: ")
+        try:
+            check_server(server)
+        except Problem as problem:
+            raise LaunchError(f"Cannot use the database. {problem}") from None

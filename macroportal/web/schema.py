@@ -47,8 +47,6 @@ class AutoSchema(openapi.AutoSchema):
             for status, response in operation["responses"].items():
                 if response["description"] in ("", "No response body"):
                     response["description"] = MEANINGS[status]
-                # A schema describes one YAML document, and an export is a stream of them.
-                response.get("content", {}).get("application/yaml", {}).pop("schema", None)
         return operation
 
     def _map_basic_serializer(self, serializer: Any, direction: Any) -> dict[str, Any]:

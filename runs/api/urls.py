@@ -1,4 +1,4 @@
-from django.urls import include, path, re_path
+from django.urls import URLPattern, URLResolver, include, path, re_path
 
 from runs.api import runs, schedules, starting
 
@@ -9,7 +9,7 @@ scheduling = [
     path("<int:id>/resume/", schedules.ResumeSchedule.as_view(), name="api_resume_schedule"),
 ]
 
-in_project = [
+in_project: list[URLPattern | URLResolver] = [
     path("tables/", starting.Tables.as_view(), name="api_tables"),
     path("runs/", runs.RunList.as_view(), name="api_runs"),
     path("workflows/<str:name>/runs/", starting.StartRun.as_view(), name="api_start_run"),

@@ -9,9 +9,9 @@ from django.utils.translation import gettext as _
 
 from macroportal.messages import Problem
 from macroportal.projects.forms import VALUE_TYPES
-from macroportal.warehouse.values import DIMENSION, UNTYPED, ScalarType, Value
+from macroportal.warehouse.values import UNTYPED, ScalarType, Value
 from macroportal.web.errors import translated
-from macroportal.web.notation import standard
+from macroportal.web.notation import typed_value
 from workflows.definition.calling import FanOut, Loop
 from workflows.models import Workflow
 
@@ -45,12 +45,7 @@ class ValueField(forms.CharField):
         if value is None or text == (self.default.text or "").replace("\r\n", "\n"):
             return None
         try:
-            if self.kind == UNTYPED:
-                return Value.from_json(text or None)
-            if self.kind == ScalarType.STRING:
-                return Value.parse(self.kind, text)
-            plain = text if self.kind == DIMENSION else standard(text.strip())
-            return Value.parse(self.kind, plain or None)
+            return typed_value(self.kind, text)
         except Problem as problem:
             raise forms.ValidationError(translated(problem.message)) from None
 

@@ -9,7 +9,6 @@ from psycopg.conninfo import conninfo_to_dict
 from macroportal.projects import services, sizes
 from macroportal.projects.documents import Documents
 from macroportal.projects.models import Project, Server
-from macroportal.projects.services import servers
 from tests.databases import changed_url, random_name
 
 ADD = "/admin/projects/server/add/"
@@ -44,7 +43,7 @@ def test_a_server_is_checked_when_it_is_saved(office, url, tmp_path, monkeypatch
         finally:
             main.execute(sql.SQL("revoke all on database {} from {}").format(database, role))
             main.execute(sql.SQL("drop role {}").format(role))
-    monkeypatch.setattr(servers, "OLDEST_VERSION", 99)
+    monkeypatch.setattr("macroportal.launcher.requirements.OLDEST_VERSION", 99)
     assert "Use 99 or later" in refusal(office, url)
 
 

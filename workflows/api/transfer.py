@@ -17,7 +17,7 @@ from macroportal.projects.models import Role
 from macroportal.web.endpoints import Endpoint, validated
 from macroportal.web.responses import as_attachment
 from macroportal.web.schema import errors
-from workflows.api.workflows import ETAG, IF_MATCH, _based_on, document_response
+from workflows.api.etags import ETAG, IF_MATCH, based_on, document_response
 from workflows.definition.document import Document
 from workflows.definition.fields import Model, Name, field
 from workflows.definition.validation import validate
@@ -26,6 +26,8 @@ from workflows.services import saving, transfer
 from workflows.services.finding import get_workflow
 
 YAML = "application/yaml"
+# The schema of a YAML body would describe one document, and an export is a stream of them.
+FILE = "application/octet-stream"
 
 
 class FileParser(BaseParser):
@@ -72,14 +74,13 @@ class Export(Endpoint):
     @extend_schema(
         operation_id="export_workflows",
         parameters=[OpenApiParameter("name", many=True, description="All of them if left out.")],
-        responses={(200, YAML): OpenApiTypes.BINARY, **errors(404)},
+        responses={(200, FILE): OpenApiTypes.BINARY, **errors(404)},
     )
     def get(self, request: Request, slug: str) -> HttpResponse:
-        """One YAML document for each workflow."""
+        """A file in UTF-8, with one YAML document for each workflow."""
         project = get_project(request.user, slug)
         text = transfer.export(project, request.query_params.getlist("name"))
-        response = HttpResponse(text, content_type=f"{YAML}; charset=utf-8")
-        return as_attachment(response, f"{slug}.yaml")
+        return as_attachment(HttpResponse(text, content_type=FILE), f"{slug}.yaml")
 
 
 @extend_schema(tags=["workflows"])
@@ -136,7 +137,7 @@ class RestoreRevision(Endpoint):
         """Save it again as the latest revision, under the workflow's present name."""
         workflow = get_workflow(get_project(request.user, slug, Role.EDITOR), name)
         revision = get_object_or_404(workflow.revisions, number=number)
-        return document_response(saving.restore(request.user, revision, _based_on(request)))
+        return document_response(saving.restore(request.user, revision, based_on(request)))
 
 
 @extend_schema(tags=["workflows"])

@@ -1,16 +1,17 @@
 from collections.abc import Callable
 from typing import Any, ClassVar
 
-from drf_spectacular.utils import OpenApiParameter, extend_schema, extend_schema_view
+from drf_spectacular.utils import extend_schema, extend_schema_view
 from rest_framework import serializers
 from rest_framework.request import Request
 from rest_framework.response import Response
 
-from macroportal.messages import Invalid, Message, Problem
+from macroportal.messages import Invalid, Message
 from macroportal.projects.access import Actor, get_project
 from macroportal.projects.models import Role
 from macroportal.web.endpoints import Endpoint
 from macroportal.web.schema import errors
+from workflows.api.etags import ETAG, IF_MATCH, based_on, document_response
 from workflows.api.schema import WorkflowRequest
 from workflows.definition.document import Document
 from workflows.definition.validation import validate
@@ -18,28 +19,11 @@ from workflows.models import Workflow
 from workflows.services import converting, saving
 from workflows.services.finding import get_workflow
 
-ETAG = OpenApiParameter(
-    "ETag",
-    location=OpenApiParameter.HEADER,
-    description="The revision's number, for `If-Match`.",
-    required=True,
-    response=[200, 201],
-)
-IF_MATCH = OpenApiParameter(
-    "If-Match",
-    location=OpenApiParameter.HEADER,
-    description="The ETag that the workflow was read with. A newer revision gives 409.",
-)
-
 
 class WorkflowEntrySerializer(serializers.ModelSerializer[Workflow]):
     class Meta:
         model = Workflow
         fields = ["name", "type", "description", "revision", "updated_at"]
-
-
-def document_response(workflow: Workflow, status: int = 200) -> Response:
-    return Response(workflow.document.to_json(), status, headers={"ETag": f'"{workflow.revision}"'})
 
 
 @extend_schema(tags=["workflows"])
@@ -77,7 +61,7 @@ class WorkflowDetail(Endpoint):
         if "ports" not in data and not document.is_macro:
             present = project.workflows.filter(name=name).first()
             document = document.changed(ports=present.document.ports) if present else document
-        workflow, created = saving.put(request.user, project, document, _based_on(request))
+        workflow, created = saving.put(request.user, project, document, based_on(request))
         return document_response(workflow, 201 if created else 200)
 
     @extend_schema(operation_id="delete_workflow", responses={204: None, **errors(403, 404, 409)})
@@ -120,10 +104,3 @@ class Demote(Conversion):
     """The ports stay stored. Callers fail with “not a macro” until the next conversion."""
 
     convert = converting.demote
-
-
-def _based_on(request: Request) -> int | None:
-    tag = request.headers.get("If-Match", "*").removeprefix("W/").strip('"')
-    if tag != "*" and not (tag.isascii() and tag.isdigit() and len(tag) < 10):
-        raise Problem("If-Match takes the ETag that came with the workflow.")
-    return None if tag == "*" else int(tag)

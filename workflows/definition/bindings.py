@@ -107,7 +107,7 @@ def mismatches(
     ports: list[Port], inputs: dict[str, InputBinding], outputs: dict[str, OutputBinding]
 ) -> Iterator[tuple[FieldPath, Message]]:
     """The bindings that do not fit the macro's ports, as happens when the ports change."""
-    kinds = {(port.direction, port.name): port.kind for port in ports}
+    kinds = {(port.direction, str(port.name)): port.kind for port in ports}
     for name, given in inputs.items():
         kind = kinds.get((Direction.INPUT, name))
         if kind is None:

@@ -242,7 +242,7 @@ def texts(thing: object, path: FieldPath = ()) -> Iterator[tuple[FieldPath, Text
         case Value(text=str(text)) if thing.type == UNTYPED:
             yield path, Template(text)
         case BaseModel() | dict():
-            for key, inner in dict(thing).items():
+            for key, inner in thing.items() if isinstance(thing, dict) else thing:
                 yield from texts(inner, (*path, key))
         case list():
             for index, inner in enumerate(thing):

@@ -101,8 +101,7 @@ class Step(Model):
 
     @cached_property
     def texts(self) -> list[tuple[FieldPath, Text]]:
-        own = {name: getattr(self, name) for name in type(self).model_fields}
-        return list(texts(own))
+        return list(texts(self))
 
     def variables_used(self) -> Iterator[tuple[FieldPath, str]]:
         """The variables that must exist before the step runs."""

@@ -15,9 +15,9 @@ from macroportal.messages import FieldPath, Invalid, Message, Problem
 from macroportal.projects.forms import VALUE_TYPES
 from macroportal.warehouse.values import DIMENSION, ScalarType, Value
 from macroportal.web.errors import add_problem, translated
+from macroportal.web.notation import typed_value
 from workflows.definition.document import Document
 from workflows.definition.ports import Direction, Kind, Port
-from workflows.forms.values import typed_value
 from workflows.forms.workflow import LinesField
 from workflows.models import DIRECTIONS, KINDS
 

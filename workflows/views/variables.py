@@ -1,39 +1,27 @@
 """A workflow's own variables."""
 
-from dataclasses import dataclass
-from datetime import date
-from decimal import Decimal
 from typing import Any
 
 from django.http import Http404, HttpRequest, HttpResponse
 from django.utils.translation import gettext as _
 
 from macroportal.messages import Invalid, Message
-from macroportal.projects.forms import VALUE_TYPES, ValueForm, VariableForm
+from macroportal.projects.forms import ValueForm, VariableForm
 from macroportal.projects.models import Role
-from macroportal.warehouse.values import UNTYPED, ScalarType, Value
+from macroportal.projects.variable_rows import VariableRow, variable_row
+from macroportal.warehouse.values import UNTYPED, Value
 from macroportal.web.dialogs import Question
 from macroportal.web.errors import at_field
+from macroportal.web.notation import typed_value
 from workflows.definition.document import Document
 from workflows.definition.fields import Identifier
-from workflows.forms.values import typed_value
 from workflows.models import Workflow
 from workflows.services import saving
 from workflows.views.revising import ask_and_save, find
 
 
-@dataclass(frozen=True)
-class Row:
-    name: str
-    type: str
-    value: object
-
-
-def variable_rows(document: Document) -> list[Row]:
-    return [
-        Row(name, str(VALUE_TYPES[value.type_name or UNTYPED]), _shown(value))
-        for name, value in document.variables.items()
-    ]
+def variable_rows(document: Document) -> list[VariableRow]:
+    return [variable_row(name, value) for name, value in document.variables.items()]
 
 
 def workflow_variable_add(request: HttpRequest, slug: str, name: str) -> HttpResponse:
@@ -100,11 +88,3 @@ def _set(
         value = typed_value(answer["type"], answer["value"])
     document = workflow.document.changed(variables=workflow.document.variables | {key: value})
     return saving.update(request.user, workflow, document, shown)
-
-
-def _shown(value: Value) -> object:
-    if value.text and value.type_name == ScalarType.DECIMAL:
-        return Decimal(value.text)
-    if value.text and value.type_name == ScalarType.DATE:
-        return date.fromisoformat(value.text)
-    return value.plain

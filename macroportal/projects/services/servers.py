@@ -3,7 +3,7 @@
 import psycopg
 from psycopg.conninfo import conninfo_to_dict
 
-from macroportal.launcher.binaries import OLDEST_VERSION
+from macroportal.launcher.requirements import check_server, reason_of
 from macroportal.messages import Conflict, Message, Problem
 from macroportal.projects import audit
 from macroportal.projects.access import Actor, require_administrator
@@ -34,24 +34,8 @@ def delete_server(user: Actor, server: Server) -> None:
 
 def _check(server: Server) -> None:
     with _connect(server.url) as connection:
-        version = connection.info.server_version // 10_000
-        [(role, may_create, databases)] = connection.execute(
-            "select quote_ident(rolname), rolsuper or rolcreatedb and rolcreaterole,"
-            " array(select datname::text from pg_database)"
-            " from pg_roles where rolname = current_user"
-        )
-    if version < OLDEST_VERSION:
-        raise Problem(
-            "This is PostgreSQL %(version)s. Use %(oldest)s or later.",
-            version=version,
-            oldest=OLDEST_VERSION,
-        )
-    if not may_create:
-        raise Problem(
-            "This role cannot create projects’ databases and roles. Have it changed with: "
-            "ALTER ROLE %(role)s CREATEDB CREATEROLE",
-            role=role,
-        )
+        check_server(connection)
+        databases = {name for (name,) in connection.execute("select datname from pg_database")}
     for project in server.projects.all() if server.pk else ():
         if project.database.name not in databases:
             raise Problem(
@@ -71,6 +55,5 @@ def _connect(url: str) -> psycopg.Connection:
     try:
         return psycopg.connect(url, autocommit=True, connect_timeout=CONNECT_SECONDS)
     except (psycopg.Error, UnicodeError) as error:
-        reason = str(error).partition("\n")[0].removeprefix("connection failed: ")
-        message = Message("The server cannot be reached: %(reason)s", reason=reason)
+        message = Message("The server cannot be reached: %(reason)s", reason=reason_of(error))
         raise Problem.of(message) from None

@@ -1,6 +1,3 @@
-from dataclasses import dataclass
-from datetime import date
-from decimal import Decimal
 from typing import Any
 
 from django.http import HttpRequest, HttpResponse
@@ -11,27 +8,22 @@ from django.utils.translation import gettext as _
 from macroportal.messages import Invalid, Message
 from macroportal.projects import services
 from macroportal.projects.access import get_project
-from macroportal.projects.forms import VALUE_TYPES, ValueForm, VariableForm
-from macroportal.projects.models import Project, Role, Variable
-from macroportal.warehouse.values import DIMENSION, UNTYPED, ScalarType, Value
+from macroportal.projects.forms import ValueForm, VariableForm
+from macroportal.projects.models import Project, Role
+from macroportal.projects.variable_rows import variable_row
+from macroportal.warehouse.values import UNTYPED
 from macroportal.web.dialogs import Question, ask
 from macroportal.web.errors import at_field
 from macroportal.web.listing import page_of, search_text
-from macroportal.web.notation import standard
+from macroportal.web.notation import typed_value
 from macroportal.web.responses import finish, render_page
-
-
-@dataclass(frozen=True)
-class Row:
-    name: str
-    type: str
-    value: object
 
 
 def variable_list(request: HttpRequest, slug: str) -> HttpResponse:
     project = get_project(request.user, slug)
     page = page_of(request, project.variables.filter(name__icontains=search_text(request)))
-    context = {"project": project, "page": page, "rows": list(map(_row, page))}
+    rows = [variable_row(variable.name, variable.typed) for variable in page]
+    context = {"project": project, "page": page, "rows": rows}
     return render_page(request, "projects/variable_list.html", context, "listing")
 
 
@@ -82,23 +74,8 @@ def variable_delete(request: HttpRequest, slug: str, name: str) -> HttpResponse:
 def _save(
     request: HttpRequest, project: Project, name: str, answer: dict[str, Any]
 ) -> HttpResponse:
-    kind, text = answer["type"], answer["value"]
-    if kind not in (ScalarType.STRING, DIMENSION, UNTYPED):
-        text = standard(text.strip())
-    if kind != ScalarType.STRING:
-        text = text or None
     with at_field("value"):
-        value = Value.from_json(text) if kind == UNTYPED else Value.parse(kind, text)
+        value = typed_value(answer["type"], answer["value"])
     services.set_variable(request.user, project, name, value)
     url = reverse("variable_list", args=[project.slug])
     return finish(request, url, _("The variable was saved."))
-
-
-def _row(variable: Variable) -> Row:
-    value = variable.typed
-    shown: object = value.plain
-    if value.text and value.type_name == ScalarType.DECIMAL:
-        shown = Decimal(value.text)
-    elif value.text and value.type_name == ScalarType.DATE:
-        shown = date.fromisoformat(value.text)
-    return Row(variable.name, str(VALUE_TYPES[value.type_name or UNTYPED]), shown)

@@ -1,15 +1,14 @@
 from argparse import ArgumentParser
 from typing import Any
 
-from django.contrib.auth.models import User
 from django.core.management.base import BaseCommand, CommandError
 from django.db.models import Count
 
 from macroportal.messages import Invalid, Message, Problem
-from macroportal.projects.models import Project, Role
 from runs import health
 from runs.models import Run, State, StepRun
 from runs.services import control, starting
+from workflows.management.arguments import acting_user, project_named
 
 
 class Command(BaseCommand):
@@ -25,9 +24,7 @@ class Command(BaseCommand):
     def handle(
         self, *args: Any, project: str, workflow: str, var: list[str], user: str | None, **_: Any
     ) -> None:
-        found = Project.objects.filter(slug=project).first()
-        if found is None:
-            raise CommandError(f"There is no project with the slug “{project}”.")
+        found = project_named(project)
         chosen = found.workflows.filter(name=workflow).first()
         if chosen is None:
             raise CommandError(f"The project has no workflow “{workflow}”.")
@@ -35,7 +32,7 @@ class Command(BaseCommand):
             raise CommandError(f"Write --var as NAME=VALUE, not “{bad[0]}”.")
         if not health.summary().takes_work:
             raise CommandError("No worker is running. Start `macroportal serve` or `worker` first.")
-        actor = _actor(found, user)
+        actor = acting_user(found, user)
         try:
             run = starting.start(actor, chosen, dict(pair.split("=", 1) for pair in var))
         except Invalid as invalid:
@@ -65,15 +62,6 @@ class Command(BaseCommand):
                 if shown.get(step.path) != line:
                     shown[step.path] = line
                     self.stdout.write(line)
-
-
-def _actor(project: Project, name: str | None) -> User:
-    roles = [Role.EDITOR, Role.OWNER] if name else [Role.OWNER]
-    members = project.members.filter(role__in=roles, user__is_active=True).order_by("pk")
-    member = (members.filter(user__username=name) if name else members).first()
-    if member is None:
-        raise CommandError("Give --user the name of an editor or an owner of the project.")
-    return member.user
 
 
 def _line(step: StepRun, calls: int) -> str:

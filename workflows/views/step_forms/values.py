@@ -6,10 +6,10 @@ from django.utils.translation import gettext as _
 
 from macroportal.messages import Problem
 from macroportal.projects.forms import VALUE_TYPES
-from macroportal.warehouse.values import DIMENSION, UNTYPED, ScalarType, Value
+from macroportal.warehouse.values import UNTYPED, ScalarType, Value
 from macroportal.web.controls import ABSENT, Line, Slot
 from macroportal.web.errors import translated
-from macroportal.web.notation import standard
+from macroportal.web.notation import typed_value
 
 NULL = "null"
 
@@ -52,11 +52,8 @@ class TypedValue(Line):
             return (
                 Value.parse(ScalarType.STRING, None) if self.slot.optional else Value(UNTYPED, None)
             )
-        if self.type == UNTYPED or self.type not in self.types:
-            return Value.from_json(self.text)
-        if self.type in (ScalarType.STRING, DIMENSION):
-            return Value.parse(self.type, self.text)
-        return Value.parse(self.type, standard(self.text.strip()))
+        kind = self.type if self.type in self.types else UNTYPED
+        return typed_value(kind, self.text, empty_is_null=False)
 
 
 def _type_of(value: Value | None) -> str:
