@@ -9,7 +9,7 @@ from django.http import Http404
 from django.utils import timezone
 from django.utils.translation import gettext as _
 
-from macroportal.messages import Conflict
+from macroportal.messages import Conflict, Message
 from macroportal.projects import audit
 from macroportal.projects.access import Actor, require
 from macroportal.projects.models import Role
@@ -62,7 +62,7 @@ def stop(user: Actor, run: Run) -> None:
     if not active.update(stop_requested_at=timezone.now()):
         raise Conflict("The run has already ended.")
     lifecycle.end(run, State.STOPPED, None, Q(state=State.QUEUED), reconciled=True)
-    audit.record(user, run, audit.CHANGE, "stop")
+    audit.record(user, run, audit.CHANGE, Message("Asked it to stop."))
 
 
 def retry(user: Actor, run: Run, *, latest: bool = False) -> Run:
@@ -87,6 +87,7 @@ def retry(user: Actor, run: Run, *, latest: bool = False) -> Run:
                 raise Conflict("“%(name)s” has become a macro, and cannot be run.", name=last.name)
             again.revision, again.content = last.workflow.revision, last.workflow.content
             with_callees(again)
+        audit.record(user, last, audit.CHANGE, Message("Retried."))
         return enqueue(again)
 
 

@@ -11,7 +11,7 @@ from django.db.models import Exists, OuterRef, Q
 from django.utils import timezone
 
 from macroportal.messages import Problem
-from macroportal.projects.documents import Documents
+from macroportal.projects.documents import SAVING, Documents
 from macroportal.projects.models import Project
 from macroportal.warehouse import ledger, sessions
 from runs import queue
@@ -59,7 +59,7 @@ def expire() -> None:
     for project in Project.objects.select_related("server"):
         documents = Documents(project)
         for group in documents.held_groups():
-            if group.name.startswith(UPLOADS) and group.age > waiting_until:
+            if group.name.startswith((UPLOADS, SAVING)) and group.age > waiting_until:
                 documents.discard_group(group.name)
         with _reachable(project), sessions.writing(project.database) as session:
             ledger.prune_writes(session)

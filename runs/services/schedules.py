@@ -80,7 +80,8 @@ def set_paused(user: Actor, schedule: Schedule, paused: bool) -> Schedule:
             coming = cron.times_after(timezone.now(), schedule.cron, schedule.time_zone)
             schedule.next_at = None if paused else next(coming)
             schedule.save(update_fields=["next_at"])
-            audit.record(user, schedule, audit.CHANGE, "pause" if paused else "resume")
+            detail = Message("Paused.") if paused else Message("Resumed.")
+            audit.record(user, schedule, audit.CHANGE, detail)
     return schedule
 
 

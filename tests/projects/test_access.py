@@ -1,4 +1,5 @@
 import io
+from contextlib import closing
 
 import psycopg
 import pytest
@@ -171,3 +172,20 @@ def test_repeated_failed_sign_ins_are_throttled(owner):
     answer = Client().post("/sign-in/", {"username": "owner", "password": "owner's password"})
     assert answer.status_code == 429
     assert "Too many failed sign-ins" in answer.text
+
+
+def test_a_project_is_deleted_although_its_sessions_cannot_be_forced_out(
+    owner, project, monkeypatch, settings
+):
+    """As when autovacuum is at work, which no test can bring about at a chosen moment."""
+
+    def refuse_once(database):
+        monkeypatch.undo()
+        raise psycopg.errors.InsufficientPrivilege
+
+    monkeypatch.setattr(type(project.database), "drop", refuse_once)
+    with closing(project.database.connect()):
+        services.delete_project(owner, project)
+    with psycopg.connect(settings.MACROPORTAL_DATABASE_URL) as server:
+        names = "select datname from pg_database union all select rolname from pg_roles"
+        assert not [name for (name,) in server.execute(names) if project.key in name]
