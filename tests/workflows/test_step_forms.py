@@ -1,18 +1,23 @@
 """Step forms, as a browser would fill them in and send them."""
 
+from enum import EnumType
 from html.parser import HTMLParser
+from typing import Literal, get_args, get_origin
 
 import pytest
 from django.contrib.auth.models import User
 from django.test import Client
 from django.urls import reverse
+from django.utils.functional import Promise
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from pydantic import BaseModel
 
 from macroportal.projects.services import set_member
 from macroportal.warehouse.values import Value
 from tests.fixtures import call, fan_out, port, query, total_macro
 from workflows.definition.step import Step
+from workflows.views.step_forms.choices import LABELS
 from workflows.views.step_forms.definitions import DefinitionForm
 
 
@@ -240,3 +245,23 @@ def test_a_viewer_reads_the_form_and_cannot_send_it(shop):
     assert '<fieldset id="fields" disabled>' in form.text
     assert "<button" not in form.text.partition('id="definition"')[2].partition("</form>")[0]
     assert form.client.post(form.url, form.fields).status_code == 403
+
+
+def choices_in(annotation):
+    if get_origin(annotation) is Literal:
+        yield from get_args(annotation)
+    elif isinstance(annotation, EnumType):
+        yield from (member.value for member in annotation)
+    elif isinstance(annotation, type) and issubclass(annotation, BaseModel):
+        for name, field in annotation.model_fields.items():
+            if not (name == "type" and issubclass(annotation, Step)):
+                yield from choices_in(field.annotation)
+    else:
+        for inner in get_args(annotation):
+            yield from choices_in(inner)
+
+
+def test_every_choice_of_every_step_type_has_a_translatable_label():
+    choices = {choice for step in Step.types.values() for choice in choices_in(step)}
+    assert {"anti", "dmy", "count_distinct"} <= choices
+    assert [c for c in choices if not isinstance(LABELS.get(c), Promise)] == []

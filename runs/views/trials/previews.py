@@ -51,7 +51,7 @@ def _numbers(sample: previews.Sample) -> set[int]:
 
 def _settings(options: ImportOptions) -> list[tuple[str, str]]:
     return [
-        (_(ImportOptions.model_fields[key].title or key), label_of(value, str(value)))
+        (_(ImportOptions.model_fields[key].title or key), label_of(value))
         for key, value in options
         if type(value) in (str, int)
     ]

@@ -2,7 +2,6 @@
 
 from typing import Any
 
-from django.utils.translation import gettext
 from django.utils.translation import gettext_lazy as _
 
 from macroportal.projects.forms import VALUE_TYPES
@@ -16,6 +15,8 @@ LABELS = {
     "stop": _("Stop"),
     "fail": _("Fail"),
     "warn": _("Warn"),
+    "no_rows": _("No rows"),
+    "some_rows": _("At least one row"),
     "allow": _("Allow"),
     "all": _("All of them"),
     "any": _("At least one"),
@@ -73,6 +74,6 @@ LABELS = {
 }
 
 
-def label_of(value: Any, otherwise: str = "") -> str:
+def label_of(value: Any) -> str:
     key = str(getattr(value, "value", value))
-    return str(LABELS.get(key) or otherwise or gettext(key.replace("_", " ").capitalize()))
+    return str(LABELS.get(key, key))
