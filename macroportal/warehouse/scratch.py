@@ -29,6 +29,8 @@ class Scratch(Workspace):
         # The names in use, which saves asking for as long as only this class makes tables.
         self._names: set[str] | None = set()
         self._scripted = False
+        # The last table made, with its row count, until any other SQL runs.
+        self._made: tuple[str, int] | None = None
 
     def copy_in(self, name: str, reader: Workspace, query: sql.Composable) -> None:
         """Bring in a table input. `reader` runs the query, with the caller's rights."""
@@ -37,14 +39,17 @@ class Scratch(Workspace):
         self.session.defer(self.taking_over(table))
         self._note(name)
 
-    def view_in(self, name: str, reader: Workspace, query: sql.Composable) -> None:
+    def view_in(self, name: str, reader: Workspace, query: sql.Composable, *, sliced: bool) -> None:
         """Bring in an input that no step modifies, from rows that nobody changes."""
         # The barrier keeps a step's conditions off the other calls' rows, where they might fail.
-        reader.run(
-            sql.SQL(
-                "create view {0} with (security_barrier) as {1}; grant select on {0} to {2}"
-            ).format(self.table(name), query, self.session.database.role(self.role))
-        )
+        # It also hides the statistics from the planner, so a whole table goes without.
+        statement = sql.SQL(
+            "create view {0} with (security_barrier = {3}) as {1}; grant select on {0} to {2}"
+        ).format(self.table(name), query, self.session.database.role(self.role), sliced)
+        if sliced:
+            reader.run(statement)
+        else:
+            self.session.defer(reader.wrapped("run", statement))
         self._note(name)
 
     def create_empty(self, name: str, declared: Mapping[str, ScalarType | None]) -> None:
@@ -79,7 +84,7 @@ class Scratch(Workspace):
             raise Problem("The steps cannot run as one.")
         rows, moments = list(map(int, numbers[1::2])), map(float, numbers[::2])
         self.analyze(self.table(name), rows[-1])
-        self._note(name)
+        self._note(name, rows[-1])
         return [(n, end - start) for n, (start, end) in zip(rows, pairwise(moments), strict=True)]
 
     @contextmanager
@@ -138,7 +143,7 @@ class Scratch(Workspace):
 
     def rolled_back(self) -> None:
         super().rolled_back()
-        self._names = None
+        self._names = self._made = None
 
     def reserve(self, names: Iterable[str]) -> list[str]:
         checked = list(map(checked_name, names))
@@ -153,7 +158,7 @@ class Scratch(Workspace):
         if self.reserve([name]):
             return super().replace_table(name, query)
         rows = self.create_table(self.table(name), query)
-        self._note(name)
+        self._note(name, rows)
         return rows
 
     def move_in(self, schema: str, spare: str, name: str, *, replacing: bool) -> None:
@@ -164,7 +169,18 @@ class Scratch(Workspace):
         super().drop_table(name, missing_ok=missing_ok)
         self._names = None
 
-    def _note(self, name: str) -> None:
+    def wrapped(self, function: str, *statements: sql.Composable) -> sql.Composed:
+        self._made = None
+        return super().wrapped(function, *statements)
+
+    def row_count(self, table: Piece) -> int:
+        """Of a table that `hand_over` gave."""
+        if self._made and table.movable == (self.schema, self._made[0]):
+            return self._made[1]
+        return int(self.session.scalar(sql.SQL("select count(*) from {}").format(table.relation)))
+
+    def _note(self, name: str, rows: int | None = None) -> None:
+        self._made = None if rows is None else (name, rows)
         if self._names is not None:
             self._names.add(name)
 

@@ -48,7 +48,7 @@ class Workspace:
             raise missing_table(name)
         return found
 
-    def _wrapped(self, function: str, *statements: sql.Composable) -> sql.Composed:
+    def wrapped(self, function: str, *statements: sql.Composable) -> sql.Composed:
         """A call that runs SQL with this workspace's rights and no more."""
         texts = [self.search_path, *(statement.as_string() for statement in statements)]
         call = sql.SQL(f"select macroportal.{function}_as_{self.role}({{}})")
@@ -56,14 +56,14 @@ class Workspace:
 
     def run(self, statement: sql.Composable) -> int:
         """Run SQL that holds users' text or touches their tables. Returns its row count."""
-        return int(self.session.scalar(self._wrapped("run", statement)))
+        return int(self.session.scalar(self.wrapped("run", statement)))
 
     def run_script(self, script: sql.Composable) -> int:
         return self.run(script)
 
     def texts(self, query: sql.Composable, *first: sql.Composable) -> list[str | None]:
         """The values of a query with one column of type text, after an optional statement."""
-        return [text for (text,) in self.session.execute(self._wrapped("fetch", query, *first))]
+        return [text for (text,) in self.session.execute(self.wrapped("fetch", query, *first))]
 
     def rows(self, query: sql.Composable) -> list[dict[str, Any]]:
         """A query's rows by column name, with decimals and dates as their exact text."""

@@ -98,7 +98,7 @@ def _chains(macro: Document) -> Iterator[list[SqlQuery]]:
     if not all(map(_is_transparent, steps)):
         return
     written = [name for step in steps for name in step.writes]
-    taken = {port.name for port in macro.inputs} | {n for n in written if written.count(n) > 1}
+    taken = {str(port.name) for port in macro.inputs} | {n for n in written if written.count(n) > 1}
     needed = {str(port.name) for port in macro.outputs}
     chain: list[SqlQuery] = []
     for step in reversed(steps):

@@ -3,8 +3,6 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
-from psycopg import sql
-
 from macroportal.messages import Problem
 from macroportal.warehouse import dimensions
 from macroportal.warehouse.pieces import Piece
@@ -32,7 +30,7 @@ def collect(scratch: Scratch, call: BoundCall, overlay: Mapping[str, Value]) -> 
                 outputs.values[port.name] = _value(scratch, port, overlay)
             elif piece := _table(scratch, port):
                 tables[port.name] = piece.conformed(port.declared)
-                outputs.rows = (outputs.rows or 0) + _count(scratch, piece)
+                outputs.rows = (outputs.rows or 0) + scratch.row_count(piece)
     for name, destination in call.destinations().items():
         pieces = [tables[port] for port in destination.ports if port in tables]
         pieces += _row_of_values(call, destination, outputs.values)
@@ -60,10 +58,6 @@ def _table(scratch: Scratch, port: Port) -> Piece | None:
         scratch.create_empty(port.name, port.declared)
         return scratch.hand_over(port.name)
     return piece
-
-
-def _count(scratch: Scratch, piece: Piece) -> int:
-    return int(scratch.session.scalar(sql.SQL("select count(*) from {}").format(piece.relation)))
 
 
 def _row_of_values(

@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from psycopg import sql
+from pydantic import TypeAdapter
 
 from macroportal.warehouse.copies import Copy
 from macroportal.warehouse.names import PROJECT_SCHEMA
@@ -43,11 +44,7 @@ class Stage:
 
     @classmethod
     def from_json(cls, data: dict[str, Any]) -> "Stage":
-        inputs = {
-            port: {name: Staged(**s | {"copy": Copy(**s["copy"])}) for name, s in tables.items()}
-            for port, tables in data["inputs"].items()
-        }
-        return cls(**data | {"inputs": inputs})
+        return TypeAdapter(cls).validate_python(data)
 
     def staged(self, port: str, table: str) -> Staged | None:
         return self.inputs.get(port, {}).get(table)
@@ -85,9 +82,12 @@ class StagedSources(Sources):
         source = (
             self._piece(staged.copy.name, table) if staged else Piece.of_table(self.caller, table)
         )
-        query = select(source, call.step.inputs[port.name], call.scope, self._reader, port.declared)
-        bring = scratch.view_in if staged and staged.viewed else scratch.copy_in
-        bring(port.name, self._reader, query)
+        binding = call.step.inputs[port.name]
+        query = select(source, binding, call.scope, self._reader, port.declared)
+        if staged and staged.viewed:
+            scratch.view_in(port.name, self._reader, query, sliced=binding.filter is not None)
+        else:
+            scratch.copy_in(port.name, self._reader, query)
 
     def _piece(self, name: str, table: str) -> Piece:
         if name not in self._pieces:

@@ -9,7 +9,7 @@ import psycopg
 os.environ["DJANGO_SETTINGS_MODULE"] = "tests.settings"
 django.setup()
 
-from tests.benchmarks import fan_outs, transfers  # noqa: E402
+from tests.benchmarks import crowd, fan_outs, pages, transfers  # noqa: E402
 from tests.benchmarks.bench import Bench  # noqa: E402
 from tests.server import Server  # noqa: E402
 
@@ -19,6 +19,8 @@ PARTS = {
     "latency": fan_outs.latency,
     "shapes": fan_outs.shapes,
     "files": transfers.measure,
+    "pages": pages.measure,
+    "crowd": crowd.measure,
 }
 
 parser = argparse.ArgumentParser(prog="python -m tests.benchmarks")

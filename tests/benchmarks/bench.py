@@ -2,7 +2,9 @@
 
 import time
 from contextlib import contextmanager
+from statistics import quantiles
 
+import httpx
 import psutil
 import psycopg
 
@@ -61,6 +63,20 @@ class Bench(Remote):
 
     def close(self):
         self.api.delete(self.base)
+
+
+def signed_in(server, account):
+    """A client for the pages."""
+    client = httpx.Client(base_url=server.url, timeout=60, trust_env=False, follow_redirects=True)
+    client.get("/sign-in/")
+    form = {"username": account.name, "password": account.password}
+    client.post("/sign-in/", data=form | {"csrfmiddlewaretoken": client.cookies["csrftoken"]})
+    assert "sessionid" in client.cookies
+    return client
+
+
+def p95_milliseconds(seconds):
+    return 1000 * quantiles(seconds, n=20, method="inclusive")[-1]
 
 
 def timed(action):
