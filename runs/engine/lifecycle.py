@@ -5,7 +5,6 @@ from uuid import UUID
 from django.db import connection, transaction
 from django.db.models import Exists, Func, OuterRef, Q, QuerySet
 from django.db.models.functions import Now
-from django.dispatch import Signal
 from django.utils import timezone
 
 from macroportal.messages import Message
@@ -17,8 +16,6 @@ from runs.models.run import ACTIVE
 EXECUTE_TASK = "runs.engine.tasks.execute"
 # Tells waiting requests that a run has ended; the payload is its id.
 ENDED_CHANNEL = "macroportal_run_ended"
-# Sent once for each run, with `run`, after the commit that ended it.
-run_ended = Signal()
 
 
 def send(run: UUID) -> None:
@@ -89,8 +86,7 @@ def end(
             send(follower)
         with connection.cursor() as cursor:
             cursor.execute("select pg_notify(%s, %s)", [ENDED_CHANNEL, str(run.id)])
-        run.state, run.error = state, ending["error"]
-        transaction.on_commit(lambda: run_ended.send_robust(Run, run=run))
+        run.state = state
     return True
 
 

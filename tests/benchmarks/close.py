@@ -68,7 +68,8 @@ def load(bench, shape):
             round((1 + random() * 40)::numeric, 2) as unit_cost from generate_series(1, 1000) id;
         create table sales as select id::bigint as order_id,
             'R' || lpad(floor(({shape.region_of}) * {shape.regions})::text, 4, '0') as region,
-            (date '2026-01-01' + floor(random() * {shape.months}) * interval '1 month')::date as month,
+            (date '2026-01-01' + floor(random() * {shape.months}) * interval '1 month')::date
+                as month,
             1 + floor(random() * 1000)::int as product_id, 1 + floor(random() * 9)::int as qty,
             round((5 + random() * 95)::numeric, 2) as price {extra}
         from (select id, random() as u from generate_series(1, {shape.rows}) id) numbers;
@@ -107,7 +108,7 @@ def load(bench, shape):
 
 
 def baseline(bench, shape):
-    """For each driver row: a schema, copies of both inputs, the steps, and the result copied out."""
+    """For each driver row: a schema, copies of both inputs, the steps, the result copied out."""
     with bench.connect() as connection:
         cursor = connection.execute("table driver")
         rows = [dict(zip([c.name for c in cursor.description], row, strict=True)) for row in cursor]
@@ -222,7 +223,8 @@ OTHER_SHAPES = {
         driver="select distinct 'Z' || right(region, 1) as zone, month from sales",
         keys=("zone", "month"),
         filter="region in (select member from {geo}) and month = {month}",
-        plain_filter="region in (select region from public.zones where zone = {zone}) and month = {month}",
+        plain_filter="region in (select region from public.zones where zone = {zone}) "
+        "and month = {month}",
     ),
     "skewed slices": Shape(**_MEDIUM, region_of="u ^ 12"),
     "a 50-column source, 4 taken": Shape(**_MEDIUM, extra_columns=44),
@@ -240,6 +242,7 @@ OTHER_SHAPES = {
         2_400_000,
         regions=20,
         months=12,
-        driver="select distinct region, month from sales where region < 'R0003' and month = '2026-03-01'",
+        driver="select distinct region, month from sales "
+        "where region < 'R0003' and month = '2026-03-01'",
     ),
 }

@@ -54,7 +54,8 @@ def _measure(bench, rounds):
             report(name, figure, f"{limit} times", mine / theirs <= limit)
     assert (
         bench.execute(
-            "(table uploaded except all table sales) union all (table sales except all table uploaded)"
+            "(table uploaded except all table sales) "
+            "union all (table sales except all table uploaded)"
         )
         == []
     )

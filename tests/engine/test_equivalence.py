@@ -10,14 +10,16 @@ from tests.fixtures import call, fan_out, port, query, script, text_of, total_ma
 
 SOURCE = """
     select setseed({seed} / 100.0);
-    create table facts as select id, (array['a', 'A', 'b''s', '', null])[1 + floor(random() * 5)] as k,
+    create table facts as select id,
+        (array['a', 'A', 'b''s', '', null])[1 + floor(random() * 5)] as k,
         nullif(floor(random() * 7)::int, 6) as n, (array[1.0, 1.00, 2.5, null])[1 + id % 4] as d,
         round((random() * 9)::numeric, 2)::numeric(6, 2) as amount, random() as ratio,
         nullif(repeat('é', id % 3), '')::varchar(5) as "the note", {odd} as odd
     from generate_series(1, {rows}) id;
     create table wanted as select 'a' as k;
     create table cases as select row_number() over () as i, * from (
-        select k, n, d from (select distinct k, n, d from facts) f order by random() limit {calls}) c
+        select k, n, d from (select distinct k, n, d from facts) f
+        order by random() limit {calls}) c
 """
 FILTERS = [
     "k = {k}",

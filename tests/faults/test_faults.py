@@ -43,7 +43,10 @@ def test_a_killed_workers_run_fails_and_can_be_retried_and_no_other_is_touched(o
     remote.sql(f"{SALES}; create sequence go")
     remote.put(total_macro(*total_macro()["steps"], script("slow", "select pg_sleep(600)")))
     remote.put({"name": "doomed", "steps": [fan_out(concurrency=1)]})
-    waits = "do $$ begin while not (select is_called from go) loop perform pg_sleep(0.05); end loop; end $$"
+    waits = (
+        "do $$ begin while not (select is_called from go) "
+        "loop perform pg_sleep(0.05); end loop; end $$"
+    )
     remote.put(
         {"name": "other", "steps": [script("wait", waits), query("done", "done", "select 1 as x")]}
     )
@@ -79,7 +82,10 @@ def test_two_clusters_share_a_fan_out_on_a_second_server_and_one_may_die(tmp_pat
         remote.sql(
             f"{SALES}; delete from regions; insert into regions select generate_series(1, 160)"
         )
-        timed = "select {region} as region, clock_timestamp() as began, pg_sleep(0.2)::text, clock_timestamp() as ended"
+        timed = (
+            "select {region} as region, clock_timestamp() as began, "
+            "pg_sleep(0.2)::text, clock_timestamp() as ended"
+        )
         remote.put(total_macro(query("timed", "result", timed)))
         remote.put({"name": "main", "steps": [fan_out(mode="append", concurrency=4)]})
         arguments = {"env": server.env, "stdout": subprocess.PIPE, "text": True}
@@ -105,5 +111,8 @@ def test_two_clusters_share_a_fan_out_on_a_second_server_and_one_may_die(tmp_pat
 
 
 def workers_at(server, run):
-    text = "select distinct detail ->> 'worker' from runs_call where run_id = %s and state = 'succeeded'"
+    text = (
+        "select distinct detail ->> 'worker' from runs_call "
+        "where run_id = %s and state = 'succeeded'"
+    )
     return ask(server.database_url, text, run["id"])
