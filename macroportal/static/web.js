@@ -56,11 +56,18 @@ on("htmx:configRequest", ({ target, detail: { formData } }) => {
   for (const [name, value] of [...formData]) if (!value) formData.delete(name);
 });
 
-on("htmx:afterSwap", () => {
-  const dialog = document.querySelector("#dialog > dialog:not([open])");
+// A dialog that was opened as a whole page takes its answer in place, not in a modal over itself.
+on("htmx:beforeSwap", ({ detail }) => {
+  const sheet = detail.requestConfig.elt.closest("div.dialog");
+  if (sheet && detail.target.id === "dialog") Object.assign(detail, { target: sheet, selectOverride: "dialog > form" });
+});
+
+on("htmx:afterSwap", ({ target }) => {
+  const modal = document.querySelector("#dialog > dialog:not([open])");
+  modal?.addEventListener("close", () => modal.remove());
+  modal?.showModal();
+  const dialog = modal ?? (target.matches("div.dialog") && target);
   if (!dialog) return;
-  dialog.addEventListener("close", () => dialog.remove());
-  dialog.showModal();
   const control = ":is(input:not([type=hidden]), select, textarea):not([disabled], [readonly])";
   (dialog.querySelector("[aria-invalid]") ?? dialog.querySelector(control))?.focus();
 });

@@ -1,0 +1,10 @@
+// Starts Swagger UI on the API's schema.
+
+const domNode = document.getElementById("reference");
+
+// Swagger UI draws each path as a link inside a button, which a screen reader cannot announce.
+const pathsAsText = ({ React }) => ({
+  components: { DeepLink: ({ text }) => React.createElement("span", null, text) },
+});
+
+SwaggerUIBundle({ domNode, url: domNode.dataset.schema, deepLinking: true, validatorUrl: null, plugins: [pathsAsText] });
