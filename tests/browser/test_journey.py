@@ -1,0 +1,205 @@
+"""From an empty project to a downloaded workbook, by clicks and typing alone, in each language."""
+
+from datetime import datetime
+
+import openpyxl
+import pytest
+from django.utils import translation
+from django.utils.translation import gettext as _
+from playwright.sync_api import expect
+
+from tests.browser.test_projects import press
+from tests.browser.test_step_forms import field, group
+
+LONG = 60_000
+FILES = {
+    "en-GB": (
+        "day,zone,country,amount\n"
+        '2026-01-15,Europe,France,"1,234.50"\n'
+        "2026-01-31,Europe,Spain,2000.25\n"
+        "2026-01-20,Amérique,Peru,10500\n"
+        "2026-02-14,Europe,France,999\n"
+    ).encode(),
+    "fr-FR": (
+        "day;zone;country;amount\r\n"
+        "15/01/2026;Europe;France;1 234,50\r\n"
+        "31/01/2026;Europe;Spain;2000,25\r\n"
+        "20/01/2026;Amérique;Peru;10 500\r\n"
+        "14/02/2026;Europe;France;999\r\n"
+    ).encode("cp1252"),
+}
+# The closing date, then the totals of France, Amérique and Europe up to that day.
+WRITTEN = {
+    "en-GB": ("2026-01-31", "1,234.50", "10,500.00", "3,234.75"),
+    "fr-FR": ("31/01/2026", "1 234,50", "10 500,00", "3 234,75"),
+}
+TOTAL = (
+    "select {closing} as closing, round(sum(amount), 2) as total from sales "
+    "where day <= {closing} and country in (select member from {geo})"
+)
+
+
+@pytest.fixture(params=FILES)
+def locale(request):
+    with translation.override(request.param[:2]):
+        yield request.param
+
+
+@pytest.fixture
+def page(browser, locale):
+    errors = []
+    context = browser.new_context(viewport={"width": 1280, "height": 800}, locale=locale)
+    context.on("console", lambda note: note.type == "error" and errors.append(note.text))
+    context.on("weberror", lambda event: errors.append(str(event.error)))
+    yield context.new_page()
+    context.close()
+    assert errors == []
+
+
+def follow(scope, name):
+    scope.get_by_role("link", name=name, exact=True).click()
+
+
+def open_tab(page, name):
+    follow(page.get_by_role("navigation", name=_("Project")), name)
+
+
+def sign_in(page, server, account):
+    page.goto(server.url)
+    page.get_by_label(_("Username")).fill(account.name)
+    page.get_by_label(_("Password")).fill(account.password)
+    press(page, _("Sign in"))
+
+
+def create(page, opener, name, confirmation):
+    press(page, opener)
+    dialog = page.get_by_role("dialog")
+    field(dialog, _("Name")).fill(name)
+    press(dialog, confirmation)
+
+
+def upload(page, content):
+    open_tab(page, _("Tables"))
+    follow(page, _("Upload a table"))
+    file = {"name": "sales.csv", "mimeType": "text/csv", "buffer": content}
+    page.get_by_label(_("File")).set_input_files(file)
+    expect(page.locator("#grid tbody")).to_contain_text("Amérique")
+    press(page, _("Import"))
+    page.wait_for_url("**/sales/rows/", timeout=LONG)
+
+
+def add_row(page, list_label, text):
+    rows = group(page, list_label).get_by_role("group")
+    count = rows.count()
+    press(group(page, list_label), _("Add a row"))
+    rows.nth(count).locator("input").first.fill(text)
+
+
+def save_step(page, name):
+    page.locator("[name=name]").fill(name)
+    press(page, _("Save"))
+    expect(page.locator(f'.bench [data-step="{name}"]')).to_be_visible()
+
+
+def build_macro(page):
+    open_tab(page, _("Workflows"))
+    create(page, _("New workflow"), "total", _("Create workflow"))
+    press(page, _("Convert to Advanced"))
+    press(page, _("Convert to Macro…"))
+    press(page.get_by_role("dialog"), _("Convert to Macro"))
+    for name, direction, kind in [
+        ("closing", "Input", "Scalar"),
+        ("geo", "Input", "Dimension"),
+        ("sales", "Input", "Table"),
+        ("result", "Output", "Table"),
+    ]:
+        press(page, _("Add Port"))
+        page.keyboard.type(name)
+        port = group(page, _("Port")).last
+        field(port, _("Direction")).select_option(label=_(direction))
+        field(port, _("Kind")).select_option(label=_(kind))
+    field(group(page, _("Port")).first, _("Type")).select_option(label=_("date"))
+    press(page, _("Save Ports"))
+    expect(page.get_by_text(_("The ports were saved."))).to_be_visible()
+
+    follow(page, _("Open editor"))
+    follow(page, _("SQL"))
+    page.locator(".sql-editor").first.click()
+    page.keyboard.insert_text(TOTAL)
+    field(page, _("Target table")).fill("result")
+    save_step(page, "sum")
+
+
+def bind(page, closing, geo, destination):
+    field(page, _("Macro to Run")).select_option("total")
+    field(group(page, "closing"), _("Value")).fill(closing)
+    field(group(page, "closing"), _("Read as")).select_option(label=_("date"))
+    field(group(page, "geo"), _("Value")).fill(geo)
+    expect(field(group(page, "sales"), _("Source table"))).to_have_value("sales")
+    field(page, _("Destination")).fill(destination)
+
+
+def build_caller(page, closing):
+    open_tab(page, _("Workflows"))
+    create(page, _("New workflow"), "close", _("Create workflow"))
+    follow(page, _("Open editor"))
+
+    follow(page, _("Load dimension"))
+    field(page, _("Dimension")).fill("Geography")
+    field(page, _("Source table")).fill("sales")
+    for level in ("zone", "country"):
+        add_row(page, _("Level columns"), level)
+    save_step(page, "geography")
+
+    follow(page, _("Macro: Run"))
+    bind(page, closing, "Geography:France", "france")
+    save_step(page, "once")
+
+    follow(page, _("Extract"))
+    field(page, _("Source table")).fill("sales")
+    add_row(page, _("Group by"), "zone")
+    field(page, _("Target table")).fill("zones")
+    save_step(page, "zones")
+
+    follow(page, _("Macro: Concurrent Run"))
+    field(page, _("Table")).fill("zones")
+    field(page, _("Concurrent Runs")).fill("2")
+    bind(page, closing, "Geography:{zone}", "totals")
+    add_row(page, _("Tag"), "zone")
+    save_step(page, "each")
+
+
+def expect_cells(page, *cells):
+    expect(page.locator("#grid tbody td:not(.filler)")).to_have_text(list(cells))
+
+
+def test_an_analyst_builds_a_macro_calls_it_and_downloads_its_figures(
+    page, locale, server, analyst, tmp_path
+):
+    closing, france, america, europe = WRITTEN[locale]
+    sign_in(page, server, analyst)
+    expect(page.locator("html")).to_have_attribute("lang", locale[:2])
+    create(page, _("New project"), "Journey", _("Create project"))
+    upload(page, FILES[locale])
+    build_macro(page)
+    build_caller(page, closing)
+
+    press(page, _("Run all"))
+    expect(page.locator("#run-state")).to_have_text(_("Succeeded"), timeout=LONG)
+    expect(page.locator("#counts")).to_contain_text(f"{_('Succeeded')} 2")
+    follow(page.locator("#run-written"), "france")
+    expect_cells(page, closing, france)
+    page.go_back()
+    follow(page.locator("#run-written"), "totals")
+    follow(page.locator("#grid"), "zone")
+    expect_cells(page, closing, america, "Amérique", closing, europe, "Europe")
+
+    page.locator("summary", has_text=_("Download")).click()
+    with page.expect_download() as download:
+        follow(page, _("Excel workbook"))
+    assert download.value.suggested_filename == "totals.xlsx"
+    download.value.save_as(tmp_path / "totals.xlsx")
+    header, *rows = openpyxl.load_workbook(tmp_path / "totals.xlsx").active.values
+    assert header == ("closing", "total", "zone")
+    day = datetime(2026, 1, 31)
+    assert sorted(rows) == [(day, 3234.75, "Europe"), (day, 10500, "Amérique")]
