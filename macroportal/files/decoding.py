@@ -22,15 +22,18 @@ codecs.register_error(_AS_NUL, lambda error: ("\0", getattr(error, "end", 0)))
 def detect_encoding(file: BinaryIO) -> str:
     # The library ranks by resemblance to prose, which puts cp1252 ahead of UTF-8 for a table
     # full of euro signs. So it only says which encodings fit, and our order ranks them.
+    block = _telling_block(file)
     matches = charset_normalizer.from_bytes(
-        _telling_block(file), cp_isolation=_ENCODINGS, threshold=100, preemptive_behaviour=False
+        block, cp_isolation=_ENCODINGS, threshold=100, preemptive_behaviour=False
     )
-    if not matches:
+    if not matches and b"\0" in block:
         raise Problem(
             "The file is neither a workbook nor text in UTF-8, UTF-16 or cp1252. "
             "If it is text, set its encoding (encoding)."
         )
-    return codecs.lookup(min((match.encoding for match in matches), key=_ENCODINGS.index)).name
+    # Text that fits none is refused by `read_lines`, which can name the line.
+    fitting = [match.encoding for match in matches] or _ENCODINGS
+    return codecs.lookup(min(fitting, key=_ENCODINGS.index)).name
 
 
 def _telling_block(file: BinaryIO) -> bytes:

@@ -125,6 +125,10 @@ def test_a_line_of_utf8_among_cp1252_is_refused_unless_the_encoding_is_set(load,
     assert load(content, encoding="cp1252").rows[-1] == ("Ã©", 2)
 
 
+def test_mixed_text_that_fits_no_encoding_is_refused_with_its_line(refusal):
+    assert "Line 3 has" in refusal("a,b\n”,1\n".encode() + b"\xe9,2\n")
+
+
 def test_a_spreadsheets_day_number_is_explained_and_never_read_as_a_date(refusal):
     asked = refusal("day,n\n45688,1\n", types={"day": "date"})
     stray = refusal("day,n\n" + "2025-01-30,1\n" * 5 + "45688,1\n")
