@@ -1,3 +1,4 @@
+import gc
 import os
 from importlib import import_module
 
@@ -8,3 +9,5 @@ os.environ.setdefault("DJANGO_SETTINGS_MODULE", "macroportal.settings")
 application = get_wsgi_application()
 # Loading the views before the server forks spares the first requests the wait.
 import_module(settings.ROOT_URLCONF)
+# A full collection would otherwise walk all that was imported, in the middle of some request.
+gc.freeze()

@@ -4,6 +4,7 @@ The stock cluster passes tasks and results through queues that its workers share
 tasks back from other clusters, and a worker that is killed with a queue's lock wedges the rest.
 """
 
+import gc
 import logging
 import signal
 import time
@@ -58,6 +59,8 @@ class Cluster(Sentinel):  # type: ignore[misc]
     def run(self) -> None:
         """Keep the pool full until SIGTERM, then give running tasks a moment to finish."""
         import_module("runs.engine.tasks")
+        # Spares each full collection in a worker the walk through all that was imported.
+        gc.freeze()
         connections.close_all()
         post_spawn.connect(_end_on_sigterm)
         for number in (signal.SIGTERM, signal.SIGINT):

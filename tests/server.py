@@ -6,10 +6,12 @@ import socket
 import subprocess
 import sys
 import time
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
 import httpx
+import psutil
 
 from macroportal.launcher.postgres import EmbeddedPostgres
 
@@ -96,6 +98,15 @@ class Server:
             self._clients.pop().close()
         self.process.terminate()
         return self.process.wait(90)
+
+    def worker_processes(self):
+        """The cluster's children, among the processes that this server started."""
+        found = []
+        for process in psutil.Process(self.process.pid).children(recursive=True):
+            with suppress(psutil.Error):
+                if "cluster" in process.cmdline() and "cluster" in process.parent().cmdline():
+                    found.append(process)
+        return found
 
     def command(self, *arguments, env=None, check=False):
         """Run a command on this installation and return the CompletedProcess."""

@@ -64,14 +64,16 @@ class Copier:
         return Copy(name, None, rows)
 
     def can_pack(self, keys: Sequence[str], calls: int) -> bool:
-        """Whether packing is exact for these types, and a sample shows that slices are large."""
+        """Whether packing is exact for these types, values are small and slices are large."""
         if not keys or any(
             column.base_type not in (_KEY_TYPES if column.name in keys else _PACKABLE_TYPES)
             for column in self.columns
         ):
             return False
         query = sql.SQL(
-            """select relkind = 'r' and not relhassubclass and not exists (
+            """select relkind = 'r' and not relhassubclass
+                and coalesce(pg_relation_size(reltoastrelid), 0) <= pg_relation_size(c.oid)
+                and not exists (
                 select from pg_attribute join pg_collation on pg_collation.oid = attcollation
                 where attrelid = c.oid and not collisdeterministic)
             from pg_class c where oid = {}::regclass"""

@@ -5,7 +5,6 @@ the ledger instead, so nothing is published twice. A *lineage* is a run and its 
 is one step of it; a *unit* is the step itself, one of its calls, or one of its destinations.
 """
 
-import hashlib
 import json
 import secrets
 from collections.abc import Sequence
@@ -16,6 +15,7 @@ from uuid import UUID
 
 from psycopg import sql
 
+from macroportal.warehouse.names import digest
 from macroportal.warehouse.pieces import comma
 from macroportal.warehouse.sessions import Session
 
@@ -39,12 +39,12 @@ class Ledger:
     def entry(self, job: str, unit: str, record: object) -> sql.Composed:
         """The statement that marks a unit as finished. It fails if another has already."""
         return sql.SQL("insert into macroportal.finished values ({}, {}, {}, {})").format(
-            self.lineage.hex, _digest(job), unit, json.dumps(record)
+            self.lineage.hex, digest(job), unit, json.dumps(record)
         )
 
     def claim(self, session: Session, job: str, unit: str) -> bool:
         """Mark a unit, unless it has been. Waits for a transaction that is marking it now."""
-        statement = self.entry(job, _digest(unit), None) + sql.SQL(" on conflict do nothing")
+        statement = self.entry(job, digest(unit), None) + sql.SQL(" on conflict do nothing")
         return session.execute(statement).rowcount == 1
 
     def read(self, session: Session, job: str, prefix: str) -> dict[str, Any]:
@@ -60,7 +60,7 @@ class Ledger:
     def _starting(self, job: str, prefix: str) -> sql.Composed:
         return sql.SQL(
             "macroportal.finished where lineage = {} and job = {} and starts_with(unit, {})"
-        ).format(self.lineage.hex, _digest(job), prefix)
+        ).format(self.lineage.hex, digest(job), prefix)
 
     def wrote(self, step: str, tables: Sequence[str]) -> sql.Composed:
         """The statement that records who wrote these tables."""
@@ -88,7 +88,7 @@ class Ledger:
 
     def waiting_schema(self, job: str) -> str:
         """Where a job keeps what its retries need."""
-        return f"macrowait_{self.lineage.hex}_{_digest(job)[:16]}"
+        return f"macrowait_{self.lineage.hex}_{digest(job, 16)}"
 
     def new_stage_schema(self) -> str:
         """Named for the lineage and for this run, so that either can clear it after a crash."""
@@ -139,7 +139,3 @@ def prune_writes(session: Session) -> None:
                 from macroportal.writes) ranked where row_number > {})"""
         ).format(WRITES_KEPT_PER_TABLE)
     )
-
-
-def _digest(text: str) -> str:
-    return hashlib.sha256(text.encode()).hexdigest()[:32]

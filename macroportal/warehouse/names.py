@@ -1,5 +1,6 @@
 """Names of schemas, tables and columns."""
 
+import hashlib
 import secrets
 
 from macroportal.messages import Problem
@@ -35,3 +36,8 @@ def check_text(text: str) -> None:
 def spare_name() -> str:
     """A name for a table that no user will see."""
     return f"spare_{secrets.token_hex(12)}"
+
+
+def digest(text: str, length: int = 32) -> str:
+    """Stands for a text of any length inside a name or a key."""
+    return hashlib.sha256(text.encode()).hexdigest()[:length]

@@ -1,13 +1,13 @@
 """What a fan-out keeps until it has succeeded: its driver rows, and results that wait for the
 other calls that feed the same destination."""
 
-import hashlib
 from dataclasses import dataclass
 
 from psycopg import sql
 
 from macroportal.warehouse import catalog
 from macroportal.warehouse.catalog import Column
+from macroportal.warehouse.names import digest
 from macroportal.warehouse.pieces import ORDER, Piece, comma
 from macroportal.warehouse.sessions import Session
 from macroportal.warehouse.values import Value
@@ -54,7 +54,7 @@ class WaitingArea:
     def park(self, destination: str, lane: str, call: int, piece: Piece) -> None:
         """Keep a call's rows. Calls share a table where they can, but never across lanes: one
         table for each call would overflow the lock table, one for all would be a race."""
-        name = f"{_digest(destination)}_{_digest(repr(piece.columns))}_{lane}"
+        name = f"{digest(destination, 20)}_{digest(repr(piece.columns), 20)}_{lane}"
         query = sql.SQL(
             "select ({}::bigint << 40) + row_number() over () as {}, {} from {}"
         ).format(call, ORDER, comma(column.identifier for column in piece.columns), piece.relation)
@@ -69,7 +69,7 @@ class WaitingArea:
         query = sql.SQL(
             "select relname::text from pg_class where relnamespace = to_regnamespace({}) "
             "and relname between {} and {} and relkind = 'r'"
-        ).format(self.schema, f"{_digest(destination)}_", f"{_digest(destination)}_~")
+        ).format(self.schema, f"{digest(destination, 20)}_", f"{digest(destination, 20)}_~")
         found = []
         for (name,) in self.session.execute(query).fetchall():
             table = sql.Identifier(self.schema, name)
@@ -82,7 +82,3 @@ class WaitingArea:
         if pieces:
             tables = comma(piece.relation for piece in pieces)
             self.session.execute(sql.SQL("drop table {}").format(tables))
-
-
-def _digest(text: str) -> str:
-    return hashlib.sha256(text.encode()).hexdigest()[:20]

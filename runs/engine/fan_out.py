@@ -1,6 +1,5 @@
 """One call for each driver row, as the worker that runs the step leads it."""
 
-import hashlib
 import time
 from functools import partial
 from itertools import islice
@@ -8,6 +7,7 @@ from typing import Any
 
 from macroportal.messages import Message, Problem
 from macroportal.warehouse.ledger import last_writes
+from macroportal.warehouse.names import digest
 from macroportal.warehouse.publishing import Delivery, Mode, publish
 from runs.engine.crew import Crew, Roll
 from runs.engine.destinations import SharedDestinations
@@ -136,7 +136,7 @@ class FanOutRun:
         session, ledger = self._session, self._ledger
         feeds = repr([(name, feed.mode.value, feed.calls) for name, feed in self._feeds.items()])
         outputs = self._plan.step.model_dump_json(include={"macro", "outputs"})
-        layout = hashlib.sha256((feeds + outputs).encode()).hexdigest()
+        layout = digest(feeds + outputs)
         if not marks:
             now = session.scalar("select extract(epoch from clock_timestamp())::float8")
             session.execute(ledger.entry(self._path, f"layout:{now}", layout))

@@ -82,7 +82,8 @@ def _try_fused(
         scratch.rolled_back()
         chain.seconds, chain.given_up = None, limit.timed_out
         return False
-    moments = list(accumulate((timedelta(seconds=s) for _, s in measured), initial=began))
+    elapsed = accumulate((seconds for _, seconds in measured), initial=0.0)
+    moments = [began + timedelta(seconds=seconds) for seconds in elapsed]
     for place, record in enumerate(records):
         record.started_at, record.ended_at = moments[place : place + 2]
         record.state, record.rows = State.SUCCEEDED, measured[place][0]

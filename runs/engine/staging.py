@@ -103,5 +103,7 @@ def _copy(project: Workspace, stage: Stage, slicing: Slicing, where: sql.Composa
     keys = sorted(names & {name for part in slicing.own for name in part.identifiers})
     index = filters.compared_columns(slicing.own, names)
     if not any(map(filters.is_opaque, slicing.parts)) and copier.can_pack(keys, len(slicing.calls)):
-        return copier.packed(keys, index)
+        # An array holds at most 1 GB, which values that were stored compressed can pass.
+        with suppress(Problem), project.session.transaction():
+            return copier.packed(keys, index)
     return copier.plain(index)

@@ -5,7 +5,6 @@ from contextlib import contextmanager
 from statistics import quantiles
 
 import httpx
-import psutil
 import psycopg
 
 from macroportal.warehouse.database import ProjectDatabase
@@ -49,10 +48,9 @@ class Bench(Remote):
     def worker_megabytes(self):
         """The most memory that any worker has held since the server started."""
         peaks = []
-        for process in psutil.Process(self.server.process.pid).children(recursive=True):
-            if "cluster" in process.cmdline():
-                with open(f"/proc/{process.pid}/status") as status:
-                    peaks += [int(line.split()[1]) for line in status if line.startswith("VmHWM")]
+        for process in self.server.worker_processes():
+            with open(f"/proc/{process.pid}/status") as status:
+                peaks += [int(line.split()[1]) for line in status if line.startswith("VmHWM")]
         return max(peaks) / 1024
 
     def __enter__(self):

@@ -24,17 +24,6 @@ DESTINATIONS = {
 }
 
 
-def workers_of(server):
-    """The cluster's children, among the processes that this server started."""
-    family = psutil.Process(server.process.pid).children(recursive=True)
-    found = []
-    for process in family:
-        with suppress(psutil.Error):
-            if "cluster" in process.cmdline() and "cluster" in process.parent().cmdline():
-                found.append(process)
-    return found
-
-
 def postmaster_of(server):
     with psycopg.connect(server.database_url) as connection:
         return psutil.Process(connection.info.backend_pid).parent()
@@ -105,7 +94,7 @@ class Storm:
             postmaster.send_signal(how)
             wait_until(lambda: insist(lambda: postmaster_of(self.server)).pid != postmaster.pid)
             return
-        workers = wait_until(lambda: workers_of(self.server))
+        workers = wait_until(self.server.worker_processes)
         for worker in workers if fault == "kill the workers" else [self.random.choice(workers)]:
             worker.kill()
 
