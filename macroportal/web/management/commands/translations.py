@@ -40,6 +40,8 @@ class Command(BaseCommand):
 
 
 class Extraction(makemessages.Command):
+    # A guess from a similar sentence is easily kept by mistake, and an empty text is not.
+    msgmerge_options = [*makemessages.Command.msgmerge_options, "--no-fuzzy-matching"]
     xgettext_options = [
         *makemessages.Command.xgettext_options,
         *(f"--keyword={keyword}" for keyword in KEYWORDS),
