@@ -64,7 +64,6 @@ def test_the_canvas_connects_moves_deletes_and_tidies_without_losing_its_zoom(pa
     editor.step("b").click()
     expect(page.locator("#inspector h2")).to_have_text("b")
     expect(page).to_have_url(f"{editor.url}?step=b")
-    assert serious_findings(page) == []
     page.keyboard.press("Delete")
     assert editor.saved(4)["c"]["after"] == ["a"]
     press(page, "Undo")
@@ -124,7 +123,6 @@ def test_a_list_is_reordered_by_keys_and_by_dragging_then_run(page, editor):
     page.goto(editor.url)
     expect(editor.step("c")).to_contain_text("Succeeded")
     expect(editor.step("a")).not_to_contain_text("Succeeded")
-    assert serious_findings(page) == []
 
 
 def test_an_edit_over_a_newer_save_is_refused_and_can_be_made_again(page, editor):

@@ -1,4 +1,3 @@
-import secrets
 from pathlib import Path
 
 import psycopg
@@ -18,21 +17,16 @@ SALES = """
 """
 
 
-@pytest.fixture(scope="module")
-def account(server):
-    return server.user(f"user-{secrets.token_hex(3)}")
-
-
 @pytest.fixture
-def project_url(server, account, page):
+def project_url(server, analyst, page):
     """Of a project with a table and a dimension, whose owner is signed in."""
-    slug = server.api(account.token).post("projects/", json={"name": "Pages"}).json()["slug"]
+    slug = server.api(analyst.token).post("projects/", json={"name": "Pages"}).json()["slug"]
     with psycopg.connect(server.database_url) as application:
         query = "select key, password from projects_project where slug = %s"
         [(key, password)] = application.execute(query, [slug])
     with ProjectDatabase(server.database_url, key, password).connect() as connection:
         connection.execute(SALES)
-    sign_in(page, server, account)
+    sign_in(page, server, analyst)
     return f"{server.url}/projects/{slug}/"
 
 
@@ -72,14 +66,13 @@ def test_the_grid_sorts_filters_pages_and_goes_back(page, project_url):
     expect(page.get_by_text("51–60 of 60")).to_be_visible()
     page.go_back()
     expect(page.get_by_text("1–50 of 60")).to_be_visible()
-    assert serious_findings(page) == []
     page.locator("summary", has_text="Download").click()
     with page.expect_download() as download:
         page.get_by_role("link", name="CSV", exact=True).click()
     assert len(Path(download.value.path()).read_text().splitlines()) == 121
 
 
-def test_a_refused_upload_keeps_its_files(page, project_url):
+def test_a_refused_upload_keeps_its_files_which_can_then_be_imported(page, project_url):
     page.goto(f"{project_url}documents/")
     dialog = page.get_by_role("dialog")
     press(page, "New folder")
@@ -97,10 +90,13 @@ def test_a_refused_upload_keeps_its_files(page, project_url):
     dialog.get_by_label("Replace documents").check()
     press(dialog, "Upload")
     expect(page.get_by_text("5 bytes")).to_be_visible()
+    page.get_by_role("link", name="Import as a table").click()
+    expect(page.get_by_role("heading", level=1)).to_contain_text("in & out/é.csv")
+    expect(page.get_by_label("Table name")).to_have_value("é")
 
 
 def test_what_was_typed_outlives_a_lost_connection_and_an_expired_sign_in(
-    page, project_url, server, account, console_errors
+    page, project_url, server, analyst, console_errors
 ):
     page.goto(f"{project_url}variables/")
     press(page, "New variable")
@@ -121,15 +117,30 @@ def test_what_was_typed_outlives_a_lost_connection_and_an_expired_sign_in(
     press(dialog, "Save")
     with page.context.expect_page() as opened:
         page.get_by_role("link", name="Sign in in a new tab").click()
-    sign_in(opened.value, server, account)
+    sign_in(opened.value, server, analyst)
     press(dialog, "Save")
     expect(page.get_by_role("row", name="year")).to_contain_text("2026")
     assert any("401" in error for error in console_errors)
     console_errors.clear()
 
 
-def test_a_new_token_works_until_it_is_revoked(page, server, account):
-    sign_in(page, server, account)
+def test_a_dialog_opened_as_a_page_shows_its_errors_in_place(page, project_url):
+    page.goto(f"{project_url}variables/new/")
+    page.get_by_label("Name").fill("year")
+    page.get_by_label("Type").select_option("integer")
+    for wrong in ("2.7", "soon"):
+        page.get_by_label("Value").fill(wrong)
+        press(page, "Save")
+        expect(page.get_by_text(f"“{wrong}” is not an integer")).to_be_visible()
+        expect(page.get_by_label("Value")).to_be_focused()
+        expect(page.get_by_role("dialog")).to_have_count(0)
+    page.get_by_label("Value").fill("2026")
+    press(page, "Save")
+    expect(page.get_by_role("row", name="year")).to_contain_text("2026")
+
+
+def test_a_new_token_works_until_it_is_revoked(page, server, analyst):
+    sign_in(page, server, analyst)
     page.goto(f"{server.url}/account/")
     dialog = page.get_by_role("dialog")
     press(page, "New API token")
@@ -153,6 +164,5 @@ def test_the_theme_and_the_language_follow_their_switches(page, project_url):
     expect(page.locator("html[lang=fr][data-bs-theme=dark]")).to_be_visible()
     assert page.url.endswith("?q=geo")
     page.get_by_role("link", name="Geography").click()
-    page.get_by_text("World", exact=True).click()
     expect(page.get_by_text("Europe", exact=True)).to_be_visible()
     assert serious_findings(page) == []

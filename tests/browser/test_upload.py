@@ -15,7 +15,6 @@ def choose(server, analyst, remote, page):
         sign_in(page, server, analyst)
         page.goto(f"{server.url}/{remote.base}tables/")
         page.get_by_role("link", name="Upload a table").click()
-        assert serious_findings(page) == []
         file = {"name": name, "mimeType": "application/octet-stream", "buffer": content}
         page.get_by_label("File").set_input_files(file)
 

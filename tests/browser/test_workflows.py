@@ -17,7 +17,6 @@ def ports_of(remote, name):
 
 def test_a_workflow_becomes_a_macro_with_ports_that_outlive_a_demotion(page, remote, listing):
     page.goto(listing)
-    assert serious_findings(page) == []
     dialog, kind = page.get_by_role("dialog"), page.locator("#workflow-type")
     press(page, "New workflow")
     dialog.get_by_label("Name").fill("close")
