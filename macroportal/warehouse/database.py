@@ -5,6 +5,7 @@ that belong to the `flow` role (the project's tables) or the `macro` role (one s
 """
 
 import secrets
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
 from importlib.resources import files
@@ -104,7 +105,17 @@ class ProjectDatabase:
 
     def drop(self) -> None:
         with psycopg.connect(self.server_url, autocommit=True) as server:
-            server.execute(self._named("drop database if exists {login} with (force)"))
+            # WITH (FORCE) is refused to all but superusers while autovacuum is at work. So the
+            # project's own sessions are ended here, and a plain drop ends autovacuum by itself.
+            with suppress(psycopg.errors.UndefinedObject):
+                server.execute(self._named("alter role {login} nologin"))
+            try:
+                ending = "select pg_terminate_backend(pid) from pg_stat_activity where usename = %s"
+                server.execute(ending, [self.name])
+                server.execute(self._named("drop database if exists {login}"))
+            except psycopg.Error:
+                server.execute(self._named("alter role {login} login"))
+                raise
             server.execute(self._named("drop role if exists {flow}, {macro}, {login}"))
 
     def size(self) -> int:

@@ -174,16 +174,7 @@ def test_repeated_failed_sign_ins_are_throttled(owner):
     assert "Too many failed sign-ins" in answer.text
 
 
-def test_a_project_is_deleted_although_its_sessions_cannot_be_forced_out(
-    owner, project, monkeypatch, settings
-):
-    """As when autovacuum is at work, which no test can bring about at a chosen moment."""
-
-    def refuse_once(database):
-        monkeypatch.undo()
-        raise psycopg.errors.InsufficientPrivilege
-
-    monkeypatch.setattr(type(project.database), "drop", refuse_once)
+def test_a_project_is_deleted_although_it_has_sessions(owner, project, settings):
     with closing(project.database.connect()):
         services.delete_project(owner, project)
     with psycopg.connect(settings.MACROPORTAL_DATABASE_URL) as server:

@@ -188,8 +188,7 @@ PIVOT = step(
     target="out",
 )
 PIVOTED = f"""
-    select {D}, sum({A}) filter (where {R} = 'l''Île') as "l'Île",
-        sum({A}) filter (where {R} = 'N') as "N", sum({A}) filter (where {R} = 'S') as "S",
+    select {D}, {{}},
         sum({A}) filter (where coalesce({R}, '') = '') as "(blank)"
     from facts group by 1"""
 
@@ -201,8 +200,15 @@ def test_table_steps_agree_with_plain_sql(empty_shop, filled, in_macro):
     shop = empty_shop
     cases = {name: ([one], sql) for name, (one, sql) in CASES.items()}
     cases["upsert"] = UPSERT, UPSERTED
-    cases["pivot"] = [PIVOT], PIVOTED if filled else f"select {D} from facts"
     shop.sql(f"{TABLES}; {ROWS}" if filled else TABLES)
+    # The columns come in the order in which this server sorts text.
+    regions = shop.select(
+        f"select distinct quote_literal({R}), {R} from facts where {R} > '' order by 2"
+    )
+    sums = ", ".join(
+        f'sum({A}) filter (where {R} = {value}) as "{name}"' for value, name in regions
+    )
+    cases["pivot"] = [PIVOT], PIVOTED.format(sums) if filled else f"select {D} from facts"
     shop.sql("create table facts_0 as table facts; create table heads_0 as table heads")
     steps = []
     for number, (name, (own, sql)) in enumerate(cases.items()):

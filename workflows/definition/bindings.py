@@ -47,6 +47,7 @@ SelectedColumn = Annotated[
 class Selection(Model):
     """Some columns and rows of a table."""
 
+    table: SourceTable | None = field("Source table", default=None)
     columns: list[SelectedColumn] = field(
         "Columns", "All of them if none is chosen.", default=[], max_length=1600, of="table"
     )
@@ -67,7 +68,6 @@ class DriverTable(Selection):
 
 class InputBinding(Selection):
     value: Given | None = field("Value", "For a scalar or a dimension.", default=None)
-    table: SourceTable | None = field("Source table", default=None)
 
     @pydantic.model_validator(mode="before")
     @classmethod

@@ -7,14 +7,12 @@ import psycopg
 from django.db import IntegrityError, transaction
 from django.db.models import Count
 from django.utils.text import slugify
-from psycopg import sql
 
 from macroportal.messages import Conflict, Invalid, Message
 from macroportal.projects import audit
 from macroportal.projects.access import Actor, require, require_administrator
 from macroportal.projects.documents import Documents
 from macroportal.projects.models import Member, Project, Role, Server
-from macroportal.warehouse.database import ProjectDatabase
 
 MAX_NAME_LENGTH = 100
 
@@ -39,7 +37,7 @@ def create_project(
             Member.objects.create(project=project, user_id=owner_id, role=Role.OWNER)
             audit.record(user, project, audit.ADDITION)
     except BaseException:
-        _drop(project.database)
+        project.database.drop()
         raise
     project.role = Role.OWNER
     return project
@@ -59,24 +57,8 @@ def delete_project(user: Actor, project: Project) -> None:
         audit.record(user, project, audit.DELETION)
         Project.objects.filter(pk=project.pk).delete()
         # If the server cannot be reached the records come back, and the owner can try again.
-        _drop(project.database)
+        project.database.drop()
     Documents(project).delete_all()
-
-
-def _drop(database: ProjectDatabase) -> None:
-    try:
-        database.drop()
-    except psycopg.errors.InsufficientPrivilege:
-        # Only a superuser may force autovacuum out, but a drop without force ends it by itself.
-        with psycopg.connect(database.server_url, autocommit=True) as server:
-            server.execute(
-                "select pg_terminate_backend(pid) from pg_stat_activity where usename = %s",
-                [database.name],
-            )
-            server.execute(
-                sql.SQL("drop database if exists {}").format(sql.Identifier(database.name))
-            )
-        database.drop()
 
 
 @contextmanager
