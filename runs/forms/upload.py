@@ -130,5 +130,5 @@ def _field(option: str, typed: str | None) -> forms.CharField:
         field.widget = forms.Select(choices=list(choices.items()))
     elif option in _LISTS:
         field.widget = forms.Textarea({"rows": 2})
-        field.help_text = f"{gettext(declared.description or '')} {gettext('One on each line.')}"
+        field.help_text = gettext(declared.description or "") + " " + gettext("One on each line.")
     return field

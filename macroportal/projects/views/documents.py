@@ -5,6 +5,7 @@ from typing import Any
 from django.http import FileResponse, Http404, HttpRequest, HttpResponse
 from django.urls import reverse
 from django.utils.translation import gettext as _
+from django.utils.translation import pgettext
 
 from macroportal.messages import Conflict
 from macroportal.projects import downloads, services
@@ -57,7 +58,7 @@ def document_upload(request: HttpRequest, slug: str) -> HttpResponse:
             services.save_document(request.user, project, path, file)
         return _back_to(request, slug, folder, _("The upload is complete."))
 
-    question = Question(_("Upload documents"), _("Upload"))
+    question = Question(_("Upload documents"), pgettext("verb", "Upload"))
     return ask(request, question, upload, UploadForm, project=project)
 
 
