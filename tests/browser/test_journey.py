@@ -133,7 +133,6 @@ def build_macro(page):
 def bind(page, closing, geo, destination):
     field(page, _("Macro to Run")).select_option("total")
     field(group(page, "closing"), _("Value")).fill(closing)
-    field(group(page, "closing"), _("Read as")).select_option(label=_("date"))
     field(group(page, "geo"), _("Value")).fill(geo)
     expect(field(group(page, "sales"), _("Source table"))).to_have_value("sales")
     field(page, _("Destination")).fill(destination)

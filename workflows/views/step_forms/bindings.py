@@ -7,12 +7,14 @@ from django.utils.translation import gettext as _
 
 from macroportal.messages import FieldPath
 from macroportal.projects.forms import VALUE_TYPES
+from macroportal.warehouse.values import ScalarType
 from macroportal.web.controls import Control, Group, Rows, Slot, Tick
 from macroportal.web.errors import translated
 from workflows.definition.bindings import mismatches
 from workflows.definition.ports import Direction, Kind, Port
 from workflows.models import KINDS
 from workflows.views.step_forms.definitions import DefinitionForm
+from workflows.views.step_forms.values import TypedValue
 
 
 class PortBinding(Group):
@@ -25,6 +27,9 @@ class PortBinding(Group):
         self.port_type = VALUE_TYPES[port.value_type] if port.kind is Kind.SCALAR else ""
         for part in self.children:
             part.help = ""
+        value = self.parts.get("value")
+        if isinstance(value, TypedValue) and port.type not in (None, ScalarType.STRING):
+            value.expected = port.value_type
         if port.default and port.default.text:
             hint = _("By default: %(value)s") % {"value": port.default.text}
             self.parts["value"].attributes["placeholder"] = hint

@@ -6,6 +6,7 @@ from django.utils.translation import gettext as _
 
 from macroportal.messages import Problem
 from macroportal.projects.forms import VALUE_TYPES
+from macroportal.warehouse.placeholders import names_in
 from macroportal.warehouse.values import UNTYPED, ScalarType, Value
 from macroportal.web.controls import ABSENT, Line, Slot
 from macroportal.web.errors import translated
@@ -16,6 +17,8 @@ NULL = "null"
 
 class TypedValue(Line):
     kind = "value"
+    # The type of the port that it is bound to, in which text without a variable is read.
+    expected: str = UNTYPED
 
     def __init__(self, slot: Slot) -> None:
         super().__init__(slot, list="value-list")
@@ -53,6 +56,8 @@ class TypedValue(Line):
                 Value.parse(ScalarType.STRING, None) if self.slot.optional else Value(UNTYPED, None)
             )
         kind = self.type if self.type in self.types else UNTYPED
+        if kind == UNTYPED and not names_in(self.text):
+            kind = self.expected
         return typed_value(kind, self.text, empty_is_null=False)
 
 
