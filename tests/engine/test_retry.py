@@ -65,6 +65,20 @@ def test_a_retry_uses_the_original_revisions_or_on_request_the_latest(shop):
     assert totals(shop) == [("E", 7), ("N", 30), ("S", 0)]
 
 
+def test_a_retry_with_the_latest_revisions_keeps_the_original_values(shop):
+    def save(year, divisor):
+        closes = query("close", "closed", f"select {{year}} / {divisor} as year, {{own}} as own")
+        shop.put({"name": "child", "variables": {"own": year}, "steps": [closes]})
+        steps = [{"name": "sub", "type": "run_workflow", "workflow": "child"}]
+        shop.put({"name": "main", "variables": {"year": year}, "steps": steps})
+
+    save(2026, divisor=0)
+    run = shop.start("main")
+    save(2027, divisor=1)
+    assert shop.retry(run, latest=True).state == "succeeded"
+    assert shop.rows("closed") == [(2026, 2026)]
+
+
 def test_results_never_go_to_a_destination_that_changed_since(shop):
     run = shop.attempt(fan_out())
     mend(shop)
