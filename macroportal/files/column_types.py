@@ -10,6 +10,7 @@ from macroportal.files.date_columns import (
     choose_order,
     date_conversion,
     profile_dates,
+    refuse_day_numbers,
     require_dates,
 )
 from macroportal.files.formula_guard import unguard
@@ -112,6 +113,8 @@ def _conversion(
 ) -> Conversion:
     cells = column.cells
     if column.kind == Kind.NUMBER:
+        if not column.asked:
+            refuse_day_numbers(cells)
         mark = choose_mark(cells, column.profile, mark, findings)
         return number_conversion(cells, column.profile, mark, column.asked, findings)
     if column.dates:

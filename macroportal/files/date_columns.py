@@ -16,6 +16,7 @@ from macroportal.messages import Message, Problem
 
 _ISO_TIMESTAMP = r"\d{4}-\d\d-\d\d[ T](?:[01]\d|2[0-3]):\d\d:\d\d(?:\.\d{1,6})?"
 _ISO_TIMESTAMPS = re.compile(rf"\0*+(?:{_ISO_TIMESTAMP}(?:\0++|\Z))++".encode())
+_DATE_HEADING = re.compile(r"(?<![a-z])date(?![a-z])|^(day|jour|month|mois)$", re.IGNORECASE)
 _DAY_NUMBER = re.compile(r"([1-7][0-9]{4})([.,][0-9]+)?")
 _DAY_ZERO = date(1899, 12, 30)
 
@@ -123,6 +124,14 @@ def require_dates(cells: Cells, read: Callable[[str], object], expected: Message
         )
     if bad:
         require(cells, read, expected)
+
+
+def refuse_day_numbers(cells: Cells) -> None:
+    """Numbers under a date's heading that could all be days are dates that lost their format."""
+    if _DATE_HEADING.search(cells.name) and not cells.first(
+        lambda text: not _DAY_NUMBER.fullmatch(shown(text).strip())
+    ):
+        require_dates(cells, lambda text: None, Message("a date"))
 
 
 def date_conversion(

@@ -132,7 +132,13 @@ def test_mixed_text_that_fits_no_encoding_is_refused_with_its_line(refusal):
 def test_a_spreadsheets_day_number_is_explained_and_never_read_as_a_date(refusal):
     asked = refusal("day,n\n45688,1\n", types={"day": "date"})
     stray = refusal("day,n\n" + "2025-01-30,1\n" * 5 + "45688,1\n")
-    assert all("day number, probably for 2025-01-31" in said for said in (asked, stray))
+    headed = refusal("Order date,n\n45688,1\n45689,1\n")
+    assert all("day number, probably for 2025-01-31" in said for said in (asked, stray, headed))
+
+
+def test_numbers_that_could_be_days_are_numbers_under_another_heading_or_on_request(load):
+    assert load("updates,day\n45688,3\n").rows == [(45688, 3)]
+    assert load("date,n\n45688,1\n", types={"date": "integer"}).rows == [(45688, 1)]
 
 
 def test_an_unclosed_quote_does_not_swallow_rows(refusal):
