@@ -131,6 +131,7 @@ def test_the_test_run_form_refuses_a_misfit_and_remembers_the_last_values(shop):
     assert result_of_latest(shop) == [[2, 30]]
     assert Form(shop, "test_run", "total").fields == form.fields | {
         "inputs.region.value": "2",
+        "inputs.region.value.type": "integer",
         "inputs.sales.filter": "amount > 7",
     }
 
