@@ -168,7 +168,8 @@ def rows(
     )
     found = session.execute(*(f"set local {setting}" for setting in settings), query).fetchall()
     session.execute("reset max_parallel_workers_per_gather")
-    return [list(map(_cell, table.columns, row)) for row in found]
+    types = [column.base_type for column in table.columns]
+    return [list(map(read_cell, types, row)) for row in found]
 
 
 def count(session: Session, table: Table, selection: Selection | None = None) -> int:
@@ -236,8 +237,8 @@ def summaries(session: Session, table: Table, *, sampled: bool) -> list[Summary]
             total_rows,
             int(filled),
             int(distinct),
-            _cell(column, least),
-            _cell(column, greatest),
+            read_cell(column.base_type, least),
+            read_cell(column.base_type, greatest),
             None if total is None else Decimal(total),
         )
         for column, (filled, distinct, least, greatest, total) in zip(
@@ -290,11 +291,12 @@ def _comparable(column: Column) -> sql.Composable:
     return sql.Identifier("t", column.name) if ordered else _as_text(column)
 
 
-def _cell(column: Column, text: Any) -> Cell:
+def read_cell(sql_type: str, text: Any) -> Cell:
+    """PostgreSQL's text for a value, as the number, date or boolean that it is."""
     if text is None:
         return None
     try:
-        return _PARSERS.get(column.base_type, str)(text)
+        return _PARSERS.get(sql_type, str)(text)
     except ValueError:
         # Such as `infinity` or a year before 1, which Python's dates lack.
         return str(text)

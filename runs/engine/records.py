@@ -62,10 +62,12 @@ class StepRecord(Record):
             "notes": [note.to_json() for note in self.report.notes],
             "warnings": [warning.to_json() for warning in self.report.warnings],
             "sample": as_grid(self.report.sample),
+            "sample_types": self.report.sample_types,
             "tries": self.tries if self.tries > 1 else None,
             "tables": list(self.tables),
             "documents": list(self.documents),
             "variables": pairs(self.variables),
+            "variable_types": types(self.variables),
             "calls_before": self.calls_before,
         }
         detail = {key: value for key, value in detail.items() if value}
@@ -101,7 +103,7 @@ class CallRecord(Record):
     # The destinations that it feeds, and the documents that it exports.
     tables: list[str] = field(default_factory=list)
     documents: list[str] = field(default_factory=list)
-    # In a test run, {name, row_count, columns, rows} for every table that it made.
+    # In a test run, {name, row_count, columns, types, rows} for every table that it made.
     samples: list[dict[str, Any]] = field(default_factory=list)
 
     @property
@@ -111,6 +113,9 @@ class CallRecord(Record):
             "tables": self.tables,
             "documents": self.documents,
             "samples": self.samples,
+            "driver_types": types(self.driver),
+            "input_types": types(self.inputs),
+            "output_types": types(self.outputs),
             "worker": this_worker(),
         }
 
@@ -125,6 +130,11 @@ def this_worker() -> str:
 
 def pairs(values: Mapping[str, Value]) -> list[tuple[str, PlainValue]]:
     return [(name, value.plain) for name, value in values.items()]
+
+
+def types(values: Mapping[str, Value]) -> dict[str, str]:
+    """Kept beside the `pairs`, in which a decimal or a date cannot be told from text."""
+    return {name: value.type for name, value in values.items()}
 
 
 def as_grid(rows: list[dict[str, Any]]) -> dict[str, Any] | None:

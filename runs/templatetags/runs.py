@@ -1,12 +1,15 @@
 import json
 import re
+from collections.abc import Iterable, Mapping
 from decimal import Decimal
+from typing import Any
 
 from django import template
 from django.utils.html import format_html
 from django.utils.safestring import SafeString, mark_safe
 from django.utils.text import Truncator
 
+from macroportal.warehouse.browsing import read_cell
 from macroportal.web.templatetags.web import local
 from runs.models import State
 
@@ -21,6 +24,22 @@ def badge(state: str) -> SafeString:
 
 
 @register.filter
+def typed(pairs: Iterable[Any], types: Mapping[str, str] | None) -> list[tuple[str, object]]:
+    """A record's names and values, each value as the table grid would have read it."""
+    return [(name, _read((types or {}).get(name), value)) for name, value in pairs]
+
+
+@register.filter
+def typed_rows(sample: Mapping[str, Any], types: Mapping[str, str] | None) -> list[list[object]]:
+    kinds = [(types or {}).get(name) for name in sample["columns"]]
+    return [list(map(_read, kinds, row)) for row in sample["rows"]]
+
+
+def _read(sql_type: str | None, value: object) -> object:
+    return read_cell(sql_type, str(value)) if sql_type and type(value) in (str, int) else value
+
+
+@register.filter
 def shown(value: object) -> str:
     """A value from a record, with NULL and empty text told apart."""
     if value is None or value == "":
@@ -31,8 +50,8 @@ def shown(value: object) -> str:
 
 @register.filter
 def cell(value: object) -> SafeString:
-    # A record keeps a decimal as its text.
-    is_number = type(value) in (int, Decimal) or re.fullmatch(r"-?\d+\.\d+", str(value))
+    # A decimal whose type was not recorded is still its text.
+    is_number = type(value) in (int, float, Decimal) or re.fullmatch(r"-?\d+\.\d+", str(value))
     text = shown(value)
     if len(text) > CELL_CHARACTERS:
         text = Truncator(text).chars(CELL_CHARACTERS)

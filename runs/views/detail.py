@@ -11,7 +11,8 @@ from django.urls import reverse
 from django.utils import timezone
 from django.utils.translation import gettext as _
 
-from macroportal.warehouse.values import PlainValue, Value
+from macroportal.warehouse.browsing import Cell, read_cell
+from macroportal.warehouse.values import Value
 from macroportal.web.listing import page_of, search_text
 from macroportal.web.responses import finish
 from macroportal.web.templatetags.web import message
@@ -33,7 +34,7 @@ YOUNG = timedelta(seconds=5)
 @dataclass(frozen=True)
 class Setting:
     name: str
-    value: PlainValue
+    value: Cell
     source: str
 
 
@@ -92,7 +93,7 @@ def _variables(run: Run) -> list[Setting]:
     nearest: dict[str, Setting] = {}
     for source, values in scopes:
         for name, value in values.items():
-            nearest.setdefault(name, Setting(name, value.plain, source))
+            nearest.setdefault(name, Setting(name, read_cell(value.type, value.text), source))
     return list(nearest.values())
 
 

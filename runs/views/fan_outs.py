@@ -21,6 +21,7 @@ from django.db.models import (
 from django.db.models.functions import Coalesce, Now
 from django.utils.translation import gettext as _
 
+from macroportal.web.notation import standard
 from runs.models import Call, Run, State, StepRun
 
 MAX_BANDS = 60
@@ -132,9 +133,12 @@ def chosen_calls(step: StepRun, state: str, text: str) -> QuerySet[Call]:
             template="jsonb_path_query_array(%(expressions)s, '$[*][1]')::text",
             output_field=TextField(),
         )
-        as_json = json.dumps(text, ensure_ascii=False)[1:-1]
-        calls = calls.alias(driver_values=values).filter(driver_values__icontains=as_json)
-    return calls.defer("detail", "inputs", "outputs").annotate(warned=HAS_WARNING).order_by("index")
+        # A date or a number may be typed as the list shows it.
+        typed, stored = (json.dumps(t, ensure_ascii=False)[1:-1] for t in (text, standard(text)))
+        found = Q(driver_values__icontains=typed) | Q(driver_values__icontains=stored)
+        calls = calls.alias(driver_values=values).filter(found)
+    calls = calls.annotate(warned=HAS_WARNING, driver_types=F("detail__driver_types"))
+    return calls.defer("detail", "inputs", "outputs").order_by("index")
 
 
 def _earlier(run: Run, step: StepRun) -> int:

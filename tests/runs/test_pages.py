@@ -15,6 +15,7 @@ from django.utils.html import strip_tags
 
 from macroportal.projects.services import set_member, set_variable
 from macroportal.warehouse.values import Value
+from runs.api.serializers import CallSerializer
 from runs.models import Call, Run
 from runs.services import starting
 from tests.fixtures import call, fan_out, query, script, total_macro
@@ -192,6 +193,46 @@ def test_a_test_run_shows_the_first_rows_of_its_tables(shop, pages):
     inputs = {"region": {"value": "<b>"}, "sales": {"table": "sales"}}
     run = shop.finish(starting.start_test(shop.user, shop.project.workflows.get(), inputs))
     assert "region total <b> 42" in words(pages.get(run.get_absolute_url()))
+
+
+FIGURES = """select date '2026-01-31' as day, 12345678901234567890.10 as amount,
+    1200::numeric as whole, 2026 as year, '1.10' as code, '2026-02-01' as label,
+    timestamp '2026-01-31 08:30' as at, 0.5::float8 as share, true as open"""
+IN_FRENCH = (
+    "31/01/2026 12 345 678 901 234 567 890,10 1 200 2026 1.10 2026-02-01 "
+    "31/01/2026 08:30:00 0,5 vrai"
+)
+
+
+def in_french(pages, address):
+    return words(pages.get(address, headers={"Accept-Language": "fr"}))
+
+
+def test_the_rows_that_a_check_found_read_like_the_table_grid(shop, pages, url):
+    run = shop.run(query("make", "figures", FIGURES), WARNING | {"query": "table figures"})
+    assert IN_FRENCH in in_french(pages, url("table_rows", "figures"))
+    assert IN_FRENCH in in_french(pages, run.get_absolute_url())
+
+
+@pytest.mark.parametrize(
+    ("found", "shown"),
+    [("select 'x' as a, 2 as b, 1.5 as a", "a b 1,5 2"), ("select", "look")],
+)
+def test_a_check_may_find_columns_of_one_name_or_none(shop, pages, found, shown):
+    run = shop.run(WARNING | {"query": found})
+    assert shown in in_french(pages, run.get_absolute_url())
+
+
+def test_driver_values_and_variables_read_like_the_table_grid(shop, pages, url):
+    shop.sql(f"create table figures as select 'N' as region, f.* from ({FIGURES}) f")
+    use = query("use", "used", "select {rate} as rate")
+    run = shop.run(fan_out(driver={"table": "figures"}), use, variables={"rate": 1234.5})
+    listed = in_french(pages, url("run_detail", run.id, q="31/01/2026"))
+    assert "N 31/01/2026 12 345 678 901 234 567 890,10 1 200 2026 1.10 2026-02-01" in listed
+    assert listed.count("rate 1 234,5") == 2
+    made = run.calls.get()
+    assert "day 31/01/2026 amount 12 345" in in_french(pages, url("run_call", run.id, made.id))
+    assert CallSerializer(made).data["driver"]["amount"] == "12345678901234567890.10"
 
 
 def test_the_turns_of_a_loop_are_listed_in_their_order(shop, pages, url):

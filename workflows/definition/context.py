@@ -9,6 +9,7 @@ from macroportal.messages import Message
 from macroportal.warehouse import placeholders
 from macroportal.warehouse.names import checked_name
 from macroportal.warehouse.placeholders import Variables
+from macroportal.warehouse.query_types import types_of_query
 from macroportal.warehouse.values import Value
 from macroportal.warehouse.workspace import Workspace
 from workflows.definition.fields import Sql, TableName, Template
@@ -56,6 +57,7 @@ class Report:
     warnings: list[Message] = field(default_factory=list)
     # Rows to show, such as those that a check found.
     sample: list[dict[str, Any]] = field(default_factory=list)
+    sample_types: dict[str, str] = field(default_factory=dict)
 
 
 @dataclass
@@ -87,6 +89,12 @@ class StepContext:
 
     def evaluate(self, value: Value) -> Value:
         return placeholders.evaluate(value, self.variables)
+
+    def keep_sample(self, query: sql.Composable) -> None:
+        """Put the first rows of a query in the step's record."""
+        first = sql.SQL("select * from (\n{}\n) found limit {}").format(query, SAMPLE_ROWS)
+        self.report.sample = self.space.rows(first)
+        self.report.sample_types = types_of_query(self.space, query)
 
     def logged(self, statement: sql.Composable) -> sql.Composable:
         """Put SQL in the step's record, before it runs, so that it is there if it fails."""

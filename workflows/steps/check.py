@@ -6,7 +6,7 @@ from psycopg import sql
 from macroportal.messages import Invalid, Message, Problem, translatable
 from macroportal.warehouse.keys import spelled_out
 from macroportal.warehouse.pieces import Piece, comma
-from workflows.definition.context import SAMPLE_ROWS, StepContext
+from workflows.definition.context import StepContext
 from workflows.definition.fields import ColumnName, Query, SourceTable, Template, field
 from workflows.definition.step import Group, Step
 from workflows.steps.parts.conditions import (
@@ -71,8 +71,7 @@ class Check(Step):
         meaning = context.fill(self.message).rstrip(".") or Message("The check did not pass")
         message = Message("%(meaning)s. No row was found.", meaning=meaning)
         if found:
-            first = sql.SQL("select * from ({}) found limit {}").format(query, SAMPLE_ROWS)
-            context.report.sample = context.space.rows(first)
+            context.keep_sample(query)
             message = Message(
                 "%(meaning)s. Offending rows: %(count)s, such as (%(example)s).",
                 meaning=meaning,

@@ -10,7 +10,7 @@ from macroportal.warehouse.keys import same, shared_type
 from macroportal.warehouse.names import checked_name
 from macroportal.warehouse.pieces import Piece, comma
 from workflows.definition.bindings import SelectedColumn
-from workflows.definition.context import SAMPLE_ROWS, StepContext
+from workflows.definition.context import StepContext
 from workflows.definition.fields import ColumnName, Expression, Model, SourceTable, Text, field
 from workflows.definition.step import Group, QueryStep
 from workflows.steps.parts.columns import MAX_COLUMNS, check_distinct, named
@@ -213,8 +213,7 @@ class Join(QueryStep):
         missed = lefts and self.kind in (JoinKind.INNER, JoinKind.LEFT)
         (report.warnings if missed else report.notes).append(message)
         if missed:
-            first = sql.SQL("select * {} limit {}").format(left_alone, SAMPLE_ROWS)
-            report.sample = space.rows(first)
+            context.keep_sample(sql.SQL("select * {}").format(left_alone))
         if self.kind is JoinKind.INNER:
             return total - lefts
         return total + rights if self.kind is JoinKind.FULL else total

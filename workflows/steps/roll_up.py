@@ -5,7 +5,7 @@ from psycopg import sql
 from macroportal.messages import Message, translatable
 from macroportal.warehouse.pieces import Piece, comma
 from macroportal.warehouse.values import DIMENSION, UNTYPED, Value
-from workflows.definition.context import SAMPLE_ROWS, StepContext
+from workflows.definition.context import StepContext
 from workflows.definition.fields import ColumnName, DimensionName, SourceTable, field
 from workflows.definition.step import Group, QueryStep
 from workflows.steps.parts.aggregates import Aggregate
@@ -73,8 +73,7 @@ class RollUp(QueryStep):
             "select * from {} source where not exists (select from {} m where m.member = {}::text)"
         ).format(table.relation, members, own)
         if count := context.space.count(strays):
-            first = sql.SQL("{} limit {}").format(strays, SAMPLE_ROWS)
-            context.report.sample = context.space.rows(first)
+            context.keep_sample(strays)
             context.report.warnings.append(
                 Message(
                     "Rows that are in no total, since their “%(name)s” is not among the members: "
