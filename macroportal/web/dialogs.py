@@ -25,6 +25,7 @@ def ask(
     act: Callable[[dict[str, Any]], HttpResponse],
     form_class: type[forms.Form] = forms.Form,
     initial: dict[str, Any] | None = None,
+    template: str = "web/question.html",
     **context: Any,
 ) -> HttpResponse:
     """Show the dialog, and on a valid answer return `act(cleaned_data)`.
@@ -36,4 +37,4 @@ def ask(
     if form.is_valid():
         with problems_on(form):
             return act(form.cleaned_data)
-    return render(request, "web/question.html", {"form": form, **vars(question), **context})
+    return render(request, template, {"form": form, **vars(question), **context})

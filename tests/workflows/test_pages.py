@@ -104,7 +104,7 @@ def test_renaming_takes_the_callers_along_and_deleting_a_callee_is_refused(shop,
     pages.post("rename", "total", name="sum", description="Two\r\nlines")
     assert pages.workflow().document.steps[0].macro == "sum"
     assert pages.workflow("sum").description == "Two\nlines"
-    assert "still called by: main" in pages.post("delete", "sum").text
+    assert "It cannot be deleted" in pages.post("delete", "sum").text
     pages.post("duplicate", "sum", name="other")
     assert len(pages.workflow("other").document.ports) == 3
     pages.post("delete", "other")
@@ -143,6 +143,15 @@ def test_the_dialogs_name_the_steps_in_the_way_and_the_callers(shop, pages):
     assert "<strong>main</strong> › each" in pages.get("demote", "total")
     pages.post("demote", "total")
     assert "is not a macro" in pages.get("list", selected="total")
+
+
+def test_the_dialog_that_deletes_a_macro_lists_its_callers_in_place_of_its_button(shop, pages):
+    assert "btn-danger" in pages.get("delete", "total")
+    shop.put({"name": "main", "steps": [call(), fan_out()]})
+    dialog = pages.get("delete", "total")
+    listed = re.findall(r'editor/\?step=(\w+)"><strong>(\w+)</strong>', dialog)
+    assert listed == [("once", "main"), ("each", "main")]
+    assert "btn-danger" not in dialog
 
 
 def test_a_change_of_ports_flags_the_callers_that_it_breaks(shop, pages):

@@ -80,7 +80,11 @@ def workflow_delete(request: HttpRequest, slug: str, name: str) -> HttpResponse:
         _("Its revisions and schedules go with it. Its runs, and the tables that it wrote, stay."),
         danger=True,
     )
-    return ask(request, question, delete, project=workflow.project)
+    context: dict[str, Any] = {
+        "project": workflow.project,
+        "callers": callers(workflow).exclude(workflow=workflow),
+    }
+    return ask(request, question, delete, template="workflows/delete.html", **context)
 
 
 def workflow_to_advanced(request: HttpRequest, slug: str, name: str) -> HttpResponse:
