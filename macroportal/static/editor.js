@@ -3,6 +3,7 @@
 import * as graph from "./graph.js";
 
 const GRID = 10;
+const POLL_MS = 1000;
 const NUDGES = { ArrowLeft: [-2, 0], ArrowRight: [2, 0], ArrowUp: [0, -2], ArrowDown: [0, 2] };
 const SCROLLERS = [".palette", ".step-list"];
 
@@ -207,8 +208,27 @@ on("drop", (event) => {
   location.assign(url);
 });
 
+// Only the results that have changed are replaced, so a drag, the focus and a choice are left alone.
+async function showResults() {
+  const answer = await fetch(location, { headers: { "HX-Request": "true", "HX-Target": "editor" } });
+  if (!answer.ok) return;
+  const fresh = new DOMParser().parseFromString(await answer.text(), "text/html");
+  for (const result of fresh.querySelectorAll("[data-result]")) {
+    const old = document.getElementById(result.id);
+    if (!old || old.dataset.result === result.dataset.result) continue;
+    old.replaceWith(result);
+    htmx.trigger(result, "htmx:load");
+  }
+}
+
+async function followRun() {
+  if (one("#last-run[data-active]") && !document.hidden) await showResults().catch(() => {});
+  setTimeout(followRun, POLL_MS);
+}
+
 // Back may bring the page out of the browser's cache, with a revision that is no longer the latest.
 addEventListener("pageshow", ({ persisted }) => persisted && location.reload());
 
 mark(one("#inspector").dataset.selected);
 reveal(one("#inspector").dataset.selected);
+setTimeout(followRun, POLL_MS);

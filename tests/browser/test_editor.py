@@ -4,7 +4,7 @@ import pytest
 from playwright.sync_api import expect
 
 from tests.browser.test_projects import press, serious_findings, sign_in
-from tests.fixtures import query
+from tests.fixtures import query, script
 
 
 class Editor:
@@ -123,6 +123,30 @@ def test_a_list_is_reordered_by_keys_and_by_dragging_then_run(page, editor):
     page.goto(editor.url)
     expect(editor.step("c")).to_contain_text("Succeeded")
     expect(editor.step("a")).not_to_contain_text("Succeeded")
+
+
+def test_a_run_is_followed_without_disturbing_a_drag_or_a_choice(page, editor):
+    steps = [script("a", "select pg_sleep(60)"), script("b", "select 1")]
+    editor.remote.put({"name": "main", "steps": steps[:1], "type": "advanced"})
+    run = editor.remote.start("main")
+    editor.remote.put({"name": "main", "steps": steps, "type": "advanced"})
+    listed = page.context.new_page()
+    listed.goto(f"{editor.url}?view=list")
+    page.goto(f"{editor.url}?step=a")
+    expect(editor.step("a")).to_contain_text("Running", timeout=30_000)
+    page.get_by_label("A step to run after").select_option("b")
+    x, y = middle(editor.step("a"))
+    page.mouse.move(x, y)
+    page.mouse.down()
+    page.mouse.move(x + 100, y, steps=3)
+    editor.remote.ok(editor.remote.api.post(f"runs/{run['id']}/stop/"))
+    in_list = listed.locator("tr[data-step=a]")
+    for place in (page.locator("#last-run"), editor.step("a"), page.locator(".facts"), in_list):
+        expect(place).to_contain_text("Stopped", timeout=30_000)
+    expect(page.locator("[data-active]")).to_have_count(0)
+    expect(page.get_by_label("A step to run after")).to_have_value("connect/b/a")
+    page.mouse.up()
+    assert editor.saved(3)["a"]["position"] == {"x": 100, "y": 0}
 
 
 def test_an_edit_over_a_newer_save_is_refused_and_can_be_made_again(page, editor):

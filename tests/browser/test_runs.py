@@ -66,7 +66,7 @@ def test_polling_leaves_the_reader_alone_until_the_run_is_stopped(page, home, re
     expect(search).to_have_value("s")
     expect(page.locator("#call-grid tbody tr")).to_have_count(1)
     expect(page.get_by_text("select 1 as n")).to_be_visible()
-    expect(page.locator("#graph .node-running")).to_contain_text("each")
+    expect(page.locator("#graph .node:has([data-result^=running])")).to_contain_text("each")
     expect(page.locator("#graph .edge")).to_have_count(1)
     assert serious_findings(page) == []
     press(page, "Stop")

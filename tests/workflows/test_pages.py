@@ -281,7 +281,7 @@ def test_a_macro_shows_its_last_test_run_and_offers_no_forbidden_step(shop, page
     shop.put({"name": "main", "type": "macro", "steps": [step("a")]})
     shop.finish(starting.start_test(shop.user, pages.workflow(), {}))
     page = pages.get("editor", "main")
-    assert "node-succeeded" in page
+    assert 'data-result="succeeded 1"' in page
     assert "/macro_run/" in page
     assert "/macro_concurrent/" not in page
 

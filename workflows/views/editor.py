@@ -37,7 +37,7 @@ class Section:
 def workflow_editor(request: HttpRequest, slug: str, name: str) -> HttpResponse:
     """`?step=` selects a step, and `?view=list` shows a graph as a list."""
     context = _context(request, find(request, slug, name), request.GET.get("step", ""))
-    return render_page(request, "workflows/editor.html", context, "inspector")
+    return render_page(request, "workflows/editor.html", context, "inspector", "editor")
 
 
 def workflow_edit(request: HttpRequest, slug: str, name: str) -> HttpResponse:

@@ -43,6 +43,11 @@ class StepState:
     def label(self) -> str:
         return str(STATES.get(self.state, ""))
 
+    @property
+    def result(self) -> str:
+        """For `data-result`, by which the editor sees what a run has changed."""
+        return f"{self.state} {self.rows}"
+
 
 @dataclass(frozen=True)
 class Node:
