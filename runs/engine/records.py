@@ -46,6 +46,8 @@ class StepRecord(Record):
     documents: list[str] = field(default_factory=list)
     # The values of the variables that it uses.
     variables: Mapping[str, Value] = field(default_factory=dict)
+    # The driver row of the loop's turn that it is in.
+    turn_row: Mapping[str, Value] = field(default_factory=dict)
     # For a fan-out or a loop: its driver rows, and how many an earlier try had finished.
     calls_total: int | None = None
     calls_before: int = 0
@@ -68,6 +70,8 @@ class StepRecord(Record):
             "documents": list(self.documents),
             "variables": pairs(self.variables),
             "variable_types": types(self.variables),
+            "turn_row": pairs(self.turn_row),
+            "turn_types": types(self.turn_row),
             "calls_before": self.calls_before,
         }
         detail = {key: value for key, value in detail.items() if value}

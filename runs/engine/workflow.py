@@ -46,6 +46,7 @@ class WorkflowRun:
     stored: Variables
     prefix: str = ""
     depth: int = 0
+    turn_row: Variables = field(default_factory=dict)
     records: dict[str, StepRecord] = field(init=False)
 
     def __post_init__(self) -> None:
@@ -56,6 +57,7 @@ class WorkflowRun:
                 path=self.prefix + step.name,
                 depth=self.depth,
                 position=position,
+                turn_row=self.turn_row,
             )
             for position, step in enumerate(self.document.steps)
         }
@@ -234,6 +236,7 @@ class ProjectEngine(Caller):
             stored={**parent.stored, **document.variables},
             prefix=prefix,
             depth=parent.depth + 1,
+            turn_row=row,
         )
         try:
             child.run()

@@ -246,6 +246,18 @@ def test_the_turns_of_a_loop_are_listed_in_their_order(shop, pages, url):
     assert [step.turn for step in pages.get(f"{inside}?troubled=1").context["page"]] == [11]
 
 
+def test_a_turn_is_headed_by_its_driver_row(shop, pages, url):
+    shop.sql("""create table turns as select * from (values
+        (date '2026-01-31', 1200.50, '<b>'), (date '2026-02-28', null, 'S')) t (day, rate, zone)""")
+    shop.put({"name": "inner", "steps": [script("a", "select 1"), script("b", "select 2")]})
+    loop = {"name": "each", "type": "workflow_loop", "workflow": "inner"}
+    run = shop.run(loop | {"driver": {"table": "turns"}})
+    said = in_french(pages, url("run_step", run.id, run.steps.get(depth=0).id))
+    assert "Itération 1 day 31/01/2026 rate 1 200,50 zone <b> a " in said
+    assert "Itération 2 day 28/02/2026 rate NULL zone S a " in said
+    assert "One turn for each of its rows." in words(pages.get(url("step_edit", "main", "each")))
+
+
 def test_a_viewer_follows_runs_and_has_no_control(shop, url):
     viewer = User.objects.create_user("viewer")
     set_member(shop.user, shop.project, "viewer", "viewer")

@@ -66,6 +66,10 @@ class DriverTable(Selection):
     table: SourceTable = field("Table", "One call for each of its rows.")
 
 
+class LoopTable(DriverTable):
+    table: SourceTable = field("Table", "One turn for each of its rows.")
+
+
 class InputBinding(Selection):
     value: Given | None = field("Value", "For a scalar or a dimension.", default=None)
 

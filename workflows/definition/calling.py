@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from enum import StrEnum
 
 from macroportal.messages import FieldPath, Invalid, Message
-from workflows.definition.bindings import DriverTable, InputBinding, OutputBinding
+from workflows.definition.bindings import DriverTable, InputBinding, LoopTable, OutputBinding
 from workflows.definition.fields import Given, Key, MacroName, WorkflowName, field
 from workflows.definition.step import Effect, Step
 
@@ -74,7 +74,7 @@ class SubWorkflow(Calling):
 
 
 class Loop(SubWorkflow):
-    driver: DriverTable = field("Driver")
+    driver: LoopTable = field("Driver")
     on_error: OnError = field(
         "When a turn fails", "Go on with the next row, or stop there.", default=OnError.STOP
     )
