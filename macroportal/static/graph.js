@@ -3,7 +3,7 @@
 export const WIDTH = 200;
 export const HEIGHT = 70;
 const MARGIN = 32;
-const [MIN_ZOOM, READABLE_ZOOM, MAX_ZOOM] = [0.05, 0.7, 2];
+const [MIN_ZOOM, MAX_ZOOM] = [0.05, 2];
 
 const on = (name, listener, options) => document.addEventListener(name, listener, options);
 const part = (name) => document.querySelector(`#graph .graph-${name}`);
@@ -27,7 +27,7 @@ export function toWorld({ clientX, clientY }) {
   return { x: (clientX - left - view.x) / view.zoom, y: (clientY - top - view.y) / view.zoom };
 }
 
-function fitted(minimum) {
+function fitted() {
   const places = nodes().map(placeOf);
   if (!places.length) return view;
   const [xs, ys] = [places.map(({ x }) => x), places.map(({ y }) => y)];
@@ -36,7 +36,7 @@ function fitted(minimum) {
   part("view").style.setProperty("--drawing-height", `${height}px`);
   const { clientWidth, clientHeight } = part("view");
   const room = Math.min((clientWidth - 2 * MARGIN) / width, (clientHeight - 2 * MARGIN) / height);
-  const zoom = Math.max(minimum, Math.min(1, room));
+  const zoom = Math.max(MIN_ZOOM, Math.min(1, room));
   return {
     x: Math.max(MARGIN, (clientWidth - width * zoom) / 2) - left * zoom,
     y: Math.max(MARGIN, (clientHeight - height * zoom) / 2) - top * zoom,
@@ -44,7 +44,7 @@ function fitted(minimum) {
   };
 }
 
-export const fit = () => choose(fitted(MIN_ZOOM));
+export const fit = () => choose(fitted());
 
 function zoomAt(factor, pointer) {
   const zoom = Math.min(MAX_ZOOM, Math.max(MIN_ZOOM, view.zoom * factor));
@@ -131,12 +131,12 @@ export function drag(start, move, drop = () => {}) {
   }, { ...options, capture: true });
 }
 
-const resized = new ResizeObserver(() => part("view") && !chosen && show(fitted(READABLE_ZOOM)));
+const resized = new ResizeObserver(() => part("view") && !chosen && show(fitted()));
 
 function start() {
   if (!part("world") || part("world").style.transform) return;
   draw();
-  const whole = fitted(READABLE_ZOOM);
+  const whole = fitted();
   show(chosen ?? whole);
   resized.disconnect();
   resized.observe(part("view"));

@@ -80,6 +80,13 @@ def test_the_canvas_connects_moves_deletes_and_tidies_without_losing_its_zoom(pa
     assert middle(editor.step("a")) == pytest.approx((x + 30, y + 40), abs=1)
 
 
+def test_a_canvas_opens_with_the_whole_graph_in_view(page, editor):
+    page.set_viewport_size({"width": 1280, "height": 800})
+    editor.open("advanced", a="", b="a", c="b", d="c", e="d", f="e")
+    for name in "af":
+        expect(editor.step(name)).to_be_in_viewport(ratio=0.99)
+
+
 def test_the_palette_and_the_steps_lead_to_their_forms(page, editor):
     editor.open("advanced", "?step=a", a="")
     page.get_by_role("link", name="SQL", exact=True).drag_to(page.locator(".graph-view"))
