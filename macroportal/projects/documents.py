@@ -118,6 +118,10 @@ class Documents:
             with suppress(Problem, FileNotFoundError):
                 yield entry if entry.is_folder else self.entry(entry.path)
 
+    def size(self) -> int:
+        """The bytes of all the documents."""
+        return self._tree_size(f"{self._root}/documents")
+
     def save(self, path: str, file: IO[bytes]) -> None:
         """Create or replace a document. On the file system, readers see the old one or the new."""
         target = self._writable(path)
@@ -264,6 +268,14 @@ class Documents:
         with self._open(source) as file:
             self._put(target, file)
         self._storage.delete(source)
+
+    def _tree_size(self, name: str) -> int:
+        folders, files = self._list(name)
+        total = sum(self._tree_size(f"{name}/{folder}") for folder in folders)
+        for file in files:
+            with suppress(FileNotFoundError):
+                total += self._storage.size(f"{name}/{file}")
+        return total
 
     def _delete_tree(self, name: str) -> None:
         folders, files = self._list(name)

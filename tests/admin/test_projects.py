@@ -86,6 +86,13 @@ def test_sizes_take_one_connection_for_each_server(office, root, url, tmp_path, 
     assert (page.count("\xa0MB"), page.count("Unreachable")) == (2, 1)
 
 
+def test_a_projects_documents_are_measured_in_all_their_folders(office, shop):
+    shop.save_document("a.csv", b"a" * 1024)
+    shop.save_document("inbox/2026/b.csv", b"b" * 2048)
+    for page in ("", f"{shop.project.pk}/change/"):
+        assert "3.0\xa0KB" in office.get(f"/admin/projects/project/{page}").text
+
+
 @pytest.mark.parametrize("bulk", [False, True])
 def test_deleting_a_project_asks_first_and_leaves_nothing(office, act, shop, settings, bulk):
     project = shop.project

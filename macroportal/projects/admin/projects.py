@@ -13,6 +13,7 @@ from django.utils.translation import gettext_lazy as _
 
 from macroportal.projects import services
 from macroportal.projects.admin.base import ServiceAdmin, actor, link, list_url, time_column
+from macroportal.projects.documents import Documents
 from macroportal.projects.models import Member, Project, Server
 from macroportal.projects.sizes import database_sizes
 
@@ -36,7 +37,7 @@ class NewProjectForm(forms.ModelForm):  # type: ignore[type-arg]
 
 @admin.register(Project)
 class ProjectAdmin(ServiceAdmin):
-    list_display = ["name", "slug", "place", "members", "size", "created"]
+    list_display = ["name", "slug", "place", "members", "size", "documents_size", "created"]
     list_filter = ["server"]
     search_fields = ["name", "slug"]
     delete_service = staticmethod(services.delete_project)
@@ -61,7 +62,8 @@ class ProjectAdmin(ServiceAdmin):
         return super().get_form(request, obj, **kwargs, **({} if obj else {"form": NewProjectForm}))
 
     def get_readonly_fields(self, request: HttpRequest, obj: Project | None = None) -> list[str]:
-        return ["slug", "place", "database_name", "size", "members", "created"] if obj else []
+        facts = ["slug", "place", "database_name", "size", "documents_size", "members", "created"]
+        return facts if obj else []
 
     def get_fields(self, request: HttpRequest, obj: Project | None = None) -> list[Any]:
         return ["name", *(self.get_readonly_fields(request, obj) or ["owner", "server"])]
@@ -94,6 +96,10 @@ class ProjectAdmin(ServiceAdmin):
     def size(self, project: Any) -> str:
         size = project.size if hasattr(project, "size") else database_sizes([project]).get(project)
         return gettext("Unreachable") if size is None else filesizeformat(size)
+
+    @admin.display(description=_("size of documents"))
+    def documents_size(self, project: Project) -> str:
+        return filesizeformat(Documents(project).size())
 
 
 @admin.register(Member)
