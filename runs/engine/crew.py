@@ -7,7 +7,8 @@ Concurrent Runs advisory locks. So the cap holds across hosts, and a dead worker
 
 import threading
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 
 from psycopg import sql
@@ -22,6 +23,17 @@ TICK_SECONDS = 0.1
 _PRESENT, _LEADING = 1000, 1001
 
 _lanes_free = threading.BoundedSemaphore(LANES_PER_WORKER)
+
+
+@contextmanager
+def spare_lanes(wanted: int) -> Iterator[int]:
+    """Borrow lanes that no call is using, for other work that takes connections."""
+    lent = sum(_lanes_free.acquire(blocking=False) for _ in range(wanted))
+    try:
+        yield lent
+    finally:
+        for _ in range(lent):
+            _lanes_free.release()
 
 
 @dataclass(frozen=True)

@@ -19,6 +19,7 @@ from runs.engine.lane import CALL, Assignment, Lane
 from runs.engine.plan import Plan
 from runs.engine.records import StepRecord, described
 from runs.engine.slicing import slicings
+from runs.engine.stage import Stage
 from runs.engine.staging import staged
 from runs.engine.unreceived import report_unreceived
 from workflows.definition.calling import FanOut
@@ -83,9 +84,10 @@ class FanOutRun:
     def _make_calls(self, pending: list[int]) -> dict[int, Message]:
         """Returns the failures, by driver row."""
         environment, session, plan = self._environment, self._session, self._plan
-        sliced, schema = list(slicings(plan, pending)), self._ledger.new_stage_schema()
+        sliced = list(slicings(plan, pending))
         has_dimension = any(port.kind is Kind.DIMENSION for port in plan.macro.ports)
-        with staged(session, schema, sliced, self._feeds.keys(), has_dimension) as stage:
+        empty = Stage(self._ledger.new_stage_schema(), has_members=has_dimension)
+        with staged(session, environment.session, empty, sliced, self._feeds.keys()) as stage:
             if len(pending) == len(plan.driver.rows):
                 report_unreceived(session, stage, sliced, self._context.report)
             assignment = Assignment(

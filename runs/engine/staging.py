@@ -9,79 +9,122 @@ from psycopg import sql
 from macroportal.messages import Problem
 from macroportal.warehouse import catalog, dimensions, filters
 from macroportal.warehouse.brakes import Brake
+from macroportal.warehouse.catalog import Column
 from macroportal.warehouse.copies import Copier, Copy
 from macroportal.warehouse.failures import Disconnected
 from macroportal.warehouse.ledger import drop_schema
+from macroportal.warehouse.packing import Packer
 from macroportal.warehouse.sessions import Session
+from macroportal.warehouse.teams import Opener, Team
 from macroportal.warehouse.workspace import Workspace
+from runs.engine.crew import spare_lanes
 from runs.engine.inputs import may_modify
 from runs.engine.slicing import Slicing, any_of
 from runs.engine.stage import MEMBERS, Stage, Staged
 
 # With so few calls, the copy takes just their rows, and each reads all of it.
 FEW_CALLS = 5
-EVERY_ROW = sql.SQL("true")
+SAMPLE_PAGES = 100
 
 
 @contextmanager
 def staged(
     session: Session,
-    schema: str,
+    open_session: Opener,
+    stage: Stage,
     slicings: list[Slicing],
     destinations: Collection[str],
-    members: bool,
 ) -> Iterator[Stage]:
+    """Fill an empty stage, and drop it afterwards."""
     try:
+        # Committed first, for a team to write in.
+        session.execute(
+            sql.SQL("create schema {0}; grant all on schema {0} to {1}").format(
+                sql.Identifier(stage.schema), session.database.role("flow")
+            )
+        )
         yield session.atomically(
-            lambda: _fill(session, Stage(schema, has_members=members), slicings, destinations)
+            lambda: _fill(session, open_session, stage, slicings, destinations)
         )
     finally:
         # After a lost connection, it goes with the run's other leftovers.
         with suppress(Disconnected), session.braked(Brake()):
-            drop_schema(session, schema)
+            drop_schema(session, stage.schema)
 
 
 def _fill(
-    session: Session, stage: Stage, slicings: list[Slicing], destinations: Collection[str]
+    session: Session,
+    open_session: Opener,
+    stage: Stage,
+    slicings: list[Slicing],
+    destinations: Collection[str],
 ) -> Stage:
     shared = [s for s in slicings if len(s.calls) > 1 or s.table in destinations]
     looked_up = {name for slicing in slicings if not slicing.is_pure for name in slicing.names}
     present = catalog.snapshot(session, {slicing.table for slicing in shared} | looked_up)
-    stage = replace(stage, has_tables=bool(looked_up.intersection(present)))
-    session.execute(
-        sql.SQL("create schema {0}; grant all on schema {0} to {1}").format(
-            sql.Identifier(stage.schema), session.database.role("flow")
-        )
-    )
+    stage = replace(stage, inputs={}, has_tables=bool(looked_up.intersection(present)))
+    team = Team.of(session, open_session)
     if stage.has_members:
         copy = sql.SQL("create table {0} as table {1}; create index on {0} (dimension, member)")
         session.execute(copy.format(sql.Identifier(stage.schema, MEMBERS), dimensions.MEMBERS))
     project = Workspace.of_project(session)
     for table in looked_up.intersection(present):
-        Copier(project, stage.schema, table, project.columns(table), EVERY_ROW).plain(name=table)
+        Copier(project, stage.schema, table, project.columns(table)).plain(name=table)
     for slicing in shared:
         if slicing.table in present:
-            stage.inputs.setdefault(slicing.port, {})[slicing.table] = _stage(
-                project, stage, slicing
-            )
+            copier = Copier(project, stage.schema, slicing.table, _needed(project, slicing))
+            stage.inputs.setdefault(slicing.port, {})[slicing.table] = _stage(copier, slicing, team)
     return stage
 
 
-def _stage(project: Workspace, stage: Stage, slicing: Slicing) -> Staged:
+def _needed(project: Workspace, slicing: Slicing) -> list[Column]:
+    columns = project.columns(slicing.table)
+    taken = {source for source, _ in slicing.binding.renamings}
+    opaque = slicing.table in slicing.names or any(map(filters.is_opaque, slicing.parts))
+    # Where a column is missing, all are kept, so that the call's error can list them.
+    if not taken or not taken <= {column.name for column in columns} or opaque:
+        return columns
+    return [column for column in columns if column.name in taken | slicing.names]
+
+
+def _stage(copier: Copier, slicing: Slicing, team: Team) -> Staged:
+    project = copier.space
     viewed = slicing.is_pure and not may_modify(slicing.plan.macro, slicing.port)
-    exact = bool(slicing.parts) and slicing.is_pure and len(slicing.calls) <= FEW_CALLS
+    few = len(slicing.calls) <= FEW_CALLS and not _split_most_of_a_large_table(copier, slicing)
+    exact = few and bool(slicing.parts) and slicing.is_pure
+
+    def copy(copier: Copier) -> Copy:
+        return copier.plain() if few or not slicing.splits else _by_slice(copier, slicing, team)
+
     if exact or slicing.common:
         # A condition may fail on rows that no call would have put it to. All rows are copied then.
         with suppress(Problem), project.session.transaction():
             parts, calls = (
                 (slicing.parts, slicing.calls) if exact else (slicing.common, _sound(slicing))
             )
-            where = any_of(slicing.conditions(parts, project, calls))
-            copy = _copy(project, stage, slicing, where)
-            total = project.count(sql.SQL("table {}").format(project.table(slicing.table)))
-            return Staged(copy, viewed, total, exact)
+            made = copy(replace(copier, where=any_of(slicing.conditions(parts, project, calls))))
+            total = project.count(sql.SQL("table {}").format(copier.source))
+            return Staged(made, viewed, total, exact)
         project.rolled_back()
-    return Staged(_copy(project, stage, slicing, EVERY_ROW), viewed)
+    return Staged(copy(copier), viewed)
+
+
+def _split_most_of_a_large_table(copier: Copier, slicing: Slicing) -> bool:
+    """Where a few calls do, packing every row is quicker than picking out theirs."""
+    project, packer = copier.space, Packer(copier, _keys(copier, slicing))
+    if not (slicing.splits and slicing.is_pure and packer.is_large):
+        return False
+    with suppress(Problem), project.session.transaction():
+        query = sql.SQL(
+            "select (avg(({} is true)::int) > 0.5)::text from {} tablesample system ({})"
+        ).format(
+            any_of(slicing.conditions(slicing.parts, project, slicing.calls)),
+            copier.source,
+            min(100 * SAMPLE_PAGES / packer.pages, 100),
+        )
+        return project.texts(query) == ["true"] and packer.suits(len(slicing.calls))
+    project.rolled_back()
+    return False
 
 
 def _sound(slicing: Slicing) -> list[int]:
@@ -89,21 +132,23 @@ def _sound(slicing: Slicing) -> list[int]:
     return next(([i] for i in slicing.calls if slicing.plan.call(i).problem is None), [])
 
 
-def _copy(project: Workspace, stage: Stage, slicing: Slicing, where: sql.Composable) -> Copy:
-    columns = project.columns(slicing.table)
-    names = {column.name for column in columns}
-    taken = {source for source, _ in slicing.binding.renamings}
-    opaque = slicing.table in slicing.names or any(map(filters.is_opaque, slicing.parts))
-    # Where a column is missing, all are kept, so that the call's error can list them.
-    if taken and taken <= names and not opaque:
-        columns = [column for column in columns if column.name in taken | slicing.names]
-    copier = Copier(project, stage.schema, slicing.table, columns, where)
-    if len(slicing.calls) <= FEW_CALLS or not slicing.splits:
-        return copier.plain()
-    keys = sorted(names & {name for part in slicing.own for name in part.identifiers})
-    index = filters.compared_columns(slicing.own, names)
-    if not any(map(filters.is_opaque, slicing.parts)) and copier.can_pack(keys, len(slicing.calls)):
+def _keys(copier: Copier, slicing: Slicing) -> list[str]:
+    if any(map(filters.is_opaque, slicing.parts)):
+        return []
+    named = {name for part in slicing.own for name in part.identifiers}
+    return sorted(column.name for column in copier.columns if column.name in named)
+
+
+def _by_slice(copier: Copier, slicing: Slicing, team: Team) -> Copy:
+    session, packer = copier.space.session, Packer(copier, _keys(copier, slicing))
+    index = filters.compared_columns(slicing.own, {column.name for column in copier.columns})
+    if packer.suits(len(slicing.calls)):
+        with spare_lanes(slicing.plan.step.concurrency if packer.is_large else 0) as lanes:
+            if lanes > 1:
+                # A team may find no free connection, or a writer waiting for the source.
+                with suppress(Problem), session.transaction():
+                    return packer.pack(index, replace(team, size=lanes))
         # An array holds at most 1 GB, which values that were stored compressed can pass.
-        with suppress(Problem), project.session.transaction():
-            return copier.packed(keys, index)
+        with suppress(Problem), session.transaction():
+            return packer.pack(index)
     return copier.plain(index)

@@ -4,9 +4,9 @@ driver lacks."""
 from psycopg import sql
 
 from macroportal.messages import Message, Problem
-from macroportal.warehouse.copies import SIZE
 from macroportal.warehouse.failures import Disconnected
 from macroportal.warehouse.names import spare_name
+from macroportal.warehouse.packing import SIZE
 from macroportal.warehouse.sessions import Session
 from macroportal.warehouse.workspace import Workspace
 from runs.engine.slicing import Slicing, any_of

@@ -28,7 +28,7 @@ def _against_script(new_bench, name, shape, times, rounds):
     with new_bench() as bench:
         ours, theirs = map(median, close.race(bench, shape, rounds))
     figure = f"{ours:.2f} s; script {theirs:.2f} s; {theirs / ours:.2f} times as fast"
-    report(name, figure, f"{times} times", theirs / ours >= times)
+    report(name, figure, f"{times} times" if times > 1 else "no slower", theirs / ours >= times)
 
 
 def growth(new_bench, rounds):

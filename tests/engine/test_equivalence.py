@@ -4,7 +4,7 @@ import random
 
 import pytest
 
-from macroportal.warehouse import copies
+from macroportal.warehouse import packing
 from runs.engine import unreceived
 from tests.fixtures import call, fan_out, port, query, script, text_of, total_macro
 
@@ -48,7 +48,7 @@ PORTS = [
 @pytest.mark.parametrize("seed", range(2 * len(FILTERS)))
 def test_a_fan_out_gives_what_its_calls_give_one_by_one(empty_shop, monkeypatch, seed):
     shop, choose = empty_shop, random.Random(seed).choice
-    monkeypatch.setattr(copies, "STRETCH_PAGES", choose([3, 4096]))
+    monkeypatch.setattr(packing, "STRETCH_PAGES", choose([3, 1024]))
     monkeypatch.setattr(unreceived, "FILTERS_AT_ONCE", choose([4, 500]))
     rows, calls = (1500, 8) if seed < len(FILTERS) else (choose([40, 1500]), choose([1, 3, 7]))
     odd = "true" if seed < len(FILTERS) else choose(["true", "array[id]", "to_json(id)"])

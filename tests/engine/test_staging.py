@@ -1,0 +1,92 @@
+"""A large source is packed by several sessions at once, as of one moment."""
+
+import time
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+
+from macroportal.warehouse import catalog, packing
+from tests.fixtures import fan_out, query, text_of, total_macro
+
+ROWS = 9000
+AMOUNTS = "select {region} as region, array_agg(amount) as amounts from sales"
+EXPECTED = [
+    (region, list(range(start, ROWS + 1, 3))) for region, start in [("E", 2), ("N", 3), ("S", 1)]
+]
+
+
+@pytest.fixture
+def teams(shop, monkeypatch):
+    """For each packing that succeeded, the size of its team."""
+    shop.sql(
+        f"""drop table sales; create table sales as
+        select (array['N', 'S', 'E'])[1 + n % 3] as region, n as amount
+        from generate_series(1, {ROWS}) n"""
+    )
+    shop.put(total_macro(query("list", "result", AMOUNTS)))
+    monkeypatch.setattr(packing, "STRETCH_PAGES", 2)
+    sizes, pack = [], packing.Packer.pack
+
+    def noting(self, index, team=None):
+        copy = pack(self, index, team)
+        sizes.append(team and team.size)
+        return copy
+
+    monkeypatch.setattr(packing.Packer, "pack", noting)
+    return sizes
+
+
+def after_the_snapshot(monkeypatch, action):
+    snapshot = catalog.snapshot
+
+    def then_acting(session, names):
+        present = snapshot(session, names)
+        session.execute("select")
+        action()
+        return present
+
+    monkeypatch.setattr(catalog, "snapshot", then_acting)
+
+
+@pytest.mark.parametrize(("concurrency", "size"), [(1, None), (4, 4), (20, 8)])
+def test_each_call_gets_its_rows_in_the_sources_order(shop, teams, concurrency, size):
+    shop.run(fan_out(concurrency=concurrency))
+    assert shop.rows("results") == EXPECTED
+    assert teams == [size]
+    assert not shop.schemas("macrostage_")
+
+
+def test_a_team_does_not_see_what_is_written_after_the_snapshot(shop, teams, monkeypatch):
+    change = "update sales set amount = 0 where amount % 7 = 0; insert into sales values ('N', -1)"
+    after_the_snapshot(monkeypatch, lambda: shop.sql(change))
+    shop.run(fan_out(concurrency=4))
+    assert shop.rows("results") == EXPECTED
+    assert teams == [4]
+
+
+def test_a_writer_that_waits_for_the_source_holds_nothing_up(shop, teams, monkeypatch):
+    waiting = "select from pg_locks where relation = 'sales'::regclass and not granted"
+
+    def start_emptying():
+        pool.submit(shop.sql, "truncate sales")
+        while not shop.select(waiting):
+            time.sleep(0.01)
+
+    after_the_snapshot(monkeypatch, start_emptying)
+    with ThreadPoolExecutor() as pool:
+        shop.run(fan_out(concurrency=4))
+    assert shop.rows("results") == EXPECTED
+    assert (teams, shop.rows("sales")) == ([None], [])
+
+
+@pytest.mark.parametrize(("dropped", "packings"), [("E", [4]), ("ES", [])])
+def test_a_few_calls_have_the_source_packed_only_if_they_take_most_of_it(
+    shop, teams, dropped, packings
+):
+    shop.sql(f"delete from regions where '{dropped}' ~ region; insert into regions values ('W')")
+    run = shop.run(fan_out(concurrency=4))
+    kept = [row for row in EXPECTED if row[0] not in dropped]
+    assert shop.rows("results") == [*kept, ("W", None)]
+    assert teams == packings
+    [warning] = run.steps.get().detail["warnings"]
+    assert text_of(warning).endswith(f": {len(dropped) * ROWS // 3}.")
