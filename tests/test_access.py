@@ -216,6 +216,17 @@ def test_each_url_follows_its_rule(world, person):
     assert sorted(faults) == []
 
 
+def test_no_url_opens_as_a_fragment(world):
+    client, fragments = world.client(OWNER), []
+    for name in ROUTES:
+        if not name.startswith("api_") and may(OWNER, name, "get"):
+            response = client.get(world.url(name), follow=True)
+            is_html = not response.streaming and "html" in response["Content-Type"]
+            if is_html and not response.text.lstrip().lower().startswith("<!doctype html>"):
+                fragments.append(name)
+    assert fragments == []
+
+
 def test_a_sign_in_does_not_open_the_api_nor_a_token_the_pages(world):
     assert outcome(world.client(OWNER).get(world.url("api_project"))) == 401
     assert outcome(world.client(OWNER, api=True).get(world.url("table_list"))) == "sign in"

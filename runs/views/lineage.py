@@ -4,12 +4,12 @@ import glob
 from fnmatch import fnmatchcase
 
 from django.http import HttpRequest, HttpResponse
-from django.shortcuts import render
 
 from macroportal.projects.access import get_project
 from macroportal.projects.tables import reading_table
 from macroportal.warehouse.ledger import last_writes
 from macroportal.warehouse.placeholders import split
+from macroportal.web.responses import render_page
 from workflows.definition.document import WorkflowType
 from workflows.models import Step
 
@@ -37,7 +37,7 @@ def table_lineage(request: HttpRequest, slug: str, name: str) -> HttpResponse:
         "writers": [(step, found) for step in steps if (found := _match(name, step.writes))],
         "readers": [(step, found) for step in steps if (found := _match(name, step.reads))],
     }
-    return render(request, "runs/lineage.html", context)
+    return render_page(request, "runs/lineage.html", context, "lineage")
 
 
 def _match(table: str, names: list[str]) -> str | None:

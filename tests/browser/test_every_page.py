@@ -13,7 +13,7 @@ from tests.fixtures import Remote
 from tests.test_access import OWNER, ROUTES, may
 
 NOT_PAGES = """healthz schema set_language table_download document_download workflow_export
-    project_home workflow_edit workflow_ports test_run_columns schedule_preview table_lineage"""
+    project_home workflow_edit workflow_ports test_run_columns schedule_preview"""
 TABS = "workflows/ tables/ dimensions/ documents/ variables/ runs/ members/"
 IN_THE_PROJECT = """rename/ delete/ import-workflows/ workflows/new/
     workflows/?selected=monthly_sales workflows/best_sellers/editor/
@@ -21,7 +21,8 @@ IN_THE_PROJECT = """rename/ delete/ import-workflows/ workflows/new/
     workflows/monthly_sales/demote/ workflows/monthly_sales/test-run/
     workflows/monthly_sales/steps/Total%20by%20country/
     tables/upload/ tables/upload/?file=in.csv tables/monthly_results/rows/ tables/sales/columns/
-    tables/sales/delete/ dimensions/Geography/ documents/upload/ documents/new-folder/
+    tables/monthly_results/lineage/ tables/sales/delete/ dimensions/Geography/
+    documents/upload/ documents/new-folder/
     documents/rename/?path=in.csv documents/copy/?path=in.csv documents/delete/?path=in.csv
     variables/new/ variables/rate/edit/ variables/rate/delete/
     members/new/ members/{user}/edit/ members/{user}/remove/

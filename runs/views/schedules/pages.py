@@ -7,7 +7,7 @@ from zoneinfo import ZoneInfo
 
 from django.conf import settings
 from django.http import HttpRequest, HttpResponse
-from django.shortcuts import get_object_or_404, render
+from django.shortcuts import get_object_or_404, redirect, render
 from django.urls import reverse
 from django.utils import formats, timezone
 from django.utils.translation import gettext as _
@@ -17,7 +17,7 @@ from macroportal.projects.access import get_project
 from macroportal.projects.models import Role
 from macroportal.web.dialogs import Question, ask
 from macroportal.web.errors import problems_on
-from macroportal.web.responses import finish, render_page
+from macroportal.web.responses import finish, is_htmx, render_page
 from macroportal.web.templatetags.web import local
 from runs.models import Firing, Schedule
 from runs.services import cron, schedules
@@ -76,6 +76,8 @@ def schedule_edit(request: HttpRequest, slug: str, name: str, pk: int) -> HttpRe
 
 def schedule_preview(request: HttpRequest, slug: str, name: str) -> HttpResponse:
     _editable(request, slug, name)
+    if not is_htmx(request):
+        return redirect("schedule_add", slug, name)
     return render(request, "runs/schedules/preview.html", _preview(request.GET))
 
 
