@@ -261,6 +261,18 @@ def choices_in(annotation):
             yield from choices_in(inner)
 
 
+def test_the_target_comes_straight_after_what_is_read(shop):
+    shop.put({"name": "main"})
+    read = dict.fromkeys(("extract", "pivot", "unpivot", "roll_up", "append"), "source")
+    read |= {"join": "right", "union": "sources", "sql": "query", "import_file": "path"}
+    assert read.keys() == {n for n, kind in Step.types.items() if "target" in kind.model_fields}
+    for name, source in read.items():
+        keys = list(
+            dict.fromkeys(k.split(".")[0] for k in Form(shop, "step_add", "main", name).fields)
+        )
+        assert keys[keys.index("target") - 1] == source, name
+
+
 def test_every_choice_of_every_step_type_has_a_translatable_label():
     choices = {choice for step in Step.types.values() for choice in choices_in(step)}
     assert {"anti", "dmy", "count_distinct"} <= choices

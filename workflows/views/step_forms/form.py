@@ -22,6 +22,8 @@ from workflows.views.step_forms.suggestions import Suggestions, suggestions
 
 # The `action` that is posted when another macro or workflow is picked.
 CHOOSE = "choose"
+# In a step with a target, the fields that say where the rows come from and where they go.
+ENDS = ("source", "sources", "left", "right", "query", "path", "target")
 
 
 @dataclass(frozen=True)
@@ -97,7 +99,8 @@ class StepForm(DefinitionForm[Step]):
     def parts(self) -> list[Part]:
         own = {key: c for key, c in self.root.parts.items() if key not in Step.model_fields}
         if not issubclass(self.model, MacroCall):
-            return [Part("", sorted(own.values(), key=_rank))]
+            ends = [own.pop(key) for key in ENDS if key in own] if "target" in own else []
+            return [Part("", [*ends, *sorted(own.values(), key=_rank)])]
         first = []
         if isinstance(driver := own.pop("driver", None), Group):
             first = [
@@ -164,9 +167,7 @@ class StepForm(DefinitionForm[Step]):
 
 
 def _rank(control: Control) -> int:
-    """What is called comes first, then what is read, what is written, and what folds away."""
+    """What is called comes first, and what folds away last."""
     if isinstance(control, Callee):
         return 0
-    if isinstance(control, Group) and control.foldable:
-        return 3
-    return 2 if control.slot.holds(fields.TargetTable) else 1
+    return 2 if isinstance(control, Group) and control.foldable else 1
