@@ -3,12 +3,19 @@ from functools import partial
 from django.contrib import admin
 from django.db.models import QuerySet
 from django.http import HttpRequest
+from django.urls import reverse
 from django.utils.html import format_html
 from django.utils.text import Truncator
 from django.utils.translation import gettext
 from django.utils.translation import gettext_lazy as _
 
-from macroportal.projects.admin.base import ReadOnly, ReadOnlyInline, ServiceAdmin, time_column
+from macroportal.projects.admin.base import (
+    ReadOnly,
+    ReadOnlyInline,
+    ServiceAdmin,
+    link,
+    time_column,
+)
 from macroportal.web.templatetags.web import duration, message
 from runs.models import Run, StepRun
 from runs.services import control
@@ -28,7 +35,7 @@ class ProgressColumns:
 
     @admin.display(description=_("error"))
     def failure(self, record: Run | StepRun) -> str:
-        return message(record.error)
+        return message(record.error) or "-"
 
 
 class StepRunInline(ProgressColumns, ReadOnlyInline):
@@ -47,7 +54,7 @@ class RunAdmin(ProgressColumns, ReadOnly, ServiceAdmin):
     search_fields = ["name", "project__name", "user__username", "id__startswith"]
     fields = [
         *("status", "failure", "project", "workflow", "revision", "kind", "user", "variables"),
-        *("created", "started", "took", "worker", "retry_of"),
+        *("created", "started", "took", "worker", "earlier_try"),
     ]
     inlines = [StepRunInline]
     actions = ["stop", "retry", "retry_latest"]
@@ -64,6 +71,12 @@ class RunAdmin(ProgressColumns, ReadOnly, ServiceAdmin):
     @admin.display(description=_("error"))
     def failure_start(self, run: Run) -> str:
         return Truncator(message(run.error)).chars(80)
+
+    @admin.display(description=_("retry of"))
+    def earlier_try(self, run: Run) -> str:
+        if run.retry_of is None:
+            return "-"
+        return link(reverse("admin:runs_run_change", args=[run.retry_of.pk]), run.retry_of)
 
     @admin.action(description=_("Stop"))
     def stop(self, request: HttpRequest, chosen: QuerySet[Run]) -> None:

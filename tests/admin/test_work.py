@@ -115,3 +115,24 @@ def test_every_page_opens_and_no_list_needs_more_queries_for_more_rows(office, s
         return counts
 
     assert grow("a first") == grow("a second")
+
+
+def test_the_admin_is_all_in_french_and_has_the_switch(office, shop):
+    def french(path):
+        return office.get(f"/admin/{path}", headers={"Accept-Language": "fr"}).text
+
+    failed = shop.attempt(query("bad", "never", "select 1 / 0"))
+    retried = french(f"runs/run/{shop.retry(failed).pk}/change/")
+    assert "Relance de" in retried
+    assert f"/admin/runs/run/{failed.pk}/change/" in retried
+    assert 'name="language" value="en"' in retried
+    kinds = re.findall(r'content_type__id__exact=\d+">([^<]+)', french("admin/logentry/"))
+    assert sorted(kinds) == ["Exécution", "Projet", "Workflow"]
+
+
+def test_tokens_are_filtered_by_whether_they_were_revoked(office, root):
+    kept, gone = (services.create_token(root, name)[0] for name in ("kept", "gone"))
+    services.revoke_token(root, gone)
+    for asked, expected in (("no", kept), ("yes", gone)):
+        listing = office.get("/admin/projects/apitoken/", {"revoked": asked}).context["cl"]
+        assert list(listing.result_list) == [expected]

@@ -172,6 +172,8 @@ def test_repeated_failed_sign_ins_are_throttled(owner):
     answer = Client().post("/sign-in/", {"username": "owner", "password": "owner's password"})
     assert answer.status_code == 429
     assert "Too many failed sign-ins" in answer.text
+    assert 'href="/sign-in/">Sign in</a>' in answer.text
+    assert "Your projects" not in answer.text
 
 
 def test_a_project_is_deleted_although_it_has_sessions(owner, project, settings):

@@ -142,6 +142,9 @@ class ServiceAdmin(admin.ModelAdmin):  # type: ignore[type-arg]
         context |= {"show_save_and_add_another": False, "show_save_and_continue": False}
         return super().render_change_form(request, context, **kwargs)
 
+    def get_action_choices(self, request: HttpRequest, default_choices: Any = None) -> Any:
+        return super().get_action_choices(request, [("", gettext("Choose…"))])
+
     def changelist_view(self, request: HttpRequest, extra_context: Any = None) -> HttpResponse:
         title = self.title or capfirst(self.opts.verbose_name_plural)
         return super().changelist_view(request, {"title": title})

@@ -1,13 +1,34 @@
 """Who changed what."""
 
+from typing import Any
+
 from django.contrib import admin
 from django.contrib.admin.models import LogEntry
+from django.contrib.contenttypes.models import ContentType
 from django.utils.text import capfirst
 from django.utils.translation import gettext_lazy as _
 
 from macroportal.projects import audit
 from macroportal.projects.admin.base import ReadOnly, ServiceAdmin, link, time_column
 from macroportal.web.errors import translated
+
+
+class KindFilter(admin.RelatedOnlyFieldListFilter):
+    """In the words of the list's column, without the names of Django's apps."""
+
+    include_empty_choice = False
+
+    def __init__(self, *args: Any, **kwargs: Any) -> None:
+        super().__init__(*args, **kwargs)
+        self.title = _("kind")
+
+    def field_choices(self, *args: Any, **kwargs: Any) -> list[tuple[Any, Any]]:
+        keys = [key for key, _label in super().field_choices(*args, **kwargs)]
+        return [(kind.pk, capfirst(kind.name)) for kind in ContentType.objects.filter(pk__in=keys)]
+
+    def has_output(self) -> bool:
+        # Django ignores a filter that it hides, and an object's History relies on this one.
+        return True
 
 
 @admin.register(LogEntry)
@@ -19,7 +40,7 @@ class ChangeAdmin(ReadOnly, ServiceAdmin):
     list_filter = [
         "action_time",
         "action_flag",
-        ("content_type", admin.RelatedOnlyFieldListFilter),
+        ("content_type", KindFilter),
         ("user", admin.RelatedOnlyFieldListFilter),
     ]
     search_fields = ["object_repr", "change_message", "user__username"]

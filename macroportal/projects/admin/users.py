@@ -88,10 +88,21 @@ class UserAdmin(ServiceAdmin, auth_admin.UserAdmin):  # type: ignore[type-arg]
         self.apply(request, chosen, services.unlock_user, gettext("Unlocked: %(names)s."))
 
 
+class RevokedFilter(admin.SimpleListFilter):
+    title = _("state")
+    parameter_name = "revoked"
+
+    def lookups(self, request: HttpRequest, model_admin: Any) -> list[tuple[str, str]]:
+        return [("no", gettext("Valid")), ("yes", gettext("Revoked"))]
+
+    def queryset(self, request: HttpRequest, tokens: QuerySet[ApiToken]) -> QuerySet[ApiToken]:
+        return tokens.filter(revoked_at__isnull=self.value() == "no") if self.value() else tokens
+
+
 @admin.register(ApiToken)
 class TokenAdmin(ReadOnly, ServiceAdmin):
     list_display = fields = ("name", "prefix", "user", "created", "used", "revoked")
-    list_filter = [("revoked_at", admin.EmptyFieldListFilter)]
+    list_filter = [RevokedFilter]
     search_fields = ["name", "prefix", "user__username"]
     actions = ["revoke"]
     created = staticmethod(time_column("created_at", _("created")))
