@@ -59,7 +59,7 @@ def read_sheet(file: BinaryIO, filename: str, findings: Findings) -> Batches:
         ) from None
     # Only delimited text is ever guarded against formulas.
     findings.settings = findings.settings.model_copy(update={"sheet": sheet.name, "raw": True})
-    return _batches(sheet, findings)
+    return _batches(sheet, package.long_decimals(sheet.name) if package else iter(()), findings)
 
 
 def _choose_sheet(
@@ -113,14 +113,22 @@ def _is_table(sheet: CalamineSheet) -> bool:
     return sheet.height > 1 and sheet.width > 1
 
 
-def _batches(sheet: CalamineSheet, findings: Findings) -> Batches:
+def _batches(
+    sheet: CalamineSheet, long_decimals: Iterator[tuple[int, int, str]], findings: Findings
+) -> Batches:
     # Rows come from the top of the sheet, but columns only from the first that is used.
     first = findings.settings.header_row or 1
     every_row: Iterator[Sequence[object]] = sheet.iter_rows(preserve_errors=True)
     source = islice(every_row, first - 1, None)
+    left, exact = sheet.start[1] if sheet.start else 0, next(long_decimals, None)
     error_noted = False
     while cells := list(islice(source, HEAD_ROWS)):
         rows = [[_text(cell) for cell in row] for row in cells]
+        while exact and exact[0] < first + len(rows):
+            line, column, digits = exact
+            if line >= first:
+                rows[line - first][column - left] = NUMBER_CELL + digits
+            exact = next(long_decimals, None)
         for line, (row, originals) in enumerate(zip(rows, cells, strict=True), first):
             if max(map(len, row), default=0) > limits.MAX_CELL_CHARACTERS:
                 raise limits.cell_too_long(line)

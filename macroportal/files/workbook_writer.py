@@ -19,7 +19,7 @@ from psycopg import sql
 from macroportal.files import limits
 from macroportal.files.catalog import Column, Family, prepare_export
 from macroportal.files.options import ExportOptions
-from macroportal.files.xlsx_package import TEXT_COLUMN_PROPERTY
+from macroportal.files.xlsx_package import ALL_DIGITS_PROPERTY, TEXT_COLUMN_PROPERTY
 from macroportal.messages import Problem
 
 _EPOCH = datetime(1899, 12, 30)
@@ -27,6 +27,9 @@ _EPOCH = datetime(1899, 12, 30)
 _FIRST_DAY = datetime(1900, 3, 1)
 _DATE_FORMATS = {"date": "yyyy-mm-dd", "timestamp": "yyyy-mm-dd hh:mm:ss", "time": "hh:mm:ss"}
 _NAME_LENGTH = 31
+_EXCEL_DIGITS = 15
+# Of a longer decimal, Excel keeps the whole part and the cents.
+_MOST_WHOLE_DIGITS = _EXCEL_DIGITS - 2
 
 
 def write_workbook(
@@ -121,15 +124,28 @@ class _Double(float):
         return repr(self).removesuffix(".0").upper()
 
 
+class _LongDecimal(float):
+    """Such as a quotient. As text it would be left out of Excel's sums, so it goes as a number,
+    with all its digits for `Package.long_decimals` to find."""
+
+    def __init__(self, text: str) -> None:
+        self._text = text
+
+    def __format__(self, specification: str) -> str:
+        return f"{self._text}0"
+
+
 def _as_number(text: str, family: Family) -> tuple[float, str] | None:
-    """The cell's number and format, or None if Excel could not hold the value exactly."""
+    """The cell's number and format, or None if Excel would show another value."""
     if family == "float":
         return (_Double(text), "General") if math.isfinite(float(text)) else None
     if family in ("integer", "decimal"):
         whole, _, fraction = text.lstrip("-").partition(".")
         digits = (whole + fraction).strip("0")
-        if not whole.isdigit() or len(digits) > 15 or len(text) > 300:
+        if not whole.isdigit() or len(text) > 300:
             return None
+        if len(digits) > _EXCEL_DIGITS:
+            return (_LongDecimal(text), "General") if len(whole) <= _MOST_WHOLE_DIGITS else None
         # Division pads its results with zeros.
         places = len(fraction) if len(fraction) <= 6 else len(fraction.rstrip("0"))
         return _Double(text), ("0." + "0" * min(places, 30)).rstrip(".")
@@ -152,6 +168,7 @@ class _Book:
         )
         self._format = cache(lambda pattern: workbook.add_format({"num_format": pattern}))
         self._heading = workbook.add_format({"bold": True, "bottom": 1, "num_format": "@"})
+        workbook.set_custom_property(ALL_DIGITS_PROPERTY, True)
         for number, column in enumerate(columns, 1):
             if column.family == "text":
                 # Percent-encoded, since XML and Excel each escape some characters their own way.

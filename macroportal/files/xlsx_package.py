@@ -12,6 +12,9 @@ from macroportal.messages import Problem
 
 # The exporter lists its text columns in properties, so that the text 123 comes back as text.
 TEXT_COLUMN_PROPERTY = "Text column"
+# It also writes all the digits of a decimal that a double would round, and then a zero. No
+# spreadsheet ends a fraction so, and a workbook that was saved again is thus read as any other.
+ALL_DIGITS_PROPERTY = "All digits"
 
 _OVERLAP = 16 * 1024
 _MAX_INDEX_BYTES = 16 * limits.MEGABYTE
@@ -20,6 +23,7 @@ _TAG = rb"<(?:\w+:)?"
 _USED_CELL = re.compile(_TAG + rb"""c\s[^<>]*?\br\s*=\s*["']([A-Za-z]+)(\d+)["'][^<>/]*>""")
 _UNNUMBERED_CELL = re.compile(_TAG + rb"c(?=[\s>])(?![^<>]*\br\s*=)")
 _ROW = re.compile(_TAG + rb"""row\b(?:[^<>]*?\br\s*=\s*["'](\d+))?""")
+_ALL_DIGITS = re.compile(rb"""<c r="([A-Z]+)(\d+)" s="\d+"><v>(-?\d+\.\d+)0</v>""")
 _UNCOMPUTED = re.compile(
     rb"""<c r="(\w+)"(?![^<>]*t="str")[^<>]*><f\b[^<>]*(?:/>|>[^<]*</f>)(?:<v ?/>|<v></v>)?</c>"""
 )
@@ -39,6 +43,18 @@ class Package:
             for element in self._elements("docProps/custom.xml", "property")
             if element.get("name", "").startswith(TEXT_COLUMN_PROPERTY)
         }
+
+    def long_decimals(self, sheet: str) -> Iterator[tuple[int, int, str]]:
+        """The line, the column from 0 and the digits of those that we exported, in their order."""
+        properties = self._elements("docProps/custom.xml", "property")
+        if all(element.get("name") != ALL_DIGITS_PROPERTY for element in properties):
+            return
+        last = 0, 0
+        for xml in self._sheet_xml(sheet):
+            for letters, line, digits in _ALL_DIGITS.findall(xml):
+                if (place := (int(line), _column_number(letters) - 1)) > last:
+                    last = place
+                    yield *place, digits.decode()
 
     def check_sheet(self, sheet: str) -> str | None:
         """Refuse a sheet too large to load. Return a cell whose formula has no saved result."""

@@ -63,12 +63,29 @@ def test_any_column_type_exports(export):
 
 
 def test_values_that_excel_cannot_hold_become_text(export):
-    query = """SELECT 9007199254740993 a, 0.12345678901234567 b, date '1850-01-02' c,
+    query = """SELECT 9007199254740993 a, 12345678901234.567 b, date '1850-01-02' c,
         12.50 d, date '2025-01-02' e, 0.1::float8 + 0.2::float8 f"""
     assert sheets(export(query, "a.xlsx"))["Data"][1] == (
-        *("9007199254740993", "0.12345678901234567", "1850-01-02"),
+        *("9007199254740993", "12345678901234.567", "1850-01-02"),
         *(12.5, datetime(2025, 1, 2), 0.1 + 0.2),
     )
+
+
+def test_a_long_quotient_is_a_number_to_a_spreadsheet_and_comes_back_whole(export, load):
+    content = export("SELECT n, n / 3.0 AS third FROM generate_series(-2, 40000) n", "a.xlsx")
+    thirds = [row[1] for row in sheets(content)["Data"][1:]]
+    assert thirds[:4] == [-2 / 3, -1 / 3, 0, 1 / 3]
+    assert not any(isinstance(third, str) for third in thirds)
+    exact = export("SELECT n, n / 3.0 AS third FROM generate_series(-2, 40000) n", "a.csv")
+    assert load(content).rows == load(exact).rows
+    assert load(content, header_row=3, no_header=True).rows == load(exact).rows[1:]
+
+
+def test_an_export_that_was_edited_and_saved_again_gives_its_new_values(export, load):
+    book = openpyxl.load_workbook(io.BytesIO(export("SELECT 1 AS n, 1 / 3.0 AS x", "a.xlsx")))
+    book.active["B2"] = 0.25
+    book.save(saved := io.BytesIO())
+    assert load(saved.getvalue()).rows == [(1, 0.25)]
 
 
 def test_each_value_gets_a_sheet_with_a_legal_and_distinct_name(export):
