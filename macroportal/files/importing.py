@@ -2,7 +2,7 @@
 
 import selectors
 import tempfile
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from itertools import islice
@@ -20,7 +20,7 @@ from macroportal.files.options import ImportOptions, ScalarType
 from macroportal.files.rows import Findings
 from macroportal.files.sheets import is_workbook, read_sheet
 from macroportal.files.spool import Cells, Spool
-from macroportal.files.totals import settle_footer
+from macroportal.files.totals import ask_about, find_totals
 from macroportal.messages import Message, Problem
 
 PREVIEW_ROWS = 20
@@ -128,14 +128,38 @@ def _examine(
     file: BinaryIO, filename: str, spool: Spool, findings: Findings
 ) -> tuple[list[Cells], list[Conversion]]:
     limits.check_file_size(file)
+    skipped: list[int] = []
+    if findings.settings.totals == "skip":
+        # Found in a reading of their own, so that their labels have no say in the columns' types.
+        with _spool(spool.checkpoint) as first:
+            totals = find_totals(*_read(file, filename, first, Findings(findings.settings)))
+        skipped = [row.line for row in totals.summing]
+    table, conversions = _read(file, filename, spool, findings, set(skipped))
+    if skipped:
+        findings.notes.append(
+            Message(
+                "Total rows skipped: %(count)s, first on line %(line)s.",
+                count=len(skipped),
+                line=skipped[0],
+            )
+        )
+    ask_about(find_totals(table, conversions), findings)
+    return table, conversions
+
+
+def _read(
+    file: BinaryIO,
+    filename: str,
+    spool: Spool,
+    findings: Findings,
+    skipped_lines: Collection[int] = (),
+) -> tuple[list[Cells], list[Conversion]]:
     if is_workbook(file):
         batches = read_sheet(file, filename, findings)
     else:
         batches = read_delimited(file, findings)
-    table, totals = spool_table(batches, spool, findings)
-    conversions = choose_conversions(table, findings)
-    settle_footer(totals, table, conversions, findings)
-    return table, conversions
+    table = spool_table(batches, spool, findings, skipped_lines)
+    return table, choose_conversions(table, findings)
 
 
 def _converted(table: list[Cells], conversions: list[Conversion]) -> Iterator[tuple[bytes, ...]]:

@@ -1,7 +1,7 @@
 """Telling a file's table from its titles, empty rows and footer."""
 
 from collections import deque
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from itertools import chain, zip_longest
 
 from macroportal.files import limits
@@ -9,26 +9,27 @@ from macroportal.files.formula_guard import unguard
 from macroportal.files.headers import find_header, looks_like_values, name_columns, rival_header
 from macroportal.files.rows import NUMBER_CELL, Batch, Batches, Findings, Row, is_empty, shown
 from macroportal.files.spool import Cells, Spool, decode, encode
-from macroportal.files.totals import LAST_ROWS, Total, labelled_totals
 from macroportal.messages import Message, Problem
 
 
 def spool_table(
-    batches: Batches, spool: Spool, findings: Findings
-) -> tuple[list[Cells], list[Total]]:
-    """Put the table's rows in the spool, and return its named columns and likely totals."""
+    batches: Batches, spool: Spool, findings: Findings, skipped_lines: Collection[int]
+) -> list[Cells]:
+    """Put the table's rows in the spool, and return its named columns."""
     header, body = _split_header(batches, findings)
     findings.settle(no_header=False, trim=False, missing=[])
     if findings.settings.footer_rows:
         body = _without_footer(body, findings.settings.footer_rows)
-    totals = _spool_rows(body, header, spool, findings)
+    if skipped_lines:
+        body = (_without_lines(batch, skipped_lines) for batch in body)
+    _spool_rows(body, header, spool, findings)
     if not findings.settings.raw:
         header = [decode(unguard(encode(label.strip(" ")))) for label in header]
     labels = {n: label.replace(NUMBER_CELL, "").strip() for n, label in enumerate(header)}
     # A column with neither a name nor a value is a margin or a trailing separator.
     positions = sorted(spool.filled | {n for n, label in labels.items() if label})
     names = name_columns({n: labels.get(n, "") for n in positions}, findings)
-    return [Cells(name, spool, n) for name, n in zip(names, positions, strict=True)], totals
+    return [Cells(name, spool, n) for name, n in zip(names, positions, strict=True)]
 
 
 def _split_header(batches: Batches, findings: Findings) -> tuple[Row, Batches]:
@@ -91,11 +92,15 @@ def _without_footer(batches: Batches, count: int) -> Batches:
         yield [line for line, _ in ready], [row for _, row in ready]
 
 
-def _spool_rows(batches: Batches, header: Row, spool: Spool, findings: Findings) -> list[Total]:
+def _without_lines(batch: Batch, skipped: Collection[int]) -> Batch:
+    kept = [pair for pair in zip(*batch, strict=True) if pair[0] not in skipped]
+    return [line for line, _ in kept], [row for _, row in kept]
+
+
+def _spool_rows(batches: Batches, header: Row, spool: Spool, findings: Findings) -> None:
     named = max((n + 1 for n, label in enumerate(header) if label.strip()), default=0)
     missing = {text.strip() for text in findings.settings.missing or ()}
     empty, overlong = 0, None
-    last: deque[tuple[int, Row]] = deque(maxlen=LAST_ROWS)
     for lines, rows in batches:
         if not rows:
             continue
@@ -121,7 +126,6 @@ def _spool_rows(batches: Batches, header: Row, spool: Spool, findings: Findings)
                 for cells in columns
             ]
         spool.add(lines, columns)
-        last.extend(zip(lines[-LAST_ROWS:], rows[-LAST_ROWS:], strict=True))
     spool.flush()
     if empty:
         findings.notes.append(Message("Empty rows skipped: %(count)s.", count=empty))
@@ -133,4 +137,3 @@ def _spool_rows(batches: Batches, header: Row, spool: Spool, findings: Findings)
                 line=overlong,
             )
         )
-    return labelled_totals(last)

@@ -108,6 +108,11 @@ class ImportOptions(BaseModel):
         title=translatable("Footer rows"),
         description=translatable("How many rows to leave out at the end, such as totals."),
     )
+    totals: Literal["skip", "keep"] | None = Field(
+        default=None,
+        title=translatable("Total rows"),
+        description=translatable("What to do with totals and subtotals that add up other rows."),
+    )
     trim: bool | None = Field(
         default=None,
         title=translatable("Trim spaces"),

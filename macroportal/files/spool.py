@@ -24,7 +24,7 @@ def decode(cell: bytes) -> str:
 class Spool:
     def __init__(self, file: IO[bytes], checkpoint: Callable[[], object]) -> None:
         self._file = file
-        self._checkpoint = checkpoint
+        self.checkpoint = checkpoint
         self._batches: list[tuple[Sequence[int], Sequence[int]]] = []
         self._pending: list[tuple[Sequence[int], list[str]]] = []
         self._pending_size = 0
@@ -40,7 +40,7 @@ class Spool:
 
     def flush(self) -> None:
         """Store the rows added so far as one batch."""
-        self._checkpoint()
+        self.checkpoint()
         if not self._pending:
             return
         width = max(len(joined) for _, joined in self._pending)
@@ -62,7 +62,7 @@ class Spool:
 
     def chunks(self, position: int) -> Iterator[tuple[Sequence[int], bytes]]:
         for lines, offsets in self._batches:
-            self._checkpoint()
+            self.checkpoint()
             if position + 1 < len(offsets):
                 self._file.seek(offsets[position])
                 yield lines, self._file.read(offsets[position + 1] - offsets[position])

@@ -33,12 +33,13 @@ _CHOICES: dict[str, dict[str, Any]] = {
     "decimal": _POINT_COMMA,
     "thousands": {_NO_MARK: _("none"), **_POINT_COMMA, " ": _("space"), "'": _("apostrophe")},
     "date_order": {"dmy": _("day first"), "mdy": _("month first"), "ymd": _("year first")},
+    "totals": {"skip": _("Skip them"), "keep": _("Keep them")},
     "no_header": _YES_NO,
     "trim": _YES_NO,
     "raw": _YES_NO,
 }
 _MAIN = ("sheet", "encoding", "delimiter", "header_row", "decimal", "date_order")
-_MORE = ("thousands", "footer_rows", "no_header", "trim", "raw", "missing", "names")
+_MORE = ("thousands", "footer_rows", "totals", "no_header", "trim", "raw", "missing", "names")
 _LISTS = ("missing", "names")
 
 

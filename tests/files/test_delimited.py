@@ -92,32 +92,6 @@ def test_a_file_without_a_header_keeps_its_first_row(load, refusal):
     assert load("region,2024\nS,5\n").rows == [("S", 5)]
 
 
-@pytest.mark.parametrize(
-    ("end", "footer_rows"),
-    [
-        ("Total,,15.50,9\n\n", 1),
-        (",Grand total,15.51,\n", 1),
-        ("TOTAL,,15.5,\nPrinted on Monday\n", 2),
-    ],
-)
-def test_a_total_row_that_adds_up_is_asked_about(load, refusal, end, footer_rows):
-    content = "region,town,amount,rate\nN,a,10.25,1\nS,b,5.25,2\n" + end
-    assert "Line 4 is a total" in refusal(content)
-    assert f"(footer_rows) to {footer_rows} " in refusal(content)
-    assert sum(load(content, footer_rows=footer_rows).column("amount")) == 15.5
-    assert len(load(content, footer_rows=0).rows) == 2 + footer_rows
-
-
-def test_a_total_is_recognised_under_many_rows(refusal):
-    assert "Line 60002 is a total" in refusal("a,b\n" + "x,2\n" * 60_000 + "Total,120000\n")
-
-
-def test_a_last_row_that_is_only_called_total_is_pointed_out_and_kept(load):
-    table = load("company,amount\nShell,10\nEni,5\nTotal,16\n")
-    assert "Line 4 looks like a total" in table.notes
-    assert table.column("amount") == [10, 5, 16]
-
-
 @pytest.mark.parametrize("between", [0, 50_000])
 def test_a_line_of_utf8_among_cp1252_is_refused_unless_the_encoding_is_set(load, refusal, between):
     content = ("a,b\nété,1\n" + "x,1\n" * between).encode("cp1252") + "é,2\n".encode()

@@ -61,6 +61,8 @@ LABELS = {
     "cross": _("Cross: every pair of rows"),
     "standard": _("Standard"),
     "french": _("French"),
+    "skip": _("Skip them"),
+    "keep": _("Keep them"),
     "dmy": _("Day, month, year"),
     "mdy": _("Month, day, year"),
     "ymd": _("Year, month, day"),

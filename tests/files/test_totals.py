@@ -1,0 +1,80 @@
+import random
+from datetime import date
+
+import pytest
+
+
+@pytest.mark.parametrize(
+    ("end", "footer_rows"),
+    [
+        ("Total,,15.50,9\n\n", 1),
+        (",Grand total,15.51,\n", 1),
+        ("TOTAL,,15.5,\nPrinted on Monday\n", 2),
+    ],
+)
+def test_a_total_row_that_adds_up_is_asked_about(load, refusal, end, footer_rows):
+    content = "region,town,amount,rate\nN,a,10.25,1\nS,b,5.25,2\n" + end
+    assert "Line 4 is a total" in refusal(content)
+    assert f"(footer_rows) to {footer_rows} " in refusal(content)
+    assert sum(load(content, footer_rows=footer_rows).column("amount")) == 15.5
+    assert len(load(content, footer_rows=0).rows) == 2 + footer_rows
+
+
+def test_a_total_is_recognised_under_many_rows(refusal):
+    assert "Line 60002 is a total" in refusal("a,b\n" + "x,2\n" * 60_000 + "Total,120000\n")
+
+
+def test_a_last_row_that_is_only_called_total_is_pointed_out_and_kept(load):
+    table = load("company,amount\nShell,10\nEni,5\nTotal,16\n")
+    assert "Line 4 looks like a total" in table.notes
+    assert table.column("amount") == [10, 5, 16]
+
+
+def test_a_total_above_the_footer_rows_that_were_set_is_asked_about(refusal):
+    content = "region,amount\nN,10\nS,5\nTotal,15\nPrinted on Monday\n"
+    assert "(footer_rows) to 2 " in refusal(content, footer_rows=1)
+
+
+REPORTS = {
+    "under each group": "a,1 b,2 Total_N,3 c,4 d,8 Sous-total_S,12 Total_général,15",
+    "as Excel writes them": "a,1 b,2 N_Total,3 c,4 S_Total,4 d,8 W_Total,8 Grand_Total,15",
+    "above each group": "Total,15 Total_N,3 a,1 b,2 Total_S,12 c,4 d,8",
+    "on two levels": "a,1 Total_A,1 b,2 Total_B,2 Total_N,3 c,4 Total_C,4 d,8 Total_D,8 Total_S,12",
+    "with a gap in the figures": "a,1 b,2 Subtotal,3 c,4 d,8 Subtotal,12 Total,15.00",
+}
+
+
+@pytest.mark.parametrize("name", REPORTS)
+def test_subtotals_are_asked_about_and_can_be_skipped_or_kept(load, refusal, name):
+    lines = [line.replace("_", " ") for line in REPORTS[name].split()]
+    content = "\n".join(["town,amount", *lines])
+    assert f"totals among its rows: {len(lines) - 4}," in refusal(content)
+    skipped = load(content, totals="skip")
+    assert skipped.rows == [("a", 1), ("b", 2), ("c", 4), ("d", 8)]
+    assert f"Total rows skipped: {len(lines) - 4}," in skipped.notes
+    assert len(load(content, totals="keep").rows) == len(lines)
+
+
+def test_the_labels_of_skipped_totals_have_no_say_in_the_types(load, refusal):
+    content = (
+        "day,amount\n2026-01-30,1\n2026-01-31,2\nTotal January,3\n"
+        "2026-02-01,4\n2026-02-02,8\nTotal February,12\n"
+    )
+    assert "(totals)" in refusal(content)
+    assert load(content, totals="skip").rows[0] == (date(2026, 1, 30), 1)
+
+
+def test_a_supplier_called_total_is_never_skipped(load):
+    content = "supplier,amount\na,1\nb,2\nSubtotal,3\nc,4\nd,8\nSubtotal,12\ne,5\nTotal SA,70\n"
+    table = load(content, totals="skip")
+    assert table.column("amount") == [1, 2, 4, 8, 5, 70]
+    assert "do not add up were kept: 1, first on line 9" in table.notes
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_a_ledger_with_a_supplier_called_total_loads_whole(load, refusal, seed):
+    choose = random.Random(seed).choice
+    rows = [(choose(["Total", "Eni"]), choose([1, 1, 2]), choose(range(9999))) for _ in range(400)]
+    content = "supplier,units,vat,amount\n" + "".join(f"{s},{n},20,{a}\n" for s, n, a in rows)
+    assert len(load(content).rows) == len(load(content, totals="skip").rows) == 400
+    assert "Line 402 is a total" in refusal(f"{content}Total,,,{sum(a for *_, a in rows)}")
