@@ -8,7 +8,8 @@ from macroportal.warehouse.values import INTEGER_TYPES, ScalarType
 FLOATS = ("real", "double precision")
 NUMBERS = (*INTEGER_TYPES, "numeric", *FLOATS)
 TEXTS = ("text", "character varying", "bpchar", "name")
-_TIMESTAMPS = ("timestamp without time zone", "timestamp with time zone")
+TIMESTAMPS = ("timestamp without time zone", "timestamp with time zone")
+DATES = ("date", *TIMESTAMPS)
 
 FITTING = {
     ScalarType.STRING: TEXTS,
@@ -32,7 +33,7 @@ def widest(first: Column, second: Column) -> Column | None:
         return retyped(first, "numeric")
     if types <= set(TEXTS):
         return retyped(first, "text")
-    for timestamp in _TIMESTAMPS:
+    for timestamp in TIMESTAMPS:
         if types == {"date", timestamp}:
             return retyped(first, timestamp)
     return None

@@ -11,7 +11,7 @@ from functools import cached_property, partial
 
 from psycopg import sql
 
-from macroportal.warehouse.column_types import NUMBERS, TEXTS
+from macroportal.warehouse.column_types import DATES, NUMBERS, TEXTS
 from macroportal.warehouse.copies import SMALL_ROWS, Copier, Copy
 from macroportal.warehouse.names import spare_name
 from macroportal.warehouse.pieces import comma
@@ -27,9 +27,8 @@ LEAST_ROWS_PER_PACK = 8
 SAMPLE_ROWS = 30_000
 
 _STRETCH = sql.Identifier("macroportal stretch")
-_TIMES = ("date", "timestamp without time zone", "timestamp with time zone")
 # Types whose equal values are the same value, unlike 1.0 and 1.00: grouping by them loses nothing.
-_KEY_TYPES = (*INTEGER_TYPES, *_TIMES, "text", "character varying", "boolean", "uuid")
+_KEY_TYPES = (*INTEGER_TYPES, *DATES, "text", "character varying", "boolean", "uuid")
 _PACKABLE_TYPES = (*_KEY_TYPES, *NUMBERS, *TEXTS, "time without time zone", "interval", "jsonb")
 _BY_HASHING = sql.SQL(
     "set local work_mem = '128MB'; set local enable_sort = off; "

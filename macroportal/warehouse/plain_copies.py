@@ -5,18 +5,13 @@ from contextlib import contextmanager
 
 from psycopg import sql
 
-from macroportal.warehouse.column_types import NUMBERS, TEXTS
+from macroportal.warehouse.column_types import DATES, NUMBERS, TEXTS
 from macroportal.warehouse.names import spare_name
 from macroportal.warehouse.pieces import Piece, comma
 from macroportal.warehouse.workspace import Workspace
 
 # Any other type may be a script's own, with a cast to text that runs as whoever reads it.
-_BUILT_IN = (
-    *NUMBERS,
-    *TEXTS,
-    *("boolean", "date", "time without time zone"),
-    *("timestamp without time zone", "timestamp with time zone"),
-)
+_BUILT_IN = (*NUMBERS, *TEXTS, *DATES, "boolean", "time without time zone")
 
 
 @contextmanager

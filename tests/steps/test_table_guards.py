@@ -193,3 +193,27 @@ def test_figures_that_are_held_as_text_do_not_pass_for_numbers(shop):
     assert "“amount” holds text" in warnings_of(run)
     total = [{"name": "total", "column": "amount"}]
     assert "“amount” holds string, not numbers" in shop.fail(extract | {"aggregates": total})
+
+
+BOOKINGS = """create table t as select n, at::{type} from (values (1, '2026-01-30 23:00'),
+    (2, '2026-01-31 00:00'), (3, '2026-01-31 12:00'), (4, '2026-02-01 00:00')) given (n, at)"""
+DAYS = [
+    (where("at", "at_most", "2026-01-31"), [1, 2, 3]),
+    (where("at", "greater_than", "2026-01-31"), [4]),
+    (where("at", "equals", {"type": "date", "value": "2026-01-31"}), [2, 3]),
+    (where("at", "not_equals", "2026-01-31"), [1, 4]),
+    (where("at", "less_than", "2026-01-31 12:00"), [1, 2]),
+    (where("at", "one_of", values=["2026-01-30", "2026-01-31 12:00"]), [1, 3]),
+]
+
+
+@pytest.mark.parametrize("kind", ["timestamp", "timestamptz"])
+def test_against_a_column_with_times_a_date_stands_for_its_whole_day(shop, kind):
+    def extract(test):
+        return step("extract", source="t", where=[test], columns=["n"], target="out")
+
+    shop.sql(BOOKINGS.format(type=kind))
+    for test, expected in DAYS:
+        shop.run(extract(test))
+        assert [n for (n,) in shop.rows("out")] == expected, test
+    assert "is not a date" in shop.fail(extract(where("at", "at_most", "26/01/31")))

@@ -14,7 +14,7 @@ from macroportal.warehouse.pieces import Piece, comma
 from macroportal.warehouse.values import DIMENSION, Value
 from workflows.definition.context import StepContext
 from workflows.definition.fields import ColumnName, Expression, Given, Model, field
-from workflows.steps.parts.literals import literal_for
+from workflows.steps.parts.literals import compared_with, literal_for
 
 
 class Operator(StrEnum):
@@ -82,9 +82,7 @@ class RowCondition(Model):
         if self.operator in _BLANKS:
             return sql.SQL("coalesce(btrim({}::text), '') = ''").format(cell)
         if self.operator in (Operator.EQUALS, Operator.NOT_EQUALS, *_LISTS):
-            test = sql.SQL("{} in ({})").format(cell, comma(literal_for(column, v) for v in values))
-            has_null = any(value.text is None for value in values)
-            return sql.SQL("{} or {} is null").format(test, cell) if has_null else test
+            return _among(column, values)
         [value] = values
         if value.text is None:
             raise Problem(
@@ -114,7 +112,21 @@ class RowCondition(Model):
                 )
             )
         sign = sql.SQL(_SIGNS[self.operator])
-        return sql.SQL("{} {} {}").format(cell, sign, literal_for(column, value))
+        return sql.SQL("{} {} {}").format(
+            compared_with(column, value), sign, literal_for(column, value)
+        )
+
+
+def _among(column: Column, values: list[Value]) -> sql.Composed:
+    lists: dict[str, list[sql.Composable]] = {}
+    for value in values:
+        lists.setdefault(compared_with(column, value).as_string(), []).append(
+            literal_for(column, value)
+        )
+    tests = [sql.SQL("{} in ({})").format(sql.SQL(cell), comma(own)) for cell, own in lists.items()]
+    if any(value.text is None for value in values):
+        tests.append(sql.SQL("{} is null").format(column.identifier))
+    return sql.SQL(" or ").join(tests)
 
 
 def where_field(of: str) -> Any:

@@ -1,16 +1,22 @@
 """A value that an author gave, read in the type of the column that it goes with."""
 
+import re
+
 from psycopg import sql
 
 from macroportal.messages import Problem
 from macroportal.warehouse.catalog import Column
-from macroportal.warehouse.column_types import FITTING, FLOATS, NUMBERS, spoken
+from macroportal.warehouse.column_types import FITTING, FLOATS, NUMBERS, TIMESTAMPS, spoken
 from macroportal.warehouse.values import ScalarType, Value
+
+_DAY = r"\d{4}-\d\d-\d\d"
 
 
 def literal_for(column: Column, value: Value) -> sql.Composable:
     """Nothing is rounded or guessed: 2.5 stays 2.5 beside integers, and 01/02/2026 is refused."""
     wanted = next((name for name, types in FITTING.items() if column.base_type in types), None)
+    if column.base_type in TIMESTAMPS and not re.match(_DAY, value.label):
+        wanted = ScalarType.DATE
     if wanted is None or value.text is None:
         return Value(column.base_type, value.as_cell.text).literal
     if wanted is ScalarType.INTEGER and not value.label.removeprefix("-").isdecimal():
@@ -22,6 +28,12 @@ def literal_for(column: Column, value: Value) -> sql.Composable:
             "Column “%(name)s”: %(reason)s", name=column.name, reason=problem.message
         ) from None
     return (Value(column.base_type, typed.text) if column.base_type in FLOATS else typed).literal
+
+
+def compared_with(column: Column, value: Value) -> sql.Composable:
+    """A day stands for all its hours: 31 January at noon is at most 31 January."""
+    by_day = column.base_type in TIMESTAMPS and re.fullmatch(_DAY, value.label)
+    return column.identifier + sql.SQL("::date" if by_day else "")
 
 
 def number_in(column: Column) -> sql.Composable:
