@@ -136,8 +136,9 @@ class Call:
                     continue
                 query = sql.SQL("table {}").format(scratch.table(table.name))
                 first = scratch.rows(sql.SQL("{} limit {}").format(query, SAMPLE_ROWS))
-                empty = {"columns": [c.name for c in scratch.columns(table.name)], "rows": []}
-                sample = {"name": table.name, "row_count": scratch.count(query)}
+                types = {c.name: c.base_type for c in scratch.columns(table.name)}
+                empty = {"columns": list(types), "rows": []}
+                sample = {"name": table.name, "row_count": scratch.count(query), "types": types}
                 self.record.samples.append(sample | (as_grid(first) or empty))
 
 

@@ -235,6 +235,12 @@ def test_driver_values_and_variables_read_like_the_table_grid(shop, pages, url):
     assert CallSerializer(made).data["driver"]["amount"] == "12345678901234567890.10"
 
 
+def test_the_tables_of_a_test_run_read_like_the_table_grid(shop, pages):
+    macro = shop.put({"name": "m", "type": "macro", "steps": [query("make", "figures", FIGURES)]})
+    run = shop.finish(starting.start_test(shop.user, macro, {}))
+    assert IN_FRENCH in in_french(pages, run.get_absolute_url())
+
+
 def test_the_turns_of_a_loop_are_listed_in_their_order(shop, pages, url):
     shop.sql("create table turns as select generate_series(1, 11) as n")
     shop.put({"name": "inner", "steps": [script("divide", "select 1 / ({n} - 11)")]})
