@@ -18,7 +18,7 @@ from runs.models import Run
 from runs.services import control, starting
 from workflows.definition.document import Document
 from workflows.definition.validation import validate
-from workflows.services import saving
+from workflows.services import saving, transfer
 
 SALES = """
     create table sales (region text, amount integer);
@@ -77,6 +77,10 @@ def call(region="N", table="one", **more):
     step["inputs"]["region"] = {"value": region}
     del step["driver"]
     return step | more
+
+
+def from_yaml(content):
+    return transfer.documents_of(transfer.read_nodes(content))
 
 
 def text_of(stored):

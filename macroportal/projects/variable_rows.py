@@ -3,8 +3,8 @@
 from dataclasses import dataclass
 
 from macroportal.projects.forms import VALUE_TYPES
-from macroportal.warehouse.values import UNTYPED, ScalarType, Value
-from macroportal.web.notation import localizable
+from macroportal.warehouse.cells import read_cell
+from macroportal.warehouse.values import UNTYPED, Value
 
 
 @dataclass(frozen=True)
@@ -16,5 +16,4 @@ class VariableRow:
 
 def variable_row(name: str, value: Value) -> VariableRow:
     kind = value.type_name or UNTYPED
-    shown = value.plain if kind == ScalarType.BOOLEAN else localizable(value.text, value.type)
-    return VariableRow(name, str(VALUE_TYPES[kind]), shown)
+    return VariableRow(name, str(VALUE_TYPES[kind]), read_cell(value.type, value.text))

@@ -1,12 +1,8 @@
-"""Looking at a project's table: pages of rows, sorted and filtered, counts and summaries."""
+"""Looking at a project's table: pages of rows, sorted and filtered, and counts."""
 
-import re
 from collections.abc import Callable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field
-from datetime import date, datetime
-from decimal import Decimal
-from typing import Any, TypeAlias
 
 import psycopg
 from psycopg import errors, sql
@@ -14,32 +10,15 @@ from psycopg import errors, sql
 from macroportal.messages import Conflict, Invalid, Message, Problem
 from macroportal.warehouse import catalog
 from macroportal.warehouse.catalog import Column, TableEntry
-from macroportal.warehouse.names import PROJECT_SCHEMA, check_text
+from macroportal.warehouse.cells import Cell, as_text, comparable, read_cell
+from macroportal.warehouse.names import PROJECT_SCHEMA
 from macroportal.warehouse.sessions import Session
-from macroportal.warehouse.values import INTEGER_TYPES, ScalarType, Value
-
-Cell: TypeAlias = str | int | bool | float | Decimal | date | None
+from macroportal.warehouse.typed_filters import typed_test
 
 # Sizes in PostgreSQL's 8 kB blocks. Past the first, a page makes do with a sample of the second.
 EXACT_BLOCKS = 1500
 SAMPLE_BLOCKS = 200
 LISTED_EXACT_BLOCKS = 100
-
-FLOAT_TYPES = ("real", "double precision")
-NUMBER_TYPES = (*INTEGER_TYPES, "numeric", *FLOAT_TYPES)
-DATE_TYPES = ("date", "timestamp without time zone", "timestamp with time zone")
-# Any other type is compared as text, which also serves those that have no order, such as json.
-ORDERED_TYPES = (*NUMBER_TYPES, *DATE_TYPES, "interval")
-
-_PARSERS: dict[str, Callable[[str], Cell]] = {
-    **dict.fromkeys(INTEGER_TYPES, int),
-    **dict.fromkeys(FLOAT_TYPES, float),
-    **dict.fromkeys(DATE_TYPES, datetime.fromisoformat),
-    "date": date.fromisoformat,
-    "numeric": Decimal,
-    "boolean": "true".__eq__,
-}
-_COMPARISON = re.compile(r"(<>|!=|<=|>=|<|>|=)?\s*(.*)", re.DOTALL)
 
 
 @dataclass(frozen=True, slots=True)
@@ -58,6 +37,16 @@ class Table:
     @property
     def is_large(self) -> bool:
         return (self.blocks or 0) > EXACT_BLOCKS
+
+    @property
+    def whole(self) -> sql.Composed:
+        """For FROM, under the name `t`."""
+        return sql.SQL("{} t").format(self.identifier)
+
+    @property
+    def sample(self) -> sql.Composed:
+        percent = min(100 * SAMPLE_BLOCKS / (self.blocks or 1), 100)
+        return sql.SQL("{} tablesample system ({}) repeatable (0)").format(self.whole, percent)
 
     def column(self, name: str) -> Column:
         for column in self.columns:
@@ -82,21 +71,6 @@ class Selection:
 class Count:
     rows: int
     exact: bool
-
-
-@dataclass(frozen=True, slots=True)
-class Summary:
-    column: Column
-    rows: int
-    filled: int
-    distinct: int
-    least: Cell
-    greatest: Cell
-    total: Decimal | None
-
-    @property
-    def empty(self) -> int:
-        return self.rows - self.filled
 
 
 def open_table(session: Session, name: str, *, seconds: int = 120) -> Table | None:
@@ -150,7 +124,7 @@ def rows(
         settings += ["enable_indexscan = off", "enable_indexonlyscan = off"]
     if selection.sort:
         order = sql.SQL("order by {} {} nulls last, {}").format(
-            _comparable(table.column(selection.sort)),
+            comparable(table.column(selection.sort)),
             sql.SQL("desc" if selection.descending else "asc"),
             sql.SQL("row_number() over ()" if table.is_view else "t.tableoid, t.ctid"),
         )
@@ -159,7 +133,7 @@ def rows(
         "{} select {} from (select * from {} t where {} {} limit {} offset {}) t"
     ).format(
         prefix,
-        sql.SQL(", ").join(map(_as_text, table.columns)),
+        sql.SQL(", ").join(map(as_text, table.columns)),
         source,
         condition,
         order,
@@ -173,7 +147,7 @@ def rows(
 
 
 def count(session: Session, table: Table, selection: Selection | None = None) -> int:
-    return _count(session, _whole(table), _condition(table, selection or Selection()))
+    return _count(session, table.whole, _condition(table, selection or Selection()))
 
 
 def quick_count(session: Session, table: Table, selection: Selection) -> Count | None:
@@ -184,7 +158,7 @@ def quick_count(session: Session, table: Table, selection: Selection) -> Count |
         return Count(count(session, table, selection), exact=True)
     if table.estimated_rows and not selection.filters:
         return _estimate(table.estimated_rows)
-    sampled = _count(session, _sample(table), _condition(table, selection))
+    sampled = _count(session, table.sample, _condition(table, selection))
     # A handful of hits in a sample says little about the whole.
     return _estimate(sampled * table.blocks // SAMPLE_BLOCKS) if sampled >= 30 else None
 
@@ -211,52 +185,16 @@ def listed_counts(session: Session, entries: list[TableEntry]) -> dict[str, Coun
     return counts
 
 
-def summaries(session: Session, table: Table, *, sampled: bool) -> list[Summary]:
-    """One for each column. A sample gives no totals, which could pass for the table's."""
-
-    def figures(column: Column) -> sql.Composed:
-        adds_up = column.base_type in NUMBER_TYPES and not sampled
-        value = _comparable(column)
-        # By way of text, since a sum of floats is rounded and depends on the order of the rows.
-        addend = sql.SQL("{}::text::numeric" if column.base_type in FLOAT_TYPES else "{}")
-        return sql.SQL(
-            "array[count({0})::text, count(distinct {0} {1})::text, min({0})::text, "
-            "max({0})::text, {2}::text]"
-        ).format(
-            value,
-            sql.SQL("" if column.base_type in ORDERED_TYPES else 'collate "C"'),
-            sql.SQL("sum({})").format(addend.format(value)) if adds_up else sql.NULL,
-        )
-
-    source = _sample(table) if sampled else _whole(table)
-    selected = sql.SQL(", ").join([sql.SQL("count(*)"), *map(figures, table.columns)])
-    [(total_rows, *found)] = session.execute(sql.SQL("select {} from {}").format(selected, source))
-    return [
-        Summary(
-            column,
-            total_rows,
-            int(filled),
-            int(distinct),
-            read_cell(column.base_type, least),
-            read_cell(column.base_type, greatest),
-            None if total is None else Decimal(total),
-        )
-        for column, (filled, distinct, least, greatest, total) in zip(
-            table.columns, found, strict=True
-        )
-    ]
-
-
 def _within_reach(
     table: Table, selection: Selection, condition: sql.Composable, wanted: int
 ) -> sql.Composed:
     """Spare the sort those rows that come after `wanted` rows of a sample: none can be needed."""
-    value = _comparable(table.column(selection.sort))
+    value = comparable(table.column(selection.sort))
     direction, sign = ("desc", ">=") if selection.descending else ("asc", "<=")
     bound = sql.SQL("(select {0} from {1} where {2} order by 1 {3} nulls last limit 1 offset {4})")
     return sql.SQL("{0} and ({1} is null or {2} {3} {1})").format(
         condition,
-        bound.format(value, _sample(table), condition, sql.SQL(direction), wanted),
+        bound.format(value, table.sample, condition, sql.SQL(direction), wanted),
         value,
         sql.SQL(sign),
     )
@@ -273,80 +211,12 @@ def _estimate(total: int) -> Count:
     return Count(round(total, 2 - len(str(total))), exact=False)
 
 
-def _whole(table: Table) -> sql.Composed:
-    return sql.SQL("{} t").format(table.identifier)
-
-
-def _sample(table: Table) -> sql.Composed:
-    percent = min(100 * SAMPLE_BLOCKS / (table.blocks or 1), 100)
-    return sql.SQL("{} tablesample system ({}) repeatable (0)").format(_whole(table), percent)
-
-
-def _as_text(column: Column) -> sql.Composed:
-    return sql.SQL("t.{}::text").format(column.identifier)
-
-
-def _comparable(column: Column) -> sql.Composable:
-    ordered = column.base_type in ORDERED_TYPES
-    return sql.Identifier("t", column.name) if ordered else _as_text(column)
-
-
-def read_cell(sql_type: str, text: Any) -> Cell:
-    """PostgreSQL's text for a value, as the number, date or boolean that it is."""
-    if text is None:
-        return None
-    try:
-        return _PARSERS.get(sql_type, str)(text)
-    except ValueError:
-        # Such as `infinity` or a year before 1, which Python's dates lack.
-        return str(text)
-
-
 def _condition(table: Table, selection: Selection) -> sql.Composable:
     tests: list[sql.Composable] = [sql.SQL("true")]
     for name, text in selection.filters.items():
         try:
-            tests.append(_test(table.column(name), text.strip(), selection.standard))
+            tests.append(typed_test(table.column(name), text.strip(), selection.standard))
         except Problem as problem:
             said = Message("Filter on “%(name)s”: %(reason)s", name=name, reason=problem.message)
             raise Invalid([((name,), said)]) from None
     return sql.SQL(" and ").join(tests)
-
-
-def _test(column: Column, text: str, standard: Callable[[str], str]) -> sql.Composed:
-    check_text(text)
-    found = _COMPARISON.fullmatch(text)
-    assert found
-    sign, operand = (found[1] or "").replace("!=", "<>"), found[2]
-    value = _as_text(column)
-    if sign in ("=", "<>") and not operand:
-        return sql.SQL("coalesce({}, '') {} ''").format(value, sql.SQL(sign))
-    read: Callable[[str], sql.Composable] = sql.Literal
-    if scalar_type := _filter_type(column):
-        cast = "::date" if scalar_type is ScalarType.DATE else ""
-        value = sql.SQL("t.{}{}").format(column.identifier, sql.SQL(cast))
-
-        def read(typed: str) -> sql.Composable:
-            parsed = Value.parse(scalar_type, standard(typed.strip())).text or ""
-            # Left to take the column's own type, unless that would refuse a fraction or its size.
-            whole = re.fullmatch(r"-?\d{1,18}", parsed)
-            wider = "::bigint" if whole else "::numeric"
-            suffix = wider if column.base_type in INTEGER_TYPES else ""
-            return sql.SQL("{}{}").format(parsed, sql.SQL(suffix))
-
-        if not sign and ".." in operand:
-            least, _, greatest = operand.partition("..")
-            return sql.SQL("{} between {} and {}").format(value, read(least), read(greatest))
-    elif not sign:
-        pattern = re.sub(r"([\\%_])", r"\\\1", operand)
-        return sql.SQL("{} ilike {}").format(value, f"%{pattern}%")
-    operator = "is distinct from" if sign == "<>" else sign or "="
-    return sql.SQL("{} {} {}").format(value, sql.SQL(operator), read(operand))
-
-
-def _filter_type(column: Column) -> ScalarType | None:
-    if column.base_type in NUMBER_TYPES:
-        return ScalarType.DECIMAL
-    if column.base_type in DATE_TYPES:
-        return ScalarType.DATE
-    return ScalarType.BOOLEAN if column.base_type == "boolean" else None

@@ -1,14 +1,11 @@
 """Values as people type and read them."""
 
 import re
-from contextlib import suppress
-from datetime import date
-from decimal import Decimal
 
 from django.utils.translation import get_language
 from django.utils.translation import gettext as _
 
-from macroportal.warehouse.values import DIMENSION, INTEGER_TYPES, UNTYPED, ScalarType, Value
+from macroportal.warehouse.values import DIMENSION, UNTYPED, ScalarType, Value
 
 
 def is_french() -> bool:
@@ -36,15 +33,3 @@ def typed_value(kind: str, text: str, *, empty_is_null: bool = True) -> Value:
         text = standard(text.strip())
     given = None if empty_is_null and not text and kind != ScalarType.STRING else text
     return Value.from_json(given) if kind == UNTYPED else Value.parse(kind, given)
-
-
-def localizable(text: str | None, sql_type: str) -> object:
-    """PostgreSQL's text as the number or date that the `local` filter formats, if it is one."""
-    with suppress(ValueError, ArithmeticError):
-        if text and sql_type in INTEGER_TYPES:
-            return int(text)
-        if text and sql_type == "numeric":
-            return Decimal(text)
-        if text and sql_type == "date":
-            return date.fromisoformat(text)
-    return text

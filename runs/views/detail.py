@@ -11,7 +11,7 @@ from django.urls import reverse
 from django.utils import timezone
 from django.utils.translation import gettext as _
 
-from macroportal.warehouse.browsing import Cell, read_cell
+from macroportal.warehouse.cells import Cell, read_cell
 from macroportal.warehouse.values import Value
 from macroportal.web.listing import page_of, search_text
 from macroportal.web.responses import finish

@@ -16,9 +16,9 @@ from macroportal.projects.documents import Documents
 from macroportal.projects.models import Project, Role
 from macroportal.warehouse import catalog, sessions
 from macroportal.warehouse.brakes import Brake, Interrupted
+from macroportal.warehouse.cells import read_cell
 from macroportal.warehouse.names import MAX_NAME_BYTES, PROJECT_SCHEMA, checked_name
 from macroportal.web.errors import at_field, problems_on
-from macroportal.web.notation import localizable
 from macroportal.web.responses import finish, render_page
 from runs.forms.upload import COLUMN_TYPES, TYPE_PREFIX, FileForm, ImportForm
 from runs.services import starting
@@ -127,5 +127,5 @@ def _grid(preview: Preview, form: ImportForm) -> dict[str, Any]:
             (column, COLUMN_TYPES.get(column.type or ""), form.types.get(column.name))
             for column in preview.columns
         ],
-        "rows": [list(map(localizable, row, kinds)) for row in preview.rows],
+        "rows": [list(map(read_cell, kinds, row)) for row in preview.rows],
     }

@@ -9,13 +9,13 @@ from hypothesis import assume, given, settings
 from hypothesis import strategies as st
 
 from macroportal.messages import Invalid, Problem
-from tests.fixtures import fan_out, query, total_macro
+from tests.fixtures import fan_out, from_yaml, query, total_macro
 from workflows.definition.document import Document
 from workflows.definition.step import Step
 from workflows.definition.validation import validate
 from workflows.models import stored
 from workflows.services import transfer, yaml_text
-from workflows.services.transfer import from_yaml, to_yaml
+from workflows.services.transfer import to_yaml
 
 TRICKY = [
     *("No", "on", "01", "1_000", "12:30", "1e5", "1.50", "-0", "~", "null", "true", "2026-01-31"),

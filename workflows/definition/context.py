@@ -84,9 +84,6 @@ class StepContext:
     def name(self, table: TableName) -> str:
         return checked_name(self.fill(table))
 
-    def table(self, table: TableName) -> sql.Identifier:
-        return self.space.table(self.fill(table))
-
     def evaluate(self, value: Value) -> Value:
         return placeholders.evaluate(value, self.variables)
 

@@ -52,17 +52,13 @@ def export(project: Project, names: Sequence[str] = ()) -> str:
     return "---\n".join(to_yaml(w.document) for w in sorted(chosen, key=lambda w: w.name))
 
 
-def from_yaml(content: bytes) -> list[Document]:
-    return _validated(_nodes(content))
-
-
 def import_file(
     user: Actor, project: Project, content: bytes, *, dry_run: bool = False
 ) -> list[Imported]:
     """Create or replace every workflow of the file, or none. The others are left alone."""
     require(user, project, Role.EDITOR)
-    nodes = _nodes(content)
-    documents = _validated(nodes)
+    nodes = read_nodes(content)
+    documents = documents_of(nodes)
     with transaction.atomic():
         Project.objects.select_for_update(no_key=True).filter(pk=project.pk).exists()
         present = {w.name: w for w in project.workflows.all()}
@@ -81,7 +77,7 @@ def import_file(
     return list(map(imported, documents))
 
 
-def _nodes(content: bytes) -> list[Node]:
+def read_nodes(content: bytes) -> list[Node]:
     """One for each workflow. A YAML document is a workflow or a list of them."""
     if len(content) > MAX_FILE_BYTES:
         raise Problem(
@@ -103,7 +99,7 @@ def _nodes(content: bytes) -> list[Node]:
     return nodes
 
 
-def _validated(nodes: list[Node]) -> list[Document]:
+def documents_of(nodes: list[Node]) -> list[Document]:
     documents: dict[str, Document] = {}
 
     def errors() -> Iterator[tuple[FieldPath, Message]]:

@@ -20,7 +20,8 @@ from macroportal.projects.api.variables import SCALAR
 from macroportal.projects.models import Role
 from macroportal.projects.tables import reading_table
 from macroportal.warehouse import browsing, catalog, sessions
-from macroportal.warehouse.browsing import Cell, Selection, Table
+from macroportal.warehouse.browsing import Selection, Table
+from macroportal.warehouse.cells import Cell
 from macroportal.warehouse.sessions import Session
 from macroportal.web.endpoints import Endpoint, validated
 from macroportal.web.errors import at_field

@@ -15,10 +15,13 @@ from macroportal.projects.access import get_project
 from macroportal.projects.models import Role
 from macroportal.projects.tables import no_such_table, reading_table
 from macroportal.warehouse import browsing, catalog, sessions
-from macroportal.warehouse.browsing import Cell, Count, Selection, Table
+from macroportal.warehouse.browsing import Count, Selection, Table
 from macroportal.warehouse.catalog import Column
+from macroportal.warehouse.cells import Cell
+from macroportal.warehouse.column_types import NUMBERS
 from macroportal.warehouse.names import PROJECT_SCHEMA
 from macroportal.warehouse.sessions import Session
+from macroportal.warehouse.summaries import summaries
 from macroportal.web.dialogs import Question, ask
 from macroportal.web.listing import page_of, search_text
 from macroportal.web.notation import standard
@@ -72,8 +75,8 @@ def table_columns(request: HttpRequest, slug: str, name: str) -> HttpResponse:
     project = get_project(request.user, slug)
     with reading_table(project, name) as (session, table):
         sampled = table.is_large and "exact" not in request.GET
-        summaries = browsing.summaries(session, table, sampled=sampled)
-    context = {"project": project, "table": table, "summaries": summaries, "sampled": sampled}
+        found = summaries(session, table, sampled=sampled)
+    context = {"project": project, "table": table, "summaries": found, "sampled": sampled}
     return render(request, "projects/table_columns.html", context)
 
 
@@ -128,7 +131,7 @@ def _heading(request: HttpRequest, column: Column, selection: Selection) -> Head
         query["sort"] = column.name
     if order == "ascending":
         query["descending"] = "1"
-    is_number = column.base_type in browsing.NUMBER_TYPES
+    is_number = column.base_type in NUMBERS
     text = selection.filters.get(column.name, "")
     return Heading(column, is_number, text, order, query.urlencode())
 
@@ -162,7 +165,7 @@ def _cells(table: Table, row: list[Cell]) -> SafeString:
     """Built here, since a template takes too long over the thousands of cells of a wide table."""
     cells = []
     for column, value in zip(table.columns, row, strict=True):
-        align = ' class="num"' if column.base_type in browsing.NUMBER_TYPES else ""
+        align = ' class="num"' if column.base_type in NUMBERS else ""
         text = local(value)
         text = escape(text if len(text) <= CELL_CHARACTERS else f"{text[:CELL_CHARACTERS]}…")
         title = f' title="{text}"' if len(text) > 50 else ""
