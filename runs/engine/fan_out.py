@@ -16,6 +16,7 @@ from runs.engine.environment import Environment
 from runs.engine.exports import release
 from runs.engine.joining import Recruiter
 from runs.engine.lane import CALL, Assignment, Lane
+from runs.engine.nulls import replaced_nulls
 from runs.engine.plan import Plan
 from runs.engine.records import StepRecord, described
 from runs.engine.slicing import slicings
@@ -184,6 +185,7 @@ class FanOutRun:
         self._record.tables = list(islice(written, NAMES_KEPT))
         exported = (path for mark in marks.values() for path in mark["files"])
         self._record.documents = sorted(exported)[:NAMES_KEPT]
+        report.warnings += replaced_nulls(self._plan)
         if warned := sum(mark["warned"] for mark in marks.values()):
             report.warnings.append(Message("Calls with a warning: %(count)s.", count=warned))
         report.warnings += [

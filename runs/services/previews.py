@@ -16,18 +16,19 @@ from macroportal.projects.access import Actor, require
 from macroportal.projects.models import Role
 from macroportal.warehouse import catalog
 from macroportal.warehouse.brakes import Brake, Interrupted
+from macroportal.warehouse.cells import read_cell
 from macroportal.warehouse.names import spare_name
 from macroportal.warehouse.sessions import Session, connected
 from macroportal.warehouse.values import Value
-from macroportal.warehouse.waiting import Driver, WaitingArea
+from macroportal.warehouse.waiting import WaitingArea
 from macroportal.warehouse.workspace import Workspace
-from macroportal.web.notation import localizable
 from runs.engine.binding import bind, callee_of
 from runs.engine.call import Call, Caller
 from runs.engine.driver import copy_rows
 from runs.engine.environment import Environment
 from runs.engine.exports import Exports
 from runs.engine.inputs import Sources
+from runs.engine.nulls import refused_nulls, replaced_nulls
 from runs.engine.options import condition_holds
 from runs.engine.plan import Plan
 from runs.engine.records import CallRecord
@@ -37,7 +38,7 @@ from workflows.definition.calling import FanOut, Loop, MacroCall
 from workflows.definition.context import SAMPLE_ROWS, Report, StepContext
 from workflows.definition.document import Document
 from workflows.definition.fields import ChangedTable, Script, TableName
-from workflows.definition.foresight import step_failed
+from workflows.definition.foresight import step_failed, unbound_inputs
 from workflows.definition.rules import step_breaches
 from workflows.definition.step import Effect, QueryStep, Step
 from workflows.models import Workflow, stored
@@ -286,42 +287,14 @@ class _Trial:
         found.samples.append(_typed("", columns, first, found.calls > SAMPLE_ROWS))
         if isinstance(step, FanOut):
             macro = callee_of(step, self.document, environment.library).document
-            feeds = Plan(step, macro, dict(context.variables), driver).feeds(
-                environment.project_variables
-            )
+            plan = Plan(step, macro, dict(context.variables), driver)
+            feeds = plan.feeds(environment.project_variables)
             named = [Destination(name, len(feed.calls)) for name, feed in feeds.items()]
             found.destinations = named[:MAX_DESTINATIONS]
             found.more_destinations = len(named[MAX_DESTINATIONS:])
-            found.report.warnings += _input_warnings(step, macro, driver)
-
-
-def _input_warnings(step: FanOut, macro: Document, driver: Driver) -> Iterator[Message]:
-    columns = {f"{{{column.name}}}": column.name for column in driver.columns}
-    for port in macro.inputs:
-        binding = step.inputs.get(port.name)
-        if binding is None and port.required and port.default is None:
-            yield Message("The required input “%(port)s” is not bound.", port=port.name)
-        column = columns.get(binding.value.text or "") if binding and binding.value else None
-        rows = range(len(driver.rows) if column else 0)
-        nulls = sum(driver.variables(index)[column or ""].text is None for index in rows)
-        if column and nulls and port.required:
-            yield Message(
-                "Driver rows where “%(column)s” is NULL: %(count)s. Their calls will fail, since "
-                "“%(port)s” is required. Make the port optional, or filter those rows out.",
-                column=column,
-                count=nulls,
-                port=port.name,
-            )
-        elif column and nulls and port.default and port.default.text is not None:
-            yield Message(
-                "Driver rows where “%(column)s” is NULL: %(count)s. For them “%(port)s” takes its "
-                "default, “%(default)s”, whose figures may then count twice. Remove the default, "
-                "or filter those rows out.",
-                column=column,
-                count=nulls,
-                port=port.name,
-                default=port.default.text,
-            )
+            unbound = unbound_inputs(self.document, environment.library)
+            found.report.warnings += [f.message for f in unbound if f.step == step.name]
+            found.report.warnings += [*refused_nulls(plan), *replaced_nulls(plan)]
 
 
 def _sample(space: Workspace, title: str, query: sql.Composable) -> Sample:
@@ -343,7 +316,7 @@ def _sample(space: Workspace, title: str, query: sql.Composable) -> Sample:
 
 def _typed(title: str, columns: list[tuple[str, str]], rows: Any, has_more: bool) -> Sample:
     cells = [
-        [localizable(text, kind) for (_, kind), text in zip(columns, row, strict=True)]
+        [read_cell(kind, text) for (_, kind), text in zip(columns, row, strict=True)]
         for row in rows
     ]
     return Sample(title, columns, cells, has_more)

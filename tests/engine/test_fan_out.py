@@ -124,6 +124,13 @@ def test_a_null_driver_value_fails_a_required_port_and_is_a_region_for_an_option
     assert shop.rows("results_") == [(None, 3)]
 
 
+def test_a_run_warns_when_a_null_driver_value_takes_the_ports_default(shop):
+    shop.sql("insert into regions values (null)")
+    shop.put(total_macro(required=False, default="N"))
+    [warning] = shop.run(fan_out()).steps.get().detail["warnings"]
+    assert "NULL: 1. For them “region” takes its default, “N”" in text_of(warning)
+
+
 def test_awkward_values_stay_data_in_filters_sql_and_table_names(shop):
     regions = ["Côte-d'Or", "100%", 'a"b', "C:\\", "{region}", "x'; drop table sales; --"]
     rows = ", ".join(f"($q${region}$q$, {n})" for n, region in enumerate(regions))
