@@ -5,13 +5,12 @@ from collections.abc import Sequence
 from itertools import count
 
 from macroportal.files import limits
-from macroportal.files.kinds import Kind, kind_of
+from macroportal.files.kinds import VALUES, Kind, kind_of
 from macroportal.files.rows import NUMBER_CELL, Findings, Row, is_empty, shown
 from macroportal.messages import Message
 
 HEAD_ROWS = 100
 
-_VALUES = (Kind.NUMBER, Kind.CODE, Kind.DATE)
 _YEAR = re.compile(rf"{NUMBER_CELL}?\s*(19|20)\d\d\s*")
 _SYSTEM_COLUMNS = ("tableoid", "xmin", "cmin", "xmax", "cmax", "ctid")
 
@@ -43,31 +42,17 @@ def find_header(rows: Sequence[Row]) -> int | None:
     return header
 
 
+def is_year(cell: str) -> bool:
+    return bool(_YEAR.fullmatch(cell))
+
+
+def is_figure(cell: str) -> bool:
+    return kind_of(cell) == Kind.NUMBER and not is_year(cell)
+
+
 def is_labels(row: Row) -> bool:
-    years = sum(bool(_YEAR.fullmatch(cell)) for cell in row)
-    return sum(kind_of(cell) in _VALUES for cell in row) == (years if years > 1 else 0)
-
-
-def rival_header(rows: Sequence[Row], header: int) -> int | None:
-    """A row soon after the header that may be the real one: labels, after a gap, above values."""
-    for index in range(header + 2, min(header + 8, len(rows) - 1)):
-        row = rows[index]
-        if is_empty(rows[index - 1]) and not is_empty(rows[index + 1]):
-            words = sum(kind_of(cell) == Kind.TEXT for cell in row)
-            named = sum(bool(cell.strip()) for cell in rows[header])
-            if words >= named and is_labels(row) and not is_labels(rows[index + 1]):
-                return index
-    return None
-
-
-def looks_like_values(header: Row, below: Row) -> bool:
-    """Whether the supposed header is just like the row below it."""
-    kinds = [
-        (kind_of(name), kind_of(cell))
-        for name, cell in zip(header, below, strict=False)
-        if name.strip() and cell.strip() and not _YEAR.fullmatch(name)
-    ]
-    return any(a in _VALUES for a, _ in kinds) and all(a == b for a, b in kinds)
+    years = sum(map(is_year, row))
+    return sum(kind_of(cell) in VALUES for cell in row) == (years if years > 1 else 0)
 
 
 def name_columns(labels: dict[int, str], findings: Findings) -> list[str]:

@@ -22,6 +22,9 @@ class Kind(enum.IntEnum):
     TEXT = enum.auto()
 
 
+VALUES = (Kind.NUMBER, Kind.CODE, Kind.DATE)
+
+
 def kind_of(text: str) -> Kind:
     word = text.strip().lower()
     if not word:

@@ -6,7 +6,8 @@ from itertools import chain, zip_longest
 
 from macroportal.files import limits
 from macroportal.files.formula_guard import unguard
-from macroportal.files.headers import find_header, looks_like_values, name_columns, rival_header
+from macroportal.files.header_doubts import looks_like_values, rival_header, skipped_table
+from macroportal.files.headers import find_header, name_columns
 from macroportal.files.rows import NUMBER_CELL, Batch, Batches, Findings, Row, is_empty, shown
 from macroportal.files.spool import Cells, Spool, decode, encode
 from macroportal.messages import Message, Problem
@@ -59,6 +60,15 @@ def _split_header(batches: Batches, findings: Findings) -> tuple[Row, Batches]:
         )
     if options.no_header:
         return [], chain([(lines[index:], rows[index:])], batches)
+    if not options.header_row and (start := skipped_table(rows, index)) is not None:
+        findings.problems.append(
+            Message(
+                "Line %(second)s looks like the header, but the lines from %(first)s look like a "
+                "table too, and would be skipped. Say which line is the header (header_row).",
+                first=lines[start],
+                second=lines[index],
+            )
+        )
     below = next((row for row in rows[index + 1 :] if not is_empty(row)), [])
     if not options.header_row and looks_like_values(rows[index], below):
         findings.problems.append(
