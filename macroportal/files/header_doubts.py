@@ -1,12 +1,19 @@
 """Signs that the header found among a file's first rows is the wrong one, or is none."""
 
+import re
 from collections import Counter
 from collections.abc import Sequence
-from itertools import takewhile
+from itertools import pairwise, takewhile
 
-from macroportal.files.headers import is_figure, is_labels, is_year
-from macroportal.files.kinds import VALUES, Kind, kind_of
-from macroportal.files.rows import Row, is_empty
+from macroportal.files.headers import cells_under, has_periods, is_figure, is_labels, is_year
+from macroportal.files.kinds import Kind, kind_of
+from macroportal.files.rows import NUMBER_CELL, Row, is_empty
+
+_NUMBERS = (Kind.NUMBER, Kind.CODE)
+_MONTH = "(0[1-9]|1[0-2])"
+_PERIOD_OR_RATE = re.compile(rf"20\d\d\.?{_MONTH}|{_MONTH}\.20\d\d|[\d.,]+\s*%")
+_PLAIN = re.compile(r"\d+([.,]\d)?")
+_REFERENCE = re.compile(r"\S*\d\S*")
 
 
 def skipped_table(rows: Sequence[Row], header: int) -> int | None:
@@ -42,22 +49,49 @@ def _is_tabular(row: Row) -> bool:
 
 
 def rival_header(rows: Sequence[Row], header: int) -> int | None:
-    """A row soon after the header that may be the real one: labels, after a gap, above values."""
-    for index in range(header + 2, min(header + 8, len(rows) - 1)):
-        row = rows[index]
-        if is_empty(rows[index - 1]) and not is_empty(rows[index + 1]):
-            words = sum(kind_of(cell) == Kind.TEXT for cell in row)
-            named = sum(bool(cell.strip()) for cell in rows[header])
-            if words >= named and is_labels(row) and not is_labels(rows[index + 1]):
+    """A row soon after the header that may be the real one: names, set apart, above values."""
+    named = sum(bool(cell.strip()) for cell in rows[header])
+    for index in range(header + 1, min(header + 8, len(rows) - 1)):
+        row, after_gap = rows[index], is_empty(rows[index - 1])
+        words = sum(kind_of(cell) == Kind.TEXT for cell in row)
+        if after_gap and words >= named and is_labels(row) and not is_labels(rows[index + 1]):
+            return index
+        width = sum(bool(cell.strip()) for cell in row)
+        if words and width >= named and not is_empty(rows[index + 1]) and has_periods(rows, index):
+            is_first = not any(is_figure(cell) for above in rows[header:index] for cell in above)
+            if after_gap + is_first + (width > named) > 1:
                 return index
     return None
 
 
-def looks_like_values(header: Row, below: Row) -> bool:
-    """Whether the supposed header is just like the row below it."""
-    kinds = [
-        (kind_of(name), kind_of(cell))
-        for name, cell in zip(header, below, strict=False)
-        if name.strip() and cell.strip() and not is_year(name)
+def looks_like_values(rows: Sequence[Row], header: int) -> bool:
+    """Whether the supposed header holds values like those below it."""
+    columns = [
+        (name, kind_of(name), kind_of(cell))
+        for name, cell in zip(rows[header], cells_under(rows, header), strict=True)
+        if name.strip() and cell and not is_year(name)
     ]
-    return any(a in VALUES for a, _ in kinds) and all(a == b for a, b in kinds)
+    if any(own == under == Kind.DATE for _, own, under in columns):
+        return True
+    numbers = [name for name, own, under in columns if own in _NUMBERS and under in _NUMBERS]
+    unlike = [(name, own) for name, own, under in columns if own != under]
+    if not numbers or not unlike:
+        return bool(numbers)
+    # The first column of a pivoted report is named by a word, and so is a total.
+    return (
+        rows[header][0] in numbers
+        or any(own == Kind.TEXT and _REFERENCE.fullmatch(name) for name, own in unlike)
+        or not _are_headings([name.removeprefix(NUMBER_CELL).strip() for name in numbers])
+    )
+
+
+def _are_headings(numbers: list[str]) -> bool:
+    """Whether numbers name the columns of a pivoted report: periods, rates or a rising series."""
+    if all(map(_PERIOD_OR_RATE.fullmatch, numbers)):
+        return True
+    if not all(map(_PLAIN.fullmatch, numbers)):
+        return False
+    is_series = len(numbers) > 2 or (len(numbers) == 2 and len(numbers[0]) == len(numbers[1]))
+    return is_series and all(
+        a < b for a, b in pairwise(float(n.replace(",", ".")) for n in numbers)
+    )

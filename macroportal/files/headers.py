@@ -10,6 +10,7 @@ from macroportal.files.rows import NUMBER_CELL, Findings, Row, is_empty, shown
 from macroportal.messages import Message
 
 HEAD_ROWS = 100
+_NEAR_ROWS = 30
 
 _YEAR = re.compile(rf"{NUMBER_CELL}?\s*(19|20)\d\d\s*")
 _SYSTEM_COLUMNS = ("tableoid", "xmin", "cmin", "xmax", "cmax", "ctid")
@@ -28,9 +29,10 @@ def find_header(rows: Sequence[Row]) -> int | None:
     # A title can have several cells too ("Period", "March"). The header is then a fuller row of
     # labels with two of three signs: values below it, a gap above it, fuller rows after it.
     widest = len(filled[header])
-    for position, index in enumerate(used[:30]):
+    for position, index in enumerate(used[:_NEAR_ROWS]):
         below = used[position + 1 : position + 6]
-        if index > header and len(filled[index]) > widest and below and is_labels(rows[index]):
+        is_fuller = index > header and len(filled[index]) > widest
+        if is_fuller and below and _is_header(rows, index):
             signs = (
                 not is_labels(rows[below[0]]),
                 index - 1 not in filled,
@@ -40,6 +42,32 @@ def find_header(rows: Sequence[Row]) -> int | None:
                 return index
         widest = max(widest, len(filled[index]))
     return header
+
+
+def _is_header(rows: Sequence[Row], index: int) -> bool:
+    row = rows[index]
+    # A lone year is as likely to be an amount.
+    return is_labels(row) or (not any(map(is_year, row)) and has_periods(rows, index))
+
+
+def has_periods(rows: Sequence[Row], index: int) -> bool:
+    """Whether the row's only values are years or dates above figures, as in a pivoted report."""
+    pairs = zip(rows[index], cells_under(rows, index), strict=True)
+    values = [(name, cell) for name, cell in pairs if kind_of(name) in VALUES]
+    return any(cell for _, cell in values) and all(
+        (is_year(name) or kind_of(name) == Kind.DATE) and (not cell or is_figure(cell))
+        for name, cell in values
+    )
+
+
+def cells_under(rows: Sequence[Row], index: int) -> Row:
+    """For each cell of a row, the nearest one below it that says something."""
+    silent = (Kind.BLANK, Kind.PLACEHOLDER)
+    below = rows[index + 1 : index + 1 + _NEAR_ROWS]
+    return [
+        next((row[n] for row in below if n < len(row) and kind_of(row[n]) not in silent), "")
+        for n in range(len(rows[index]))
+    ]
 
 
 def is_year(cell: str) -> bool:

@@ -69,8 +69,7 @@ def _split_header(batches: Batches, findings: Findings) -> tuple[Row, Batches]:
                 second=lines[index],
             )
         )
-    below = next((row for row in rows[index + 1 :] if not is_empty(row)), [])
-    if not options.header_row and looks_like_values(rows[index], below):
+    if not options.header_row and looks_like_values(rows, index):
         findings.problems.append(
             Message(
                 "Line %(line)s looks like values, not column names. Say which line is the header "

@@ -40,3 +40,72 @@ def test_either_table_can_be_chosen(load):
 )
 def test_titles_of_several_cells_are_skipped(load, titles):
     assert load(titles + TABLE).rows == [(601, "Cash", 100), (602, "Bank", 200)]
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        "00999,Acme,1500.00\n10002,Bolt,300.00\n10003,Cog,40.00\n",
+        "00999,1500\n10002,300\n10003,40\n",
+        "INV-1,Acme,1500\n1002,Bolt,300\n1003,Cog,40\n",
+        "A100,Acme,150,300\n1002,Bolt,30,60\n1003,Cog,4,8\n",
+        "Opening balance,START,1500.00\n2026-01-03,Rent,300.00\n2026-01-04,Fees,40.00\n",
+        "2026-01-02,pending\n2026-01-03,300\n2026-01-04,40\n",
+        "Cash,,100\nBank,200,\nFees,,5\n",
+    ],
+)
+def test_a_first_row_of_values_is_asked_about_even_if_a_cell_stands_out(load, refusal, content):
+    assert "Line 1 looks like values" in refusal(content)
+    assert len(load(content, no_header=True, types={"column_2": "string"}).rows) == 3
+
+
+@pytest.mark.parametrize(
+    "header",
+    [
+        "Account,2024,2025,2026",
+        "Account,2026-01-31,2026-02-28,Total",
+        "Account,01,02,03",
+        "Account,1,2,Total",
+        "Account,30,60,120",
+        "Account,Budget,202601,Gap",
+        "Account,2026.01,2026.02,Total",
+        "Account,20%,5.5%,Total",
+    ],
+)
+def test_the_header_of_a_pivoted_report_is_no_row_of_values(load, header):
+    table = load(f"{header}\n601,10,20,30\n602,5,6,11\n")
+    assert (list(table.types), len(table.rows)) == (header.split(","), 2)
+
+
+@pytest.mark.parametrize("title", ["Company,Acme\n\n", "Company,Acme\n"])
+def test_a_header_of_dates_is_found_under_a_title(load, title):
+    table = load(title + "Account,2026-01-31,2026-02-28\nCash,1,2\nBank,5,6\n")
+    assert table.column("2026-02-28") == [2, 6]
+
+
+@pytest.mark.parametrize(
+    ("top", "line"),
+    [
+        ("Period,March\n\nAccount,Name,2026\n", 3),
+        ("Period,March\nAccount,Name,2026\n", 2),
+        ("Company,Acme,Paris\n\nAccount,Name,2026-01-31\n", 3),
+    ],
+)
+def test_a_header_with_one_period_under_a_title_is_asked_about(load, refusal, top, line):
+    content = top + "601,Cash,2\n602,Bank,6\n"
+    assert f"line 1 or on line {line}" in refusal(content)
+    assert load(content, header_row=line).rows == [(601, "Cash", 2), (602, "Bank", 6)]
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        "Account,Amount\nBank,2000\nCash,100\nFees,5\n",
+        "Account,Amount\nCash,100\n\nBank,2000\nFees,5\n",
+        "Account,Amount\nCash,100\nBank,2000,paid\nFees,5,paid\n",
+        "Account,Amount\n\nBank,2000\n\nCash,100\n\nFees,5\n",
+        "Name,Year\n\nAnn,2024\nBob,2025\nCy,2026\n",
+    ],
+)
+def test_a_row_with_a_number_like_a_year_is_a_row(load, content):
+    assert len(load(content).rows) == 3
