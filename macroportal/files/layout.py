@@ -20,7 +20,7 @@ def spool_table(
     header, body = _split_header(batches, findings)
     findings.settle(no_header=False, trim=False, missing=[])
     if findings.settings.footer_rows:
-        body = _without_footer(body, findings.settings.footer_rows)
+        body = _without_footer(body, findings.settings.footer_rows, findings)
     if skipped_lines:
         body = (_without_lines(batch, skipped_lines) for batch in body)
     _spool_rows(body, header, spool, findings)
@@ -93,12 +93,22 @@ def _has_text(batch: Batch) -> bool:
     return not all(map(is_empty, batch[1]))
 
 
-def _without_footer(batches: Batches, count: int) -> Batches:
+def _without_footer(batches: Batches, count: int, findings: Findings) -> Batches:
     held: deque[tuple[int, Row]] = deque()
     for lines, rows in batches:
         held.extend(pair for pair in zip(lines, rows, strict=True) if not is_empty(pair[1]))
         ready = [held.popleft() for _ in range(len(held) - count)]
         yield [line for line, _ in ready], [row for _, row in ready]
+    if held:
+        line, row = held[0]
+        findings.notes.append(
+            Message(
+                "Footer rows left out: %(count)s, starting on line %(line)s with “%(row)s”.",
+                count=len(held),
+                line=line,
+                row=shown(" ".join(row).strip()),
+            )
+        )
 
 
 def _without_lines(batch: Batch, skipped: Collection[int]) -> Batch:

@@ -60,8 +60,12 @@ class Spool:
     def last_line(self) -> int:
         return self._batches[-1][0][-1]
 
-    def chunks(self, position: int) -> Iterator[tuple[Sequence[int], bytes]]:
-        for lines, offsets in self._batches:
+    def last_cells(self, position: int, count: int) -> list[str]:
+        chunks = self.chunks(position, first_batch=-count)
+        return [cell for _, chunk in chunks for cell in decode(chunk).split("\0")][-count:]
+
+    def chunks(self, position: int, first_batch: int = 0) -> Iterator[tuple[Sequence[int], bytes]]:
+        for lines, offsets in self._batches[first_batch:]:
             self.checkpoint()
             if position + 1 < len(offsets):
                 self._file.seek(offsets[position])

@@ -7,6 +7,7 @@ from decimal import Decimal
 from itertools import chain
 
 from macroportal.files.conversions import Conversion
+from macroportal.files.kinds import Kind, kind_of
 from macroportal.files.rows import Findings
 from macroportal.files.spool import Cells, decode
 from macroportal.messages import Message
@@ -33,6 +34,8 @@ class Totals:
     # Those of them that add up, and a column in which they do.
     summing: list[Labelled]
     column: str
+    # How many of the last rows are a footer: the last row with figures, and the few under it.
+    footer: int
 
 
 @dataclass(frozen=True)
@@ -55,13 +58,21 @@ def find_totals(table: list[Cells], conversions: list[Conversion]) -> Totals:
         if conversion.type in ("integer", "decimal") and len(summing) < len(labelled):
             summing.update(found := _summing(cells, conversion, labelled))
             name = name or (cells.name if found else "")
-    return Totals(labelled, sorted(summing), name)
+    return Totals(labelled, sorted(summing), name, _footer(table))
+
+
+def _footer(table: list[Cells]) -> int:
+    columns = (cells.spool.last_cells(cells.position, LAST_ROWS) for cells in table)
+    for from_end, row in enumerate(reversed(list(zip(*columns, strict=True))), 1):
+        if Kind.NUMBER in map(kind_of, row):
+            return from_end
+    return LAST_ROWS
 
 
 def ask_about(totals: Totals, findings: Findings) -> None:
     """Ask about the totals that add up. A label alone only gets a note."""
     options, summing = findings.settings, totals.summing
-    is_footer = len(summing) == 1 and summing[0].from_end <= LAST_ROWS
+    is_footer = len(summing) == 1 and summing[0].from_end <= totals.footer
     if summing and not options.totals and not (is_footer and options.footer_rows == 0):
         # First, since a label in a column of numbers or dates is only a sign of this.
         findings.problems.insert(0, _question(totals, is_footer, options.footer_rows or 0))
@@ -76,7 +87,7 @@ def ask_about(totals: Totals, findings: Findings) -> None:
                 line=totals.labelled[0].line,
             )
         )
-    elif not options.totals and totals.labelled and totals.labelled[-1].from_end == 1:
+    elif not options.totals and totals.labelled and totals.labelled[-1].from_end <= totals.footer:
         findings.notes.append(
             Message(
                 "Line %(line)s looks like a total, and was read as a row. "

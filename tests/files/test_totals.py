@@ -78,3 +78,20 @@ def test_a_ledger_with_a_supplier_called_total_loads_whole(load, refusal, seed):
     content = "supplier,units,vat,amount\n" + "".join(f"{s},{n},20,{a}\n" for s, n, a in rows)
     assert len(load(content).rows) == len(load(content, totals="skip").rows) == 400
     assert "Line 402 is a total" in refusal(f"{content}Total,,,{sum(a for *_, a in rows)}")
+
+
+def test_a_footer_is_never_advised_when_it_would_take_figures_with_it(load, refusal):
+    content = "account,amount\nA,10\nB,20\nSubtotal,30\nC,5\nD,7\n"
+    assert "(totals)" in refusal(content)
+    assert "(totals)" in refusal(content + "Total,42\n", footer_rows=1)
+    assert load(content, totals="skip").column("amount") == [10, 20, 5, 7]
+    assert "footer_rows" not in load(content.replace("30", "99")).notes
+
+
+def test_a_note_says_what_the_footer_rows_were(load):
+    table = load("account,amount\nA,10\nB,20\n\nC,5\nD,7\n", footer_rows=2)
+    assert "Footer rows left out: 2, starting on line 5 with “C 5”." in table.notes
+
+
+def test_a_row_called_total_is_pointed_out_above_a_footnote(load):
+    assert "Line 4 looks like a total" in load("a,b\nx,10\ny,5\nTotal,70\nin thousands,\n").notes
