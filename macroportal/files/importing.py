@@ -132,7 +132,8 @@ def _examine(
     if findings.settings.totals == "skip":
         # Found in a reading of their own, so that their labels have no say in the columns' types.
         with _spool(spool.checkpoint) as first:
-            totals = find_totals(*_read(file, filename, first, Findings(findings.settings)))
+            trial = Findings(findings.settings)
+            totals = find_totals(*_read(file, filename, first, trial), trial.sum_lines)
         skipped = [row.line for row in totals.summing]
     table, conversions = _read(file, filename, spool, findings, set(skipped))
     if skipped:
@@ -143,7 +144,7 @@ def _examine(
                 line=skipped[0],
             )
         )
-    ask_about(find_totals(table, conversions), findings)
+    ask_about(find_totals(table, conversions, findings.sum_lines), findings)
     return table, conversions
 
 

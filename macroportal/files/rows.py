@@ -23,6 +23,8 @@ class Findings:
     settings: ImportOptions
     sheets: list[str] = field(default_factory=list)
     text_columns: set[str] = field(default_factory=set)
+    # The lines on which a workbook has a formula that sums its own column.
+    sum_lines: set[int] = field(default_factory=set)
     notes: list[Message] = field(default_factory=list)
     problems: list[Message] = field(default_factory=list)
 

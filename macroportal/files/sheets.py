@@ -51,6 +51,8 @@ def read_sheet(file: BinaryIO, filename: str, findings: Findings) -> Batches:
         file.seek(0)
         with CalamineWorkbook.from_filelike(file) as workbook:
             sheet = _choose_sheet(workbook, package, findings)
+        if package:
+            findings.sum_lines = package.sum_lines(sheet.name)
     except _DAMAGED:
         raise Problem(
             "“%(file)s” cannot be read as a workbook. It may be damaged or protected by a "

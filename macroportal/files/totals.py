@@ -1,40 +1,37 @@
 """Totals and subtotals among a file's rows, which as rows would count their figures twice."""
 
-import re
-from collections.abc import Iterator
+from collections.abc import Collection
 from dataclasses import dataclass
 from decimal import Decimal
 from itertools import chain
 
 from macroportal.files.conversions import Conversion
-from macroportal.files.kinds import Kind, kind_of
 from macroportal.files.rows import Findings
-from macroportal.files.spool import Cells, decode
+from macroportal.files.spool import Cells
+from macroportal.files.total_candidates import (
+    LAST_ROWS,
+    Candidate,
+    footer_height,
+    labelled_rows,
+    rows_on,
+    unlabelled_rows,
+)
 from macroportal.messages import Message
 
-# A total may be followed by a few lines, such as the report's date.
-LAST_ROWS = 5
-
-_WORD = r"\b(?:grand |sous-|sub-?)?(?:total|totals|totaux|sum|somme)\b"
-_LABEL = re.compile(rf"\A\W*{_WORD}|{_WORD}\W*\Z", re.IGNORECASE)
-
-
-@dataclass(frozen=True, order=True)
-class Labelled:
-    """A row that calls itself a total. It may be one, or be a supplier of that name."""
-
-    line: int
-    # How many rows it is from the end, itself included.
-    from_end: int
+_NUMERIC = ("integer", "decimal")
+# Rounding may explain this share of a total. Past it, a near miss is chance: among whole numbers,
+# which are often small counts, and in a row that nothing calls a total.
+_WHOLE_ROUNDING = Decimal("0.05")
+_UNLABELLED_ROUNDING = Decimal("0.001")
 
 
 @dataclass(frozen=True)
 class Totals:
-    labelled: list[Labelled]
-    # Those of them that add up, and a column in which they do.
-    summing: list[Labelled]
+    labelled: list[Candidate]
+    # The rows that add up, labelled or not, and a column in which they do.
+    summing: list[Candidate]
     column: str
-    # How many of the last rows are a footer: the last row with figures, and the few under it.
+    # How many of the last rows could go as a footer.
     footer: int
 
 
@@ -44,29 +41,43 @@ class _Tally:
 
     sum: Decimal
     count: int
+    nonzero: int
 
 
-def find_totals(table: list[Cells], conversions: list[Conversion]) -> Totals:
+def find_totals(
+    table: list[Cells], conversions: list[Conversion], sum_lines: Collection[int]
+) -> Totals:
+    """`sum_lines` are those on which a workbook has a formula that sums its own column."""
     columns = list(zip(table, conversions, strict=True))
+    figures = [(cells, to) for cells, to in columns if to.type in _NUMERIC]
     labelled = sorted(
-        {row for cells, to in columns if to.type == "string" for row in _labelled(cells)}
+        {row for cells, to in columns if to.type == "string" for row in labelled_rows(cells)}
+        | {row for cells in table[:1] for row in rows_on(sum_lines, cells)}
     )
-    summing: set[Labelled] = set()
+    summing, name = _summing_anywhere(figures, labelled)
+    footer = footer_height(table)
+    # Where all columns hold numbers, the first is what names a row.
+    keys = [cells for cells, to in columns if to.type not in _NUMERIC] or table[:1]
+    if unlabelled := unlabelled_rows(keys, footer):
+        # Tried apart, since ordinary rows without a label would upset the labelled totals' sums.
+        for blank in [unlabelled, unlabelled[-1:]] if unlabelled[1:] else [unlabelled]:
+            more, column = _summing_anywhere(figures, sorted({*labelled, *blank}))
+            if set(more) > set(summing):
+                summing, name = more, column
+    return Totals(labelled, summing, name, footer)
+
+
+def _summing_anywhere(
+    figures: list[tuple[Cells, Conversion]], candidates: list[Candidate]
+) -> tuple[list[Candidate], str]:
+    summing: set[Candidate] = set()
     name = ""
     # One column is enough: a total row also holds averages and ratios.
-    for cells, conversion in columns if labelled else ():
-        if conversion.type in ("integer", "decimal") and len(summing) < len(labelled):
-            summing.update(found := _summing(cells, conversion, labelled))
+    for cells, conversion in figures:
+        if len(summing) < len(candidates):
+            summing.update(found := _summing(cells, conversion, candidates))
             name = name or (cells.name if found else "")
-    return Totals(labelled, sorted(summing), name, _footer(table))
-
-
-def _footer(table: list[Cells]) -> int:
-    columns = (cells.spool.last_cells(cells.position, LAST_ROWS) for cells in table)
-    for from_end, row in enumerate(reversed(list(zip(*columns, strict=True))), 1):
-        if Kind.NUMBER in map(kind_of, row):
-            return from_end
-    return LAST_ROWS
+    return sorted(summing), name
 
 
 def ask_about(totals: Totals, findings: Findings) -> None:
@@ -118,66 +129,65 @@ def _question(totals: Totals, is_footer: bool, footer_rows: int) -> Message:
     )
 
 
-def _labelled(cells: Cells) -> Iterator[Labelled]:
-    left = cells.spool.rows
-    for lines, chunk in cells.spool.chunks(cells.position):
-        # Nearly every chunk has none of the words, and is passed over whole.
-        if any(map(chunk.lower().__contains__, (b"tota", b"sum", b"somme"))):
-            texts = decode(chunk).split("\0")
-            labels = set(filter(_LABEL.search, set(texts)))
-            yield from (Labelled(lines[n], left - n) for n, t in enumerate(texts) if t in labels)
-        left -= len(lines)
-
-
-def _summing(cells: Cells, conversion: Conversion, labelled: list[Labelled]) -> list[Labelled]:
-    """The labelled rows whose figure is the sum of the rows above or below them, as far as
-    another labelled row or an end of the table. None where that may be chance."""
-    figures, tallies = _tallied(cells, conversion, labelled)
+def _summing(cells: Cells, conversion: Conversion, candidates: list[Candidate]) -> list[Candidate]:
+    """The candidates whose figure is the sum of the rows above or below them, as far as another
+    candidate or an end of the table. None where that may be chance."""
+    figures, tallies = _tallied(cells, conversion, candidates)
     sums = {tally.sum for tally in tallies}
     found, telling = [], 0
-    for place, (row, figure) in enumerate(zip(labelled, figures, strict=True), 1):
+    for place, (row, figure) in enumerate(zip(candidates, figures, strict=True), 1):
         here = tallies[place]
-        rows = max(_span(here, tallies[other], figure) for other in (place - 1, 0, place + 1, -1))
-        # A subtotal of subtotals reaches back past several labelled rows.
+        # Only a label makes a total of a row that comes before its rows.
+        ends = (place - 1, 0, place + 1, -1) if row.labelled else (place - 1, 0)
+        rows = max(_span(row, here, tallies[end], figure) for end in ends)
+        # A subtotal of subtotals reaches back past several candidates.
         if rows or (figure and here.sum - figure in sums):
             found.append(row)
         # To equal one row tells nothing: many columns repeat a rate or a year.
         telling += bool(figure) and rows > 1
-    if telling >= max(len(labelled) - len(found), 1):
+    if telling >= max(len(candidates) - len(found), 1):
         return found
-    # The rest are names, and the table may still end with a total of all its rows.
-    return [row for row in labelled[-1:] if _is_last_total(cells, conversion, row)]
+    # The rest are ordinary rows, and the table may still end with a total of them all.
+    return [row for row in candidates[-1:] if _is_last_total(cells, conversion, row)]
 
 
-def _span(here: _Tally, there: _Tally, figure: Decimal) -> int:
+def _span(row: Candidate, here: _Tally, there: _Tally, figure: Decimal) -> int:
     """How many rows lie between two places, if the figure is their sum, or else 0."""
     count = here.count - there.count
     total = here.sum - there.sum if count > 0 else there.sum - here.sum
-    # A report rounds each row and the total apart, so they may differ by half a cent a row.
-    places = -int(figure.as_tuple().exponent)
-    rounding = Decimal(abs(count)).scaleb(-places) / 2 if places > 0 else 0
+    # A report rounds each row and the total apart, so they may differ by half a last digit a row.
+    places = max(-int(figure.as_tuple().exponent), 0)
+    rounding = Decimal(abs(count)).scaleb(-places) / 2
+    if not row.labelled:
+        count, rounding = (
+            here.nonzero - there.nonzero,
+            min(rounding, abs(figure) * _UNLABELLED_ROUNDING),
+        )
+    elif not places:
+        rounding = min(rounding, abs(figure) * _WHOLE_ROUNDING)
     return abs(count) if abs(total - figure) <= rounding else 0
 
 
-def _is_last_total(cells: Cells, conversion: Conversion, row: Labelled) -> bool:
+def _is_last_total(cells: Cells, conversion: Conversion, row: Candidate) -> bool:
     if row.from_end > LAST_ROWS:
         return False
     [figure], (top, here, _) = _tallied(cells, conversion, [row])
-    return bool(figure and _span(here, top, figure))
+    return bool(figure) and _span(row, here, top, figure) >= (1 if row.labelled else 2)
 
 
 def _tallied(
-    cells: Cells, conversion: Conversion, labelled: list[Labelled]
+    cells: Cells, conversion: Conversion, candidates: list[Candidate]
 ) -> tuple[list[Decimal], list[_Tally]]:
-    """The labelled rows' figures, and the tally at the top, at each of them and at the end."""
-    places = {cells.spool.rows - row.from_end for row in labelled}
-    total, count = Decimal(0), 0
-    figures, tallies = [], [_Tally(total, count)]
+    """The candidates' figures, and the tally at the top, at each of them and at the end."""
+    places = {cells.spool.rows - row.from_end for row in candidates}
+    total, count, nonzero = Decimal(0), 0, 0
+    figures, tallies = [], [_Tally(total, count, nonzero)]
     values = chain.from_iterable(conversion.convert(c).split(b"\0") for c in cells.chunks())
     for place, value in enumerate(values):
         if place in places:
             figures.append(Decimal(value.decode() or 0))
-            tallies.append(_Tally(total, count))
+            tallies.append(_Tally(total, count, nonzero))
         elif value:
-            total, count = total + Decimal(value.decode()), count + 1
-    return figures, [*tallies, _Tally(total, count)]
+            figure = Decimal(value.decode())
+            total, count, nonzero = total + figure, count + 1, nonzero + bool(figure)
+    return figures, [*tallies, _Tally(total, count, nonzero)]

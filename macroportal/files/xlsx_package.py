@@ -27,6 +27,10 @@ _ALL_DIGITS = re.compile(rb"""<c r="([A-Z]+)(\d+)" s="\d+"><v>(-?\d+\.\d+)0</v>"
 _UNCOMPUTED = re.compile(
     rb"""<c r="(\w+)"(?![^<>]*t="str")[^<>]*><f\b[^<>]*(?:/>|>[^<]*</f>)(?:<v ?/>|<v></v>)?</c>"""
 )
+_COLUMN_SUM = re.compile(
+    rb"""<c r="([A-Z]+)(\d+)"[^<>]*><f\b[^<>]*>\+?(?:SUM\(|SUBTOTAL\((?:9|109),)"""
+    rb"""\$?\1\$?\d+:\$?\1\$?\d+\)</f>"""
+)
 
 
 class Package:
@@ -55,6 +59,11 @@ class Package:
                 if (place := (int(line), _column_number(letters) - 1)) > last:
                     last = place
                     yield *place, digits.decode()
+
+    def sum_lines(self, sheet: str) -> set[int]:
+        """The lines with a formula that sums a range of its own column."""
+        pieces = (xml for xml in self._sheet_xml(sheet) if b"</f>" in xml)
+        return {int(line) for xml in pieces for _, line in _COLUMN_SUM.findall(xml)}
 
     def check_sheet(self, sheet: str) -> str | None:
         """Refuse a sheet too large to load. Return a cell whose formula has no saved result."""

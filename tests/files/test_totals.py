@@ -1,7 +1,9 @@
+import io
 import random
 from datetime import date
 
 import pytest
+import xlsxwriter
 
 
 @pytest.mark.parametrize(
@@ -40,6 +42,8 @@ REPORTS = {
     "as Excel writes them": "a,1 b,2 N_Total,3 c,4 S_Total,4 d,8 W_Total,8 Grand_Total,15",
     "above each group": "Total,15 Total_N,3 a,1 b,2 Total_S,12 c,4 d,8",
     "on two levels": "a,1 Total_A,1 b,2 Total_B,2 Total_N,3 c,4 Total_C,4 d,8 Total_D,8 Total_S,12",
+    "without labels": "a,1 b,2 ,3 c,4 d,8 ,12 ,15",
+    "with a bare grand total": "a,1 b,2 Total_N,3 c,4 d,8 Total_S,12 ,15",
     "with a gap in the figures": "a,1 b,2 Subtotal,3 c,4 d,8 Subtotal,12 Total,15.00",
 }
 
@@ -95,3 +99,55 @@ def test_a_note_says_what_the_footer_rows_were(load):
 
 def test_a_row_called_total_is_pointed_out_above_a_footnote(load):
     assert "Line 4 looks like a total" in load("a,b\nx,10\ny,5\nTotal,70\nin thousands,\n").notes
+
+
+@pytest.mark.parametrize(
+    ("end", "footer_rows"),
+    [
+        ("Report Total,35\n", 1),
+        ("** Total **,35\n", 1),
+        (",35\n", 1),
+        (",35\nin thousands,\n", 2),
+        ("Total,36\nin thousands,\n", 2),
+    ],
+)
+def test_a_total_is_recognised_decorated_bare_or_rounded(load, refusal, end, footer_rows):
+    content = "account,amount\nA,10\nB,20\nC,5\n" + end
+    assert f"(footer_rows) to {footer_rows} " in refusal(content)
+    assert load(content, footer_rows=footer_rows).column("amount") == [10, 20, 5]
+
+
+def test_a_bare_total_is_recognised_under_account_numbers_and_rows_without_a_label(load, refusal):
+    assert "Line 4 is a total" in refusal("account,amount\n601,10\n602,20\n,30\n")
+    content = "account,amount\nA,10\n,7\nB,20\n,4\n,41\n"
+    assert "Line 6 is a total" in refusal(content)
+    assert load(content, totals="skip").column("amount") == [10, 7, 20, 4]
+
+
+@pytest.mark.parametrize(
+    "rows",
+    [
+        "A,10 B,20 ,31",
+        "A,10 ,10",
+        "A,0 B,10 ,10",
+        "A,5 B,-5 ,0",
+        "A,10 B,20 C,30",
+        "A,1 B,2 ,3 C,9",
+    ],
+)
+def test_a_row_that_adds_up_by_chance_is_a_row(load, rows):
+    table = load("\n".join(["account,amount", *rows.split()]))
+    assert (len(table.rows), table.notes) == (len(rows.split()), "")
+
+
+@pytest.mark.parametrize("label", [None, "Net", "alone"])
+def test_a_formula_that_sums_its_column_marks_a_total(load, refusal, label):
+    file = io.BytesIO()
+    with xlsxwriter.Workbook(file) as book:
+        sheet = book.add_worksheet()
+        if label != "alone":
+            sheet.write_column("A1", ["account", "A", "B", label])
+        sheet.write_column("B1", ["amount", 10, 20])
+        sheet.write_formula("B4", "=SUM(B2:B3)", None, 30)
+    assert "Line 4 is a total" in refusal(file.getvalue())
+    assert load(file.getvalue(), totals="skip").column("amount") == [10, 20]
