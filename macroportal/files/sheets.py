@@ -104,7 +104,7 @@ def _choose_sheet(
         findings.problems.append(
             Message(
                 "The formula in cell %(cell)s has no saved result. "
-                "Open the workbook in a spreadsheet program and save it again.",
+                "Open the workbook in a spreadsheet program, recalculate it and save it again.",
                 cell=uncomputed,
             )
         )

@@ -27,6 +27,7 @@ _ALL_DIGITS = re.compile(rb"""<c r="([A-Z]+)(\d+)" s="\d+"><v>(-?\d+\.\d+)0</v>"
 _UNCOMPUTED = re.compile(
     rb"""<c r="(\w+)"(?![^<>]*t="str")[^<>]*><f\b[^<>]*(?:/>|>[^<]*</f>)(?:<v ?/>|<v></v>)?</c>"""
 )
+_RESULT = re.compile(rb"""<c r="(\w+)"([^<>]*)><f\b[^<>]*(?:/>|>[^<]*</f>)<v>([^<]+)</v>""")
 _COLUMN_SUM = re.compile(
     rb"""<c r="([A-Z]+)(\d+)"[^<>]*><f\b[^<>]*>\+?(?:SUM\(|SUBTOTAL\((?:9|109),)"""
     rb"""\$?\1\$?\d+:\$?\1\$?\d+\)</f>"""
@@ -85,7 +86,26 @@ class Package:
             check_extent(sheet, height, width)
             if not uncomputed and b"<f" in xml and (match := _UNCOMPUTED.search(xml)):
                 uncomputed = match[1].decode()
-        return uncomputed
+        return uncomputed or self._placeholder(sheet)
+
+    def _placeholder(self, sheet: str) -> str | None:
+        """The first formula, if they all hold the 0 of a program that cannot calculate them.
+
+        Such a program asks for a calculation, but so do some that save real results.
+        """
+        if not any(
+            calculation.get("fullCalcOnLoad") in ("1", "true")
+            or calculation.get("calcOnSave") == "0"
+            for calculation in self._elements("xl/workbook.xml", "calcPr")
+        ):
+            return None
+        first = None
+        for xml in self._sheet_xml(sheet):
+            for cell, attributes, result in _RESULT.findall(xml) if b"<f" in xml else ():
+                if result != b"0" or b't="b"' in attributes:
+                    return None
+                first = first or cell.decode()
+        return first
 
     def _sheet_xml(self, sheet: str) -> Iterator[bytes]:
         """The sheet's XML, in pieces that overlap so that each tag is whole in one of them."""

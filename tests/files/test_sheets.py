@@ -4,6 +4,8 @@ from datetime import date, datetime, time
 from decimal import Decimal
 
 import openpyxl
+import pytest
+import xlsxwriter
 from openpyxl.utils.datetime import CALENDAR_MAC_1904
 
 from macroportal.files import limits
@@ -83,3 +85,27 @@ def test_a_damaged_workbook_is_refused(refusal):
     understated = bytearray(content)
     struct.pack_into("<I", understated, content.index(b"PK\x01\x02") + 24, 10)
     assert "cannot be read" in refusal(bytes(understated))
+
+
+def formulas(*results, mode="auto", calculated=False):
+    file = io.BytesIO()
+    with xlsxwriter.Workbook(file) as book:
+        book.set_calc_mode(mode)
+        book.calc_on_load &= not calculated
+        sheet = book.add_worksheet()
+        sheet.write_row("A1", ["a", "b"])
+        for line, result in enumerate(results, 2):
+            sheet.write(f"A{line}", line)
+            sheet.write_formula(f"B{line}", f"=A{line}-2", None, result)
+    return file.getvalue()
+
+
+@pytest.mark.parametrize("mode", ["auto", "manual"])
+def test_the_zeros_of_formulas_that_were_never_calculated_are_refused(refusal, mode):
+    assert "cell B2 has no saved result" in refusal(formulas(0, 0, mode=mode))
+
+
+def test_real_results_are_read_even_when_they_are_zero(load):
+    assert load(formulas(0, 1)).column("b") == [0, 1]
+    assert load(formulas(0, 0, calculated=True)).column("b") == [0, 0]
+    assert load(formulas(False, False)).column("b") == [False, False]
