@@ -33,9 +33,9 @@ def kind_of(text: str) -> Kind:
         return Kind.BOOLEAN
     if _PLACEHOLDER.fullmatch(word):
         return Kind.PLACEHOLDER
-    if not re.search("[0-9]", word):
+    if not re.search("[-−–—0-9]", word):
         return Kind.TEXT
     for mark in MARKS:
         if number := read_number(text, mark):
             return Kind.CODE if number[1].code else Kind.NUMBER
-    return Kind.DATE if looks_like_date(text) else Kind.TEXT
+    return Kind.DATE if re.search("[0-9]", word) and looks_like_date(text) else Kind.TEXT

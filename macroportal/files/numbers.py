@@ -16,6 +16,8 @@ _DECORATED = re.compile(
     r"(?P<digits>[0-9.,](?:[0-9.,' ]*[0-9])?)(?P<exponent>[eE][-+]?[0-9]{1,3})?"
     rf"(?P<after>(?: *(?:[-)%]|{_CURRENCY})){{0,3}})"
 )
+# Excel's accounting format shows zero as a dash beside the currency.
+_ACCOUNTING_ZERO = re.compile(rf"({_CURRENCY}) *[-—]|[-—] *({_CURRENCY})")
 _UNIT = re.compile(f"%|{_CURRENCY}")
 _SIGNS = {("", ""): "", ("+", ""): "", ("-", ""): "-", ("", "-"): "-", ("(", ")"): "-"}
 _DIGITS = {
@@ -48,7 +50,10 @@ def read_number(text: str, mark: DecimalMark) -> tuple[str, Spelling] | None:
     if text.startswith(NUMBER_CELL):
         value = text[1:]
         return value, Spelling("", "", "." in value, len(value) > 18, False, True, True)
-    outer = _DECORATED.fullmatch(text.strip().translate(_LOOKALIKES))
+    bare = text.strip().translate(_LOOKALIKES)
+    outer = _DECORATED.fullmatch(bare)
+    if not outer and (zero := _ACCOUNTING_ZERO.fullmatch(bare)):
+        return "0", Spelling("", zero[1] or zero[2], False, False, False, False, False)
     if not outer or not (inner := _DIGITS[mark].fullmatch(outer["digits"])):
         return None
     before, after = (_UNIT.sub("", outer[side]).replace(" ", "") for side in ("before", "after"))

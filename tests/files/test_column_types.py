@@ -107,3 +107,11 @@ def test_a_chosen_type_is_never_met_by_rounding(load, refusal):
 def test_a_formatted_number_reads_back(number, marks):
     text = f"{number:,f}".translate({ord(","): marks[0], ord("."): marks[1]})
     assert Decimal(read_number(text, marks[1])[0]) == number
+
+
+def test_the_dash_of_the_accounting_format_is_zero(load, refusal):
+    dollars = load(column(" $1,234.50 ", " $-   ", " $(5.00)", " $ -   "))
+    assert dollars.column("v") == [Decimal("1234.50"), 0, -5, 0]
+    assert load(column("12,50 €", " -   € ", "–\u00a0€")).column("v") == [Decimal("12.50"), 0, 0]
+    assert "(missing)" in refusal(column("1", "-", "-"))
+    assert load(column("$", "EUR-USD", "$-x")).types["v"] == "text"
