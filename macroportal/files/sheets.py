@@ -19,7 +19,8 @@ from python_calamine import (
 )
 
 from macroportal.files import limits
-from macroportal.files.headers import HEAD_ROWS
+from macroportal.files.headers import HEAD_ROWS, is_figure
+from macroportal.files.kinds import VALUES, kind_of
 from macroportal.files.rows import NUMBER_CELL, Batches, Findings
 from macroportal.files.xlsx_package import Package, check_extent
 from macroportal.messages import Message, Problem
@@ -93,7 +94,9 @@ def _choose_sheet(
             break
     if not found:
         raise Problem("The file holds no rows. Check that it is the right one.")
-    (sheet, uncomputed), *others = [pair for pair in found if _is_table(pair[0])] or found
+    size = max((s.height * s.width for s, _ in found if _is_table(s)), default=0)
+    holding = [(s, cell) for s, cell in found if _is_table(s) or (size and _is_list(s, size))]
+    (sheet, uncomputed), *others = holding or found
     if others:
         findings.problems.append(
             Message("Several sheets hold data. Choose one (sheet): %(sheets)s.", sheets=listed)
@@ -113,6 +116,17 @@ def _choose_sheet(
 
 def _is_table(sheet: CalamineSheet) -> bool:
     return sheet.height > 1 and sheet.width > 1
+
+
+def _is_list(sheet: CalamineSheet, table_cells: int) -> bool:
+    """Whether a single column or row is data: it holds values, or is no smaller than the table."""
+    texts = (_text(cell) for row in sheet.iter_rows() for cell in row)
+    cells = list(islice(filter(str.strip, texts), max(table_cells, HEAD_ROWS)))
+    if len(cells) >= table_cells:
+        return True
+    values = [cell for cell in cells if kind_of(cell) in VALUES]
+    # A cover may well have one date or year.
+    return 2 * len(values) >= len(cells) and (len(values) > 1 or any(map(is_figure, values)))
 
 
 def _batches(

@@ -109,3 +109,19 @@ def test_real_results_are_read_even_when_they_are_zero(load):
     assert load(formulas(0, 1)).column("b") == [0, 1]
     assert load(formulas(0, 0, calculated=True)).column("b") == [0, 0]
     assert load(formulas(False, False)).column("b") == [False, False]
+
+
+@pytest.mark.parametrize("cells", [[5], [1, 2, 3], ["Ann", "Bob", "Cy", "Di"]])
+def test_a_sheet_of_one_column_is_not_passed_over_for_notes(load, refusal, cells):
+    data = [[cell] for cell in ["v", *cells]]
+    content = workbook(Data=data, Notes=[["Author", "Me"], ["Company", "Acme"]])
+    assert "(sheet): Data, Notes" in refusal(content)
+    assert load(content, sheet="Data").column("v") == cells
+
+
+@pytest.mark.parametrize(
+    "cover", [["Report", 2026], ["Report", date(2026, 1, 31)], ["Acme", None, "Sales", "Draft", 2]]
+)
+def test_a_cover_of_one_column_is_passed_over(load, cover):
+    content = workbook(Cover=[[cell] for cell in cover], Data=[["a", "b"], [1, 2], [3, 4]])
+    assert load(content).settings.sheet == "Data"
