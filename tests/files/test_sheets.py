@@ -125,3 +125,8 @@ def test_a_sheet_of_one_column_is_not_passed_over_for_notes(load, refusal, cells
 def test_a_cover_of_one_column_is_passed_over(load, cover):
     content = workbook(Cover=[[cell] for cell in cover], Data=[["a", "b"], [1, 2], [3, 4]])
     assert load(content).settings.sheet == "Data"
+
+
+def test_digits_that_excel_shows_are_never_taken_for_noise(load):
+    content = workbook(Data=[["a"], [100.1 - 100], [1 / 3]])
+    assert load(content).column("a") == [Decimal("0.09999999999999432"), Decimal(repr(1 / 3))]
