@@ -13,6 +13,7 @@ from macroportal.files.date_columns import (
     refuse_day_numbers,
     require_dates,
 )
+from macroportal.files.dotted_codes import refuse_merged_codes
 from macroportal.files.formula_guard import unguard
 from macroportal.files.kinds import Kind, kind_of
 from macroportal.files.number_columns import (
@@ -116,6 +117,8 @@ def _conversion(
         if not column.asked:
             refuse_day_numbers(cells)
         mark = choose_mark(cells, column.profile, mark, findings)
+        if not column.asked:
+            refuse_merged_codes(cells, column.profile, mark)
         return number_conversion(cells, column.profile, mark, column.asked, findings)
     if column.dates:
         if not column.asked and column.profile.count(Kind.NUMBER):

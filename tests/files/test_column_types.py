@@ -1,6 +1,7 @@
 from datetime import UTC, date, datetime, time
 from decimal import Decimal
 
+import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -115,3 +116,26 @@ def test_the_dash_of_the_accounting_format_is_zero(load, refusal):
     assert load(column("12,50 €", " -   € ", "–\u00a0€")).column("v") == [Decimal("12.50"), 0, 0]
     assert "(missing)" in refusal(column("1", "-", "-"))
     assert load(column("$", "EUR-USD", "$-x")).types["v"] == "text"
+
+
+@pytest.mark.parametrize("name", ["acct", "Period", "N° de compte", "account_code", "AccountNo"])
+def test_two_codes_that_would_become_one_number_are_asked_about(load, refusal, name):
+    content = f"{name},v\n4010.1,1\n4010.2,2\n4010.10,4\n"
+    assert f"Line 4, column “{name}”: “4010.10” and “4010.1”" in refusal(content)
+    assert load(content, types={name: "string"}).column(name) == ["4010.1", "4010.2", "4010.10"]
+    assert load(content, types={name: "decimal"}).types[name] == "numeric"
+
+
+@pytest.mark.parametrize(
+    "cells",
+    [
+        "amount 12.5 12.50",
+        "account_balance 12.5 12.50",
+        "current_period 12.5 12.50",
+        "period 12.5 12.50 -3",
+        "account 4010.1 4010.20 4010.1",
+        "account 4010 4010.0",
+    ],
+)
+def test_amounts_with_uneven_decimals_and_codes_that_stay_apart_are_numbers(load, cells):
+    assert list(load("\n".join(cells.split())).types.values()) == ["numeric"]
