@@ -7,6 +7,7 @@ from psycopg import sql
 
 from macroportal.messages import Problem
 from macroportal.warehouse import dimensions, hierarchies
+from macroportal.warehouse.blanks import is_filled
 from macroportal.warehouse.dimensions import MEMBERS, Member
 from macroportal.warehouse.names import checked_name
 from macroportal.warehouse.pieces import Piece, comma
@@ -28,10 +29,8 @@ def checked_dimension(name: str) -> str:
 def read_names(space: Workspace, table: Piece, columns: Sequence[str]) -> list[hierarchies.Row]:
     """The distinct rows of these columns as text, with None for a blank."""
     cells = comma(
-        sql.SQL("case when btrim({0}::text) <> '' then {0}::text end").format(
-            table.column(name).identifier
-        )
-        for name in columns
+        sql.SQL("case when {} then {}::text end").format(is_filled(cell), cell)
+        for cell in (table.column(name).identifier for name in columns)
     )
     query = sql.SQL('select distinct to_json(array[{}])::text collate "C" from {} limit {}')
     rows = space.texts(query.format(cells, table.relation, hierarchies.MAX_MEMBERS + 1))

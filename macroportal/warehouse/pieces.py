@@ -53,6 +53,10 @@ class Piece:
             columns=", ".join(column.name for column in self.columns),
         )
 
+    def has_values(self, space: Workspace, column: Column) -> bool:
+        query = sql.SQL("select from {} where {} is not null limit 1")
+        return space.count(query.format(self.relation, column.identifier)) > 0
+
     def conformed(self, declared: Mapping[str, ScalarType | None]) -> "Piece":
         wanted = conform(self.columns, declared)
         if wanted == list(self.columns):
@@ -140,7 +144,7 @@ def comma(items: Iterable[sql.Composable]) -> sql.Composed:
 def _common(space: Workspace, sources: list[tuple[Column, Piece]]) -> Column:
     if len({column.type for column, _ in sources}) > 1:
         # `select null as x` makes a text column, which has no value to disagree with.
-        typed = [(c, p) for c, p in sources if c.type != "text" or _has_values(space, c, p)]
+        typed = [(c, p) for c, p in sources if c.type != "text" or p.has_values(space, c)]
         sources = typed or sources
     result = sources[0][0]
     for column, _ in sources[1:]:
@@ -155,11 +159,6 @@ def _common(space: Workspace, sources: list[tuple[Column, Piece]]) -> Column:
             )
         result = wider
     return result
-
-
-def _has_values(space: Workspace, column: Column, piece: Piece) -> bool:
-    query = sql.SQL("select from {} where {} is not null limit 1")
-    return space.count(query.format(piece.relation, column.identifier)) > 0
 
 
 def _column(name: str, type_name: str) -> Column:

@@ -40,6 +40,7 @@ PlainValue: TypeAlias = str | int | bool | None
 _INTEGER = re.compile(r"([+-]?\d{1,30})(\.0*)?", re.ASCII)
 _DECIMAL = re.compile(r"[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d{1,3})?", re.ASCII)
 _DATE = re.compile(r"(\d{4}-\d\d-\d\d)([ T]00:00:00([+-][\d:]+)?)?", re.ASCII)
+_SHORT_DATE = re.compile(r"\s*\d\d?[-/.]\d\d?[-/.]\d\d\s*", re.ASCII)
 _EXPECTED = {
     ScalarType.INTEGER: Message("an integer, such as 12"),
     ScalarType.DECIMAL: Message("a decimal, such as 12.5"),
@@ -128,6 +129,16 @@ class Value:
         keep = scalar_type == DIMENSION or self.text is None
         return Value.parse(scalar_type, self.text if keep else self.label)
 
+    def in_place_of(self, usual: "Value | None") -> "Value":
+        """Text must fit the type of the variable that it is given for."""
+        wanted = usual and usual.type_name
+        return self.converted(wanted) if wanted and self.type == UNTYPED else self.widened(usual)
+
+    def widened(self, usual: "Value | None") -> "Value":
+        """A decimal variable that is given 5 must still divide as a decimal."""
+        is_narrower = usual and usual.type == "numeric" and self.type in INTEGER_TYPES
+        return Value("numeric", self.text) if is_narrower else self
+
     @property
     def label(self) -> str:
         """The value inside a name: empty for NULL, and for a dimension its member or its name."""
@@ -152,7 +163,9 @@ class Value:
     @property
     def literal(self) -> sql.SQL:
         text = "null" if self.text is None else sql.quote(self.text)
-        return sql.SQL(f"({text})" if self.type == UNTYPED else f"({text}::{self.column_type})")
+        # Left untyped beside a date, 31/12/25 would be read as a day in 2031.
+        untyped = self.type == UNTYPED and not _SHORT_DATE.fullmatch(self.label)
+        return sql.SQL(f"({text})" if untyped else f"({text}::{self.column_type})")
 
 
 def _read(wanted: ScalarType, text: str) -> Value | None:

@@ -217,3 +217,26 @@ def test_against_a_column_with_times_a_date_stands_for_its_whole_day(shop, kind)
         shop.run(extract(test))
         assert [n for (n,) in shop.rows("out")] == expected, test
     assert "is not a date" in shop.fail(extract(where("at", "at_most", "26/01/31")))
+
+
+def test_tabs_and_no_break_spaces_are_spaces(shop):
+    shop.sql("insert into sales values (E'N\\u00a0', 1), (E'\\tN', 2), (E'\\u00a0', 3)")
+    trim = [{"name": "region", "column": "region", "operation": "trim"}]
+    totals = {"group_by": ["region"], "aggregates": [{"name": "total", "column": "amount"}]}
+    filled = [where("region", "is_not_blank")]
+    shop.run(step("extract", source="sales", where=filled, computed=trim, target="out", **totals))
+    assert shop.rows("out") == [("E", 7), ("N", 33), ("S", 5)]
+
+
+def test_a_column_that_a_file_left_empty_counts_as_blank_numbers(shop):
+    shop.sql("alter table sales add credit text")
+    net = [{"name": "net", "column": "amount", "operation": "subtract", "other": "credit"}]
+    totals = [{"name": "net", "column": "net"}, {"name": "credit", "column": "credit"}]
+    shop.run(step("extract", source="sales", computed=net, aggregates=totals, target="out"))
+    assert shop.rows("out") == [(42, None)]
+
+
+def test_an_update_widens_a_column_that_its_value_would_overflow(shop):
+    shop.sql("create table t as select 900.10::numeric(5, 2) as price")
+    shop.run(update("price", column="price", operation="multiply", value=1.2))
+    assert shop.rows("t") == [(Decimal("1080.12"),)]

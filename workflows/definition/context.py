@@ -74,9 +74,9 @@ class StepContext:
     def variables(self) -> Variables:
         return {**self.scope, **self.assigned} if self.assigned else self.scope
 
-    def render(self, text: Sql) -> sql.Composable:
+    def render(self, text: Sql, *, null_matches: bool = False) -> sql.Composable:
         """The author's SQL with its variables filled in."""
-        return text.template.render(self.variables, self.space.relation)
+        return text.template.render(self.variables, self.space.relation, null_matches=null_matches)
 
     def fill(self, text: Template) -> str:
         return placeholders.fill(text, self.variables)

@@ -3,6 +3,7 @@ from typing import Literal
 from psycopg import sql
 
 from macroportal.messages import Problem, translatable
+from macroportal.warehouse.blanks import is_filled
 from macroportal.warehouse.keys import first_repeated
 from macroportal.warehouse.names import checked_name
 from macroportal.warehouse.pieces import Piece, comma
@@ -68,17 +69,18 @@ class Pivot(QueryStep):
         )
 
     def _with_blanks_as_null(self, table: Piece) -> Piece:
-        blanked = sql.SQL("case when btrim({0}::text) <> '' then {0} end as {0}")
+        blanked = sql.SQL("case when {1} then {0} end as {0}")
         heading = table.column(self.names_from)
         cells = (
-            blanked.format(c.identifier) if c == heading else c.identifier for c in table.columns
+            blanked.format(c.identifier, is_filled(c.identifier)) if c == heading else c.identifier
+            for c in table.columns
         )
         relation = sql.SQL("(select {} from {}) source").format(comma(cells), table.relation)
         return Piece(relation, table.columns)
 
     def _figure(self, context: StepContext, table: Piece) -> sql.Composable:
         if self.function:
-            return applied(self.function, table, self.values_from)
+            return applied(context.space, self.function, table, self.values_from)
         if repeated := first_repeated(context.space, table, [*self.group_by, self.names_from]):
             raise Problem(
                 "Several rows fall in the cell (%(key)s). Choose a function, such as sum.",

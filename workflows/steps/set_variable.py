@@ -59,8 +59,8 @@ class SetVariable(Step):
             value = context.space.value(context.logged(self._query(context)))
         else:
             value = context.evaluate(self.value)
-        if self.as_type:
-            value = value.converted(self.as_type)
+        before = context.variables.get(self.variable)
+        value = value.converted(self.as_type) if self.as_type else value.widened(before)
         context.assigned[self.variable] = value
         shown = "NULL" if value.text is None else value.text[:200]
         context.report.notes.append(
@@ -73,7 +73,7 @@ class SetVariable(Step):
             return context.render(self.query)
         table = Piece.of_table(context.space, context.name(self.source))
         return sql.SQL("select {} from {} where {}").format(
-            applied(self.function, table, self.column)
+            applied(context.space, self.function, table, self.column)
             if self.function
             else table.column(self.column or "").identifier,
             table.relation,

@@ -1,3 +1,4 @@
+from contextlib import suppress
 from typing import Literal
 
 from psycopg import sql
@@ -106,9 +107,8 @@ def _would_lose(context: StepContext, values: Piece, column: Column, wide: Colum
         return True
     exact = cast(values.columns[0], wide)
     query = sql.SQL("select from {0} where {1}::{2}::text::{3} is distinct from {1} limit 1")
-    return (
-        context.space.count(
-            query.format(values.relation, exact, sql.SQL(column.type), sql.SQL(wide.type))
-        )
-        > 0
-    )
+    changed = query.format(values.relation, exact, sql.SQL(column.type), sql.SQL(wide.type))
+    # A value may be too large for the column. Any other error comes again in the update itself.
+    with suppress(Problem), context.space.session.transaction():
+        return context.space.count(changed) > 0
+    return True

@@ -6,6 +6,7 @@ from psycopg import sql
 
 from macroportal.messages import Invalid, Message, Problem
 from macroportal.warehouse.pieces import Piece
+from macroportal.warehouse.workspace import Workspace
 from workflows.definition.context import StepContext
 from workflows.definition.fields import ColumnName, Expression, Model, NewColumn, field
 from workflows.steps.parts.literals import number_in
@@ -30,13 +31,15 @@ _CALLS = {
 }
 
 
-def applied(function: Function, table: Piece, name: str | None) -> sql.Composed:
+def applied(space: Workspace, function: Function, table: Piece, name: str | None) -> sql.Composed:
     """The function of a column, or with none the count of rows."""
     if name is None:
         return sql.SQL("count(*)").format()
     column = table.column(name)
     arithmetic = function in (Function.SUM, Function.AVERAGE)
-    return sql.SQL(_CALLS[function]).format(number_in(column) if arithmetic else column.identifier)
+    return sql.SQL(_CALLS[function]).format(
+        number_in(space, table, column) if arithmetic else column.identifier
+    )
 
 
 def check_operand(function: Function | None, operand: str | None, path: str) -> None:
@@ -60,5 +63,5 @@ class Aggregate(Model):
             operand = sql.SQL("({})").format(context.render(self.expression))
             call = sql.SQL(_CALLS[self.function]).format(operand)
         else:
-            call = applied(self.function, table, self.column)
+            call = applied(context.space, self.function, table, self.column)
         return sql.SQL("{} as {}").format(call, sql.Identifier(self.name))

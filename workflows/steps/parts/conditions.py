@@ -8,6 +8,7 @@ from typing import Any
 from psycopg import sql
 
 from macroportal.messages import Invalid, Message, Problem
+from macroportal.warehouse.blanks import is_filled
 from macroportal.warehouse.catalog import Column
 from macroportal.warehouse.column_types import TEXTS
 from macroportal.warehouse.pieces import Piece, comma
@@ -80,7 +81,7 @@ class RowCondition(Model):
     def _positive(self, context: StepContext, column: Column, values: list[Value]) -> sql.Composed:
         cell = column.identifier
         if self.operator in _BLANKS:
-            return sql.SQL("coalesce(btrim({}::text), '') = ''").format(cell)
+            return sql.SQL("({}) is not true").format(is_filled(cell))
         if self.operator in (Operator.EQUALS, Operator.NOT_EQUALS, *_LISTS):
             return _among(column, values)
         [value] = values
@@ -153,7 +154,7 @@ def predicate(
     if where:
         tests.append(connective.join(condition.test(context, table) for condition in where))
     if expression:
-        tests.append(context.render(expression))
+        tests.append(context.render(expression, null_matches=True))
     if not tests:
         return sql.SQL("true")
     return sql.SQL(" and ").join(sql.SQL("({})").format(test) for test in tests)

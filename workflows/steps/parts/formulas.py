@@ -5,6 +5,7 @@ from enum import StrEnum
 from psycopg import sql
 
 from macroportal.messages import Problem
+from macroportal.warehouse.blanks import is_filled, trimmed
 from macroportal.warehouse.catalog import Column
 from macroportal.warehouse.pieces import Piece
 from macroportal.warehouse.values import ScalarType
@@ -32,7 +33,7 @@ _OF_ONE = {
     Operation.MONTH: "date_trunc('month', {})::date",
     Operation.QUARTER: "date_trunc('quarter', {})::date",
     Operation.YEAR: "extract(year from {})::integer",
-    Operation.TRIM: "btrim({}::text)",
+    Operation.TRIM: trimmed(sql.SQL("{}")).as_string(),
     Operation.UPPER: "upper({}::text)",
     Operation.AS_TEXT: "{}::text",
 }
@@ -87,15 +88,20 @@ class Formula(Model):
         if self.operation is Operation.ROUND:
             assert value
             decimals = value.converted(ScalarType.INTEGER).literal
-            return sql.SQL("round({}::numeric, {})").format(number_in(column), decimals)
+            return sql.SQL("round({}::numeric, {})").format(
+                number_in(context.space, table, column), decimals
+            )
         other = table.column(self.other or self.column)
         if self.operation is Operation.IF_BLANK:
-            return sql.SQL("case when btrim({0}::text) <> '' then {0} else {1} end").format(
-                column.identifier, literal_for(column, value) if value else other.identifier
+            return sql.SQL("case when {} then {} else {} end").format(
+                is_filled(column.identifier),
+                column.identifier,
+                literal_for(column, value) if value else other.identifier,
             )
         exact = Column(column.name, "bigint", "bigint")
         return sql.SQL(_ARITHMETIC[self.operation]).format(
-            number_in(column), literal_for(exact, value) if value else number_in(other)
+            number_in(context.space, table, column),
+            literal_for(exact, value) if value else number_in(context.space, table, other),
         )
 
 

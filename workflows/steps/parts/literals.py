@@ -7,7 +7,9 @@ from psycopg import sql
 from macroportal.messages import Problem
 from macroportal.warehouse.catalog import Column
 from macroportal.warehouse.column_types import FITTING, FLOATS, NUMBERS, TIMESTAMPS, spoken
+from macroportal.warehouse.pieces import Piece
 from macroportal.warehouse.values import ScalarType, Value
+from macroportal.warehouse.workspace import Workspace
 
 _DAY = r"\d{4}-\d\d-\d\d"
 
@@ -36,8 +38,11 @@ def compared_with(column: Column, value: Value) -> sql.Composable:
     return column.identifier + sql.SQL("::date" if by_day else "")
 
 
-def number_in(column: Column) -> sql.Composable:
+def number_in(space: Workspace, table: Piece, column: Column) -> sql.Composable:
     """A column to do exact arithmetic with."""
+    # A column that a file left empty was imported as text.
+    if column.type == "text" and not table.has_values(space, column):
+        return sql.SQL("null::numeric")
     if column.base_type not in NUMBERS:
         raise Problem(
             "The column “%(name)s” holds %(found)s, not numbers. Choose another, or give it the "
