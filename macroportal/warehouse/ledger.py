@@ -42,6 +42,10 @@ class Ledger:
             self.lineage.hex, digest(job), unit, json.dumps(record)
         )
 
+    def erasure(self, job: str, unit: str) -> sql.Composed:
+        """The statement that takes back a mark, so that its unit is done again."""
+        return sql.SQL("delete from {}").format(self._starting(job, unit))
+
     def claim(self, session: Session, job: str, unit: str) -> bool:
         """Mark a unit, unless it has been. Waits for a transaction that is marking it now."""
         statement = self.entry(job, digest(unit), None) + sql.SQL(" on conflict do nothing")

@@ -1,8 +1,10 @@
 """`{name}` in plain text: binding values, table names and document paths."""
 
+import glob
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass
+from fnmatch import fnmatchcase
 from functools import lru_cache
 from typing import TypeAlias
 
@@ -67,6 +69,13 @@ def split(text: str, pattern: re.Pattern[str] = _PLACEHOLDER) -> Parts:
 
 def names_in(text: str) -> set[str]:
     return {part.name for part in split(text) if isinstance(part, Placeholder)}
+
+
+def could_be(text: str, name: str) -> bool:
+    """Whether some values of its variables would make the text this name."""
+    return fnmatchcase(
+        name, "".join(glob.escape(p) if isinstance(p, str) else "*" for p in split(text))
+    )
 
 
 def fill(text: str, variables: Variables) -> str:

@@ -8,7 +8,7 @@ from functools import partial
 
 from psycopg import sql
 
-from macroportal.messages import Problem
+from macroportal.messages import Message, Problem
 from macroportal.warehouse import catalog, dimensions
 from macroportal.warehouse.brakes import Brake, Interrupted
 from macroportal.warehouse.failures import Collision, Disconnected
@@ -119,6 +119,11 @@ class Call:
         if record.error and not step.continue_on_error:
             raise Problem.of(step_failed(step.name, record.error, self.bound.macro.name))
         if record.error:
+            warning = Message(
+                "The call went on after a failure. %(reason)s",
+                reason=step_failed(step.name, record.error, self.bound.macro.name),
+            )
+            record.report.warnings.append(warning)
             scratch.rolled_back()
 
     @property

@@ -3,6 +3,7 @@
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
+from uuid import UUID
 
 from macroportal.projects.documents import Documents
 from macroportal.warehouse.brakes import Brake
@@ -21,6 +22,7 @@ class Environment:
         self.documents = Documents(run.project)
         self.project_variables = {k: Value.from_json(v) for k, v in run.project_variables.items()}
         self.ledger = Ledger(run.lineage, run.id)
+        self.related_runs = _related_runs(run)
         self.journal = Journal(run.id)
         self.brake = Brake()
         self._sessions: set[Session] = set()
@@ -48,3 +50,13 @@ class Environment:
             sessions = list(self._sessions)
         for session in sessions:
             session.enforce_brake()
+
+
+def _related_runs(run: Run) -> dict[UUID, UUID]:
+    """The lineage of each run of the same workflows, from this one's first try on."""
+    found = {run.id: run.lineage}
+    if run.lineage != run.id:
+        first = Run.objects.filter(lineage=run.lineage).earliest("created_at")
+        since = run.project.runs.filter(ended_at__gte=first.created_at)
+        found.update(since.filter(occupies__overlap=run.occupies).values_list("id", "lineage"))
+    return found

@@ -13,7 +13,7 @@ from macroportal.projects.documents import Documents
 from macroportal.warehouse.ledger import Ledger
 from macroportal.warehouse.sessions import connected
 from runs.engine.lane import CALL
-from runs.engine.workflow import STEP
+from runs.engine.resuming import STEP
 from runs.models import Call, Run, State
 
 SILENCE = timedelta(seconds=30)

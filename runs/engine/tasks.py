@@ -70,6 +70,7 @@ def _run(environment: Environment) -> None:
         assigned={},
         given={name: Value.from_json(value) for name, value in run.variables.items()},
         stored={**environment.project_variables, **document.variables},
+        resumed=run.lineage != run.id,
     )
     foresight = Foresight(environment.library, environment.project_variables)
     if doomed := foresight.certain_failure(document, run.variables, run.only):

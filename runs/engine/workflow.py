@@ -1,6 +1,6 @@
 """Runs an ordinary workflow: each step in a transaction of its own, on the project's tables."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass, field
 from typing import Any
 from uuid import UUID, uuid5
@@ -20,15 +20,13 @@ from runs.engine.exports import Exports, release
 from runs.engine.fan_out import FanOutRun
 from runs.engine.options import condition_holds, run_with_options
 from runs.engine.records import StepRecord, described, packed, unpacked
+from runs.engine.resuming import STEP, Resumption, resume
 from runs.engine.scheduling import run_graph
 from runs.models import State
 from workflows.definition.calling import FanOut, Loop, OnError, SubWorkflow
 from workflows.definition.context import Report, StepContext
 from workflows.definition.document import Document
 from workflows.definition.foresight import step_failed
-
-# The ledger's units for a step start so, and end in `begun` or `done`.
-STEP = "step:"
 
 
 def step_id(run: UUID, path: str) -> UUID:
@@ -47,7 +45,10 @@ class WorkflowRun:
     prefix: str = ""
     depth: int = 0
     turn_row: Variables = field(default_factory=dict)
+    # Whether an earlier try may have done some of it.
+    resumed: bool = False
     records: dict[str, StepRecord] = field(init=False)
+    _resumption: Resumption = field(init=False, default_factory=Resumption)
 
     def __post_init__(self) -> None:
         self.records = {
@@ -78,6 +79,11 @@ class WorkflowRun:
             return False
 
         try:
+            if self.resumed:
+                with self.environment.session(self.brake) as session:
+                    self._resumption = resume(
+                        self.environment, session, self.document, self.prefix, only
+                    )
             run_graph(self.document.graph, run_step)
         finally:
             for record in self.records.values():
@@ -87,6 +93,13 @@ class WorkflowRun:
         if failures:
             raise Problem.of(failures[0])
 
+    def warnings(self) -> Iterator[Message]:
+        """Those of its steps, and the failures that it went past."""
+        for name, record in self.records.items():
+            passed_over = [record.error] if record.error and record.step.continue_on_error else []
+            for reason in (*passed_over, *record.report.warnings):
+                yield step_failed(name, reason, self.document.name)
+
     def _run_step(self, record: StepRecord) -> None:
         self.brake.check()
         scope = {**self.stored, **self.given, **self.assigned}
@@ -95,15 +108,21 @@ class WorkflowRun:
         self.environment.journal.note(record)
         try:
             run_with_options(record, self.brake, lambda brake: self._attempt(record, scope, brake))
+            if record.step.name in self._resumption.again:
+                note = Message("It was done again, since what an earlier try left is out of date.")
+                record.report.notes.append(note)
         finally:
             self.environment.journal.note(record)
 
     def _attempt(self, record: StepRecord, scope: Variables, brake: Brake) -> State:
         environment = self.environment
+        if reason := self._resumption.barred.get(record.step.name):
+            raise Problem.of(reason)
         with environment.session(brake) as session:
             marks = environment.ledger.read(session, record.path, STEP)
             if done := marks.get("done"):
                 record.report.notes.append(Message("An earlier try had finished it."))
+                record.report.warnings += map(Message.from_json, done["warnings"])
             else:
                 with (
                     Exports(environment).inner(session) as exports,
@@ -169,6 +188,7 @@ class _Attempt:
             "state": state,
             "rows": rows,
             "variables": packed(context.assigned),
+            "warnings": [warning.to_json() for warning in context.report.warnings],
             "files": self.exports.held,
             "tables": written or record.tables,
             "documents": list(self.exports.held) or record.documents,
@@ -226,21 +246,29 @@ class ProjectEngine(Caller):
         parent = self._workflow
         document = callee_of(step, self.holder, self.environment.library).document
         outer = {**context.variables, **row}
+        stored = {**parent.stored, **document.variables}
         own = row | {name: evaluate(value, outer) for name, value in step.variables.items()}
+        own = {name: value.in_place_of(stored.get(name)) for name, value in own.items()}
+        # Each turn starts from its workflow's own values, whatever the turn before it set.
+        carried = {k: v for k, v in context.assigned.items() if k not in document.variables}
         child = WorkflowRun(
             self.environment,
             document,
             self._brake,
             assigned=dict(own),
-            given={**parent.given, **parent.assigned, **context.assigned},
-            stored={**parent.stored, **document.variables},
+            given={**parent.given, **parent.assigned, **carried},
+            stored=stored,
             prefix=prefix,
             depth=parent.depth + 1,
             turn_row=row,
+            resumed=parent.resumed or self._step_record.tries > 1,
         )
         try:
             child.run()
         finally:
             record, inner = self._step_record, child.records.values()
             record.tables = sorted({*record.tables, *(t for r in inner for t in r.tables)})
+            # The first is enough to send the reader to the steps under this one.
+            if not context.report.warnings and (warning := next(child.warnings(), None)):
+                context.report.warnings.append(described(row, warning) if row else warning)
         context.assigned.update({k: v for k, v in child.assigned.items() if k not in own})

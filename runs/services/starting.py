@@ -17,7 +17,7 @@ from macroportal.projects.documents import Documents, no_held_file
 from macroportal.projects.models import Project, Role
 from macroportal.warehouse.names import checked_name
 from macroportal.warehouse.placeholders import escaped
-from macroportal.warehouse.values import UNTYPED, Value
+from macroportal.warehouse.values import Value
 from runs.engine import lifecycle
 from runs.engine.workflow import step_id
 from runs.models import Run, StepRun
@@ -197,9 +197,8 @@ def typed_like(given: Mapping[str, object], defaults: Mapping[str, Value]) -> di
     """Text for a variable that has a type, as from a command line, must fit that type."""
     values, errors = {}, []
     for name, value in validate(Variables, {"variables": dict(given)}).variables.items():
-        wanted = defaults[name].type_name if name in defaults else None
         try:
-            values[name] = value.converted(wanted) if wanted and value.type == UNTYPED else value
+            values[name] = value.in_place_of(defaults.get(name))
         except Problem as problem:
             errors.append((("variables", name), problem.message))
     if errors:

@@ -1,14 +1,11 @@
 """Where a table comes from, and what uses it."""
 
-import glob
-from fnmatch import fnmatchcase
-
 from django.http import HttpRequest, HttpResponse
 
 from macroportal.projects.access import get_project
 from macroportal.projects.tables import reading_table
 from macroportal.warehouse.ledger import last_writes
-from macroportal.warehouse.placeholders import split
+from macroportal.warehouse.placeholders import could_be
 from macroportal.web.responses import render_page
 from workflows.definition.document import WorkflowType
 from workflows.models import Step
@@ -42,9 +39,5 @@ def table_lineage(request: HttpRequest, slug: str, name: str) -> HttpResponse:
 
 def _match(table: str, names: list[str]) -> str | None:
     """The first of these names that is the table's, or could be once its variables are filled."""
-    fitting = (name for name in names if fnmatchcase(table, _pattern(name)))
+    fitting = (name for name in names if could_be(name, table))
     return table if table in names else next(fitting, None)
-
-
-def _pattern(name: str) -> str:
-    return "".join(glob.escape(part) if isinstance(part, str) else "*" for part in split(name))

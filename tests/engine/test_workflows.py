@@ -4,7 +4,7 @@ from macroportal.messages import Conflict, Invalid
 from runs.engine import tasks
 from runs.models import Run
 from runs.services import starting
-from tests.fixtures import call, query, script, text_of
+from tests.fixtures import call, query, script, text_of, total_macro
 from workflows.services import converting
 
 LOG = "create table log (n serial, said text)"
@@ -214,3 +214,47 @@ def test_runs_that_share_a_workflow_take_turns_and_none_runs_twice(shop):
         tasks.execute(str(run.id))
     assert said(shop) == ["first", "second"]
     assert set(Run.objects.values_list("state", flat=True)) == {"succeeded"}
+
+
+def test_a_decimal_variable_that_is_given_a_whole_number_still_divides_as_a_decimal(shop):
+    half, stored = query("half", "half", "select {n} / 2 as x"), {"n": 1.5}
+    shop.put({"name": "child", "variables": stored, "steps": [half]})
+    child = {"name": "child", "type": "run_workflow", "workflow": "child"}
+    five = {"name": "five", "type": "set_variable", "variable": "n", "value": 5}
+    for steps, given in [
+        ([half], {"n": 5}),
+        ([five, half], None),
+        ([child | {"variables": {"n": 5}}], None),
+        ([child | {"variables": {"n": "5"}}], None),
+    ]:
+        shop.run(*steps, given=given, variables=stored)
+        assert shop.rows("half") == [(2.5,)]
+        shop.sql("drop table half")
+
+
+def test_a_date_with_a_short_year_is_never_read_year_first(shop):
+    since = query("since", "since", "select where date '2026-01-31' >= {start}")
+    assert "date >= text" in shop.fail(since, given={"start": "31/12/25"})
+
+
+def test_each_turn_starts_from_its_workflows_own_values_and_a_blank_row_has_its_turn(shop):
+    shop.sql("insert into sales values (null, 4); insert into regions values (null)")
+    rebate = {"name": "rebate", "type": "set_variable", "variable": "less", "value": 10}
+    net = {"name": "net", "type": "extract", "source": "sales", "filter": "region = {region}"}
+    net |= {"aggregates": [{"name": "net", "expression": "amount - {less}"}], "target": "net"}
+    add = {"name": "add", "type": "append", "source": "net", "target": "nets"}
+    steps = [rebate | {"condition": "{region} = 'N'"}, net, add]
+    shop.put({"name": "turn", "variables": {"less": 0}, "steps": steps})
+    shop.run(
+        {"name": "all", "type": "workflow_loop", "workflow": "turn", "driver": {"table": "regions"}}
+    )
+    assert shop.select("table nets") == [(10,), (5,), (7,), (4,)]
+
+
+def test_a_failure_that_was_passed_over_is_a_warning_on_the_calling_step(shop):
+    broken = query("broken", "x", "select 1 / 0 as x", continue_on_error=True)
+    shop.put({"name": "child", "steps": [broken]})
+    shop.put(total_macro(broken, *total_macro()["steps"]))
+    run = shop.run({"name": "child", "type": "run_workflow", "workflow": "child"}, call())
+    for step in run.steps.filter(depth=0):
+        assert "division by zero" in text_of(*step.detail["warnings"])

@@ -62,6 +62,8 @@ class Step(Model):
     effect: ClassVar[Effect | None] = None
     # False for a step that commits its work in parts, and so opens its own transactions.
     atomic: ClassVar[bool] = True
+    # True for a step that changes a table only by putting rows in it.
+    only_adds: ClassVar[bool] = False
 
     name: Name = field("Name")
     type: str

@@ -19,6 +19,7 @@ class Append(Step):
         "Adds a table's rows to another. With keys, it updates the rows that are there already."
     )
     group = Group.TABLES
+    only_adds = True
     example = {"source": "regions", "target": "known_regions", "keys": ["region"]}
 
     type: Literal["append"] = "append"
