@@ -13,7 +13,7 @@ from macroportal.files.date_columns import (
     refuse_day_numbers,
     require_dates,
 )
-from macroportal.files.dotted_codes import refuse_merged_codes
+from macroportal.files.dotted_codes import proves_point, refuse_merged_codes
 from macroportal.files.formula_guard import unguard
 from macroportal.files.kinds import Kind, kind_of
 from macroportal.files.number_columns import (
@@ -65,7 +65,7 @@ def choose_conversions(table: list[Cells], findings: Findings) -> list[Conversio
         )
     columns = [_examine(cells, findings) for cells in table]
     numbers = [column.profile for column in columns if column.kind == Kind.NUMBER]
-    marks = {likely[0] for likely in map(likely_marks, numbers) if len(likely) == 1}
+    marks = _shown_marks(columns, findings)
     dates = [column.dates.likely_orders() for column in columns if column.dates]
     orders = {likely[0] for likely in dates if len(likely) == 1}
     conversions, types = [], {}
@@ -90,6 +90,22 @@ def choose_conversions(table: list[Cells], findings: Findings) -> list[Conversio
         update={"types": types | (findings.settings.types or {})}
     )
     return conversions
+
+
+def _shown_marks(columns: list[_Column], findings: Findings) -> set[DecimalMark]:
+    """The decimal marks of the columns that can tell. None if a column would have to rely on
+    points that may be those of codes."""
+    numbers = [(c, likely_marks(c.profile)) for c in columns if c.kind == Kind.NUMBER]
+    marks = {likely[0] for _, likely in numbers if len(likely) == 1}
+    is_needed = any(
+        len(likely) > 1 and c.profile.spellings(".") != c.profile.spellings(",")
+        for c, likely in numbers
+    )
+    if marks != {"."} or not is_needed:
+        return marks
+    delimiter = findings.settings.delimiter
+    telling = (c for c, likely in numbers if len(likely) == 1)
+    return marks if any(proves_point(c.cells, c.profile, delimiter) for c in telling) else set()
 
 
 def _only(choices: Iterable[T]) -> T | None:

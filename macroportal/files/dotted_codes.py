@@ -19,6 +19,7 @@ _CODE_HEADING = re.compile(
     rf"{_NUMBERED}|(.* )?(code|id|no|nr|number|ref)|(code|n|no|num[eé]ro) .*"
 )
 _SIGNED_OR_BELOW_ONE = re.compile(r"[-(]|−|–|(?<![0-9])0[.,]".encode())
+_ONE_PLACE = re.compile(rb"\.[0-9](?![0-9])")
 # A chart of accounts is smaller.
 _MOST_CODES = 100_000
 
@@ -51,6 +52,16 @@ def refuse_merged_codes(cells: Cells, profile: Profile, mark: DecimalMark) -> No
                     )
         if len(seen) > _MOST_CODES:
             return
+
+
+def proves_point(cells: Cells, profile: Profile, delimiter: str | None) -> bool:
+    """Whether the column's points are surely decimal, so that other columns can follow it."""
+    if delimiter == "," or _shows_amounts(cells, profile, "."):
+        return True
+    # Semicolons usually go with decimal commas.
+    if delimiter == ";" or _has_code_heading(cells):
+        return False
+    return not any(map(_ONE_PLACE.search, cells.chunks()))
 
 
 def _has_code_heading(cells: Cells) -> bool:

@@ -139,3 +139,20 @@ def test_two_codes_that_would_become_one_number_are_asked_about(load, refusal, n
 )
 def test_amounts_with_uneven_decimals_and_codes_that_stay_apart_are_numbers(load, cells):
     assert list(load("\n".join(cells.split())).types.values()) == ["numeric"]
+
+
+@pytest.mark.parametrize("delimiter", ";\t")
+@pytest.mark.parametrize("codes", ["Konto 4.1 4.2", "Konto 4.10 4.20", "Zeile 4.1 4.2"])
+def test_the_points_of_codes_do_not_decide_the_mark_of_amounts(load, refusal, delimiter, codes):
+    rows = zip(codes.split(), ["Betrag", "1.234", "12.500"], strict=True)
+    content = "\n".join(map(delimiter.join, rows))
+    assert "column “Betrag”: the mark in “1.234”" in refusal(content)
+    table = load(content, decimal=",", types={codes.split()[0]: "string"})
+    assert table.column("Betrag") == [1234, 12500]
+
+
+@pytest.mark.parametrize(
+    "content", ["a,b\n4.1,1.234", "a;b\n-4.1;1.234", "a;b\n1'200.50;1.234", "a\tb\n12.50\t1.234"]
+)
+def test_the_points_of_amounts_decide_the_mark_of_other_columns(load, content):
+    assert load(content).column("b") == [Decimal("1.234")]
