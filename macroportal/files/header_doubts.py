@@ -58,7 +58,7 @@ def rival_header(rows: Sequence[Row], header: int) -> int | None:
             return index
         width = sum(bool(cell.strip()) for cell in row)
         if words and width >= named and not is_empty(rows[index + 1]) and has_periods(rows, index):
-            is_first = not any(is_figure(cell) for above in rows[header:index] for cell in above)
+            is_first = all(Kind.NUMBER not in map(kind_of, r) for r in rows[header + 1 : index])
             if after_gap + is_first + (width > named) > 1:
                 return index
     return None

@@ -62,7 +62,7 @@ def find_totals(
         # Tried apart, since ordinary rows without a label would upset the labelled totals' sums.
         for blank in [unlabelled, unlabelled[-1:]] if unlabelled[1:] else [unlabelled]:
             more, column = _summing_anywhere(figures, sorted({*labelled, *blank}))
-            if set(more) > set(summing):
+            if blank[-1] in more and set(more) > set(summing):
                 summing, name = more, column
     return Totals(labelled, summing, name, footer)
 

@@ -104,6 +104,7 @@ def test_a_header_with_one_period_under_a_title_is_asked_about(load, refusal, to
         "Account,Amount\nCash,100\n\nBank,2000\nFees,5\n",
         "Account,Amount\nCash,100\nBank,2000,paid\nFees,5,paid\n",
         "Account,Amount\n\nBank,2000\n\nCash,100\n\nFees,5\n",
+        "Account,Name\n2000,Capital\n\n2010,Reserves\n601,Cash\n",
         "Name,Year\n\nAnn,2024\nBob,2025\nCy,2026\n",
     ],
 )

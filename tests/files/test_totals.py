@@ -133,6 +133,7 @@ def test_a_bare_total_is_recognised_under_account_numbers_and_rows_without_a_lab
         "A,5 B,-5 ,0",
         "A,10 B,20 C,30",
         "A,1 B,2 ,3 C,9",
+        "A,1 B,2 ,3 C,9 ,4",
     ],
 )
 def test_a_row_that_adds_up_by_chance_is_a_row(load, rows):
