@@ -28,30 +28,34 @@ def refuse_merged_codes(cells: Cells, profile: Profile, mark: DecimalMark) -> No
     """Under a code's heading, 4010.1 and 4010.10 may be two codes, and would become one number."""
     if not _has_code_heading(cells) or not any(s.fractional for s in profile.spellings(mark)):
         return
-    if _shows_amounts(cells, profile, mark):
-        return
-    seen: set[str] = set()
+    if (twins := _twins(cells, mark)) and not _shows_amounts(cells, profile, mark):
+        line, value, other = twins
+        raise Problem(
+            "Line %(line)s, column “%(column)s”: “%(value)s” and “%(other)s” may be two codes or "
+            "the same number. Set the column's type (types) to string or to decimal.",
+            line=line,
+            column=cells.name,
+            value=shown(value),
+            other=shown(other),
+        )
+
+
+def _twins(cells: Cells, mark: DecimalMark) -> tuple[int, str, str] | None:
+    """The line and text of a fraction, and an earlier one that only differs by final zeros."""
+    seen: set[bytes] = set()
     first: dict[Decimal, tuple[str, str]] = {}
     for lines, chunk in cells.spool.chunks(cells.position):
-        texts = decode(chunk).split("\0")
-        for text in dict.fromkeys(texts):
-            if text in seen:
-                continue
-            seen.add(text)
-            if (number := read_number(text, mark)) and number[1].fractional:
+        if seen.issuperset(column := chunk.split(b"\0")):
+            continue
+        for cell in dict.fromkeys(cell for cell in column if cell not in seen):
+            if (number := read_number(text := decode(cell), mark)) and number[1].fractional:
                 digits, other = first.setdefault(Decimal(number[0]), (number[0], text))
                 if digits != number[0]:
-                    raise Problem(
-                        "Line %(line)s, column “%(column)s”: “%(value)s” and “%(other)s” may be "
-                        "two codes or the same number. Set the column's type (types) to string "
-                        "or to decimal.",
-                        line=lines[texts.index(text)],
-                        column=cells.name,
-                        value=shown(text),
-                        other=shown(other),
-                    )
+                    return lines[column.index(cell)], text, other
+        seen.update(column)
         if len(seen) > _MOST_CODES:
-            return
+            break
+    return None
 
 
 def proves_point(cells: Cells, profile: Profile, delimiter: str | None) -> bool:
