@@ -1,5 +1,6 @@
 """Telling a file's table from its titles, empty rows and footer."""
 
+import re
 from collections import deque
 from collections.abc import Collection, Sequence
 from itertools import chain, zip_longest
@@ -11,6 +12,8 @@ from macroportal.files.headers import find_header, name_columns
 from macroportal.files.rows import NUMBER_CELL, Batch, Batches, Findings, Row, is_empty, shown
 from macroportal.files.spool import Cells, Spool, decode, encode
 from macroportal.messages import Message, Problem
+
+_GROUPED = re.compile(r"-?[1-9]\d{0,2}(,\d{3})+\.\d+")
 
 
 def spool_table(
@@ -126,8 +129,9 @@ def _spool_rows(batches: Batches, header: Row, spool: Spool, findings: Findings)
         if max(map(len, rows)) > named:
             for line, row in zip(lines, rows, strict=True):
                 limits.check_width(len(row), line)
-                if named and not overlong and not is_empty(row[named:]):
-                    overlong = line
+                if named and not is_empty(row[named:]):
+                    overlong = overlong or line
+                    _refuse_cut_number(line, row[named - 1 :], findings)
         columns: list[Sequence[str]] = list(zip_longest(*rows, fillvalue=""))
         if not columns or not all(map(str.strip, columns[0])):
             kept = [index for index, row in enumerate(rows) if not is_empty(row)]
@@ -155,4 +159,16 @@ def _spool_rows(batches: Batches, header: Row, spool: Spool, findings: Findings)
                 "The extra cells are kept in added columns.",
                 line=overlong,
             )
+        )
+
+
+def _refuse_cut_number(line: int, last_cells: Row, findings: Findings) -> None:
+    options, joined = findings.settings, ",".join(last_cells)
+    if options.delimiter == "," and options.thousands != "" and _GROUPED.fullmatch(joined):
+        raise Problem(
+            "Line %(line)s has more cells than the header, and “%(value)s” may be one number cut "
+            "at its comma. Put quotes around it, or set no thousands mark (thousands) to keep "
+            "the cells apart.",
+            line=line,
+            value=joined,
         )

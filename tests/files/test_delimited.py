@@ -75,6 +75,12 @@ def test_short_rows_get_nulls_and_long_rows_lose_nothing(load):
     assert "line 40003" in table.notes
 
 
+def test_an_amount_that_its_unquoted_comma_has_cut_is_asked_about(load, refusal):
+    content = "account,amount\nA,20.00\nB,1,234.50\n"
+    assert "Line 3 has more cells than the header, and “1,234.50”" in refusal(content)
+    assert load(content, thousands="").rows[1] == ("B", 1, 234.5)
+
+
 def test_duplicate_empty_and_reserved_headers_get_distinct_names(load):
     table = load("a,a,,a_2,A,xmin\n1,2,3,4,5,6\n")
     assert list(table.types) == ["a", "a_3", "column_3", "a_2", "A", "xmin_2"]
