@@ -54,3 +54,13 @@ def test_a_workbook_s_second_sheet_replaces_a_table_after_a_warning(page, remote
     page.wait_for_url("**/budget/rows/", timeout=60_000)
     assert remote.rows("budget") == [{"account": "rent", "amount": 250}]
     expect(page.locator("#lineage")).to_contain_text("Upload")
+
+
+def test_a_reports_subtotals_are_skipped_from_the_preview(page, remote, choose):
+    choose("towns.csv", b"town,amount\na,1\nb,2\nTotal N,3\nc,4\nd,8\nTotal S,12\nTotal,15\n")
+    expect(page.locator("#id_totals_error")).to_contain_text("totals among its rows: 3")
+    page.get_by_label("Total rows").select_option("skip")
+    expect(page.locator("#grid tbody tr")).to_have_count(4)
+    press(page, "Import")
+    page.wait_for_url("**/rows/", timeout=60_000)
+    assert [row["amount"] for row in remote.rows("towns")] == [1, 2, 4, 8]
