@@ -9,7 +9,6 @@ import json
 import secrets
 from collections.abc import Sequence
 from dataclasses import dataclass
-from datetime import datetime
 from typing import Any
 from uuid import UUID
 
@@ -21,14 +20,6 @@ from macroportal.warehouse.sessions import Session
 
 # A transaction has lock slots for a few thousand tables only.
 DROPS_PER_TRANSACTION = 200
-WRITES_KEPT_PER_TABLE = 20
-
-
-@dataclass(frozen=True, slots=True)
-class Write:
-    run: UUID
-    step: str
-    written_at: datetime
 
 
 @dataclass(frozen=True)
@@ -124,22 +115,3 @@ def drop_schema(session: Session, schema: str) -> None:
         batch = comma(tables[start : start + DROPS_PER_TRANSACTION])
         session.execute(sql.SQL("drop table if exists {} cascade").format(batch))
     session.execute(sql.SQL("drop schema if exists {} cascade").format(sql.Identifier(schema)))
-
-
-def last_writes(session: Session, table: str) -> list[Write]:
-    """The latest writes to a table, newest first."""
-    query = sql.SQL(
-        "select run, step, max(written_at) from macroportal.writes where table_name = {} "
-        "group by run, step order by 3 desc limit {}"
-    ).format(table, WRITES_KEPT_PER_TABLE)
-    return [Write(*row) for row in session.execute(query)]
-
-
-def prune_writes(session: Session) -> None:
-    session.execute(
-        sql.SQL(
-            """delete from macroportal.writes where ctid in (select ctid from (
-                select ctid, row_number() over (partition by table_name order by written_at desc)
-                from macroportal.writes) ranked where row_number > {})"""
-        ).format(WRITES_KEPT_PER_TABLE)
-    )

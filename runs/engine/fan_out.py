@@ -6,9 +6,9 @@ from itertools import islice
 from typing import Any
 
 from macroportal.messages import Message, Problem
-from macroportal.warehouse.ledger import last_writes
 from macroportal.warehouse.names import digest
 from macroportal.warehouse.publishing import Delivery, Mode, publish
+from macroportal.warehouse.writes import last_writes
 from runs.engine.crew import Crew, Roll
 from runs.engine.destinations import SharedDestinations
 from runs.engine.driver import read_once
@@ -185,6 +185,13 @@ class FanOutRun:
         self._record.tables = list(islice(written, NAMES_KEPT))
         exported = (path for mark in marks.values() for path in mark["files"])
         self._record.documents = sorted(exported)[:NAMES_KEPT]
+        if len(revisions := sorted({mark["call"]["revision"] for mark in marks.values()})) > 1:
+            report.warnings.append(
+                Message(
+                    "Its results come from several revisions of the macro: %(numbers)s.",
+                    numbers=", ".join(map(str, revisions)),
+                )
+            )
         report.warnings += replaced_nulls(self._plan)
         if warned := sum(mark["warned"] for mark in marks.values()):
             report.warnings.append(Message("Calls with a warning: %(count)s.", count=warned))

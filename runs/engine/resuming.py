@@ -1,24 +1,24 @@
 """Which finished steps a retry must do again, and which steps it must not run.
 
-A retry passes over finished steps, and so trusts the tables that they left. That fails in two ways:
-another turn of a loop, or another run of the workflow, has written those tables since; or a step
-that failed, and that later steps went past, now succeeds. Any other write is taken for a mend.
+A retry passes over finished steps, and so trusts what they left. That fails in two ways: another
+turn of a loop, or another run of the workflow, has written over it since; or a step that failed,
+and that later steps went past, now succeeds. Any other write is taken for a mend.
 """
 
 from collections.abc import Collection
 from dataclasses import dataclass, field
-from itertools import takewhile
 
 from macroportal.messages import Message
-from macroportal.warehouse.ledger import Write, last_writes
-from macroportal.warehouse.placeholders import could_be
+from macroportal.warehouse import catalog
 from macroportal.warehouse.sessions import Session
+from macroportal.warehouse.writes import is_table, overwritten
 from runs.engine.environment import Environment
 from runs.models import State
+from workflows.definition.calling import FanOut
 from workflows.definition.document import Document
-from workflows.definition.footprints import Footprint, Writing
-from workflows.definition.graph import from_here
-from workflows.definition.step import Step
+from workflows.definition.footprints import Footprint
+from workflows.definition.graph import ancestors
+from workflows.definition.step import Step, Writing
 
 # The ledger's units for a step start so, and end in `begun` or `done`.
 STEP = "step:"
@@ -39,45 +39,59 @@ def resume(
     only: Collection[str] | None,
 ) -> Resumption:
     """Also takes the steps to do again off the ledger."""
-    ledger = environment.ledger
-    progress = _Progress(environment, session, document, prefix)
-    for step in document.ordered_steps:
-        if done := ledger.read(session, prefix + step.name, STEP).get("done"):
-            progress.finished[step.name] = set(done["tables"])
-            if done["state"] == State.SKIPPED:
-                progress.skipped.add(step.name)
-        elif not step.disabled and (only is None or step.name in only):
-            progress.pending.add(step.name)
-    if progress.finished and progress.pending:
-        progress.follow_failed_steps()
-        if progress.pending - progress.barred.keys():
-            progress.take_back_tables()
+    progress = _Progress(environment, session, document, prefix, only)
+    progress.follow_failed_steps()
+    if progress.pending - progress.barred.keys():
+        progress.take_back_what_was_overwritten()
     if progress.again:
-        session.execute(*(ledger.erasure(prefix + name, f"{STEP}done") for name in progress.again))
+        erasure = environment.ledger.erasure
+        session.execute(*(erasure(prefix + name, f"{STEP}done") for name in progress.again))
     return Resumption(progress.again, progress.barred)
 
 
-@dataclass
 class _Progress:
-    environment: Environment
-    session: Session
-    document: Document
-    prefix: str
-    # Each with the tables that it wrote.
-    finished: dict[str, set[str]] = field(default_factory=dict)
-    skipped: set[str] = field(default_factory=set)
-    pending: set[str] = field(default_factory=set)
-    again: set[str] = field(default_factory=set)
-    barred: dict[str, Message] = field(default_factory=dict)
+    def __init__(
+        self,
+        environment: Environment,
+        session: Session,
+        document: Document,
+        prefix: str,
+        only: Collection[str] | None,
+    ) -> None:
+        self._environment, self._session = environment, session
+        self._document, self._prefix = document, prefix
+        self._ancestors = ancestors(document.graph)
+        self._footprints = {
+            str(s.name): Footprint.of(s, environment.library) for s in document.steps
+        }
+        # Each with the tables, documents and dimensions that it wrote.
+        self._finished: dict[str, set[str]] = {}
+        self._skipped: set[str] = set()
+        self.pending: set[str] = set()
+        self.again: set[str] = set()
+        self.barred: dict[str, Message] = {}
+        for step in document.steps:
+            if done := environment.ledger.read(session, prefix + step.name, STEP).get("done"):
+                self._finished[step.name] = set(done["written"])
+                if done["state"] == State.SKIPPED:
+                    self._skipped.add(step.name)
+            elif not step.disabled and (only is None or step.name in only):
+                self.pending.add(step.name)
 
     def follow_failed_steps(self) -> None:
         """What came after a failed step follows it again, or else that step stays failed."""
         for step in self._steps(self.pending):
-            if not step.continue_on_error:
+            later = self._after({step.name}) & self._finished.keys()
+            if not (step.continue_on_error and later):
                 continue
-            if not (later := self.finished.keys() & self._from(step.name)):
-                continue
-            if obstacle := self._obstacle(self.again | later, first=step.name):
+            # Done again on other rows, these could leave some of what they wrote the first time.
+            partial = (
+                other.name
+                for other in self._steps(later)
+                if self._finished[other.name]
+                and (other.condition or self._footprints[other.name].writing is Writing.MERGES)
+            )
+            if obstacle := next(partial, None) or self._obstacle(self.again | later, step.name):
                 self.barred[step.name] = Message(
                     "It failed before, and was not tried again: the step “%(step)s” has gone on "
                     "without it, and cannot be done twice.",
@@ -86,75 +100,96 @@ class _Progress:
             else:
                 self.again |= later
 
-    def take_back_tables(self) -> None:
-        """Make again the tables that another turn or run has written, or keep steps off them."""
-        lost = {
-            name: {table for table in tables if self._is_overwritten(table, name)}
-            for name, tables in self.finished.items()
-        }
-        replaced = {t for n in lost if self._writing(n) is Writing.REPLACES for t in lost[n]}
-        writers = {name for name, tables in self.finished.items() if tables & replaced}
-        if not self._obstacle(self.again | writers):
-            self.again |= writers
-        for name in lost.keys() - self.again:
-            for table in sorted(lost[name]) if self._writing(name) is not Writing.ADDS else ():
-                self._bar_from(table, name, writers_too=table in replaced)
+    def take_back_what_was_overwritten(self) -> None:
+        """Make it again, or keep the steps that need it from running."""
+        in_parts = {step.name for step in self._steps(self.pending) if not step.atomic}
+        lost = {name: self._lost(name) for name in {*self._finished, *in_parts}}
+        remade = {t for name in self._finished if self._is_repeatable(name) for t in lost[name]}
+        writers = {name for name, written in self._finished.items() if written & remade}
+        redone = self._with_followers(self.again | writers)
+        if not self._obstacle(redone):
+            self.again = redone
+        for step in self._steps(lost.keys() - self.again):
+            for name in sorted(lost[step.name]):
+                self._bar_from(name, step, writers_too=name in remade)
 
-    def _bar_from(self, table: str, writer: str, *, writers_too: bool) -> None:
-        for step in self._steps(self.pending | self.again):
-            footprint = self._footprint(step.name)
-            names = footprint.reads | footprint.writes if writers_too else footprint.reads
-            if any(could_be(name, table) for name in names):
-                self.barred[step.name] = Message(
-                    "It needs “%(name)s” as the step “%(step)s” left it, but another turn or run "
-                    "has written that table since, and that step cannot be done twice. Start a "
-                    "new run for what is missing.",
-                    name=table,
-                    step=writer,
-                )
+    def _lost(self, name: str) -> set[str]:
+        """What a step wrote and others have written since, unless it only added to it."""
+        environment, footprint = self._environment, self._footprints[name]
+        if self._finished.get(name) == set():
+            return set()
+        found = overwritten(
+            self._session,
+            [run for run, of in environment.related_runs.items() if of == environment.run.lineage],
+            list(environment.related_runs),
+            self._prefix,
+            name,
+        )
+        return {table for table in found if not footprint.only_adds_to(table)}
+
+    def _with_followers(self, names: set[str]) -> set[str]:
+        """So that no total is left over from the earlier form of a table that is made again."""
+        found = set(names)
+        for step in self._steps(self._after(names) & self._finished.keys()):
+            before = self._steps(found & self._ancestors[step.name])
+            tables = {table for other in before for table in self._finished[other.name]}
+            variables = {name for other in before for name in other.variables_set}
+            uses = variables & {name for _, name in step.variables_used()}
+            follows = uses or self._footprints[step.name].reads_any(tables)
+            if follows and self._is_repeatable(step.name):
+                found.add(step.name)
+        return found
+
+    def _is_repeatable(self, name: str) -> bool:
+        is_whole = self._document.steps_by_name[name].atomic
+        return is_whole and self._footprints[name].writing in (Writing.REPLACES, Writing.MERGES)
 
     def _obstacle(self, names: set[str], first: str | None = None) -> str | None:
         """A step that keeps these finished ones, after a `first`, from being done again."""
         rebuilt: set[str] = set()
-        for step in self._steps({*names, first} if first else names):
-            tables, writing = self.finished.get(step.name, set()), self._writing(step.name)
-            if step.name in self.skipped:
-                continue
-            for later in self._steps(self.finished.keys() & self._from(step.name)):
-                changed = self.finished[later.name] - rebuilt
-                if any(could_be(n, t) for n in self._footprint(step.name).reads for t in changed):
+        others_ran = len(set(self._environment.related_runs.values())) > 1
+        for step in self._steps({*names, first or ""} - self._skipped):
+            written, footprint = self._finished.get(step.name, set()), self._footprints[step.name]
+            for later in self._steps(
+                {step.name, *self._after({step.name})} & self._finished.keys()
+            ):
+                if footprint.reads_any(self._finished[later.name] - rebuilt):
                     return later.name
-            repeatable = writing is Writing.REPLACES or (tables and tables <= rebuilt)
-            if step.name != first and not (step.atomic and repeatable):
+            on_rebuilt = step.atomic and written and written <= rebuilt
+            if step.name != first and not (self._is_repeatable(step.name) or on_rebuilt):
                 return step.name
-            rebuilt |= tables
-        following = {later for name in names for later in self._from(name)} - names
-        for step in self._steps(following):
+            # The file that it read may since have given way to the other run's.
+            if step.name != first and others_ran and footprint.reads_fixed_document:
+                return step.name
+            if footprint.writing is Writing.REPLACES:
+                rebuilt |= written
+        for step in self._steps(self._after(names) - names):
             # What it has put in a table would go when that is made again.
-            has_written = step.name in self.finished or not step.atomic
-            writes = self._footprint(step.name).writes
-            if has_written and any(could_be(n, t) for n in writes for t in rebuilt):
+            has_written = step.name in self._finished or not step.atomic
+            if has_written and self._footprints[step.name].writes_any(rebuilt):
                 return step.name
         return None
 
-    def _is_overwritten(self, table: str, writer: str) -> bool:
-        run, lineages = self.environment.run, self.environment.related_runs
-        writes = last_writes(self.session, table)
-
-        def is_under(write: Write, start: str) -> bool:
-            return lineages.get(write.run) == run.lineage and f"{write.step}/".startswith(start)
-
-        since = takewhile(lambda write: not is_under(write, f"{self.prefix}{writer}/"), writes)
-        return any(write.run in lineages and not is_under(write, self.prefix) for write in since)
+    def _bar_from(self, name: str, writer: Step, *, writers_too: bool) -> None:
+        views = [table.name for table in catalog.list_tables(self._session) if table.is_view]
+        # A fan-out that went on would put its other results beside those of the other run.
+        barred = {str(writer.name)} & self.pending if isinstance(writer, FanOut) else set()
+        for step in self._after({writer.name}) & (self.pending | self.again):
+            footprint = self._footprints[step]
+            writes = writers_too and footprint.writes_any([name])
+            if writes or footprint.reads_any([name, *views]) or not is_table(name):
+                barred.add(step)
+        reason = Message(
+            "It needs “%(name)s” as the step “%(step)s” left it, but another turn or run has "
+            "written that since, and the step cannot be done twice. Start a new run for what is "
+            "missing.",
+            name=name.strip(),
+            step=writer.name,
+        )
+        self.barred = dict.fromkeys(barred, reason) | self.barred
 
     def _steps(self, names: Collection[str]) -> list[Step]:
-        return [step for step in self.document.ordered_steps if step.name in names]
+        return [step for step in self._document.ordered_steps if step.name in names]
 
-    def _from(self, name: str) -> list[str]:
-        return from_here(self.document.graph, name)
-
-    def _footprint(self, name: str) -> Footprint:
-        return Footprint.of(self.document.steps_by_name[name], self.environment.library)
-
-    def _writing(self, name: str) -> Writing:
-        return self._footprint(name).writing
+    def _after(self, names: set[str]) -> set[str]:
+        return {name for name, before in self._ancestors.items() if before & names}

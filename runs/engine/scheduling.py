@@ -1,12 +1,17 @@
 """Runs the nodes of a graph in order, independent ones at the same time."""
 
-from collections.abc import Callable
+import threading
+from collections.abc import Callable, Iterator
 from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
+from contextlib import ExitStack, contextmanager
 from graphlib import TopologicalSorter
 
 from django.db import connection
 
+from workflows.definition.calling import SubWorkflow
 from workflows.definition.graph import Graph
+from workflows.definition.library import Library, reachable, reference
+from workflows.definition.step import Step
 
 MAX_BRANCHES = 4
 
@@ -36,3 +41,21 @@ def run_graph(graph: Graph, run: Callable[[str], bool]) -> None:
                 name = running.pop(future)
                 if future.result():
                     sorter.done(name)
+
+
+class Turns:
+    """Branches that run the same workflow would share its tables, so they go one at a time."""
+
+    def __init__(self, library: Library) -> None:
+        self._library = library
+        self._locks: dict[str, threading.Lock] = {}
+
+    @contextmanager
+    def taken_by(self, step: Step) -> Iterator[None]:
+        names = set()
+        if isinstance(step, SubWorkflow) and (child := self._library(reference(step))):
+            names = {step.callee, *(name for name, _ in reachable(child.document, self._library))}
+        with ExitStack() as held:
+            for name in sorted(names):
+                held.enter_context(self._locks.setdefault(name, threading.Lock()))
+            yield

@@ -67,7 +67,7 @@ def _run(environment: Environment) -> None:
         environment,
         document,
         environment.brake,
-        assigned={},
+        own={},
         given={name: Value.from_json(value) for name, value in run.variables.items()},
         stored={**environment.project_variables, **document.variables},
         resumed=run.lineage != run.id,

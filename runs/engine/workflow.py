@@ -2,31 +2,30 @@
 
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass, field
-from typing import Any
+from functools import cached_property
 from uuid import UUID, uuid5
 
 from macroportal.messages import Message, Problem
-from macroportal.warehouse import catalog
 from macroportal.warehouse.brakes import Brake
 from macroportal.warehouse.placeholders import Variables, evaluate
-from macroportal.warehouse.sessions import Session
 from macroportal.warehouse.values import Value
-from macroportal.warehouse.workspace import Workspace
+from runs.engine.attempt import Attempt
 from runs.engine.binding import callee_of
 from runs.engine.call import Caller
 from runs.engine.driver import read_once
 from runs.engine.environment import Environment
 from runs.engine.exports import Exports, release
 from runs.engine.fan_out import FanOutRun
-from runs.engine.options import condition_holds, run_with_options
-from runs.engine.records import StepRecord, described, packed, unpacked
+from runs.engine.options import run_with_options
+from runs.engine.records import StepRecord, described, unpacked
 from runs.engine.resuming import STEP, Resumption, resume
-from runs.engine.scheduling import run_graph
+from runs.engine.scheduling import Turns, run_graph
 from runs.models import State
 from workflows.definition.calling import FanOut, Loop, OnError, SubWorkflow
-from workflows.definition.context import Report, StepContext
+from workflows.definition.context import StepContext
 from workflows.definition.document import Document
-from workflows.definition.foresight import step_failed
+from workflows.definition.foresight import step_failed, unordered
+from workflows.definition.graph import ancestors
 
 
 def step_id(run: UUID, path: str) -> UUID:
@@ -38,8 +37,8 @@ class WorkflowRun:
     environment: Environment
     document: Document
     brake: Brake
-    # Nearest first: what its own steps set, the run's variables, then the stored ones.
-    assigned: dict[str, Value]
+    # Nearest first, after what its steps set: its caller's values for it, the run's, the stored.
+    own: Variables
     given: Variables
     stored: Variables
     prefix: str = ""
@@ -49,6 +48,8 @@ class WorkflowRun:
     resumed: bool = False
     records: dict[str, StepRecord] = field(init=False)
     _resumption: Resumption = field(init=False, default_factory=Resumption)
+    # The variables that each step has set.
+    _assigned: dict[str, Variables] = field(init=False, default_factory=dict)
 
     def __post_init__(self) -> None:
         self.records = {
@@ -66,12 +67,15 @@ class WorkflowRun:
     def run(self, only: Collection[str] | None = None) -> None:
         """Raises the problem of the first step that failed, once all that can run has run."""
         failures: list[Message] = []
+        races = {finding.step: finding.message for finding in unordered(self.document)}
+        turns = Turns(self.environment.library)
 
         def run_step(name: str) -> bool:
             record = self.records[name]
             if only is not None and name not in only:
                 return True
-            self._run_step(record)
+            with turns.taken_by(record.step):
+                self._run_step(record, races.get(name))
             if record.error is None or record.step.continue_on_error:
                 return True
             inside = self.document.name if self.depth else None
@@ -93,6 +97,16 @@ class WorkflowRun:
         if failures:
             raise Problem.of(failures[0])
 
+    def assigned(self, before: str | None = None) -> dict[str, Value]:
+        """What its steps have set. A step sees none of it but from those that it waits for."""
+        names = [step.name for step in self.document.ordered_steps if step.name in self._assigned]
+        earlier = self._ancestors[before] if before and names else names
+        return {k: v for name in names if name in earlier for k, v in self._assigned[name].items()}
+
+    @cached_property
+    def _ancestors(self) -> dict[str, set[str]]:
+        return ancestors(self.document.graph)
+
     def warnings(self) -> Iterator[Message]:
         """Those of its steps, and the failures that it went past."""
         for name, record in self.records.items():
@@ -100,9 +114,9 @@ class WorkflowRun:
             for reason in (*passed_over, *record.report.warnings):
                 yield step_failed(name, reason, self.document.name)
 
-    def _run_step(self, record: StepRecord) -> None:
+    def _run_step(self, record: StepRecord, race: Message | None) -> None:
         self.brake.check()
-        scope = {**self.stored, **self.given, **self.assigned}
+        scope = {**self.stored, **self.given, **self.own, **self.assigned(record.step.name)}
         record.variables = {n: scope[n] for _, n in record.step.variables_used() if n in scope}
         record.start()
         self.environment.journal.note(record)
@@ -111,6 +125,8 @@ class WorkflowRun:
             if record.step.name in self._resumption.again:
                 note = Message("It was done again, since what an earlier try left is out of date.")
                 record.report.notes.append(note)
+            if race and record.state is State.SUCCEEDED:
+                record.report.warnings.append(race)
         finally:
             self.environment.journal.note(record)
 
@@ -128,75 +144,17 @@ class WorkflowRun:
                     Exports(environment).inner(session) as exports,
                     ProjectEngine(self, record, brake) as engine,
                 ):
-                    attempt = _Attempt(environment, session, record, scope, exports, engine)
+                    attempt = Attempt(environment, session, record, scope, exports, engine)
                     done = attempt.run(begun=bool(marks))
         release(environment, done["files"])
-        self.assigned.update(unpacked(done["variables"]))
+        if done["variables"]:
+            self._assigned[record.step.name] = unpacked(done["variables"])
         record.rows, record.tables, record.documents = (
             done["rows"],
             done["tables"],
             done["documents"],
         )
         return State(done["state"])
-
-
-@dataclass
-class _Attempt:
-    """Does a step's work, and marks it in the ledger in the same commit."""
-
-    environment: Environment
-    session: Session
-    record: StepRecord
-    scope: Variables
-    exports: Exports
-    engine: "ProjectEngine"
-
-    def run(self, *, begun: bool) -> dict[str, Any]:
-        if self.record.step.atomic:
-            return self.session.atomically(self._whole)
-        context = self._context()
-        # A step that has done a part goes on, whatever that part did to its condition.
-        if self.record.step.condition and not begun:
-            with self.session.transaction():
-                if not condition_holds(self.record.step, context):
-                    return self._finish(context, State.SKIPPED, None)
-                context.space.drop_relations()
-                self.session.execute(
-                    self.environment.ledger.entry(self.record.path, f"{STEP}begun", None)
-                )
-        with self.session.explained():
-            return self._finish(context, State.SUCCEEDED, self.record.step.run(context))
-
-    def _whole(self) -> dict[str, Any]:
-        context = self._context()
-        if not condition_holds(self.record.step, context):
-            return self._finish(context, State.SKIPPED, None)
-        return self._finish(context, State.SUCCEEDED, self.record.step.run(context))
-
-    def _context(self) -> StepContext:
-        self.record.report = Report()
-        space = Workspace.of_project(self.session)
-        return StepContext(space, self.scope, self.exports, self.engine, self.record.report)
-
-    def _finish(self, context: StepContext, state: State, rows: int | None) -> dict[str, Any]:
-        ledger, record = self.environment.ledger, self.record
-        context.space.drop_relations()
-        written = catalog.tables_being_written(self.session) if record.step.atomic else []
-        done = {
-            "run": self.environment.run.id.hex,
-            "calls": [self.engine.record.id.hex] if self.engine.record else [],
-            "state": state,
-            "rows": rows,
-            "variables": packed(context.assigned),
-            "warnings": [warning.to_json() for warning in context.report.warnings],
-            "files": self.exports.held,
-            "tables": written or record.tables,
-            "documents": list(self.exports.held) or record.documents,
-        }
-        self.session.execute(
-            ledger.entry(record.path, f"{STEP}done", done), ledger.wrote(record.path, written)
-        )
-        return done
 
 
 class ProjectEngine(Caller):
@@ -255,8 +213,8 @@ class ProjectEngine(Caller):
             self.environment,
             document,
             self._brake,
-            assigned=dict(own),
-            given={**parent.given, **parent.assigned, **carried},
+            own=own,
+            given={**parent.given, **parent.own, **parent.assigned(step.name), **carried},
             stored=stored,
             prefix=prefix,
             depth=parent.depth + 1,
@@ -271,4 +229,4 @@ class ProjectEngine(Caller):
             # The first is enough to send the reader to the steps under this one.
             if not context.report.warnings and (warning := next(child.warnings(), None)):
                 context.report.warnings.append(described(row, warning) if row else warning)
-        context.assigned.update({k: v for k, v in child.assigned.items() if k not in own})
+        context.assigned.update({k: v for k, v in child.assigned().items() if k not in own})

@@ -16,9 +16,8 @@ from macroportal.projects.models import Role
 from runs.engine import lifecycle
 from runs.models import Run, State
 from runs.models.run import ACTIVE
-from runs.services.starting import enqueue, with_callees
-from workflows.definition.document import Document
-from workflows.models import Workflow, parsed, stored
+from runs.services.latest import take_latest
+from runs.services.starting import enqueue
 
 # What a retry takes over from the run before it.
 INHERITED = (
@@ -87,24 +86,9 @@ def retry(user: Actor, run: Run, *, latest: bool = False) -> Run:
         if latest and last.workflow:
             if last.workflow.is_macro:
                 raise Conflict("“%(name)s” has become a macro, and cannot be run.", name=last.name)
-            _take_latest(again, last.workflow)
+            take_latest(again, last.workflow)
         audit.record(user, last, audit.CHANGE, Message("Retried."))
         return enqueue(again)
-
-
-def _take_latest(run: Run, workflow: Workflow) -> None:
-    """The latest steps with the original values, or one result would mix two periods."""
-
-    def as_before(latest: Document, before: Document) -> str:
-        return stored(latest.changed(variables=latest.variables | before.variables))
-
-    earlier = {(c["name"], c["pinned"]): parsed(c["content"]) for c in run.callees}
-    run.revision, run.content = workflow.revision, as_before(workflow.document, run.document)
-    for callee in with_callees(run).callees:
-        before = earlier.get((callee["name"], callee["pinned"]))
-        # A macro's own variables are part of what may have been mended.
-        if before and not before.is_macro:
-            callee["content"] = as_before(parsed(callee["content"]), before)
 
 
 def _check_retryable(run: Run) -> None:

@@ -13,7 +13,7 @@ from django.utils import timezone
 from macroportal.messages import Problem
 from macroportal.projects.documents import SAVING, Documents
 from macroportal.projects.models import Project
-from macroportal.warehouse import ledger, sessions
+from macroportal.warehouse import sessions, writes
 from runs import queue
 from runs.engine import lifecycle, recovery
 from runs.models import Run, State
@@ -62,7 +62,7 @@ def expire() -> None:
             if group.name.startswith((UPLOADS, SAVING)) and group.age > waiting_until:
                 documents.discard_group(group.name)
         with _reachable(project), sessions.writing(project.database) as session:
-            ledger.prune_writes(session)
+            writes.prune_writes(session, now - timedelta(days=settings.RUN_RETENTION_DAYS))
 
 
 def _expire_leftovers(run: Run) -> None:

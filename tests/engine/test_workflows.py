@@ -258,3 +258,35 @@ def test_a_failure_that_was_passed_over_is_a_warning_on_the_calling_step(shop):
     run = shop.run({"name": "child", "type": "run_workflow", "workflow": "child"}, call())
     for step in run.steps.filter(depth=0):
         assert "division by zero" in text_of(*step.detail["warnings"])
+
+
+def test_branches_that_run_the_same_workflow_take_turns(shop):
+    total = query("total", "tmp", "select sum(amount) as x from sales where region = {region}")
+    steps = [
+        total,
+        script("wait", "select pg_sleep(0.2)"),
+        query("keep", "k_{region}", "table tmp"),
+    ]
+    shop.put({"name": "child", "steps": steps})
+    child = {"type": "run_workflow", "workflow": "child"}
+    shop.run(*(child | {"name": r, "variables": {"region": r}} for r in "NS"), type="advanced")
+    assert (shop.rows("k_N"), shop.rows("k_S")) == ([(30,)], [(5,)])
+
+
+def test_a_branch_sees_only_the_variables_that_the_steps_before_it_set(shop):
+    def branch(name, rate, before, between):
+        return [
+            script(f"{name} 1", f"select pg_sleep({before})"),
+            {"name": f"{name} 2", "type": "set_variable", "variable": "rate", "value": rate}
+            | {"after": [f"{name} 1"]},
+            script(f"{name} 3", f"select pg_sleep({between})", after=[f"{name} 2"]),
+            query(f"{name} 4", name, "select {rate} as rate", after=[f"{name} 3"]),
+        ]
+
+    shop.run(*branch("a", 1, 0, 0.3), *branch("b", 2, 0.1, 0), type="advanced")
+    assert (shop.rows("a"), shop.rows("b")) == ([(1,)], [(2,)])
+
+
+def test_a_run_warns_of_branches_that_share_a_table(shop):
+    run = shop.run(*(query(n, "tmp", f"select '{n}' as x") for n in "ab"), type="advanced")
+    assert "no edge orders them" in text_of(*run.steps.get(name="a").detail["warnings"])

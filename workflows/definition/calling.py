@@ -4,11 +4,17 @@ from collections.abc import Iterator
 from enum import StrEnum
 
 from macroportal.messages import FieldPath, Invalid, Message
+from macroportal.warehouse.publishing import Mode
 from workflows.definition.bindings import DriverTable, InputBinding, LoopTable, OutputBinding
 from workflows.definition.fields import Given, Key, MacroName, WorkflowName, field
-from workflows.definition.step import Effect, Step
+from workflows.definition.step import Effect, Step, Writing
 
 MAX_DRIVER_ROWS = 100_000
+_WRITING = {
+    Mode.REPLACE: Writing.REPLACES,
+    Mode.REPLACE_MATCHING: Writing.MERGES,
+    Mode.APPEND: Writing.ADDS,
+}
 
 
 class OnError(StrEnum):
@@ -34,6 +40,11 @@ class MacroCall(Calling):
     @property
     def callee(self) -> str:
         return self.macro
+
+    @property
+    def writing(self) -> Writing:
+        kinds = {_WRITING[binding.mode] for binding in self.outputs.values() if binding.table}
+        return Writing.CHANGES if len(kinds) > 1 else next(iter(kinds), Writing.REPLACES)
 
     def variables_used(self) -> Iterator[tuple[FieldPath, str]]:
         yield from super().variables_used()

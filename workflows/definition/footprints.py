@@ -1,31 +1,24 @@
 """What a step does to the project's tables, with the workflows that it runs."""
 
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass
-from enum import Enum, auto
 
 from macroportal.warehouse.mentions import mentions
-from macroportal.warehouse.publishing import Mode
-from workflows.definition.calling import MacroCall, SubWorkflow
-from workflows.definition.fields import ChangedTable, Script, SourceTable
+from macroportal.warehouse.placeholders import could_be
+from workflows.definition.calling import SubWorkflow
+from workflows.definition.fields import (
+    DocumentPath,
+    SourceTable,
+    TargetDocument,
+)
 from workflows.definition.library import Library, reachable, reference
-from workflows.definition.step import Effect, Step
-
-_REMOVING = {"delete", "update", "merge", "truncate", "drop", "create", "alter", "do", "call"}
-
-
-class Writing(Enum):
-    # Done twice, it leaves what it leaves when done once. So does a step that writes nothing.
-    REPLACES = auto()
-    ADDS = auto()
-    CHANGES = auto()
+from workflows.definition.step import Step, Writing
 
 
 @dataclass(frozen=True)
 class Footprint:
-    # Names as they are written, `{name}` and all. A table that is only changed is not read.
-    reads: frozenset[str]
-    writes: frozenset[str]
-    writing: Writing
+    # The step, and then those of the workflows that it runs.
+    steps: list[Step]
 
     @classmethod
     def of(cls, step: Step, library: Library) -> "Footprint":
@@ -33,22 +26,30 @@ class Footprint:
         if isinstance(step, SubWorkflow) and (child := library(reference(step))):
             inside = [child, *reachable(child.document, library).values()]
             steps += [inner for definition in inside for inner in definition.document.steps]
-        named = {text for s in steps for _, text in s.texts if isinstance(text, SourceTable)}
-        in_sql = {name for s in steps for text in s.sql_texts for name in mentions(text).reads}
-        writes = frozenset(name for s in steps for name in s.writes)
-        return cls(frozenset({*named, *in_sql}), writes, _writing(step))
+        return cls(steps)
+
+    @property
+    def writing(self) -> Writing:
+        return self.steps[0].writing
+
+    @property
+    def reads_fixed_document(self) -> bool:
+        paths = (text for _, text in self.steps[0].texts if isinstance(text, DocumentPath))
+        return any(not path.variables and not isinstance(path, TargetDocument) for path in paths)
+
+    def reads_any(self, tables: Collection[str]) -> bool:
+        """A table that is only changed is not read."""
+        named = (t for step in self.steps for _, t in step.texts if isinstance(t, SourceTable))
+        in_sql = (n for step in self.steps for text in step.sql_texts for n in mentions(text).reads)
+        return _any_fits([*named, *in_sql], tables)
+
+    def writes_any(self, tables: Collection[str]) -> bool:
+        return any(_any_fits(step.writes, tables) for step in self.steps)
+
+    def only_adds_to(self, table: str) -> bool:
+        writers = (step for step in self.steps if _any_fits(step.writes, [table]))
+        return {step.writing for step in writers} == {Writing.ADDS}
 
 
-def _writing(step: Step) -> Writing:
-    if isinstance(step, MacroCall):
-        modes = {binding.mode is Mode.REPLACE for binding in step.outputs.values()}
-        if len(modes) > 1:
-            return Writing.CHANGES
-        return Writing.ADDS if False in modes else Writing.REPLACES
-    if scripts := [text for text in step.sql_texts if isinstance(text, Script)]:
-        return Writing.CHANGES if scripts[0].template.words & _REMOVING else Writing.ADDS
-    if step.effect in (Effect.DOCUMENTS, Effect.SUB_WORKFLOW):
-        return Writing.CHANGES
-    if any(isinstance(text, ChangedTable) for _, text in step.texts):
-        return Writing.ADDS if step.only_adds else Writing.CHANGES
-    return Writing.REPLACES
+def _any_fits(names: Iterable[str], tables: Collection[str]) -> bool:
+    return any(could_be(name, table) for name in names for table in tables)

@@ -5,7 +5,7 @@ from collections.abc import Collection, Iterator
 from macroportal.messages import FieldPath, Message
 from macroportal.warehouse.placeholders import unknown_variable
 from workflows.definition.calling import FanOut, Loop, MacroCall, SubWorkflow
-from workflows.definition.document import Document
+from workflows.definition.document import Document, WorkflowType
 from workflows.definition.graph import ancestors
 from workflows.definition.library import Library, Reference, reachable, reference
 from workflows.definition.ports import Kind
@@ -101,6 +101,8 @@ def unbound_inputs(document: Document, library: Library) -> Iterator[Finding]:
 
 def unordered(document: Document) -> Iterator[Finding]:
     """Steps that use what another step writes, with no edge to say which comes first."""
+    if document.type is WorkflowType.STANDARD:
+        return
     before = ancestors(document.graph)
     enabled = [step for step in document.steps if not step.disabled]
     writers: dict[str, list[str]] = {}

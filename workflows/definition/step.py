@@ -1,7 +1,7 @@
 """What every step has. A step type is one subclass, in one module of `workflows.steps`."""
 
 from collections.abc import Iterator
-from enum import Enum
+from enum import Enum, auto
 from functools import cached_property
 from typing import Any, ClassVar
 
@@ -46,6 +46,17 @@ class Effect(Enum):
     FAN_OUT = Message("it starts calls of its own")
 
 
+class Writing(Enum):
+    """How a step writes, which says whether it can be done twice."""
+
+    # It makes its tables anew, or writes none.
+    REPLACES = auto()
+    # It replaces the rows that have its own keys.
+    MERGES = auto()
+    ADDS = auto()
+    CHANGES = auto()
+
+
 class Position(Model):
     x: int = field("x", ge=-100_000, le=100_000)
     y: int = field("y", ge=-100_000, le=100_000)
@@ -62,8 +73,6 @@ class Step(Model):
     effect: ClassVar[Effect | None] = None
     # False for a step that commits its work in parts, and so opens its own transactions.
     atomic: ClassVar[bool] = True
-    # True for a step that changes a table only by putting rows in it.
-    only_adds: ClassVar[bool] = False
 
     name: Name = field("Name")
     type: str
@@ -124,6 +133,12 @@ class Step(Model):
     def writes(self) -> set[str]:
         named = {text for _, text in self.texts if isinstance(text, TargetTable | ChangedTable)}
         return set[str]().union(named, *(mentions(text).writes for text in self.sql_texts))
+
+    @property
+    def writing(self) -> Writing:
+        changes = any(isinstance(text, ChangedTable) for _, text in self.texts)
+        unbounded = self.effect in (Effect.DOCUMENTS, Effect.SUB_WORKFLOW)
+        return Writing.CHANGES if changes or unbounded else Writing.REPLACES
 
     @property
     def sql_texts(self) -> list[Sql]:

@@ -9,7 +9,7 @@ from macroportal.warehouse.upserting import upsert
 from workflows.definition.bindings import SelectedColumn
 from workflows.definition.context import StepContext
 from workflows.definition.fields import ChangedTable, ColumnName, SourceTable, field
-from workflows.definition.step import Group, Step
+from workflows.definition.step import Group, Step, Writing
 from workflows.steps.parts.columns import check_distinct, chosen, columns_field
 
 
@@ -19,7 +19,6 @@ class Append(Step):
         "Adds a table's rows to another. With keys, it updates the rows that are there already."
     )
     group = Group.TABLES
-    only_adds = True
     example = {"source": "regions", "target": "known_regions", "keys": ["region"]}
 
     type: Literal["append"] = "append"
@@ -36,6 +35,10 @@ class Append(Step):
 
     def check(self) -> None:
         check_distinct(column.target for column in self.columns)
+
+    @property
+    def writing(self) -> Writing:
+        return Writing.MERGES if self.keys else Writing.ADDS
 
     def run(self, context: StepContext) -> int:
         space, target = context.space, context.name(self.target)

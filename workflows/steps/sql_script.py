@@ -3,7 +3,9 @@ from typing import Literal
 from macroportal.messages import translatable
 from workflows.definition.context import StepContext
 from workflows.definition.fields import Script, field
-from workflows.definition.step import Group, Step
+from workflows.definition.step import Group, Step, Writing
+
+_CHANGING = {"delete", "update", "merge", "truncate", "drop", "create", "alter", "do", "call"}
 
 
 class SqlScript(Step):
@@ -14,6 +16,10 @@ class SqlScript(Step):
 
     type: Literal["sql_script"] = "sql_script"
     script: Script = field("Script", "Statements, with a semicolon between them.")
+
+    @property
+    def writing(self) -> Writing:
+        return Writing.CHANGES if self.script.template.words & _CHANGING else Writing.ADDS
 
     def run(self, context: StepContext) -> int:
         return context.space.run_script(context.logged(context.render(self.script)))
