@@ -283,7 +283,8 @@ def test_a_branch_sees_only_the_variables_that_the_steps_before_it_set(shop):
             query(f"{name} 4", name, "select {rate} as rate", after=[f"{name} 3"]),
         ]
 
-    shop.run(*branch("a", 1, 0, 0.3), *branch("b", 2, 0.1, 0), type="advanced")
+    run = shop.run(*branch("a", 1, 0, 0.3), *branch("b", 2, 0.1, 0), type="advanced")
+    assert not run.steps.filter(detail__has_key="warnings")
     assert (shop.rows("a"), shop.rows("b")) == ([(1,)], [(2,)])
 
 

@@ -110,8 +110,10 @@ def unordered(document: Document) -> Iterator[Finding]:
         for name in _written(step):
             writers.setdefault(name, []).append(step.name)
     for step in enabled:
-        used = step.reads | {f"{{{name}}}" for _, name in step.variables_used()} | _written(step)
-        for name in sorted(used):
+        # A step sees a variable as the steps before it set it, whatever other branches do.
+        variables = {f"{{{name}}}" for _, name in step.variables_used()}
+        unseen = {name for name in variables if before[step.name].isdisjoint(writers.get(name, []))}
+        for name in sorted(step.reads | step.writes | unseen):
             for writer in writers.get(name, []):
                 if writer != step.name and not (
                     writer in before[step.name] or step.name in before[writer]
