@@ -2,12 +2,13 @@
 
 import re
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from itertools import pairwise, takewhile
 
 from macroportal.files.headers import cells_under, has_periods, is_figure, is_labels, is_year
 from macroportal.files.kinds import Kind, kind_of
 from macroportal.files.rows import NUMBER_CELL, Row, is_empty
+from macroportal.messages import Message
 
 _NUMBERS = (Kind.NUMBER, Kind.CODE)
 _MONTH = "(0[1-9]|1[0-2])"
@@ -16,7 +17,29 @@ _PLAIN = re.compile(r"\d+([.,]\d)?")
 _REFERENCE = re.compile(r"\S*\d\S*")
 
 
-def skipped_table(rows: Sequence[Row], header: int) -> int | None:
+def header_questions(lines: Sequence[int], rows: Sequence[Row], header: int) -> Iterator[Message]:
+    if (start := _skipped_table(rows, header)) is not None:
+        yield Message(
+            "Line %(second)s looks like the header, but the lines from %(first)s look like a "
+            "table too, and would be skipped. Say which line is the header (header_row).",
+            first=lines[start],
+            second=lines[header],
+        )
+    if _looks_like_values(rows, header):
+        yield Message(
+            "Line %(line)s looks like values, not column names. Say which line is the header "
+            "(header_row), or that there is none (no_header).",
+            line=lines[header],
+        )
+    if rival := _rival_header(rows, header):
+        yield Message(
+            "The header may be on line %(first)s or on line %(second)s. Say which (header_row).",
+            first=lines[header],
+            second=lines[rival],
+        )
+
+
+def _skipped_table(rows: Sequence[Row], header: int) -> int | None:
     """Where a table starts among the rows above the header, which may then be more than titles."""
     above = [index for index in range(header) if _is_tabular(rows[index])]
     if not above:
@@ -48,7 +71,7 @@ def _is_tabular(row: Row) -> bool:
     )
 
 
-def rival_header(rows: Sequence[Row], header: int) -> int | None:
+def _rival_header(rows: Sequence[Row], header: int) -> int | None:
     """A row soon after the header that may be the real one: names, set apart, above values."""
     named = sum(bool(cell.strip()) for cell in rows[header])
     for index in range(header + 1, min(header + 8, len(rows) - 1)):
@@ -64,7 +87,7 @@ def rival_header(rows: Sequence[Row], header: int) -> int | None:
     return None
 
 
-def looks_like_values(rows: Sequence[Row], header: int) -> bool:
+def _looks_like_values(rows: Sequence[Row], header: int) -> bool:
     """Whether the supposed header holds values like those below it."""
     columns = [
         (name, kind_of(name), kind_of(cell))

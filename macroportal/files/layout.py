@@ -7,7 +7,7 @@ from itertools import chain, zip_longest
 
 from macroportal.files import limits
 from macroportal.files.formula_guard import unguard
-from macroportal.files.header_doubts import looks_like_values, rival_header, skipped_table
+from macroportal.files.header_doubts import header_questions
 from macroportal.files.headers import find_header, name_columns
 from macroportal.files.rows import NUMBER_CELL, Batch, Batches, Findings, Row, is_empty, shown
 from macroportal.files.spool import Cells, Spool, decode, encode
@@ -63,32 +63,8 @@ def _split_header(batches: Batches, findings: Findings) -> tuple[Row, Batches]:
         )
     if options.no_header:
         return [], chain([(lines[index:], rows[index:])], batches)
-    if not options.header_row and (start := skipped_table(rows, index)) is not None:
-        findings.problems.append(
-            Message(
-                "Line %(second)s looks like the header, but the lines from %(first)s look like a "
-                "table too, and would be skipped. Say which line is the header (header_row).",
-                first=lines[start],
-                second=lines[index],
-            )
-        )
-    if not options.header_row and looks_like_values(rows, index):
-        findings.problems.append(
-            Message(
-                "Line %(line)s looks like values, not column names. Say which line is the header "
-                "(header_row), or that there is none (no_header).",
-                line=lines[index],
-            )
-        )
-    if not options.header_row and (rival := rival_header(rows, index)):
-        findings.problems.append(
-            Message(
-                "The header may be on line %(first)s or on line %(second)s. "
-                "Say which (header_row).",
-                first=lines[index],
-                second=lines[rival],
-            )
-        )
+    if not options.header_row:
+        findings.problems += header_questions(lines, rows, index)
     return rows[index], chain([(lines[index + 1 :], rows[index + 1 :])], batches)
 
 
