@@ -10,7 +10,7 @@ from django.db import connection
 
 from workflows.definition.calling import SubWorkflow
 from workflows.definition.graph import Graph
-from workflows.definition.library import Library, reachable, reference
+from workflows.definition.library import Library, called_by
 from workflows.definition.step import Step
 
 MAX_BRANCHES = 4
@@ -52,10 +52,8 @@ class Turns:
 
     @contextmanager
     def taken_by(self, step: Step) -> Iterator[None]:
-        names = set()
-        if isinstance(step, SubWorkflow) and (child := self._library(reference(step))):
-            names = {step.callee, *(name for name, _ in reachable(child.document, self._library))}
+        inside = called_by(step, self._library) if isinstance(step, SubWorkflow) else {}
         with ExitStack() as held:
-            for name in sorted(names):
+            for name in sorted({name for name, _ in inside}):
                 held.enter_context(self._locks.setdefault(name, threading.Lock()))
             yield

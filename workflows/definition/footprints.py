@@ -11,7 +11,7 @@ from workflows.definition.fields import (
     SourceTable,
     TargetDocument,
 )
-from workflows.definition.library import Library, reachable, reference
+from workflows.definition.library import Library, called_by
 from workflows.definition.step import Step, Writing
 
 
@@ -22,11 +22,8 @@ class Footprint:
 
     @classmethod
     def of(cls, step: Step, library: Library) -> "Footprint":
-        steps = [step]
-        if isinstance(step, SubWorkflow) and (child := library(reference(step))):
-            inside = [child, *reachable(child.document, library).values()]
-            steps += [inner for definition in inside for inner in definition.document.steps]
-        return cls(steps)
+        inside = called_by(step, library).values() if isinstance(step, SubWorkflow) else ()
+        return cls([step, *(inner for callee in inside for inner in callee.document.steps)])
 
     @property
     def writing(self) -> Writing:

@@ -7,7 +7,7 @@ from macroportal.warehouse.placeholders import unknown_variable
 from workflows.definition.calling import FanOut, Loop, MacroCall, SubWorkflow
 from workflows.definition.document import Document, WorkflowType
 from workflows.definition.graph import ancestors
-from workflows.definition.library import Library, Reference, reachable, reference
+from workflows.definition.library import Library, Reference, called_by, reference
 from workflows.definition.ports import Kind
 from workflows.definition.rules import Finding, step_breaches
 from workflows.definition.step import Step
@@ -50,8 +50,7 @@ class Foresight:
         return None
 
     def _set_by(self, step: Step) -> set[str]:
-        if isinstance(step, SubWorkflow) and (child := self.library(reference(step))):
-            inside = [child, *reachable(child.document, self.library).values()]
+        if isinstance(step, SubWorkflow) and (inside := called_by(step, self.library).values()):
             return {name for d in inside for s in d.document.steps for name in s.variables_set}
         return step.variables_set
 

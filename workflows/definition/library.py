@@ -39,3 +39,9 @@ def reachable(document: Document, library: Library) -> dict[Reference, Definitio
                     found[key] = definition
                     waiting.append(definition.document)
     return found
+
+
+def called_by(step: Calling, library: Library) -> dict[Reference, Definition]:
+    """What a step calls, and then all that this calls. Nothing where its callee is missing."""
+    callee = library(reference(step))
+    return {reference(step): callee, **reachable(callee.document, library)} if callee else {}
