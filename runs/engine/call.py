@@ -116,13 +116,11 @@ class Call:
         record.start()
         # After a collision the whole call runs again, and a lost connection has ended it.
         run_with_options(record, session.brake, attempt, fatal=(Collision, Disconnected))
-        if record.error and not step.continue_on_error:
-            raise Problem.of(step_failed(step.name, record.error, self.bound.macro.name))
         if record.error:
-            warning = Message(
-                "The call went on after a failure. %(reason)s",
-                reason=step_failed(step.name, record.error, self.bound.macro.name),
-            )
+            failure = step_failed(step.name, record.error, self.bound.macro.name)
+            if not step.continue_on_error:
+                raise Problem.of(failure)
+            warning = Message("The call went on after a failure. %(reason)s", reason=failure)
             record.report.warnings.append(warning)
             scratch.rolled_back()
 

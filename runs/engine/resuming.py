@@ -7,6 +7,7 @@ and that later steps went past, now succeeds. Any other write is taken for a men
 
 from collections.abc import Collection
 from dataclasses import dataclass, field
+from functools import cached_property
 
 from macroportal.messages import Message
 from macroportal.warehouse import catalog
@@ -171,13 +172,12 @@ class _Progress:
         return None
 
     def _bar_from(self, name: str, writer: Step, *, writers_too: bool) -> None:
-        views = [table.name for table in catalog.list_tables(self._session) if table.is_view]
         # A fan-out that went on would put its other results beside those of the other run.
         barred = {str(writer.name)} & self.pending if isinstance(writer, FanOut) else set()
         for step in self._after({writer.name}) & (self.pending | self.again):
             footprint = self._footprints[step]
             writes = writers_too and footprint.writes_any([name])
-            if writes or footprint.reads_any([name, *views]) or not is_table(name):
+            if writes or footprint.reads_any([name, *self._views]) or not is_table(name):
                 barred.add(step)
         reason = Message(
             "It needs “%(name)s” as the step “%(step)s” left it, but another turn or run has "
@@ -187,6 +187,10 @@ class _Progress:
             step=writer.name,
         )
         self.barred = dict.fromkeys(barred, reason) | self.barred
+
+    @cached_property
+    def _views(self) -> list[str]:
+        return [table.name for table in catalog.list_tables(self._session) if table.is_view]
 
     def _steps(self, names: Collection[str]) -> list[Step]:
         return [step for step in self._document.ordered_steps if step.name in names]
