@@ -11,8 +11,9 @@ from psycopg import sql
 from macroportal.messages import Message
 from macroportal.projects.documents import Documents
 from macroportal.projects.services import create_project
-from macroportal.warehouse import catalog, sessions
-from macroportal.warehouse.workspace import Workspace
+from macroportal.warehouse.connection import sessions
+from macroportal.warehouse.tables import catalog
+from macroportal.warehouse.tables.workspace import Workspace
 from runs.engine import tasks
 from runs.models import Run
 from runs.services import control, starting

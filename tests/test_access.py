@@ -17,7 +17,7 @@ from django.urls import get_resolver, resolve, reverse
 from macroportal.projects import services
 from macroportal.projects.documents import Documents
 from macroportal.warehouse.database import ProjectDatabase
-from macroportal.warehouse.values import Value
+from macroportal.warehouse.sql.values import Value
 from runs.services import schedules, starting
 from tests.fixtures import Shop, call, fan_out, script, total_macro
 

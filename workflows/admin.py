@@ -20,7 +20,7 @@ from macroportal.projects.admin.base import (
     time_column,
 )
 from macroportal.projects.forms import VALUE_TYPES
-from macroportal.warehouse.values import ScalarType
+from macroportal.warehouse.sql.values import ScalarType
 from macroportal.web.errors import add_problem
 from workflows.definition import ports
 from workflows.definition.document import MAX_PORTS
@@ -59,7 +59,7 @@ class PortForm(forms.Form):
         if old := known.get(data.pop("was")):
             if self.cleaned_data["default"] == self.shown(old)["default"]:
                 data["default"] = old.default
-            if data["kind"] == ports.Kind.TABLE:
+            if data["kind"] == ports.PortKind.TABLE:
                 data["columns"] = old.columns
         return data
 

@@ -16,7 +16,7 @@ import workflows.steps  # noqa: F401
 from macroportal.projects.models import Project
 from workflows.definition.document import Document, WorkflowType
 from workflows.definition.library import Definition
-from workflows.definition.ports import Direction, Kind
+from workflows.definition.ports import Direction, PortKind
 from workflows.definition.validation import validate
 
 TYPES = {
@@ -26,9 +26,9 @@ TYPES = {
 }
 DIRECTIONS = {Direction.INPUT.value: _("Input"), Direction.OUTPUT.value: _("Output")}
 KINDS = {
-    Kind.TABLE.value: _("Table"),
-    Kind.SCALAR.value: _("Scalar"),
-    Kind.DIMENSION.value: _("Dimension"),
+    PortKind.TABLE.value: _("Table"),
+    PortKind.SCALAR.value: _("Scalar"),
+    PortKind.DIMENSION.value: _("Dimension"),
 }
 
 

@@ -12,15 +12,15 @@ import psycopg
 from psycopg import sql
 
 from macroportal.files import limits
-from macroportal.files.column_types import choose_conversions
-from macroportal.files.conversions import Conversion
-from macroportal.files.delimited import read_delimited
-from macroportal.files.layout import spool_table
+from macroportal.files.cells.rows import Findings
+from macroportal.files.cells.spool import Cells, Spool
+from macroportal.files.layout.table import spool_table
 from macroportal.files.options import ImportOptions, ScalarType
-from macroportal.files.rows import Findings
-from macroportal.files.sheets import is_workbook, read_sheet
-from macroportal.files.spool import Cells, Spool
-from macroportal.files.totals import ask_about, find_totals
+from macroportal.files.reading.delimited import read_delimited
+from macroportal.files.reading.sheets import is_workbook, read_sheet
+from macroportal.files.totals.finding import ask_about, find_totals
+from macroportal.files.typing.column_types import choose_conversions
+from macroportal.files.typing.conversions import Conversion
 from macroportal.messages import Message, Problem
 
 PREVIEW_ROWS = 20

@@ -9,8 +9,8 @@ from typing import BinaryIO, cast
 from django.http import FileResponse, Http404, StreamingHttpResponse
 from django.utils.translation import gettext as _
 
-from macroportal.files.exporting import csv_chunks, write_workbook
 from macroportal.files.options import ExportOptions
+from macroportal.files.writing.exporting import csv_chunks, write_workbook
 from macroportal.projects.documents import Documents
 from macroportal.projects.models import Project
 from macroportal.projects.tables import reading_table

@@ -7,7 +7,7 @@ from django.utils.translation import gettext_lazy as _
 
 from macroportal.projects.models import Role
 from macroportal.projects.services.documents import MAX_DOCUMENT_MB
-from macroportal.warehouse.values import DIMENSION, UNTYPED
+from macroportal.warehouse.sql.values import DIMENSION, UNTYPED
 
 VALUE_TYPES = {
     "string": _("string"),

@@ -8,7 +8,7 @@ from django.utils.translation import gettext_lazy as _
 from psycopg.conninfo import conninfo_to_dict
 
 from macroportal.warehouse.database import ProjectDatabase, new_key
-from macroportal.warehouse.values import Value
+from macroportal.warehouse.sql.values import Value
 
 
 class Role(models.TextChoices):

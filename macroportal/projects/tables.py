@@ -7,9 +7,10 @@ from django.http import Http404
 from django.utils.translation import gettext as _
 
 from macroportal.projects.models import Project
-from macroportal.warehouse import browsing, sessions
-from macroportal.warehouse.browsing import Table
-from macroportal.warehouse.sessions import Session
+from macroportal.warehouse.browsing import grid
+from macroportal.warehouse.browsing.grid import Table
+from macroportal.warehouse.connection import sessions
+from macroportal.warehouse.connection.sessions import Session
 
 
 @contextmanager
@@ -17,7 +18,7 @@ def reading_table(
     project: Project, name: str, *, seconds: int = 120
 ) -> Iterator[tuple[Session, Table]]:
     with sessions.reading(project.database) as session:
-        table = browsing.open_table(session, name, seconds=seconds)
+        table = grid.open_table(session, name, seconds=seconds)
         if table is None:
             raise no_such_table(name)
         yield session, table

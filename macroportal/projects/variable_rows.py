@@ -3,8 +3,8 @@
 from dataclasses import dataclass
 
 from macroportal.projects.forms import VALUE_TYPES
-from macroportal.warehouse.cells import read_cell
-from macroportal.warehouse.values import UNTYPED, Value
+from macroportal.warehouse.browsing.cells import read_cell
+from macroportal.warehouse.sql.values import UNTYPED, Value
 
 
 @dataclass(frozen=True)

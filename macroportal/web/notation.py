@@ -5,7 +5,7 @@ import re
 from django.utils.translation import get_language
 from django.utils.translation import gettext as _
 
-from macroportal.warehouse.values import DIMENSION, UNTYPED, ScalarType, Value
+from macroportal.warehouse.sql.values import DIMENSION, UNTYPED, ScalarType, Value
 
 
 def is_french() -> bool:

@@ -44,7 +44,7 @@ class TableSampleSerializer(SampleSerializer):
 
 
 class StepSerializer(serializers.Serializer[Any]):
-    """What is known of any step, from the keys that `runs.engine.records` writes."""
+    """What is known of any step, from the keys that `runs.engine.run.records` writes."""
 
     name = serializers.CharField()
     type = serializers.CharField()

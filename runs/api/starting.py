@@ -13,7 +13,7 @@ from macroportal.messages import Problem
 from macroportal.projects.access import get_project
 from macroportal.projects.api.tables import TableList
 from macroportal.projects.models import Role
-from macroportal.warehouse.names import checked_name
+from macroportal.warehouse.sql.names import checked_name
 from macroportal.web.endpoints import Endpoint, validated
 from macroportal.web.errors import at_field
 from macroportal.web.parsers import parse_json

@@ -8,9 +8,11 @@ from psycopg import sql
 
 from macroportal.projects.models import Member, Project
 from macroportal.projects.services import create_project, delete_project
-from macroportal.warehouse import dimension_loading, hierarchies, sessions
-from macroportal.warehouse.pieces import Piece
-from macroportal.warehouse.workspace import Workspace
+from macroportal.warehouse.connection import sessions
+from macroportal.warehouse.dimensions import hierarchies, loading
+from macroportal.warehouse.tables.member_names import read_names
+from macroportal.warehouse.tables.row_sets import RowSet
+from macroportal.warehouse.tables.workspace import Workspace
 from workflows.definition.document import Document
 from workflows.definition.validation import validate
 from workflows.services import saving
@@ -37,10 +39,10 @@ def _make_tables(project: Project) -> None:
     with sessions.writing(project.database) as session:
         space = Workspace.of_project(session)
         space.run_script(sql.SQL(_text("tables.sql")))
-        table = Piece.of_table(space, "geography")
-        rows = dimension_loading.read_names(space, table, ["member", "parent"])
+        table = RowSet.of_table(space, "geography")
+        rows = read_names(space, table, ["member", "parent"])
         members = hierarchies.tree(hierarchies.parents_of(hierarchies.links_of_pairs(rows)))
-        dimension_loading.replace_members(session, "Geography", members)
+        loading.replace_members(session, "Geography", members)
 
 
 def _text(name: str) -> str:

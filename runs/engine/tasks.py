@@ -6,16 +6,16 @@ from uuid import UUID
 from django.db.models import Q
 
 from macroportal.messages import Message, Problem
-from macroportal.warehouse.brakes import Interrupted
-from macroportal.warehouse.values import Value
-from runs.engine import lifecycle, recovery
-from runs.engine.environment import Environment
-from runs.engine.joining import join_fan_out
-from runs.engine.monitor import persistently, supervise
-from runs.engine.options import message_of
-from runs.engine.workflow import WorkflowRun
+from macroportal.warehouse.connection.stopping import Interrupted
+from macroportal.warehouse.sql.values import Value
+from runs.engine.fan_out.joining import join_fan_out
+from runs.engine.run import lifecycle, recovery
+from runs.engine.run.environment import Environment
+from runs.engine.run.heartbeat import persistently, supervise
+from runs.engine.step import message_of
+from runs.engine.workflow.runner import WorkflowRunner
 from runs.models import Run, State
-from workflows.definition.foresight import Foresight, step_failed
+from workflows.definition.prechecks import Precheck, step_failed
 
 
 def execute(run_id: str) -> None:
@@ -26,7 +26,7 @@ def execute(run_id: str) -> None:
     exception = supervise(environment, lambda: _run(environment), lambda: lifecycle.beat(run))
 
     def finish() -> None:
-        environment.journal.flush()
+        environment.record_writer.flush()
         state, error = _ending(run, exception)
         reconciled = state is State.SUCCEEDED
         if not reconciled:
@@ -56,27 +56,27 @@ def join(run_id: str, path: str, stage_schema: str) -> None:
         lambda: join_fan_out(environment, path, stage_schema),
         lambda: lifecycle.is_wanted(run),
     )
-    persistently(environment.journal.flush)
+    persistently(environment.record_writer.flush)
     if exception and not isinstance(exception, Problem | Interrupted):
         raise exception
 
 
 def _run(environment: Environment) -> None:
     run, document = environment.run, environment.run.document
-    workflow = WorkflowRun(
+    workflow = WorkflowRunner(
         environment,
         document,
-        environment.brake,
+        environment.stop,
         own={},
         given={name: Value.from_json(value) for name, value in run.variables.items()},
         stored={**environment.project_variables, **document.variables},
         resumed=run.lineage != run.id,
     )
-    foresight = Foresight(environment.library, environment.project_variables)
-    if doomed := foresight.certain_failure(document, run.variables, run.only):
+    precheck = Precheck(environment.library, environment.project_variables)
+    if doomed := precheck.certain_failure(document, run.variables, run.only):
         record = workflow.records[doomed.step]
         record.end(State.FAILED, doomed.message)
-        environment.journal.note(record)
+        environment.record_writer.note(record)
         raise Problem.of(step_failed(doomed.step, doomed.message))
     workflow.run(run.only)
 

@@ -14,7 +14,7 @@ from macroportal.files.limits import MAX_FILE_BYTES, MEGABYTE
 from macroportal.files.options import ImportOptions
 from macroportal.messages import Message
 from macroportal.projects.forms import VALUE_TYPES
-from macroportal.warehouse.values import ScalarType
+from macroportal.warehouse.sql.values import ScalarType
 from macroportal.web.errors import translated
 from workflows.definition.validation import validate
 

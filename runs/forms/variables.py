@@ -9,7 +9,7 @@ from django.utils.translation import gettext as _
 
 from macroportal.messages import Problem
 from macroportal.projects.forms import VALUE_TYPES
-from macroportal.warehouse.values import UNTYPED, ScalarType, Value
+from macroportal.warehouse.sql.values import UNTYPED, ScalarType, Value
 from macroportal.web.errors import translated
 from macroportal.web.notation import typed_value
 from workflows.definition.calling import FanOut, Loop

@@ -16,7 +16,7 @@ class StepRun(Progress):
     name = models.CharField(_("name"), max_length=100)
     type = models.CharField(_("type"), max_length=40)
     rows = models.BigIntegerField(_("rows"), null=True)
-    # See `runs.engine.records.StepRecord.detail`.
+    # See `runs.engine.run.records.StepRecord.detail`.
     detail = models.JSONField(default=dict)
 
     class Meta:
@@ -48,7 +48,7 @@ class Call(Progress):
     driver = models.JSONField(default=list)
     inputs = models.JSONField(default=list)
     outputs = models.JSONField(default=list)
-    # See `runs.engine.records.CallRecord.detail`.
+    # See `runs.engine.run.records.CallRecord.detail`.
     detail = models.JSONField(default=dict)
 
     class Meta:

@@ -13,7 +13,7 @@ from macroportal.messages import Conflict, Message
 from macroportal.projects import audit
 from macroportal.projects.access import Actor, require
 from macroportal.projects.models import Role
-from runs.engine import lifecycle
+from runs.engine.run import lifecycle
 from runs.models import Run, State
 from runs.models.run import ACTIVE
 from runs.services.latest import take_latest

@@ -13,9 +13,10 @@ from django.utils import timezone
 from macroportal.messages import Problem
 from macroportal.projects.documents import SAVING, Documents
 from macroportal.projects.models import Project
-from macroportal.warehouse import sessions, writes
+from macroportal.warehouse.connection import sessions
+from macroportal.warehouse.ledger import writes
 from runs import queue
-from runs.engine import lifecycle, recovery
+from runs.engine.run import lifecycle, recovery
 from runs.models import Run, State
 from runs.services.starting import UPLOADS
 

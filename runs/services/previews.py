@@ -14,31 +14,31 @@ from macroportal.files.options import ImportOptions
 from macroportal.messages import Conflict, Message, Problem
 from macroportal.projects.access import Actor, require
 from macroportal.projects.models import Role
-from macroportal.warehouse import catalog
-from macroportal.warehouse.brakes import Brake, Interrupted
-from macroportal.warehouse.cells import read_cell
-from macroportal.warehouse.names import spare_name
-from macroportal.warehouse.sessions import Session, connected
-from macroportal.warehouse.values import Value
-from macroportal.warehouse.waiting import WaitingArea
-from macroportal.warehouse.workspace import Workspace
-from runs.engine.binding import bind, callee_of
-from runs.engine.call import Call, Caller
-from runs.engine.driver import copy_rows
-from runs.engine.environment import Environment
-from runs.engine.exports import Exports
-from runs.engine.inputs import Sources
-from runs.engine.nulls import refused_nulls, replaced_nulls
-from runs.engine.options import condition_holds
-from runs.engine.plan import Plan
-from runs.engine.records import CallRecord
+from macroportal.warehouse.browsing.cells import read_cell
+from macroportal.warehouse.connection.sessions import Session, connected
+from macroportal.warehouse.connection.stopping import Interrupted, StopSignal
+from macroportal.warehouse.ledger.waiting import WaitingArea
+from macroportal.warehouse.sql.names import spare_name
+from macroportal.warehouse.sql.values import Value
+from macroportal.warehouse.tables import catalog
+from macroportal.warehouse.tables.workspace import Workspace
+from runs.engine.call.binding import bind, callee_of
+from runs.engine.call.inputs import Sources
+from runs.engine.call.runner import CallEngine, CallRunner
+from runs.engine.fan_out.driver import copy_rows
+from runs.engine.fan_out.nulls import refused_nulls, replaced_nulls
+from runs.engine.fan_out.plan import Plan
+from runs.engine.run.environment import Environment
+from runs.engine.run.exports import Exports
+from runs.engine.run.records import CallRecord
+from runs.engine.step import condition_holds
 from runs.models import Run
 from runs.services.starting import with_callees
 from workflows.definition.calling import FanOut, Loop, MacroCall
 from workflows.definition.context import SAMPLE_ROWS, Report, StepContext
 from workflows.definition.document import Document
 from workflows.definition.fields import ChangedTable, Script, TableName
-from workflows.definition.foresight import step_failed, unbound_inputs
+from workflows.definition.prechecks import step_failed, unbound_inputs
 from workflows.definition.rules import step_breaches
 from workflows.definition.step import Effect, QueryStep, Step
 from workflows.models import Workflow, stored
@@ -69,7 +69,7 @@ class Sample:
 
 
 @dataclass(frozen=True)
-class Destination:
+class DestinationCount:
     name: str
     calls: int
 
@@ -84,7 +84,7 @@ class Preview:
     settings: ImportOptions | None = None
     # For a step with a driver.
     calls: int | None = None
-    destinations: list[Destination] = field(default_factory=list)
+    destinations: list[DestinationCount] = field(default_factory=list)
     more_destinations: int = 0
 
 
@@ -130,11 +130,11 @@ def _rolled_back(environment: Environment, seconds: float) -> Iterator[Session]:
         pass
 
     ended = threading.Event()
-    with connected(environment.database, Brake(seconds=seconds)) as session:
+    with connected(environment.database, StopSignal(seconds=seconds)) as session:
 
         def watch() -> None:
             while not ended.wait(0.1):
-                session.enforce_brake()
+                session.cancel_if_stopped()
 
         watcher = threading.Thread(target=watch, daemon=True)
         watcher.start()
@@ -171,7 +171,7 @@ class _Trial:
         scope = {**self.environment.project_variables, **self.document.variables}
         for step in self._needed(session):
             try:
-                with session.explained(), Caller(self.environment, self.document, "") as engine:
+                with session.explained(), CallEngine(self.environment, self.document, "") as engine:
                     context = StepContext(space, scope, self.exports, engine)
                     if condition_holds(step, context):
                         step.run(context)
@@ -180,11 +180,11 @@ class _Trial:
             scope |= context.assigned
             note = Message("The earlier step “%(step)s” was tried first.", step=step.name)
             self.found.report.notes.append(note)
-        with Caller(self.environment, self.document, "") as engine:
+        with CallEngine(self.environment, self.document, "") as engine:
             self.show(StepContext(space, scope, self.exports, engine))
 
     def in_macro(self, session: Session, test: Run | None) -> None:
-        """Call the macro as its latest test run did, up to this step."""
+        """CallRunner the macro as its latest test run did, up to this step."""
         document, trial = self.document, self
         if test is None and any(port.required and not port.default for port in document.inputs):
             raise NeedsTestRun(
@@ -208,7 +208,7 @@ class _Trial:
         given = {name: Value.from_json(v) for name, v in (test.variables if test else {}).items()}
         bound = bind(step, macro, self.environment.project_variables | given, {})
         record = CallRecord(path="", step=step.name, macro=macro.name, revision=0)
-        call = Call(self.environment, bound, record, self.exports)
+        call = CallRunner(self.environment, bound, record, self.exports)
         call.make(Sources(Workspace.of_project(session)), lambda outputs: None)
 
     def show(self, context: StepContext) -> None:
@@ -264,7 +264,7 @@ class _Trial:
                 cast(BinaryIO, file),
                 path,
                 step.options,
-                checkpoint=context.space.session.brake.check,
+                checkpoint=context.space.session.stop.check,
             )
         found.settings, found.rows = seen.settings, seen.row_count
         found.report.notes += seen.notes
@@ -289,7 +289,7 @@ class _Trial:
             macro = callee_of(step, self.document, environment.library).document
             plan = Plan(step, macro, dict(context.variables), driver)
             feeds = plan.feeds(environment.project_variables)
-            named = [Destination(name, len(feed.calls)) for name, feed in feeds.items()]
+            named = [DestinationCount(name, len(feed.calls)) for name, feed in feeds.items()]
             found.destinations = named[:MAX_DESTINATIONS]
             found.more_destinations = len(named[MAX_DESTINATIONS:])
             unbound = unbound_inputs(self.document, environment.library)

@@ -19,7 +19,7 @@ from macroportal.messages import Conflict, Invalid, Message, Problem
 from macroportal.projects import audit
 from macroportal.projects.access import Actor, require
 from macroportal.projects.models import Role
-from macroportal.warehouse.values import Value
+from macroportal.warehouse.sql.values import Value
 from runs.models import Firing, Run, Schedule, State
 from runs.services import cron, starting
 from workflows.models import Workflow

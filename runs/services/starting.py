@@ -15,11 +15,11 @@ from macroportal.messages import Conflict, Invalid, Message, Problem
 from macroportal.projects.access import Actor, require
 from macroportal.projects.documents import Documents, no_held_file
 from macroportal.projects.models import Project, Role
-from macroportal.warehouse.names import checked_name
-from macroportal.warehouse.placeholders import escaped
-from macroportal.warehouse.values import Value
-from runs.engine import lifecycle
-from runs.engine.workflow import step_id
+from macroportal.warehouse.sql.names import checked_name
+from macroportal.warehouse.sql.placeholders import escaped
+from macroportal.warehouse.sql.values import Value
+from runs.engine.run import lifecycle
+from runs.engine.workflow.runner import step_id
 from runs.models import Run, StepRun
 from workflows.definition.bindings import InputBinding
 from workflows.definition.document import Document

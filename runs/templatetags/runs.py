@@ -9,7 +9,7 @@ from django.utils.html import format_html
 from django.utils.safestring import SafeString, mark_safe
 from django.utils.text import Truncator
 
-from macroportal.warehouse.cells import read_cell
+from macroportal.warehouse.browsing.cells import read_cell
 from macroportal.web.templatetags.web import local
 from runs.models import State
 

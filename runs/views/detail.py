@@ -11,8 +11,8 @@ from django.urls import reverse
 from django.utils import timezone
 from django.utils.translation import gettext as _
 
-from macroportal.warehouse.cells import Cell, read_cell
-from macroportal.warehouse.values import Value
+from macroportal.warehouse.browsing.cells import Cell, read_cell
+from macroportal.warehouse.sql.values import Value
 from macroportal.web.listing import page_of, search_text
 from macroportal.web.responses import finish
 from macroportal.web.templatetags.web import message

@@ -4,8 +4,8 @@ from django.http import HttpRequest, HttpResponse
 
 from macroportal.projects.access import get_project
 from macroportal.projects.tables import reading_table
-from macroportal.warehouse.placeholders import could_be
-from macroportal.warehouse.writes import last_writes
+from macroportal.warehouse.ledger.writes import last_writes
+from macroportal.warehouse.sql.placeholders import could_be
 from macroportal.web.responses import render_page
 from workflows.definition.document import WorkflowType
 from workflows.models import Step

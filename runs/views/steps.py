@@ -22,7 +22,7 @@ class ShownStep:
     rows: int | None
     duration: timedelta | float | None
     error: Mapping[str, Any] | None
-    # See `runs.engine.records.StepRecord.detail`.
+    # See `runs.engine.run.records.StepRecord.detail`.
     detail: Mapping[str, Any]
     # The macro calls that it made: one, or one for each try.
     calls: list[Call]

@@ -14,10 +14,11 @@ from macroportal.messages import Message, Problem
 from macroportal.projects.access import get_project
 from macroportal.projects.documents import Documents
 from macroportal.projects.models import Project, Role
-from macroportal.warehouse import catalog, sessions
-from macroportal.warehouse.brakes import Brake, Interrupted
-from macroportal.warehouse.cells import read_cell
-from macroportal.warehouse.names import MAX_NAME_BYTES, PROJECT_SCHEMA, checked_name
+from macroportal.warehouse.browsing.cells import read_cell
+from macroportal.warehouse.connection import sessions
+from macroportal.warehouse.connection.stopping import Interrupted, StopSignal
+from macroportal.warehouse.sql.names import MAX_NAME_BYTES, PROJECT_SCHEMA, checked_name
+from macroportal.warehouse.tables import catalog
 from macroportal.web.errors import at_field, problems_on
 from macroportal.web.responses import finish, render_page
 from runs.forms.upload import COLUMN_TYPES, TYPE_PREFIX, FileForm, ImportForm
@@ -96,11 +97,9 @@ def _settle(request: HttpRequest, source: Source, file: IO[bytes]) -> HttpRespon
 
 
 def _preview(source: Source, file: IO[bytes], form: ImportForm) -> Preview:
-    options, brake = form.options(), Brake(seconds=PREVIEW_SECONDS)
+    options, stop = form.options(), StopSignal(seconds=PREVIEW_SECONDS)
     try:
-        found = importing.preview(
-            cast(BinaryIO, file), source.path, options, checkpoint=brake.check
-        )
+        found = importing.preview(cast(BinaryIO, file), source.path, options, checkpoint=stop.check)
     except Interrupted:
         note = Message(
             "The file is too long to be previewed in %(seconds)s s. You can still import it: the "

@@ -4,8 +4,8 @@ import random
 
 import pytest
 
-from macroportal.warehouse import packing
-from runs.engine import unreceived
+from macroportal.warehouse.staging import packing
+from runs.engine.fan_out.staging import unreceived
 from tests.fixtures import call, fan_out, port, query, script, text_of, total_macro
 
 SOURCE = """

@@ -5,8 +5,8 @@ from django.utils import timezone
 
 from macroportal.messages import Conflict
 from runs import queue
-from runs.engine import lifecycle
-from runs.engine.journal import Journal
+from runs.engine.run import lifecycle
+from runs.engine.run.record_writer import RecordWriter
 from runs.models import Run
 from runs.services import housekeeping, starting
 from tests.fixtures import fan_out, query, script, text_of, total_macro
@@ -114,7 +114,7 @@ def test_a_retry_goes_on_inside_a_loop(shop):
 
 def test_a_dead_workers_run_is_failed_and_its_records_follow_the_ledger(shop, monkeypatch):
     with monkeypatch.context() as dying:
-        dying.setattr(Journal, "flush", lambda self: None)
+        dying.setattr(RecordWriter, "flush", lambda self: None)
         dying.setattr("runs.engine.tasks.persistently", lambda write: None)
         run = shop.attempt(ONCE, fan_out("results_{region}", mode="append"))
     housekeeping.recover_runs()

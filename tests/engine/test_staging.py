@@ -5,7 +5,8 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from macroportal.warehouse import catalog, packing
+from macroportal.warehouse.staging import packing
+from macroportal.warehouse.tables import catalog
 from tests.fixtures import fan_out, query, text_of, total_macro
 
 ROWS = 9000

@@ -4,9 +4,9 @@ from dataclasses import dataclass
 import pytest
 from psycopg import sql
 
-from macroportal.files.exporting import write_table
 from macroportal.files.importing import load_table
 from macroportal.files.options import ExportOptions, ImportOptions
+from macroportal.files.writing.exporting import write_table
 from macroportal.messages import Problem
 
 

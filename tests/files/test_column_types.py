@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from macroportal.files.numbers import read_number
+from macroportal.files.cells.numbers import read_number
 
 
 def column(*cells):

@@ -3,7 +3,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from psycopg import sql
 
-from macroportal.files.kinds import Kind, kind_of
+from macroportal.files.cells.kinds import CellKind, kind_of
 
 PIECES = st.sampled_from([*"=+-@'\",;|\t\r\n \\é.1a", "_x000D_", "<r>", "</r>", "007", "\\N"])
 CHARACTERS = st.characters(exclude_characters="\0", exclude_categories=["Cs"])
@@ -17,7 +17,7 @@ VALUES = {
     "timestamp": st.datetimes().filter(lambda moment: moment.hour),
     "time": st.times(),
 }
-NAMES = TEXTS.filter(lambda name: name == name.strip() and kind_of(name) == Kind.TEXT)
+NAMES = TEXTS.filter(lambda name: name == name.strip() and kind_of(name) == CellKind.TEXT)
 
 
 @st.composite
@@ -55,7 +55,9 @@ def test_export_then_import_gives_the_same_values(export, load, filename, conven
             name: "string"
             for n, name in enumerate(types)
             if types[name] == "text"
-            and any(row[n] and kind_of(row[n]) not in (Kind.TEXT, Kind.CODE) for row in rows)
+            and any(
+                row[n] and kind_of(row[n]) not in (CellKind.TEXT, CellKind.CODE) for row in rows
+            )
         }
     loaded = load(export(query, filename, conventions=conventions), **options)
     assert list(loaded.types) == list(types)

@@ -6,8 +6,8 @@ from rest_framework.test import APIClient
 
 from macroportal.projects import services
 from macroportal.projects.models import Project
-from macroportal.warehouse import sessions
-from macroportal.warehouse.workspace import Workspace
+from macroportal.warehouse.connection import sessions
+from macroportal.warehouse.tables.workspace import Workspace
 
 
 @pytest.fixture

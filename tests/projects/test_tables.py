@@ -11,8 +11,9 @@ from psycopg import sql
 
 from macroportal.messages import Invalid
 from macroportal.projects.tables import reading_table
-from macroportal.warehouse import browsing, sessions
-from macroportal.warehouse.browsing import Selection
+from macroportal.warehouse.browsing import grid
+from macroportal.warehouse.browsing.grid import GridQuery
+from macroportal.warehouse.connection import sessions
 
 API = "/api/v1/projects/sales/tables/"
 PAGES = "/projects/sales/tables/"
@@ -109,7 +110,7 @@ def test_a_large_table_sorts_like_a_small_one(project, run_sql, monkeypatch):
 
         def pages():
             return [
-                browsing.rows(session, table, Selection(sort, descending, filters), 20, offset)
+                grid.rows(session, table, GridQuery(sort, descending, filters), 20, offset)
                 for sort in ("key", "name")
                 for descending in (False, True)
                 for filters in ({}, {"n": ">4000"}, {"key": "="})
@@ -117,8 +118,8 @@ def test_a_large_table_sorts_like_a_small_one(project, run_sql, monkeypatch):
             ]
 
         plain = pages()
-        monkeypatch.setattr(browsing, "EXACT_BLOCKS", 1)
-        monkeypatch.setattr(browsing, "SAMPLE_BLOCKS", 8)
+        monkeypatch.setattr(grid, "EXACT_BLOCKS", 1)
+        monkeypatch.setattr(grid, "SAMPLE_BLOCKS", 8)
         assert pages() == plain
 
 
@@ -147,15 +148,15 @@ def test_filters_select_what_they_say(project, run_sql):
     ]
     with reading_table(project, "t") as (session, table):
         for column, text, expected in cases:
-            found = browsing.rows(session, table, Selection(filters={column: text}), 10, 0)
+            found = grid.rows(session, table, GridQuery(filters={column: text}), 10, 0)
             assert [row[0] for row in found] == expected, text
         with pytest.raises(Invalid, match=r"amount.*“ten” is not a decimal"):
-            browsing.rows(session, table, Selection(filters={"amount": "ten"}), 10, 0)
+            grid.rows(session, table, GridQuery(filters={"amount": "ten"}), 10, 0)
 
 
 def test_estimates_and_samples_say_what_they_are(run_sql, pages, api, monkeypatch):
-    monkeypatch.setattr(browsing, "EXACT_BLOCKS", 10)
-    monkeypatch.setattr(browsing, "SAMPLE_BLOCKS", 20)
+    monkeypatch.setattr(grid, "EXACT_BLOCKS", 10)
+    monkeypatch.setattr(grid, "SAMPLE_BLOCKS", 20)
     run_sql("create table big as select generate_series(1, 12345) as n; analyze big")
     assert "of about 12,000 (estimated)" in pages.get(f"{PAGES}big/rows/").text
     assert "of 12,345" in pages.get(f"{PAGES}big/rows/?exact=1").text

@@ -1,4 +1,4 @@
-from macroportal.warehouse.values import Value
+from macroportal.warehouse.sql.values import Value
 
 URL = "/api/v1/projects/sales/variables/v/"
 

@@ -14,7 +14,7 @@ from django.urls import reverse
 from django.utils.html import strip_tags
 
 from macroportal.projects.services import set_member, set_variable
-from macroportal.warehouse.values import Value
+from macroportal.warehouse.sql.values import Value
 from runs.api.serializers import CallSerializer
 from runs.models import Call, Run
 from runs.services import starting

@@ -5,8 +5,8 @@ from decimal import Decimal
 import pytest
 from psycopg import sql
 
-from macroportal.warehouse import sessions
-from macroportal.warehouse.workspace import Workspace
+from macroportal.warehouse.connection import sessions
+from macroportal.warehouse.tables.workspace import Workspace
 from runs.models import Run
 from runs.services import previews, starting
 from tests.fixtures import call, fan_out, query, script, total_macro

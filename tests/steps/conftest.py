@@ -4,7 +4,7 @@ import pytest
 from django.contrib.auth.models import User
 
 from macroportal.projects.services import create_project, delete_project
-from macroportal.warehouse import sessions
+from macroportal.warehouse.connection import sessions
 from tests.fixtures import SALES, Shop, total_macro
 
 

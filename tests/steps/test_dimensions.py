@@ -3,7 +3,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from macroportal.messages import Problem
-from macroportal.warehouse import hierarchies
+from macroportal.warehouse.dimensions import hierarchies
 from tests.fixtures import port, query
 from tests.steps.builders import macro, step, where
 from tests.steps.reports import warnings_of

@@ -5,9 +5,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from macroportal.messages import Problem
-from macroportal.warehouse import placeholders, templates
-from macroportal.warehouse.mentions import mentions
-from macroportal.warehouse.values import Value
+from macroportal.warehouse.sql import placeholders, templates
+from macroportal.warehouse.sql.mentions import mentions
+from macroportal.warehouse.sql.values import Value
 
 AWKWARD = st.lists(
     st.sampled_from(

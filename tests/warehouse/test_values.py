@@ -6,7 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from macroportal.messages import Problem
-from macroportal.warehouse.values import Value
+from macroportal.warehouse.sql.values import Value
 
 
 @pytest.mark.parametrize(

@@ -8,7 +8,7 @@ from django.test.utils import CaptureQueriesContext
 from django.urls import reverse
 
 from macroportal.projects.services import set_member
-from macroportal.warehouse.values import Value
+from macroportal.warehouse.sql.values import Value
 from runs.services import starting
 from tests.fixtures import call, fan_out, port, query, total_macro
 

@@ -14,7 +14,7 @@ from hypothesis import strategies as st
 from pydantic import BaseModel
 
 from macroportal.projects.services import set_member
-from macroportal.warehouse.values import Value
+from macroportal.warehouse.sql.values import Value
 from tests.fixtures import call, fan_out, port, query, total_macro
 from workflows.definition.step import Step
 from workflows.views.step_forms.choices import LABELS

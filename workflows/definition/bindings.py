@@ -6,7 +6,7 @@ from typing import Annotated, Any
 import pydantic
 
 from macroportal.messages import FieldPath, Invalid, Message, Problem
-from macroportal.warehouse.publishing import Mode
+from macroportal.warehouse.tables.publishing import Mode
 from workflows.definition.fields import (
     AssignedVariable,
     ColumnName,
@@ -18,7 +18,7 @@ from workflows.definition.fields import (
     TargetTable,
     field,
 )
-from workflows.definition.ports import Direction, Kind, Port
+from workflows.definition.ports import Direction, Port, PortKind
 
 
 class Renaming(Model):
@@ -116,13 +116,13 @@ def mismatches(
         kind = kinds.get((Direction.INPUT, name))
         if kind is None:
             yield ("inputs", name), Message("The macro has no input “%(port)s”.", port=name)
-        elif kind is Kind.TABLE and given.table is None:
+        elif kind is PortKind.TABLE and given.table is None:
             yield ("inputs", name), Message("The input “%(port)s” takes a table.", port=name)
-        elif kind is not Kind.TABLE and given.table is not None:
+        elif kind is not PortKind.TABLE and given.table is not None:
             yield ("inputs", name), Message("The input “%(port)s” takes a value.", port=name)
     for name, taken in outputs.items():
         kind = kinds.get((Direction.OUTPUT, name))
         if kind is None:
             yield ("outputs", name), Message("The macro has no output “%(port)s”.", port=name)
-        elif kind is Kind.TABLE and taken.table is None:
+        elif kind is PortKind.TABLE and taken.table is None:
             yield ("outputs", name), Message("The output “%(port)s” goes to a table.", port=name)

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from enum import StrEnum
 
 from macroportal.messages import FieldPath, Invalid, Message
-from macroportal.warehouse.publishing import Mode
+from macroportal.warehouse.tables.publishing import Mode
 from workflows.definition.bindings import DriverTable, InputBinding, LoopTable, OutputBinding
 from workflows.definition.fields import Given, Key, MacroName, WorkflowName, field
 from workflows.definition.step import Effect, Step, Writing

@@ -6,12 +6,12 @@ from typing import IO, TYPE_CHECKING, Any, Protocol
 from psycopg import sql
 
 from macroportal.messages import Message
-from macroportal.warehouse import placeholders
-from macroportal.warehouse.names import checked_name
-from macroportal.warehouse.placeholders import Variables
-from macroportal.warehouse.query_types import types_of_query
-from macroportal.warehouse.values import Value
-from macroportal.warehouse.workspace import Workspace
+from macroportal.warehouse.sql import placeholders
+from macroportal.warehouse.sql.names import checked_name
+from macroportal.warehouse.sql.placeholders import Variables
+from macroportal.warehouse.sql.values import Value
+from macroportal.warehouse.tables.query_types import types_of_query
+from macroportal.warehouse.tables.workspace import Workspace
 from workflows.definition.fields import Sql, TableName, Template
 
 if TYPE_CHECKING:

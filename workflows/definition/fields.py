@@ -13,9 +13,9 @@ from pydantic import BaseModel, ConfigDict, PlainSerializer, PlainValidator, Wit
 from pydantic_core import CoreSchema, core_schema
 
 from macroportal.messages import FieldPath, Problem
-from macroportal.warehouse import placeholders, templates
-from macroportal.warehouse.names import check_text, checked_name
-from macroportal.warehouse.values import DIMENSION, UNTYPED, ScalarType, Value
+from macroportal.warehouse.sql import placeholders, templates
+from macroportal.warehouse.sql.names import check_text, checked_name
+from macroportal.warehouse.sql.values import DIMENSION, UNTYPED, ScalarType, Value
 
 T = TypeVar("T")
 

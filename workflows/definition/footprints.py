@@ -3,8 +3,8 @@
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass
 
-from macroportal.warehouse.mentions import mentions
-from macroportal.warehouse.placeholders import could_be
+from macroportal.warehouse.sql.mentions import mentions
+from macroportal.warehouse.sql.placeholders import could_be
 from workflows.definition.calling import SubWorkflow
 from workflows.definition.fields import (
     DocumentPath,

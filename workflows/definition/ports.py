@@ -5,8 +5,8 @@ from contextlib import contextmanager, nullcontext
 from enum import StrEnum
 
 from macroportal.messages import Invalid, Message, Problem
-from macroportal.warehouse.sessions import Session
-from macroportal.warehouse.values import DIMENSION, ScalarType, Value
+from macroportal.warehouse.connection.sessions import Session
+from macroportal.warehouse.sql.values import DIMENSION, ScalarType, Value
 from workflows.definition.fields import Given, Identifier, Model, NewColumn, Text, field
 
 
@@ -15,7 +15,7 @@ class Direction(StrEnum):
     OUTPUT = "output"
 
 
-class Kind(StrEnum):
+class PortKind(StrEnum):
     TABLE = "table"
     SCALAR = "scalar"
     DIMENSION = "dimension"
@@ -29,7 +29,7 @@ class PortColumn(Model):
 class Port(Model):
     name: Identifier = field("Name")
     direction: Direction = field("Direction")
-    kind: Kind = field("Kind")
+    kind: PortKind = field("Kind")
     type: ScalarType | None = field("Type", "For a scalar; string if left out.", default=None)
     required: bool = field("Required", default=True)
     default: Given | None = field("Default", "For a scalar or dimension input.", default=None)
@@ -40,7 +40,7 @@ class Port(Model):
 
     @property
     def value_type(self) -> str:
-        return DIMENSION if self.kind is Kind.DIMENSION else self.type or ScalarType.STRING
+        return DIMENSION if self.kind is PortKind.DIMENSION else self.type or ScalarType.STRING
 
     @property
     def declared(self) -> dict[str, ScalarType | None]:
@@ -70,15 +70,15 @@ class Port(Model):
             raise type(problem).of(message) from problem
 
     def check(self) -> None:
-        if self.type and self.kind is not Kind.SCALAR:
+        if self.type and self.kind is not PortKind.SCALAR:
             raise Invalid([(("type",), Message("Only a scalar port has a type."))])
-        if self.columns and self.kind is not Kind.TABLE:
+        if self.columns and self.kind is not PortKind.TABLE:
             raise Invalid([(("columns",), Message("Only a table port has columns."))])
         if len(self.declared) < len(self.columns):
             raise Invalid([(("columns",), Message("Two columns have the same name."))])
         if self.default is None:
             return
-        if self.kind is Kind.TABLE or self.direction is Direction.OUTPUT:
+        if self.kind is PortKind.TABLE or self.direction is Direction.OUTPUT:
             message = Message("Only a scalar or dimension input has a default.")
             raise Invalid([(("default",), message)])
         try:

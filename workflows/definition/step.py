@@ -8,7 +8,7 @@ from typing import Any, ClassVar
 from psycopg import sql
 
 from macroportal.messages import FieldPath, Invalid, Message, translatable
-from macroportal.warehouse.mentions import mentions
+from macroportal.warehouse.sql.mentions import mentions
 from workflows.definition.context import StepContext
 from workflows.definition.fields import (
     AssignedVariable,

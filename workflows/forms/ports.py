@@ -13,11 +13,11 @@ from django.utils.translation import gettext_lazy as _
 
 from macroportal.messages import FieldPath, Invalid, Message, Problem
 from macroportal.projects.forms import VALUE_TYPES
-from macroportal.warehouse.values import DIMENSION, ScalarType, Value
+from macroportal.warehouse.sql.values import DIMENSION, ScalarType, Value
 from macroportal.web.errors import add_problem, translated
 from macroportal.web.notation import typed_value
 from workflows.definition.document import Document
-from workflows.definition.ports import Direction, Kind, Port
+from workflows.definition.ports import Direction, Port, PortKind
 from workflows.forms.workflow import LinesField
 from workflows.models import DIRECTIONS, KINDS
 
@@ -64,10 +64,12 @@ class PortForm(forms.Form):
         typed = self.cleaned_data
         old = saved.get(typed["name"])
         port = {key: typed[key] for key in ("name", "direction", "kind", "required", "memo")}
-        if typed["kind"] == Kind.TABLE:
+        if typed["kind"] == PortKind.TABLE:
             columns = [form.cleaned_data for form in self.columns]
             return port | {"columns": [c | {"type": c["type"] or None} for c in columns]}
-        kind = DIMENSION if typed["kind"] == Kind.DIMENSION else typed["type"] or ScalarType.STRING
+        kind = (
+            DIMENSION if typed["kind"] == PortKind.DIMENSION else typed["type"] or ScalarType.STRING
+        )
         if kind != DIMENSION:
             port["type"] = old.type if old and old.value_type == kind else kind
         if typed["direction"] == Direction.INPUT:

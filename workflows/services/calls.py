@@ -3,8 +3,8 @@
 from dataclasses import dataclass
 
 from macroportal.messages import Message
-from workflows.definition.foresight import unbound_inputs
 from workflows.definition.library import calling_steps
+from workflows.definition.prechecks import unbound_inputs
 from workflows.definition.rules import step_breaches
 from workflows.models import Workflow
 from workflows.services.finding import callers, library_of

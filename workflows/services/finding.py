@@ -7,8 +7,8 @@ from django.http import Http404
 from django.utils.translation import gettext as _
 
 from macroportal.projects.models import Project
-from workflows.definition.foresight import Foresight, unbound_inputs, unordered
 from workflows.definition.library import Definition, Library, Reference, calling_steps
+from workflows.definition.prechecks import Precheck, unbound_inputs, unordered
 from workflows.definition.rules import Finding
 from workflows.models import Revision, Step, Workflow
 
@@ -51,5 +51,5 @@ def callers(workflow: Workflow) -> QuerySet[Step]:
 def warnings(workflow: Workflow) -> list[Finding]:
     """What an author should know before the run: broken bindings, unknown variables, races."""
     document, library = workflow.document, library_of(workflow.project, workflow)
-    foresight = Foresight(library, workflow.project.variables.values_list("name", flat=True))
-    return [*foresight.failures(document), *unbound_inputs(document, library), *unordered(document)]
+    precheck = Precheck(library, workflow.project.variables.values_list("name", flat=True))
+    return [*precheck.failures(document), *unbound_inputs(document, library), *unordered(document)]

@@ -3,9 +3,9 @@ from typing import Literal
 from psycopg import sql
 
 from macroportal.messages import Message, translatable
-from macroportal.warehouse.pieces import Piece
-from macroportal.warehouse.publishing import Delivery, Mode, publish
-from macroportal.warehouse.upserting import upsert
+from macroportal.warehouse.tables.publishing import Delivery, Mode, publish
+from macroportal.warehouse.tables.row_sets import RowSet
+from macroportal.warehouse.tables.upserting import upsert
 from workflows.definition.bindings import SelectedColumn
 from workflows.definition.context import StepContext
 from workflows.definition.fields import ChangedTable, ColumnName, SourceTable, field
@@ -43,12 +43,12 @@ class Append(Step):
     def run(self, context: StepContext) -> int:
         space, target = context.space, context.name(self.target)
         space.reserve([target])
-        piece = chosen(Piece.of_table(space, context.name(self.source)), self.columns)
-        context.logged(sql.SQL("select * from {}").format(piece.relation))
-        self._warn_of_new_columns(context, target, piece)
+        row_set = chosen(RowSet.of_table(space, context.name(self.source)), self.columns)
+        context.logged(sql.SQL("select * from {}").format(row_set.relation))
+        self._warn_of_new_columns(context, target, row_set)
         if not self.keys:
-            return publish(space, [Delivery(target, Mode.APPEND, [piece])])
-        done = upsert(space, target, piece, self.keys)
+            return publish(space, [Delivery(target, Mode.APPEND, [row_set])])
+        done = upsert(space, target, row_set, self.keys)
         context.report.notes.append(
             Message(
                 "Rows updated: %(updated)s. Rows added: %(added)s.",
@@ -58,10 +58,10 @@ class Append(Step):
         )
         return done.updated + done.added
 
-    def _warn_of_new_columns(self, context: StepContext, target: str, piece: Piece) -> None:
+    def _warn_of_new_columns(self, context: StepContext, target: str, row_set: RowSet) -> None:
         """A misspelt heading would otherwise split one figure over two columns unseen."""
-        present = {column.name for column in context.space.find(target) or piece.columns}
-        if added := [column.name for column in piece.columns if column.name not in present]:
+        present = {column.name for column in context.space.find(target) or row_set.columns}
+        if added := [column.name for column in row_set.columns if column.name not in present]:
             context.report.warnings.append(
                 Message(
                     "These columns are new to “%(name)s”: %(columns)s.",

@@ -4,8 +4,8 @@ from typing import Literal
 from psycopg import sql
 
 from macroportal.messages import Invalid, Message, Problem, translatable
-from macroportal.warehouse.keys import spelled_out
-from macroportal.warehouse.pieces import Piece, comma
+from macroportal.warehouse.tables.keys import spelled_out
+from macroportal.warehouse.tables.row_sets import RowSet, comma
 from workflows.definition.context import StepContext
 from workflows.definition.fields import ColumnName, Query, SourceTable, Template, field
 from workflows.definition.step import Group, Step
@@ -87,7 +87,7 @@ class Check(Step):
         if self.source is None:
             assert self.query
             return context.render(self.query)
-        table = Piece.of_table(context.space, context.name(self.source))
+        table = RowSet.of_table(context.space, context.name(self.source))
         test = predicate(context, table, self.where, self.match)
         if not self.duplicates_of:
             return sql.SQL("select * from {} where {}").format(table.relation, test)

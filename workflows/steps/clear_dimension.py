@@ -1,7 +1,7 @@
 from typing import Literal
 
 from macroportal.messages import translatable
-from macroportal.warehouse import dimension_loading
+from macroportal.warehouse.dimensions import loading
 from workflows.definition.context import StepContext
 from workflows.definition.fields import DimensionName, field
 from workflows.definition.step import Effect, Group, Step
@@ -20,4 +20,4 @@ class ClearDimension(Step):
 
     def run(self, context: StepContext) -> int:
         name = context.fill(self.dimension)
-        return dimension_loading.clear(context.space.session, name, remove=self.remove)
+        return loading.clear(context.space.session, name, remove=self.remove)

@@ -3,7 +3,7 @@ from typing import Literal
 from psycopg import sql
 
 from macroportal.messages import Invalid, Message, translatable
-from macroportal.warehouse.pieces import Piece
+from macroportal.warehouse.tables.row_sets import RowSet
 from workflows.definition.context import StepContext
 from workflows.definition.fields import ChangedTable, Expression, field
 from workflows.definition.step import Group, Step
@@ -38,7 +38,7 @@ class DeleteRows(Step):
     def run(self, context: StepContext) -> int:
         space, name = context.space, context.name(self.table)
         space.reserve([name])
-        table = Piece.of_table(space, name)
+        table = RowSet.of_table(space, name)
         test = predicate(context, table, self.where, self.match, self.filter)
         delete = sql.SQL("delete from {}\nwhere {}").format(table.relation, test)
         return space.run(context.logged(delete))

@@ -3,7 +3,7 @@ from typing import Literal
 from psycopg import sql
 
 from macroportal.messages import translatable
-from macroportal.warehouse.pieces import Piece, comma
+from macroportal.warehouse.tables.row_sets import RowSet, comma
 from workflows.definition.bindings import SelectedColumn
 from workflows.definition.context import StepContext
 from workflows.definition.fields import ColumnName, Expression, NewColumn, SourceTable, field
@@ -86,14 +86,14 @@ class Extract(QueryStep):
             sql.SQL("" if self.limit is None else "\nlimit {}").format(self.limit),
         )
 
-    def _filtered(self, context: StepContext) -> Piece:
+    def _filtered(self, context: StepContext) -> RowSet:
         name = context.name(self.source)
-        table = Piece.of_table(context.space, name)
+        table = RowSet.of_table(context.space, name)
         if not self.where and not self.filter:
             return table
         return narrowed(table, predicate(context, table, self.where, self.match, self.filter), name)
 
-    def _with_computed(self, context: StepContext, table: Piece) -> Piece:
+    def _with_computed(self, context: StepContext, table: RowSet) -> RowSet:
         alias = sql.Identifier(context.name(self.source))
         for computed in self.computed:
             cell = computed.cell(context, table)
@@ -101,12 +101,12 @@ class Extract(QueryStep):
             columns[computed.name] = column_of(context, table, computed.name, cell)
             cells = (named(cell, n) if n == computed.name else sql.Identifier(n) for n in columns)
             relation = sql.SQL("(select {}\nfrom {}) {}")
-            table = Piece(
+            table = RowSet(
                 relation.format(comma(cells), table.relation, alias), (*columns.values(),)
             )
         return table
 
-    def _grouped(self, context: StepContext, table: Piece) -> sql.Composable:
+    def _grouped(self, context: StepContext, table: RowSet) -> sql.Composable:
         keys = [table.column(name).identifier for name in self.group_by]
         return sql.SQL("(select {}\nfrom {}\ngroup by ({})) grouped").format(
             comma([*keys, *(aggregate.cell(context, table) for aggregate in self.aggregates)]),

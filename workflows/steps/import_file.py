@@ -5,7 +5,7 @@ from psycopg import sql
 from macroportal.files.importing import load_table
 from macroportal.files.options import ImportOptions
 from macroportal.messages import Message, Problem, translatable
-from macroportal.warehouse.names import spare_name
+from macroportal.warehouse.sql.names import spare_name
 from workflows.definition.context import StepContext
 from workflows.definition.fields import DocumentPath, TargetTable, field
 from workflows.definition.step import Group, Step
@@ -36,7 +36,7 @@ class ImportFile(Step):
                     cast(BinaryIO, file),
                     path,
                     self.options,
-                    checkpoint=space.session.brake.check,
+                    checkpoint=space.session.stop.check,
                 )
             except Problem as problem:
                 message = Message("“%(path)s”: %(reason)s", path=path, reason=problem.message)

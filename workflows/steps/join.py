@@ -5,10 +5,10 @@ from typing import Literal
 from psycopg import sql
 
 from macroportal.messages import Invalid, Message, Problem, translatable
-from macroportal.warehouse.column_types import cast
-from macroportal.warehouse.keys import same, shared_type
-from macroportal.warehouse.names import checked_name
-from macroportal.warehouse.pieces import Piece, comma
+from macroportal.warehouse.sql.names import checked_name
+from macroportal.warehouse.tables.column_types import cast
+from macroportal.warehouse.tables.keys import same, shared_type
+from macroportal.warehouse.tables.row_sets import RowSet, comma
 from workflows.definition.bindings import SelectedColumn
 from workflows.definition.context import StepContext
 from workflows.definition.fields import ColumnName, Expression, Model, SourceTable, Text, field
@@ -39,13 +39,13 @@ class JoinKey(Model):
 class _Sides:
     """The two tables, as `l` and `r`."""
 
-    left: Piece
-    right: Piece
+    left: RowSet
+    right: RowSet
     # Each key's two cells, in one type.
     keys: list[tuple[sql.Composable, sql.Composable]]
     matching: sql.Composable
 
-    def unmatched(self, own: Piece, other: Piece) -> sql.Composed:
+    def unmatched(self, own: RowSet, other: RowSet) -> sql.Composed:
         return sql.SQL("from {} where not exists (select from {} where {})").format(
             own.relation, other.relation, self.matching
         )
@@ -219,6 +219,6 @@ class Join(QueryStep):
         return total + rights if self.kind is JoinKind.FULL else total
 
 
-def _aliased(context: StepContext, name: SourceTable, alias: str) -> Piece:
-    table = Piece.of_table(context.space, context.name(name))
-    return Piece(table.relation + sql.SQL(f" {alias}"), table.columns)
+def _aliased(context: StepContext, name: SourceTable, alias: str) -> RowSet:
+    table = RowSet.of_table(context.space, context.name(name))
+    return RowSet(table.relation + sql.SQL(f" {alias}"), table.columns)

@@ -1,8 +1,9 @@
 from typing import Literal
 
 from macroportal.messages import Invalid, Message, Problem, translatable
-from macroportal.warehouse import dimension_loading, hierarchies
-from macroportal.warehouse.pieces import Piece
+from macroportal.warehouse.dimensions import hierarchies, loading
+from macroportal.warehouse.tables.member_names import read_names
+from macroportal.warehouse.tables.row_sets import RowSet
 from workflows.definition.context import StepContext
 from workflows.definition.fields import ColumnName, DimensionName, SourceTable, field
 from workflows.definition.step import Effect, Group, Step
@@ -37,18 +38,18 @@ class LoadDimension(Step):
             raise Problem("Give either a member and a parent column, or level columns.")
         if not self.dimension.variables:
             try:
-                dimension_loading.checked_dimension(self.dimension)
+                loading.checked_dimension(self.dimension)
             except Problem as problem:
                 raise Invalid([(("dimension",), problem.message)]) from None
 
     def run(self, context: StepContext) -> int:
         space, name = context.space, context.fill(self.dimension)
-        table = Piece.of_table(space, context.name(self.source))
+        table = RowSet.of_table(space, context.name(self.source))
         columns = [self.member, self.parent] if self.member and self.parent else self.levels
         links = hierarchies.links_of_levels if self.levels else hierarchies.links_of_pairs
-        parents = hierarchies.parents_of(links(dimension_loading.read_names(space, table, columns)))
+        parents = hierarchies.parents_of(links(read_names(space, table, columns)))
         members = hierarchies.tree(parents)
-        dimension_loading.replace_members(space.session, name, members)
+        loading.replace_members(space.session, name, members)
         if unlisted := hierarchies.unlisted_parents(parents):
             context.report.warnings.append(
                 Message(

@@ -3,11 +3,11 @@ from typing import Literal
 from psycopg import sql
 
 from macroportal.messages import Problem, translatable
-from macroportal.warehouse.blanks import is_filled
-from macroportal.warehouse.keys import first_repeated
-from macroportal.warehouse.names import checked_name
-from macroportal.warehouse.pieces import Piece, comma
-from macroportal.warehouse.values import Value
+from macroportal.warehouse.sql.blanks import is_filled
+from macroportal.warehouse.sql.names import checked_name
+from macroportal.warehouse.sql.values import Value
+from macroportal.warehouse.tables.keys import first_repeated
+from macroportal.warehouse.tables.row_sets import RowSet, comma
 from workflows.definition.context import StepContext
 from workflows.definition.fields import ColumnName, NewColumn, SourceTable, field
 from workflows.definition.step import Group, QueryStep
@@ -49,7 +49,7 @@ class Pivot(QueryStep):
         check_distinct([*self.group_by, self.names_from])
 
     def select(self, context: StepContext) -> sql.Composable:
-        table = self._with_blanks_as_null(Piece.of_table(context.space, context.name(self.source)))
+        table = self._with_blanks_as_null(RowSet.of_table(context.space, context.name(self.source)))
         heading, figure = table.column(self.names_from), self._figure(context, table)
         keys = [table.column(name).identifier for name in self.group_by]
         cells: list[tuple[str, sql.Composable]] = list(zip(self.group_by, keys, strict=True))
@@ -68,7 +68,7 @@ class Pivot(QueryStep):
             ),
         )
 
-    def _with_blanks_as_null(self, table: Piece) -> Piece:
+    def _with_blanks_as_null(self, table: RowSet) -> RowSet:
         blanked = sql.SQL("case when {1} then {0} end as {0}")
         heading = table.column(self.names_from)
         cells = (
@@ -76,9 +76,9 @@ class Pivot(QueryStep):
             for c in table.columns
         )
         relation = sql.SQL("(select {} from {}) source").format(comma(cells), table.relation)
-        return Piece(relation, table.columns)
+        return RowSet(relation, table.columns)
 
-    def _figure(self, context: StepContext, table: Piece) -> sql.Composable:
+    def _figure(self, context: StepContext, table: RowSet) -> sql.Composable:
         if self.function:
             return applied(context.space, self.function, table, self.values_from)
         if repeated := first_repeated(context.space, table, [*self.group_by, self.names_from]):
@@ -88,7 +88,7 @@ class Pivot(QueryStep):
             )
         return sql.SQL("array_agg({})").format(table.column(self.values_from or "").identifier)
 
-    def _headings(self, context: StepContext, table: Piece) -> list[str | None]:
+    def _headings(self, context: StepContext, table: RowSet) -> list[str | None]:
         query = sql.SQL(
             "select heading::text from (select distinct {} as heading from {} limit {}) found "
             "order by found.heading"

@@ -3,8 +3,8 @@ from typing import Literal
 from psycopg import sql
 
 from macroportal.messages import Message, translatable
-from macroportal.warehouse.pieces import Piece, comma
-from macroportal.warehouse.values import DIMENSION, UNTYPED, Value
+from macroportal.warehouse.sql.values import DIMENSION, UNTYPED, Value
+from macroportal.warehouse.tables.row_sets import RowSet, comma
 from workflows.definition.context import StepContext
 from workflows.definition.fields import ColumnName, DimensionName, SourceTable, field
 from workflows.definition.step import Group, QueryStep
@@ -39,7 +39,7 @@ class RollUp(QueryStep):
         check_distinct(["member", "parent", "depth", *self.group_by, *totals])
 
     def select(self, context: StepContext) -> sql.Composable:
-        table = Piece.of_table(context.space, context.name(self.source))
+        table = RowSet.of_table(context.space, context.name(self.source))
         selected = context.evaluate(Value(UNTYPED, self.dimension)).converted(DIMENSION)
         members = context.space.relation(selected)
         own = sql.Identifier("source", table.column(self.member).name)
@@ -67,7 +67,7 @@ class RollUp(QueryStep):
         )
 
     def _warn_of_strays(
-        self, context: StepContext, table: Piece, own: sql.Identifier, members: sql.Identifier
+        self, context: StepContext, table: RowSet, own: sql.Identifier, members: sql.Identifier
     ) -> None:
         strays = sql.SQL(
             "select * from {} source where not exists (select from {} m where m.member = {}::text)"

@@ -3,8 +3,8 @@ from typing import Literal
 from psycopg import sql
 
 from macroportal.messages import Message, translatable
-from macroportal.warehouse.pieces import Piece, common_columns, stacked
-from macroportal.warehouse.values import Value
+from macroportal.warehouse.sql.values import Value
+from macroportal.warehouse.tables.row_sets import RowSet, common_columns, stacked
 from workflows.definition.context import StepContext
 from workflows.definition.fields import NewColumn, SourceTable, field
 from workflows.definition.step import Group, QueryStep
@@ -26,10 +26,10 @@ class Union(QueryStep):
 
     def select(self, context: StepContext) -> sql.Composable:
         names = [context.name(source) for source in self.sources]
-        pieces = [self._piece(context, name) for name in names]
-        columns = common_columns(context.space, pieces)
-        for name, piece in zip(names, pieces, strict=True):
-            own = {column.name for column in piece.columns}
+        row_sets = [self._row_set(context, name) for name in names]
+        columns = common_columns(context.space, row_sets)
+        for name, row_set in zip(names, row_sets, strict=True):
+            own = {column.name for column in row_set.columns}
             if missing := [column.name for column in columns if column.name not in own]:
                 context.report.warnings.append(
                     Message(
@@ -38,12 +38,12 @@ class Union(QueryStep):
                         columns=", ".join(missing),
                     )
                 )
-        query = stacked(pieces, columns)
+        query = stacked(row_sets, columns)
         return sql.SQL("select distinct * from ({}) s").format(query) if self.distinct else query
 
-    def _piece(self, context: StepContext, name: str) -> Piece:
-        piece = Piece.of_table(context.space, name)
+    def _row_set(self, context: StepContext, name: str) -> RowSet:
+        row_set = RowSet.of_table(context.space, name)
         if self.source_column is None:
-            return piece
-        check_distinct([self.source_column, *(column.name for column in piece.columns)])
-        return piece.tagged(context.space, {self.source_column: Value("text", name)})
+            return row_set
+        check_distinct([self.source_column, *(column.name for column in row_set.columns)])
+        return row_set.tagged(context.space, {self.source_column: Value("text", name)})

@@ -3,9 +3,9 @@ from typing import Literal
 from psycopg import sql
 
 from macroportal.messages import Problem, translatable
-from macroportal.warehouse.column_types import cast, retyped
-from macroportal.warehouse.keys import shared_type
-from macroportal.warehouse.pieces import Piece, comma
+from macroportal.warehouse.tables.column_types import cast, retyped
+from macroportal.warehouse.tables.keys import shared_type
+from macroportal.warehouse.tables.row_sets import RowSet, comma
 from workflows.definition.context import StepContext
 from workflows.definition.fields import ColumnName, NewColumn, SourceTable, field
 from workflows.definition.step import Group, QueryStep
@@ -44,7 +44,7 @@ class Unpivot(QueryStep):
         check_distinct(self.columns)
 
     def select(self, context: StepContext) -> sql.Composable:
-        table = Piece.of_table(context.space, context.name(self.source))
+        table = RowSet.of_table(context.space, context.name(self.source))
         turned = [table.column(name) for name in self.columns]
         turned = turned or [column for column in table.columns if column.name not in self.keep]
         kept = [table.column(name) for name in self.keep]

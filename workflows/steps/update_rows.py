@@ -4,12 +4,12 @@ from typing import Literal
 from psycopg import sql
 
 from macroportal.messages import Message, Problem, translatable
-from macroportal.warehouse.catalog import Column
-from macroportal.warehouse.column_types import FLOATS, cast
-from macroportal.warehouse.keys import shared_type
-from macroportal.warehouse.pieces import Piece, comma
-from macroportal.warehouse.publishing import widen_to_fit
-from macroportal.warehouse.values import UNTYPED, Value
+from macroportal.warehouse.sql.values import UNTYPED, Value
+from macroportal.warehouse.tables.catalog import Column
+from macroportal.warehouse.tables.column_types import FLOATS, cast
+from macroportal.warehouse.tables.keys import shared_type
+from macroportal.warehouse.tables.publishing import widen_to_fit
+from macroportal.warehouse.tables.row_sets import RowSet, comma
 from workflows.definition.context import StepContext
 from workflows.definition.fields import ChangedTable, ColumnName, Expression, field
 from workflows.definition.step import Group, Step
@@ -36,7 +36,7 @@ class Assignment(Formula):
             if self.blank:
                 raise Problem("A column that is made blank takes no value.")
 
-    def cell(self, context: StepContext, table: Piece) -> sql.Composable:
+    def cell(self, context: StepContext, table: RowSet) -> sql.Composable:
         if self.column or self.expression:
             return super().cell(context, table)
         value = context.evaluate(self.value or Value(UNTYPED, None))
@@ -70,14 +70,14 @@ class UpdateRows(Step):
     def run(self, context: StepContext) -> int:
         space, name = context.space, context.name(self.table)
         space.reserve([name])
-        table = Piece.of_table(space, name)
+        table = RowSet.of_table(space, name)
         test = predicate(context, table, self.where, self.match, self.filter)
         changes, misfits = [], []
         for assignment in self.assignments:
             column, cell = table.column(assignment.name), assignment.cell(context, table)
             new = column_of(context, table, column.name, cell)
             query = sql.SQL("(select {} from {} where {}) assigned")
-            values = Piece(query.format(named(cell, column.name), table.relation, test), (new,))
+            values = RowSet(query.format(named(cell, column.name), table.relation, test), (new,))
             wide = shared_type(space, column.name, [(table, column), (values, new)])
             if _would_lose(context, values, column, wide):
                 misfits.append(values)
@@ -98,7 +98,7 @@ class UpdateRows(Step):
         return space.run(context.logged(update))
 
 
-def _would_lose(context: StepContext, values: Piece, column: Column, wide: Column) -> bool:
+def _would_lose(context: StepContext, values: RowSet, column: Column, wide: Column) -> bool:
     """Whether the column would round or cut a value, which PostgreSQL does without a word."""
     if wide.type == column.type:
         return False

@@ -9,7 +9,7 @@ from macroportal.messages import Invalid, Message
 from macroportal.projects.forms import ValueForm, VariableForm
 from macroportal.projects.models import Role
 from macroportal.projects.variable_rows import VariableRow, variable_row
-from macroportal.warehouse.values import UNTYPED, Value
+from macroportal.warehouse.sql.values import UNTYPED, Value
 from macroportal.web.dialogs import Question
 from macroportal.web.errors import at_field
 from macroportal.web.notation import typed_value

@@ -8,7 +8,8 @@ from rest_framework.request import Request
 from rest_framework.response import Response
 
 from macroportal.projects.access import get_project
-from macroportal.warehouse import dimensions, sessions
+from macroportal.warehouse.connection import sessions
+from macroportal.warehouse.dimensions.members import children, list_dimensions
 from macroportal.web.endpoints import Endpoint, validated
 from macroportal.web.schema import errors
 
@@ -39,7 +40,7 @@ class DimensionList(Endpoint):
     )
     def get(self, request: Request, slug: str) -> Response:
         with sessions.reading(get_project(request.user, slug).database) as session:
-            return self.page_of(dimensions.list_dimensions(session), DimensionSerializer)
+            return self.page_of(list_dimensions(session), DimensionSerializer)
 
 
 @extend_schema(tags=["dimensions"])
@@ -54,7 +55,7 @@ class DimensionMembers(Endpoint):
         project = get_project(request.user, slug)
         parent = validated(BranchSerializer, request.query_params).get("parent")
         with sessions.reading(project.database) as session:
-            members = dimensions.children(session, name, parent)
-            if not members and all(d.name != name for d in dimensions.list_dimensions(session)):
+            members = children(session, name, parent)
+            if not members and all(d.name != name for d in list_dimensions(session)):
                 raise Http404(_("The project has no dimension “%(name)s”.") % {"name": name})
         return self.page_of(members, DimensionMemberSerializer)

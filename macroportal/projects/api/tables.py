@@ -19,10 +19,12 @@ from macroportal.projects.access import get_project
 from macroportal.projects.api.variables import SCALAR
 from macroportal.projects.models import Role
 from macroportal.projects.tables import reading_table
-from macroportal.warehouse import browsing, catalog, sessions
-from macroportal.warehouse.browsing import Selection, Table
-from macroportal.warehouse.cells import Cell
-from macroportal.warehouse.sessions import Session
+from macroportal.warehouse.browsing import grid
+from macroportal.warehouse.browsing.cells import Cell
+from macroportal.warehouse.browsing.grid import GridQuery, Table
+from macroportal.warehouse.connection import sessions
+from macroportal.warehouse.connection.sessions import Session
+from macroportal.warehouse.tables import catalog
 from macroportal.web.endpoints import Endpoint, validated
 from macroportal.web.errors import at_field
 from macroportal.web.schema import errors
@@ -94,7 +96,7 @@ class TableDetail(Endpoint):
     @extend_schema(operation_id="get_table", responses={200: TableSerializer, **errors(404, 409)})
     def get(self, request: Request, slug: str, name: str) -> Response:
         with reading_table(get_project(request.user, slug), name) as (session, table):
-            total = browsing.count(session, table)
+            total = grid.count(session, table)
         described = {"name": name, "columns": table.columns, "row_count": total}
         return Response(TableSerializer(described).data)
 
@@ -129,7 +131,7 @@ class TableRows(TablePart):
         are in ISO form, and any other type is PostgreSQL's text for it.
         """
         project = get_project(request.user, slug)
-        selection = Selection(**validated(OrderSerializer, request.query_params))
+        selection = GridQuery(**validated(OrderSerializer, request.query_params))
         with reading_table(project, name) as (session, table):
             if selection.sort:
                 with at_field("sort"):
@@ -161,14 +163,14 @@ class _Rows:
 
     session: Session
     table: Table
-    selection: Selection
+    selection: GridQuery
 
     def count(self) -> int:
-        return browsing.count(self.session, self.table)
+        return grid.count(self.session, self.table)
 
     def __getitem__(self, span: slice) -> list[dict[str, Cell]]:
         limit = span.stop - span.start
-        rows = browsing.rows(self.session, self.table, self.selection, limit, span.start)
+        rows = grid.rows(self.session, self.table, self.selection, limit, span.start)
         names = [column.name for column in self.table.columns]
         return [dict(zip(names, map(_as_json, row), strict=True)) for row in rows]
 

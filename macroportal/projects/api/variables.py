@@ -9,7 +9,7 @@ from rest_framework.response import Response
 from macroportal.projects import services
 from macroportal.projects.access import get_project
 from macroportal.projects.models import Role
-from macroportal.warehouse.values import DIMENSION, ScalarType, Value
+from macroportal.warehouse.sql.values import DIMENSION, ScalarType, Value
 from macroportal.web.endpoints import Endpoint, validated
 from macroportal.web.errors import at_field
 from macroportal.web.schema import errors

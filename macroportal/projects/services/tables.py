@@ -3,9 +3,10 @@ from macroportal.projects import audit
 from macroportal.projects.access import Actor, require
 from macroportal.projects.models import Project, Role
 from macroportal.projects.tables import no_such_table
-from macroportal.warehouse import catalog, sessions
-from macroportal.warehouse.names import PROJECT_SCHEMA
-from macroportal.warehouse.workspace import Workspace
+from macroportal.warehouse.connection import sessions
+from macroportal.warehouse.sql.names import PROJECT_SCHEMA
+from macroportal.warehouse.tables import catalog
+from macroportal.warehouse.tables.workspace import Workspace
 
 
 def delete_table(user: Actor, project: Project, name: str) -> None:

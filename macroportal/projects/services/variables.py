@@ -6,7 +6,7 @@ from macroportal.messages import Invalid, Message
 from macroportal.projects import audit
 from macroportal.projects.access import Actor, require
 from macroportal.projects.models import Project, Role, Variable
-from macroportal.warehouse.values import Value
+from macroportal.warehouse.sql.values import Value
 
 
 @transaction.atomic

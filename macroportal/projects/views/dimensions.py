@@ -2,7 +2,8 @@ from django.http import Http404, HttpRequest, HttpResponse
 from django.shortcuts import render
 
 from macroportal.projects.access import get_project
-from macroportal.warehouse import dimensions, sessions
+from macroportal.warehouse.connection import sessions
+from macroportal.warehouse.dimensions.members import children, list_dimensions
 from macroportal.web.listing import page_of, search_text
 from macroportal.web.responses import is_htmx, render_page
 
@@ -12,7 +13,7 @@ BRANCH_SIZE = 200
 def dimension_list(request: HttpRequest, slug: str) -> HttpResponse:
     project = get_project(request.user, slug)
     with sessions.reading(project.database) as session:
-        found = dimensions.list_dimensions(session)
+        found = list_dimensions(session)
     wanted = search_text(request).casefold()
     page = page_of(request, [d for d in found if wanted in d.name.casefold()])
     context = {"project": project, "page": page}
@@ -24,11 +25,11 @@ def dimension_tree(request: HttpRequest, slug: str, name: str) -> HttpResponse:
     project = get_project(request.user, slug)
     parent = request.GET.get("parent")
     with sessions.reading(project.database) as session:
-        members = dimensions.children(session, name, parent)
+        members = children(session, name, parent)
         context = {"project": project, "name": name, "page": page_of(request, members, BRANCH_SIZE)}
         if is_htmx(request):
             return render(request, "projects/dimension_tree.html#branch", context)
-        dimension = next((d for d in dimensions.list_dimensions(session) if d.name == name), None)
+        dimension = next((d for d in list_dimensions(session) if d.name == name), None)
     if dimension is None:
         raise Http404
     return render_page(request, "projects/dimension_tree.html", {**context, "dimension": dimension})

@@ -14,14 +14,16 @@ from macroportal.projects import downloads, services
 from macroportal.projects.access import get_project
 from macroportal.projects.models import Role
 from macroportal.projects.tables import no_such_table, reading_table
-from macroportal.warehouse import browsing, catalog, sessions
-from macroportal.warehouse.browsing import Count, Selection, Table
-from macroportal.warehouse.catalog import Column
-from macroportal.warehouse.cells import Cell
-from macroportal.warehouse.column_types import NUMBERS
-from macroportal.warehouse.names import PROJECT_SCHEMA
-from macroportal.warehouse.sessions import Session
-from macroportal.warehouse.summaries import summaries
+from macroportal.warehouse.browsing import grid
+from macroportal.warehouse.browsing.cells import Cell
+from macroportal.warehouse.browsing.grid import Count, GridQuery, Table
+from macroportal.warehouse.browsing.summaries import summaries
+from macroportal.warehouse.connection import sessions
+from macroportal.warehouse.connection.sessions import Session
+from macroportal.warehouse.sql.names import PROJECT_SCHEMA
+from macroportal.warehouse.tables import catalog
+from macroportal.warehouse.tables.catalog import Column
+from macroportal.warehouse.tables.column_types import NUMBERS
 from macroportal.web.dialogs import Question, ask
 from macroportal.web.listing import page_of, search_text
 from macroportal.web.notation import standard
@@ -49,7 +51,7 @@ def table_list(request: HttpRequest, slug: str) -> HttpResponse:
     with sessions.reading(project.database) as session:
         tables = catalog.list_tables(session)
         page = page_of(request, [table for table in tables if wanted in table.name.casefold()])
-        counts = browsing.listed_counts(session, list(page))
+        counts = grid.listed_counts(session, list(page))
     context = {"project": project, "page": page, "rows": [(t, counts.get(t.name)) for t in page]}
     return render_page(request, "projects/table_list.html", context, "listing")
 
@@ -108,10 +110,10 @@ def table_delete(request: HttpRequest, slug: str, name: str) -> HttpResponse:
     return ask(request, question, delete, project=project)
 
 
-def _selection(request: HttpRequest, table: Table) -> Selection:
+def _selection(request: HttpRequest, table: Table) -> GridQuery:
     typed = {c.name: request.GET.get(FILTER_PREFIX + c.name, "") for c in table.columns}
     sort = request.GET.get("sort", "")
-    return Selection(
+    return GridQuery(
         sort=sort if sort in typed else "",
         descending="descending" in request.GET,
         filters={name: text for name, text in typed.items() if text.strip()},
@@ -119,7 +121,7 @@ def _selection(request: HttpRequest, table: Table) -> Selection:
     )
 
 
-def _heading(request: HttpRequest, column: Column, selection: Selection) -> Heading:
+def _heading(request: HttpRequest, column: Column, selection: GridQuery) -> Heading:
     order = ""
     if selection.sort == column.name:
         order = "descending" if selection.descending else "ascending"
@@ -137,20 +139,20 @@ def _heading(request: HttpRequest, column: Column, selection: Selection) -> Head
 
 
 def _grid(
-    request: HttpRequest, session: Session, table: Table, selection: Selection
+    request: HttpRequest, session: Session, table: Table, selection: GridQuery
 ) -> dict[str, Any]:
     typed = request.GET.get("page", "")
     number = max(int(typed), 1) if typed.isdecimal() and len(typed) < 12 else 1
     offset = (number - 1) * GRID_ROWS
-    rows = browsing.rows(session, table, selection, GRID_ROWS + 1, offset)
+    rows = grid.rows(session, table, selection, GRID_ROWS + 1, offset)
     has_next, rows = len(rows) > GRID_ROWS, rows[:GRID_ROWS]
     count: Count | None
     if not has_next and (rows or not offset):
         count = Count(offset + len(rows), exact=True)
     elif "exact" in request.GET:
-        count = Count(browsing.count(session, table, selection), exact=True)
+        count = Count(grid.count(session, table, selection), exact=True)
     else:
-        count = browsing.quick_count(session, table, selection)
+        count = grid.quick_count(session, table, selection)
     return {
         "rows": [_cells(table, row) for row in rows],
         "count": count,

@@ -11,7 +11,7 @@ from macroportal.projects.access import get_project
 from macroportal.projects.forms import ValueForm, VariableForm
 from macroportal.projects.models import Project, Role
 from macroportal.projects.variable_rows import variable_row
-from macroportal.warehouse.values import UNTYPED
+from macroportal.warehouse.sql.values import UNTYPED
 from macroportal.web.dialogs import Question, ask
 from macroportal.web.errors import at_field
 from macroportal.web.listing import page_of, search_text

@@ -7,7 +7,7 @@ from django import forms
 from django.utils.translation import gettext_lazy as _
 
 from macroportal.messages import Invalid, Message
-from macroportal.warehouse.values import Value
+from macroportal.warehouse.sql.values import Value
 from runs.models import Schedule
 from runs.services import cron
 from runs.views.schedules import presets

@@ -3,14 +3,14 @@
 from collections.abc import Iterator
 
 from macroportal.messages import FieldPath, Invalid, Message, Problem
-from macroportal.warehouse.placeholders import escaped
-from macroportal.warehouse.values import Value
+from macroportal.warehouse.sql.placeholders import escaped
+from macroportal.warehouse.sql.values import Value
 from runs.models import Call, Run
 from workflows.definition.bindings import InputBinding
 from workflows.definition.calling import MacroCall
 from workflows.definition.document import Document
 from workflows.definition.fields import Given, Key, Model, field, texts
-from workflows.definition.ports import Kind
+from workflows.definition.ports import PortKind
 from workflows.definition.validation import validate
 
 
@@ -29,7 +29,7 @@ class TrialInputs(Model):
         for port in macro.inputs:
             binding = self.inputs.get(port.name)
             if binding is None and port.required and port.default is None:
-                key = "table" if port.kind is Kind.TABLE else "value"
+                key = "table" if port.kind is PortKind.TABLE else "value"
                 yield ("inputs", port.name, key), Message("This is required.")
             elif (
                 binding and binding.value and not any(t.variables for _, t in texts(binding.value))

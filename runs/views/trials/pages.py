@@ -15,7 +15,7 @@ from runs.models import Call
 from runs.services.previews import latest_test_run
 from runs.services.starting import start_test
 from runs.views.trials.inputs import TrialInputs, of_call, of_test_run
-from workflows.definition.ports import Direction, Kind
+from workflows.definition.ports import Direction, PortKind
 from workflows.models import Workflow
 from workflows.services.finding import get_workflow
 from workflows.views.step_forms.bindings import Bindings
@@ -31,7 +31,7 @@ class TrialForm(DefinitionForm[TrialInputs]):
             port.name: binding
             for port in self._ports
             if (binding := first.inputs.get(port.name))
-            and (binding.table is None) == (port.kind is not Kind.TABLE)
+            and (binding.table is None) == (port.kind is not PortKind.TABLE)
         }
         posted = {key: request.POST.get(key, "") for key in request.POST}
         super().__init__(TrialInputs, dict(first) | {"inputs": fitting}, posted)

@@ -5,8 +5,8 @@ from enum import StrEnum
 from psycopg import sql
 
 from macroportal.messages import Invalid, Message, Problem
-from macroportal.warehouse.pieces import Piece
-from macroportal.warehouse.workspace import Workspace
+from macroportal.warehouse.tables.row_sets import RowSet
+from macroportal.warehouse.tables.workspace import Workspace
 from workflows.definition.context import StepContext
 from workflows.definition.fields import ColumnName, Expression, Model, NewColumn, field
 from workflows.steps.parts.literals import number_in
@@ -31,7 +31,7 @@ _CALLS = {
 }
 
 
-def applied(space: Workspace, function: Function, table: Piece, name: str | None) -> sql.Composed:
+def applied(space: Workspace, function: Function, table: RowSet, name: str | None) -> sql.Composed:
     """The function of a column, or with none the count of rows."""
     if name is None:
         return sql.SQL("count(*)").format()
@@ -58,7 +58,7 @@ class Aggregate(Model):
             raise Problem("Give either a column or an expression.")
         check_operand(self.function, self.column or self.expression, "column")
 
-    def cell(self, context: StepContext, table: Piece) -> sql.Composed:
+    def cell(self, context: StepContext, table: RowSet) -> sql.Composed:
         if self.expression:
             operand = sql.SQL("({})").format(context.render(self.expression))
             call = sql.SQL(_CALLS[self.function]).format(operand)

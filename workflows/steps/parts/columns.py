@@ -8,7 +8,7 @@ from typing import Any
 from psycopg import sql
 
 from macroportal.messages import Problem
-from macroportal.warehouse.pieces import Piece, comma
+from macroportal.warehouse.tables.row_sets import RowSet, comma
 from workflows.definition.bindings import Renaming
 from workflows.definition.fields import ColumnName, Model, field
 
@@ -65,7 +65,7 @@ def named(cell: sql.Composable, name: str) -> sql.Composed:
     return sql.SQL("{} as {}").format(cell, sql.Identifier(name))
 
 
-def chosen(table: Piece, columns: Sequence[Renaming], sort: Sequence[SortKey] = ()) -> Piece:
+def chosen(table: RowSet, columns: Sequence[Renaming], sort: Sequence[SortKey] = ()) -> RowSet:
     """These columns of a table under their new names; all of them if there is none."""
     pairs = table.picked([(column.source, column.target) for column in columns])
     relation = sql.SQL("(select {} from {}{}) chosen").format(
@@ -73,4 +73,4 @@ def chosen(table: Piece, columns: Sequence[Renaming], sort: Sequence[SortKey] = 
         table.relation,
         order_by(sort, dict.fromkeys(c.name for c in (*table.columns, *dict(pairs).values()))),
     )
-    return Piece(relation, tuple(new for _, new in pairs))
+    return RowSet(relation, tuple(new for _, new in pairs))

@@ -8,11 +8,11 @@ from typing import Any
 from psycopg import sql
 
 from macroportal.messages import Invalid, Message, Problem
-from macroportal.warehouse.blanks import is_filled
-from macroportal.warehouse.catalog import Column
-from macroportal.warehouse.column_types import TEXTS
-from macroportal.warehouse.pieces import Piece, comma
-from macroportal.warehouse.values import DIMENSION, Value
+from macroportal.warehouse.sql.blanks import is_filled
+from macroportal.warehouse.sql.values import DIMENSION, Value
+from macroportal.warehouse.tables.catalog import Column
+from macroportal.warehouse.tables.column_types import TEXTS
+from macroportal.warehouse.tables.row_sets import RowSet, comma
 from workflows.definition.context import StepContext
 from workflows.definition.fields import ColumnName, Expression, Given, Model, field
 from workflows.steps.parts.literals import compared_with, literal_for
@@ -72,7 +72,7 @@ class RowCondition(Model):
         if not takes_value and self.value is not None:
             raise Invalid([(("value",), Message("This test takes no single value."))])
 
-    def test(self, context: StepContext, table: Piece) -> sql.Composable:
+    def test(self, context: StepContext, table: RowSet) -> sql.Composable:
         given = self.values if self.value is None else [self.value]
         test = self._positive(context, table.column(self.column), [*map(context.evaluate, given)])
         # A row with NULL is not equal to North, though SQL's <> would leave it out.
@@ -144,7 +144,7 @@ def filter_field(of: str) -> Any:
 
 def predicate(
     context: StepContext,
-    table: Piece,
+    table: RowSet,
     where: Sequence[RowCondition],
     match: Match,
     expression: Expression | None = None,
@@ -160,6 +160,6 @@ def predicate(
     return sql.SQL(" and ").join(sql.SQL("({})").format(test) for test in tests)
 
 
-def narrowed(table: Piece, test: sql.Composable, alias: str) -> Piece:
+def narrowed(table: RowSet, test: sql.Composable, alias: str) -> RowSet:
     relation = sql.SQL("(select * from {} where {}) {}")
-    return Piece(relation.format(table.relation, test, sql.Identifier(alias)), table.columns)
+    return RowSet(relation.format(table.relation, test, sql.Identifier(alias)), table.columns)

@@ -5,10 +5,10 @@ from enum import StrEnum
 from psycopg import sql
 
 from macroportal.messages import Problem
-from macroportal.warehouse.blanks import is_filled, trimmed
-from macroportal.warehouse.catalog import Column
-from macroportal.warehouse.pieces import Piece
-from macroportal.warehouse.values import ScalarType
+from macroportal.warehouse.sql.blanks import is_filled, trimmed
+from macroportal.warehouse.sql.values import ScalarType
+from macroportal.warehouse.tables.catalog import Column
+from macroportal.warehouse.tables.row_sets import RowSet
 from workflows.definition.context import StepContext
 from workflows.definition.fields import ColumnName, Expression, Given, Model, field
 from workflows.steps.parts.literals import literal_for, number_in
@@ -73,7 +73,7 @@ class Formula(Model):
         elif seconds != 1:
             raise Problem("This operation needs either a second column or a value.")
 
-    def cell(self, context: StepContext, table: Piece) -> sql.Composable:
+    def cell(self, context: StepContext, table: RowSet) -> sql.Composable:
         if self.expression:
             return sql.SQL("({})").format(context.render(self.expression))
         value = self.value and context.evaluate(self.value)
@@ -105,7 +105,7 @@ class Formula(Model):
         )
 
 
-def column_of(context: StepContext, table: Piece, name: str, cell: sql.Composable) -> Column:
+def column_of(context: StepContext, table: RowSet, name: str, cell: sql.Composable) -> Column:
     """The column that a cell makes, which only the database can type."""
     found = context.space.value(sql.SQL("select {} from {} limit 0").format(cell, table.relation))
     return Column(name, found.type, found.type)

@@ -5,11 +5,11 @@ import re
 from psycopg import sql
 
 from macroportal.messages import Problem
-from macroportal.warehouse.catalog import Column
-from macroportal.warehouse.column_types import FITTING, FLOATS, NUMBERS, TIMESTAMPS, spoken
-from macroportal.warehouse.pieces import Piece
-from macroportal.warehouse.values import ScalarType, Value
-from macroportal.warehouse.workspace import Workspace
+from macroportal.warehouse.sql.values import ScalarType, Value
+from macroportal.warehouse.tables.catalog import Column
+from macroportal.warehouse.tables.column_types import FITTING, FLOATS, NUMBERS, TIMESTAMPS, spoken
+from macroportal.warehouse.tables.row_sets import RowSet
+from macroportal.warehouse.tables.workspace import Workspace
 
 _DAY = r"\d{4}-\d\d-\d\d"
 
@@ -38,7 +38,7 @@ def compared_with(column: Column, value: Value) -> sql.Composable:
     return column.identifier + sql.SQL("::date" if by_day else "")
 
 
-def number_in(space: Workspace, table: Piece, column: Column) -> sql.Composable:
+def number_in(space: Workspace, table: RowSet, column: Column) -> sql.Composable:
     """A column to do exact arithmetic with."""
     # A column that a file left empty was imported as text.
     if column.type == "text" and not table.has_values(space, column):

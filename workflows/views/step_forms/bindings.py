@@ -7,11 +7,11 @@ from django.utils.translation import gettext as _
 
 from macroportal.messages import FieldPath
 from macroportal.projects.forms import VALUE_TYPES
-from macroportal.warehouse.values import ScalarType
+from macroportal.warehouse.sql.values import ScalarType
 from macroportal.web.controls import Control, Group, Rows, Slot, Tick
 from macroportal.web.errors import translated
 from workflows.definition.bindings import mismatches
-from workflows.definition.ports import Direction, Kind, Port
+from workflows.definition.ports import Direction, Port, PortKind
 from workflows.models import KINDS
 from workflows.views.step_forms.definitions import DefinitionForm
 from workflows.views.step_forms.values import TypedValue
@@ -24,7 +24,7 @@ class PortBinding(Group):
         super().__init__(group.slot, group.parts)
         self.port = port
         self.port_kind = KINDS[port.kind]
-        self.port_type = VALUE_TYPES[port.value_type] if port.kind is Kind.SCALAR else ""
+        self.port_type = VALUE_TYPES[port.value_type] if port.kind is PortKind.SCALAR else ""
         for part in self.children:
             part.help = ""
         value = self.parts.get("value")
@@ -97,6 +97,6 @@ class Bindings(Control):
 
 def _keys(port: Port, to_variables: bool) -> list[str]:
     if port.direction is Direction.INPUT:
-        return ["table", "filter", "columns"] if port.kind is Kind.TABLE else ["value"]
-    variable = ["variable"] if to_variables and port.kind is not Kind.TABLE else []
+        return ["table", "filter", "columns"] if port.kind is PortKind.TABLE else ["value"]
+    variable = ["variable"] if to_variables and port.kind is not PortKind.TABLE else []
     return [*variable, "table", "mode", "tag"]

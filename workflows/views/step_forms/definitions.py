@@ -7,7 +7,7 @@ from django.utils.translation import gettext as _
 from pydantic import BaseModel
 
 from macroportal.messages import Invalid
-from macroportal.warehouse.values import Value
+from macroportal.warehouse.sql.values import Value
 from macroportal.web.controls import Control, Group, Line, Lines, Slot
 from macroportal.web.model_forms import M, ModelForm
 from workflows.definition import fields

@@ -4,9 +4,9 @@ from collections.abc import Collection, Sequence
 
 from psycopg import sql
 
-from macroportal.warehouse.values import Value
+from macroportal.warehouse.sql.values import Value
 from workflows.definition.bindings import InputBinding
-from workflows.definition.ports import Direction, Kind, Port
+from workflows.definition.ports import Direction, Port, PortKind
 from workflows.views.step_forms.suggestions import Suggestions
 
 
@@ -18,13 +18,13 @@ def starting_inputs(
     A table is filtered on the driver columns that it has too and that the macro takes as scalars.
     """
     inputs = [port for port in ports if port.direction is Direction.INPUT]
-    keys = [p.name for p in inputs if p.kind is Kind.SCALAR and p.name in driver_columns]
+    keys = [p.name for p in inputs if p.kind is PortKind.SCALAR and p.name in driver_columns]
     found: dict[str, dict[str, object]] = {}
     for port in inputs:
-        if port.kind is Kind.TABLE and port.name in known.tables:
+        if port.kind is PortKind.TABLE and port.name in known.tables:
             shared = [key for key in keys if key in known.tables[port.name]]
             tests = [f"{sql.Identifier(key).as_string()} = {{{key}}}" for key in shared]
             found[port.name] = {"table": port.name, "filter": " and ".join(tests) or None}
-        elif port.kind is not Kind.TABLE and port.name in (*driver_columns, *known.variables):
+        elif port.kind is not PortKind.TABLE and port.name in (*driver_columns, *known.variables):
             found[port.name] = {"value": Value.from_json(f"{{{port.name}}}")}
     return {name: InputBinding.model_validate(binding) for name, binding in found.items()}

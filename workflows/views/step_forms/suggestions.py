@@ -6,10 +6,12 @@ from itertools import islice
 
 from macroportal.projects.documents import Documents
 from macroportal.projects.models import Project
-from macroportal.warehouse import catalog, dimensions, sessions
-from macroportal.warehouse.placeholders import escaped
+from macroportal.warehouse.connection import sessions
+from macroportal.warehouse.dimensions.members import list_dimensions
+from macroportal.warehouse.sql.placeholders import escaped
+from macroportal.warehouse.tables import catalog
 from workflows.definition.document import Document
-from workflows.definition.ports import Kind
+from workflows.definition.ports import PortKind
 from workflows.definition.step import Step
 
 MAX_DOCUMENTS = 500
@@ -34,14 +36,18 @@ def suggestions(
     """For a step that comes after `earlier` in a document, or with none for the project itself."""
     with sessions.reading(project.database) as session:
         tables = {escaped(name): c for name, c in catalog.columns_by_table(session).items()}
-        dimension_names = [escaped(found.name) for found in dimensions.list_dimensions(session)]
+        dimension_names = [escaped(found.name) for found in list_dimensions(session)]
     variables = {*project.variables.values_list("name", flat=True)}
     if document:
         variables |= document.variables.keys()
     if document and document.is_macro:
-        tables = {str(p.name): list(p.declared) for p in document.inputs if p.kind is Kind.TABLE}
-        tables |= {str(p.name): list(p.declared) for p in document.outputs if p.kind is Kind.TABLE}
-        variables |= {port.name for port in document.inputs if port.kind is not Kind.TABLE}
+        tables = {
+            str(p.name): list(p.declared) for p in document.inputs if p.kind is PortKind.TABLE
+        }
+        tables |= {
+            str(p.name): list(p.declared) for p in document.outputs if p.kind is PortKind.TABLE
+        }
+        variables |= {port.name for port in document.inputs if port.kind is not PortKind.TABLE}
     for step in earlier:
         tables = {name: [] for name in step.writes} | tables
         variables |= step.variables_set

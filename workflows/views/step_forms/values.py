@@ -6,8 +6,8 @@ from django.utils.translation import gettext as _
 
 from macroportal.messages import Problem
 from macroportal.projects.forms import VALUE_TYPES
-from macroportal.warehouse.placeholders import names_in
-from macroportal.warehouse.values import UNTYPED, ScalarType, Value
+from macroportal.warehouse.sql.placeholders import names_in
+from macroportal.warehouse.sql.values import UNTYPED, ScalarType, Value
 from macroportal.web.controls import ABSENT, Line, Slot
 from macroportal.web.errors import translated
 from macroportal.web.notation import typed_value

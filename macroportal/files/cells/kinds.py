@@ -1,0 +1,41 @@
+"""What a cell looks like, before its column's type is known."""
+
+import enum
+import re
+
+from macroportal.files.cells.dates import looks_like_date
+from macroportal.files.cells.numbers import MARKS, read_number
+
+_PLACEHOLDER = re.compile(
+    r"[-–—?.]+|n[/.]?[adc]\.?|null|none|nan|-?inf(inity)?|\\n"
+    r"|#(n/a|div/0!|[a-z_]+[!?])|#+"
+)
+
+
+class CellKind(enum.IntEnum):
+    BLANK = enum.auto()
+    PLACEHOLDER = enum.auto()  # N/A and the like, which say nothing of the column's type.
+    NUMBER = enum.auto()
+    CODE = enum.auto()
+    DATE = enum.auto()
+    BOOLEAN = enum.auto()
+    TEXT = enum.auto()
+
+
+VALUES = (CellKind.NUMBER, CellKind.CODE, CellKind.DATE)
+
+
+def kind_of(text: str) -> CellKind:
+    word = text.strip().lower()
+    if not word:
+        return CellKind.BLANK
+    if word in ("true", "false", "vrai", "faux"):
+        return CellKind.BOOLEAN
+    if _PLACEHOLDER.fullmatch(word):
+        return CellKind.PLACEHOLDER
+    if not re.search("[-−–—0-9]", word):
+        return CellKind.TEXT
+    for mark in MARKS:
+        if number := read_number(text, mark):
+            return CellKind.CODE if number[1].code else CellKind.NUMBER
+    return CellKind.DATE if re.search("[0-9]", word) and looks_like_date(text) else CellKind.TEXT

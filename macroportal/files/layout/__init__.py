@@ -1,0 +1,1 @@
+"""Where a file's table lies, between its titles and its footer."""

@@ -1,0 +1,186 @@
+"""Reading the rows of a workbook's sheet."""
+
+import zipfile
+import zlib
+from collections.abc import Iterator, Sequence
+from datetime import timedelta
+from decimal import Decimal
+from itertools import islice
+from typing import BinaryIO
+from xml.etree.ElementTree import ParseError
+
+from python_calamine import (
+    CalamineError,
+    CalamineSheet,
+    CalamineWorkbook,
+    CellError,
+    SheetTypeEnum,
+    SheetVisibleEnum,
+)
+
+from macroportal.files import limits
+from macroportal.files.cells.kinds import VALUES, kind_of
+from macroportal.files.cells.rows import NUMBER_CELL, Batches, Findings
+from macroportal.files.layout.headers import HEAD_ROWS, is_figure
+from macroportal.files.reading.xlsx_package import Package, check_extent
+from macroportal.messages import Message, Problem
+
+_ZIP, _OLE = b"PK\x03\x04", b"\xd0\xcf\x11\xe0"
+_DAMAGED = (
+    *(CalamineError, zipfile.BadZipFile, zlib.error, ParseError),
+    *(KeyError, EOFError, ValueError, RuntimeError),
+)
+
+
+def is_workbook(file: BinaryIO) -> bool:
+    """By content, since many programs save delimited text under the name .xls."""
+    return _signature(file) in (_ZIP, _OLE)
+
+
+def _signature(file: BinaryIO) -> bytes:
+    file.seek(0)
+    return file.read(4)
+
+
+def read_sheet(file: BinaryIO, filename: str, findings: Findings) -> Batches:
+    try:
+        package = Package(file) if _signature(file) == _ZIP else None
+        if package:
+            findings.text_columns = package.text_columns()
+        else:
+            limits.check_unpacked_size(file.seek(0, 2))
+        file.seek(0)
+        with CalamineWorkbook.from_filelike(file) as workbook:
+            sheet = _choose_sheet(workbook, package, findings)
+        if package:
+            findings.sum_lines = package.sum_lines(sheet.name)
+    except _DAMAGED:
+        raise Problem(
+            "“%(file)s” cannot be read as a workbook. It may be damaged or protected by a "
+            "password: open it and save it again as .xlsx or CSV.",
+            file=filename,
+        ) from None
+    # Only delimited text is ever guarded against formulas.
+    findings.settings = findings.settings.model_copy(update={"sheet": sheet.name, "raw": True})
+    return _batches(sheet, package.long_decimals(sheet.name) if package else iter(()), findings)
+
+
+def _choose_sheet(
+    workbook: CalamineWorkbook, package: Package | None, findings: Findings
+) -> CalamineSheet:
+    worksheets = [s for s in workbook.sheets_metadata if s.typ == SheetTypeEnum.WorkSheet]
+    findings.sheets = [s.name for s in worksheets]
+    listed = ", ".join(findings.sheets)
+    if wanted := findings.settings.sheet:
+        names = [n for n in findings.sheets if n == wanted] or [
+            n for n in findings.sheets if n.strip().casefold() == wanted.strip().casefold()
+        ]
+        if not names:
+            raise Problem(
+                "The workbook has no sheet “%(sheet)s”. Choose one of these (sheet): %(sheets)s.",
+                sheet=wanted,
+                sheets=listed,
+            )
+    else:
+        names = [s.name for s in worksheets if s.visible == SheetVisibleEnum.Visible]
+    found: list[tuple[CalamineSheet, str | None]] = []
+    for name in names:
+        uncomputed = package.check_sheet(name) if package else None
+        sheet = workbook.get_sheet_by_name(name, load_merged_cells=False)
+        if sheet.end:
+            check_extent(name, sheet.end[0] + 1, sheet.end[1] + 1)
+            found.append((sheet, uncomputed))
+        if sum(_is_table(sheet) for sheet, _ in found) > 1:
+            break
+    if not found:
+        raise Problem("The file holds no rows. Check that it is the right one.")
+    size = max((s.height * s.width for s, _ in found if _is_table(s)), default=0)
+    holding = [(s, cell) for s, cell in found if _is_table(s) or (size and _is_list(s, size))]
+    (sheet, uncomputed), *others = holding or found
+    if others:
+        findings.problems.append(
+            Message("Several sheets hold data. Choose one (sheet): %(sheets)s.", sheets=listed)
+        )
+    elif not wanted and len(worksheets) > 1:
+        findings.notes.append(Message("Only sheet “%(sheet)s” was read.", sheet=sheet.name))
+    if uncomputed:
+        findings.problems.append(
+            Message(
+                "The formula in cell %(cell)s has no saved result. "
+                "Open the workbook in a spreadsheet program, recalculate it and save it again.",
+                cell=uncomputed,
+            )
+        )
+    return sheet
+
+
+def _is_table(sheet: CalamineSheet) -> bool:
+    return sheet.height > 1 and sheet.width > 1
+
+
+def _is_list(sheet: CalamineSheet, table_cells: int) -> bool:
+    """Whether a single column or row is data: it holds values, or is no smaller than the table."""
+    texts = (_text(cell) for row in sheet.iter_rows() for cell in row)
+    cells = list(islice(filter(str.strip, texts), max(table_cells, HEAD_ROWS)))
+    if len(cells) >= table_cells:
+        return True
+    values = [cell for cell in cells if kind_of(cell) in VALUES]
+    # A cover may well have one date or year.
+    return 2 * len(values) >= len(cells) and (len(values) > 1 or any(map(is_figure, values)))
+
+
+def _batches(
+    sheet: CalamineSheet, long_decimals: Iterator[tuple[int, int, str]], findings: Findings
+) -> Batches:
+    # Rows come from the top of the sheet, but columns only from the first that is used.
+    first = findings.settings.header_row or 1
+    every_row: Iterator[Sequence[object]] = sheet.iter_rows(preserve_errors=True)
+    source = islice(every_row, first - 1, None)
+    left, exact = sheet.start[1] if sheet.start else 0, next(long_decimals, None)
+    error_noted = False
+    while cells := list(islice(source, HEAD_ROWS)):
+        rows = [[_text(cell) for cell in row] for row in cells]
+        while exact and exact[0] < first + len(rows):
+            line, column, digits = exact
+            if line >= first:
+                rows[line - first][column - left] = NUMBER_CELL + digits
+            exact = next(long_decimals, None)
+        for line, (row, originals) in enumerate(zip(rows, cells, strict=True), first):
+            if max(map(len, row), default=0) > limits.MAX_CELL_CHARACTERS:
+                raise limits.cell_too_long(line)
+            if "\0" in "".join(row):
+                raise Problem("Line %(line)s holds a NUL character. Remove it.", line=line)
+            if not error_noted and CellError in map(type, originals):
+                error_noted = True
+                findings.notes.append(
+                    Message(
+                        "Some cells hold an error such as #N/A, first on line %(line)s.", line=line
+                    )
+                )
+        yield range(first, first + len(rows)), rows
+        first += len(rows)
+
+
+def _text(cell: object) -> str:
+    if isinstance(cell, str):
+        return cell
+    if isinstance(cell, bool):
+        return "true" if cell else "false"
+    if isinstance(cell, int | float):
+        return _number(cell)
+    if isinstance(cell, CellError):
+        return cell.value
+    if isinstance(cell, timedelta):
+        minutes, rest = divmod(abs(cell), timedelta(minutes=1))
+        sign = "-" if cell < timedelta(0) else ""
+        return f"{sign}{minutes // 60:02}:{minutes % 60:02}:{str(rest)[5:]}"
+    return str(cell)
+
+
+def _number(value: float) -> str:
+    if abs(value) < 2**53 and value == int(value):
+        return f"{NUMBER_CELL}{int(value)}"
+    # A formula leaves binary noise past the 15 digits that Excel shows: 0.1 + 0.2 is 0.3 there.
+    short = f"{value:.13g}"
+    number = Decimal(short if short == f"{value:.15g}" else repr(value))
+    return f"{NUMBER_CELL}{number:f}" if number.is_finite() else "#NUM!"

@@ -1,0 +1,1 @@
+"""The totals and subtotals among a file's rows."""

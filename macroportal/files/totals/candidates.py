@@ -1,0 +1,71 @@
+"""The rows that may be totals, by their look and before any adding up."""
+
+import re
+from collections import deque
+from collections.abc import Collection, Iterator
+from dataclasses import dataclass, field
+
+from macroportal.files.cells.kinds import CellKind, kind_of
+from macroportal.files.cells.spool import Cells, decode
+
+# A total may be followed by a few lines, such as the report's date.
+LAST_ROWS = 5
+_MOST_UNLABELLED = 20_000
+
+_WORD = r"\b(?:grand |sous-|sub-?)?(?:total|totals|totaux|sum|somme)\b"
+_LABEL = re.compile(rf"\A\W*{_WORD}|{_WORD}\W*\Z", re.IGNORECASE)
+
+
+@dataclass(frozen=True, order=True)
+class Candidate:
+    """A row that looks like a total. It may be one, or be a supplier of that name."""
+
+    line: int
+    # How many rows it is from the end, itself included.
+    from_end: int
+    # It says that it is a total, by a word or by a formula.
+    labelled: bool = field(default=True, compare=False)
+
+
+def footer_height(table: list[Cells]) -> int:
+    """How many rows could go as a footer: the last one with figures, and the few under it."""
+    columns = (cells.spool.last_cells(cells.position, LAST_ROWS) for cells in table)
+    for from_end, row in enumerate(reversed(list(zip(*columns, strict=True))), 1):
+        if CellKind.NUMBER in map(kind_of, row):
+            return from_end
+    return LAST_ROWS
+
+
+def labelled_rows(cells: Cells) -> Iterator[Candidate]:
+    left = cells.spool.rows
+    for lines, chunk in cells.spool.chunks(cells.position):
+        # Nearly every chunk has none of the words, and is passed over whole.
+        if any(map(chunk.lower().__contains__, (b"tota", b"sum", b"somme"))):
+            texts = decode(chunk).split("\0")
+            labels = set(filter(_LABEL.search, set(texts)))
+            yield from (Candidate(lines[n], left - n) for n, t in enumerate(texts) if t in labels)
+        left -= len(lines)
+
+
+def rows_on(wanted: Collection[int], cells: Cells) -> Iterator[Candidate]:
+    left = cells.spool.rows
+    for lines, _ in cells.spool.chunks(cells.position) if wanted else ():
+        yield from (Candidate(line, left - n) for n, line in enumerate(lines) if line in wanted)
+        left -= len(lines)
+
+
+def unlabelled_rows(keys: list[Cells], footer: int) -> list[Candidate]:
+    """The rows that are blank in all these columns, provided that the footer starts with one.
+    Of more than a report has subtotals, only the last."""
+    if not keys or footer > (left := keys[0].spool.rows):
+        return []
+    if any(cells.spool.last_cells(cells.position, footer)[0].strip() for cells in keys):
+        return []
+    found: deque[tuple[int, int]] = deque(maxlen=_MOST_UNLABELLED)
+    for chunks in zip(*(cells.spool.chunks(cells.position) for cells in keys), strict=True):
+        lines = chunks[0][0]
+        rows = map(b"".join, zip(*(chunk.split(b"\0") for _, chunk in chunks), strict=True))
+        found.extend((lines[n], left - n) for n, row in enumerate(rows) if not row.strip())
+        left -= len(lines)
+    kept = found if len(found) < _MOST_UNLABELLED else [found[-1]]
+    return [Candidate(line, from_end, labelled=False) for line, from_end in kept]

@@ -1,0 +1,60 @@
+"""How a column's cells become values that PostgreSQL reads."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import lru_cache
+
+from macroportal.files.cells.kinds import CellKind, kind_of
+from macroportal.files.cells.rows import shown
+from macroportal.files.cells.spool import Cells, decode, encode
+from macroportal.files.options import ScalarType
+from macroportal.messages import Message, Problem
+
+
+@dataclass(frozen=True)
+class Conversion:
+    type: ScalarType
+    sql_type: str
+    convert: Callable[[bytes], bytes]  # From a chunk to a chunk, in which empty means NULL.
+
+
+def cell_by_cell(read: Callable[[str], str | None]) -> Callable[[bytes], bytes]:
+    """Convert each distinct cell once. Every cell must have passed `require` first."""
+
+    @lru_cache(maxsize=4_096)
+    def converted(cell: bytes) -> bytes:
+        if not (text := decode(cell)).strip():
+            return b""
+        if (value := read(text)) is None:
+            raise ValueError(f"Unchecked cell: {text!r}")
+        return encode(value)
+
+    return lambda chunk: b"\0".join(map(converted, chunk.split(b"\0")))
+
+
+def require(cells: Cells, read: Callable[[str], object], expected: Message) -> None:
+    """Report the first cell that cannot be read."""
+    if bad := cells.first(lambda text: read(text) is None):
+        line, value = bad
+        raise Problem(
+            "Line %(line)s, column “%(column)s”: “%(value)s” is not %(expected)s. %(advice)s",
+            line=line,
+            column=cells.name,
+            value=shown(value),
+            expected=expected,
+            advice=_advice(value, line == cells.spool.last_line()),
+        )
+
+
+def _advice(value: str, last: bool) -> Message:
+    if kind_of(value) == CellKind.PLACEHOLDER:
+        return Message(
+            "Correct it, list it as a missing value (missing), "
+            "or set the column's type to string (types)."
+        )
+    if last and kind_of(value) == CellKind.TEXT:
+        return Message(
+            "Correct it, leave out this last row (footer_rows), "
+            "or set the column's type to string (types)."
+        )
+    return Message("Correct it, or set the column's type to string (types).")

@@ -1,0 +1,86 @@
+"""What all the cells of a column look like."""
+
+from collections import Counter
+from dataclasses import dataclass, field
+from functools import lru_cache
+from typing import NamedTuple
+
+from macroportal.files.cells.kinds import CellKind, kind_of
+from macroportal.files.cells.numbers import MARKS, Spelling, read_number
+from macroportal.files.cells.spool import Cells, decode
+from macroportal.files.options import DecimalMark
+
+# Up to this share of a column, cells of another kind are mistakes to report; past it, it is text.
+STRAY_SHARE = 0.25
+# Past this many texts a column is either text or refused, whatever the rest holds.
+_ENOUGH_TEXTS = 10_000
+
+# A cell's shape has 9 for each non-zero digit. Millions of numbers have a few hundred shapes.
+_TO_SHAPE = bytes.maketrans(b"12345678", b"99999999")
+
+
+class Form(NamedTuple):
+    """What a shape tells: its kind, and its spelling under each decimal mark that reads it."""
+
+    kind: CellKind
+    spellings: tuple[tuple[DecimalMark, Spelling], ...] = ()
+    padded: bool = False
+
+
+@dataclass
+class Profile:
+    kinds: Counter[CellKind] = field(default_factory=Counter)
+    forms: Counter[Form] = field(default_factory=Counter)  # Each one seen; the counts are partial.
+
+    def count(self, *kinds: CellKind) -> int:
+        return sum(self.kinds[kind] for kind in kinds)
+
+    def spellings(self, mark: DecimalMark) -> set[Spelling]:
+        return {s for form in self.forms for m, s in form.spellings if m == mark}
+
+    def prevailing(self) -> CellKind:
+        """The kind of nearly every cell that says something, or else text."""
+        telling = self.kinds.total() - self.count(CellKind.BLANK, CellKind.PLACEHOLDER)
+        # One 007 makes codes of whole numbers, but among amounts it is a mistake.
+        amounts = any(
+            form.kind == CellKind.NUMBER and all(s.fractional for _, s in form.spellings)
+            for form in self.forms
+        )
+        if self.count(CellKind.CODE) and self.count(CellKind.NUMBER) and not amounts:
+            return CellKind.CODE
+        for kind in (CellKind.NUMBER, CellKind.DATE, CellKind.BOOLEAN):
+            if telling and telling - self.count(kind) <= STRAY_SHARE * telling:
+                return kind
+        return CellKind.TEXT
+
+
+def profile(cells: Cells, *, may_be_text: bool) -> Profile:
+    """Look at every cell, unless enough of them are text for the rest not to matter."""
+    found = Profile()
+    for chunk in cells.chunks():
+        shapes = chunk.translate(_TO_SHAPE).split(b"\0")
+        forms = {s: _remembered_form(s) if len(s) < 50 else _form(s) for s in set(shapes)}
+        kinds = {form.kind for form in forms.values()}
+        # Counting is slow, and only tells something where kinds are mixed or forms are new.
+        if len(kinds) == 1 and all(form in found.forms for form in forms.values()):
+            found.kinds[kinds.pop()] += len(shapes)
+        else:
+            for shape, count in Counter(shapes).items():
+                found.forms[forms[shape]] += count
+                found.kinds[forms[shape].kind] += count
+        if may_be_text and found.count(CellKind.TEXT) > _ENOUGH_TEXTS:
+            break
+    return found
+
+
+def _form(shape: bytes) -> Form:
+    text = decode(shape)
+    kind = kind_of(text)
+    padded = text != text.strip()
+    if kind not in (CellKind.NUMBER, CellKind.CODE):
+        return Form(kind, padded=padded)
+    readings = ((mark, read_number(text, mark)) for mark in MARKS)
+    return Form(kind, tuple((mark, number[1]) for mark, number in readings if number), padded)
+
+
+_remembered_form = lru_cache(maxsize=50_000)(_form)

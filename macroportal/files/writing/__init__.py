@@ -1,0 +1,1 @@
+"""From a table to delimited text or a workbook."""

@@ -1,0 +1,214 @@
+"""Writing a table as an Excel workbook, a row at a time."""
+
+import math
+import re
+import tempfile
+from collections.abc import Iterable
+from contextlib import suppress
+from datetime import datetime, time, timedelta
+from decimal import Decimal
+from functools import cache
+from itertools import count
+from typing import Any, BinaryIO
+from urllib.parse import quote
+
+import psycopg
+import xlsxwriter
+from psycopg import sql
+
+from macroportal.files import limits
+from macroportal.files.options import ExportOptions
+from macroportal.files.reading.xlsx_package import ALL_DIGITS_PROPERTY, TEXT_COLUMN_PROPERTY
+from macroportal.files.writing.columns import Column, Family, prepare_export
+from macroportal.messages import Problem
+
+_EPOCH = datetime(1899, 12, 30)
+# Excel counts a 29 February 1900, so programs disagree about the days before it.
+_FIRST_DAY = datetime(1900, 3, 1)
+_DATE_FORMATS = {"date": "yyyy-mm-dd", "timestamp": "yyyy-mm-dd hh:mm:ss", "time": "hh:mm:ss"}
+_NAME_LENGTH = 31
+_EXCEL_DIGITS = 15
+# Of a longer decimal, Excel keeps the whole part and the cents.
+_MOST_WHOLE_DIGITS = _EXCEL_DIGITS - 2
+
+
+def write_workbook(
+    cursor: psycopg.Cursor[Any], table: sql.Identifier, file: BinaryIO, options: ExportOptions
+) -> int:
+    """Write the table and return its number of rows. Nothing is written if it is refused."""
+    columns = prepare_export(cursor, table)
+    key = _sheet_key(columns, options)
+    values = _sheet_values(cursor, table, key)
+    default = options.sheet or "Data"
+    titles = [(value or "(blank)") if options.sheet_per else default for value in values]
+    statement = sql.SQL("COPY (SELECT {}, {} FROM {}) TO STDOUT").format(
+        key, sql.SQL(", ").join(column.value for column in columns), table
+    )
+    with tempfile.TemporaryDirectory() as folder:
+        book = _Book(file, folder, columns)
+        names = sheet_names(titles or [default])
+        sheets = dict(zip(values, [book.add_sheet(name) for name in names], strict=False))
+        heights = dict.fromkeys(values, 0)
+        with cursor.copy(statement) as copy:
+            for value, *cells in copy.rows():
+                if value not in heights or heights[value] + 1 >= limits.EXCEL_ROWS:
+                    raise Problem("The table changed during the export. Export it again.")
+                heights[value] += 1
+                book.write_row(sheets[value], heights[value], cells)
+        book.close()
+    return sum(heights.values())
+
+
+def _sheet_key(columns: list[Column], options: ExportOptions) -> sql.Composable:
+    if not options.sheet_per:
+        return sql.SQL("NULL::text")
+    for column in columns:
+        if column.name == options.sheet_per:
+            template = "trim_scale({})::text" if column.family == "decimal" else "{}::text"
+            return sql.SQL(template).format(column.value)
+    raise Problem(
+        "The table has no column “%(column)s” to make sheets from (sheet_per). "
+        "Its columns are: %(columns)s.",
+        column=options.sheet_per,
+        columns=", ".join(column.name for column in columns),
+    )
+
+
+def _sheet_values(
+    cursor: psycopg.Cursor[Any], table: sql.Identifier, key: sql.Composable
+) -> list[str | None]:
+    """The value behind each sheet, in order, once it is known that the rows will fit."""
+    query = sql.SQL("SELECT {}, count(*) FROM {} GROUP BY 1 ORDER BY 1 LIMIT {}")
+    found = cursor.execute(
+        query.format(key, table, limits.MAX_SHEETS + 1), prepare=False
+    ).fetchall()
+    if len(found) > limits.MAX_SHEETS:
+        raise Problem(
+            "The workbook would have more than %(limit)s sheets. "
+            "Choose a column with fewer values (sheet_per).",
+            limit=limits.MAX_SHEETS,
+        )
+    if (rows := max((rows for _, rows in found), default=0)) >= limits.EXCEL_ROWS:
+        raise Problem(
+            "A sheet would have %(rows)s rows, and Excel holds %(limit)s below the header. "
+            "Export as CSV, or make one sheet per value of a column (sheet_per).",
+            rows=rows,
+            limit=limits.EXCEL_ROWS - 1,
+        )
+    values = [value for value, _ in found]
+    if all(value is None or re.fullmatch(r"-?[0-9]+(\.[0-9]+)?", value) for value in values):
+        values.sort(key=lambda value: Decimal(value or "Infinity"))
+    return values
+
+
+def sheet_names(titles: Iterable[str]) -> list[str]:
+    """Names that Excel accepts: short, without its reserved characters, distinct in any case."""
+    taken, names = {"history"}, []
+    for title in titles:
+        legal = re.sub(r"[\[\]:*?/\\\x00-\x1f\ufffe\uffff]|_(?=x[0-9A-Fa-f]{4}_)", "-", title)
+        for number in count(1):
+            suffix = f" ({number})" if number > 1 else ""
+            units = legal.encode("utf-16-le")[: 2 * (_NAME_LENGTH - len(suffix))]
+            name = (units.decode("utf-16-le", "ignore").strip("' ") or "-") + suffix
+            if name.casefold() not in taken:
+                break
+        taken.add(name.casefold())
+        names.append(name)
+    return names
+
+
+class _Double(float):
+    """XlsxWriter formats a number to 16 digits, and a double can need 17."""
+
+    def __format__(self, specification: str) -> str:
+        return repr(self).removesuffix(".0").upper()
+
+
+class _LongDecimal(float):
+    """Such as a quotient. As text it would be left out of Excel's sums, so it goes as a number,
+    with all its digits for `Package.long_decimals` to find."""
+
+    def __init__(self, text: str) -> None:
+        self._text = text
+
+    def __format__(self, specification: str) -> str:
+        return f"{self._text}0"
+
+
+def _as_number(text: str, family: Family) -> tuple[float, str] | None:
+    """The cell's number and format, or None if Excel would show another value."""
+    if family == "float":
+        return (_Double(text), "General") if math.isfinite(float(text)) else None
+    if family in ("integer", "decimal"):
+        whole, _, fraction = text.lstrip("-").partition(".")
+        digits = (whole + fraction).strip("0")
+        if not whole.isdigit() or len(text) > 300:
+            return None
+        if len(digits) > _EXCEL_DIGITS:
+            return (_LongDecimal(text), "General") if len(whole) <= _MOST_WHOLE_DIGITS else None
+        # Division pads its results with zeros.
+        places = len(fraction) if len(fraction) <= 6 else len(fraction.rstrip("0"))
+        return _Double(text), ("0." + "0" * min(places, 30)).rstrip(".")
+    if family in _DATE_FORMATS:
+        with suppress(ValueError):
+            if family == "time":
+                moment = datetime.combine(_EPOCH, time.fromisoformat(text))
+            elif (moment := datetime.fromisoformat(text)) < _FIRST_DAY or text.endswith("BC"):
+                return None
+            if moment.microsecond % 1000 == 0:
+                return _Double((moment - _EPOCH) / timedelta(days=1)), _DATE_FORMATS[family]
+    return None
+
+
+class _Book:
+    def __init__(self, file: BinaryIO, folder: str, columns: list[Column]) -> None:
+        self._columns = columns
+        self._workbook = workbook = xlsxwriter.Workbook(
+            file, {"constant_memory": True, "tmpdir": folder, "use_zip64": True}
+        )
+        self._format = cache(lambda pattern: workbook.add_format({"num_format": pattern}))
+        self._heading = workbook.add_format({"bold": True, "bottom": 1, "num_format": "@"})
+        workbook.set_custom_property(ALL_DIGITS_PROPERTY, True)
+        for number, column in enumerate(columns, 1):
+            if column.family == "text":
+                # Percent-encoded, since XML and Excel each escape some characters their own way.
+                name = quote(column.name).replace("_", "%5F")
+                workbook.set_custom_property(f"{TEXT_COLUMN_PROPERTY} {number}", name)
+
+    def add_sheet(self, name: str) -> Any:
+        sheet = self._workbook.add_worksheet(name)
+        sheet.freeze_panes(1, 0)
+        for position, column in enumerate(self._columns):
+            narrowest = 20 if column.family in ("text", "timestamp", "timestamptz") else 16
+            sheet.set_column(position, position, max(narrowest, len(column.name) + 2))
+            self._write_text(sheet, 0, position, column.name, self._heading)
+        return sheet
+
+    def write_row(self, sheet: Any, row: int, cells: list[str | None]) -> None:
+        for position, (column, text) in enumerate(zip(self._columns, cells, strict=True)):
+            if not text:
+                continue
+            if column.family == "boolean":
+                sheet.write_boolean(row, position, text == "true")
+            elif number := _as_number(text, column.family):
+                sheet.write_number(row, position, number[0], self._format(number[1]))
+            else:
+                self._write_text(sheet, row, position, text, None)
+
+    def _write_text(self, sheet: Any, row: int, position: int, text: str, style: Any) -> None:
+        if len(text.encode("utf-16-le")) > 2 * limits.EXCEL_CELL_CHARACTERS:
+            raise Problem(
+                "Row %(row)s of column “%(column)s” has more than the %(limit)s characters that "
+                "an Excel cell holds. Shorten it, or export as CSV.",
+                row=row,
+                column=self._columns[position].name,
+                limit=limits.EXCEL_CELL_CHARACTERS,
+            )
+        if text.startswith("<r>") and text.endswith("</r>"):
+            # XlsxWriter would take such a text for its own markup, and copy it unescaped.
+            sheet.write_rich_string(row, position, text[0], text[1], text[2:])
+        else:
+            sheet.write_string(row, position, text, style)
+
+    def close(self) -> None:
+        self._workbook.close()

@@ -1,0 +1,1 @@
+"""A table as the grid and the API show it."""

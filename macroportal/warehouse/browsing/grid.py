@@ -1,0 +1,222 @@
+"""Looking at a project's table: pages of rows, sorted and filtered, and counts."""
+
+from collections.abc import Callable, Mapping
+from contextlib import suppress
+from dataclasses import dataclass, field
+
+import psycopg
+from psycopg import errors, sql
+
+from macroportal.messages import Conflict, Invalid, Message, Problem
+from macroportal.warehouse.browsing.cells import Cell, as_text, comparable, read_cell
+from macroportal.warehouse.browsing.typed_filters import typed_test
+from macroportal.warehouse.connection.sessions import Session
+from macroportal.warehouse.sql.names import PROJECT_SCHEMA
+from macroportal.warehouse.tables import catalog
+from macroportal.warehouse.tables.catalog import Column, TableEntry
+
+# Sizes in PostgreSQL's 8 kB blocks. Past the first, a page makes do with a sample of the second.
+EXACT_BLOCKS = 1500
+SAMPLE_BLOCKS = 200
+LISTED_EXACT_BLOCKS = 100
+
+
+@dataclass(frozen=True, slots=True)
+class Table:
+    name: str
+    columns: list[Column]
+    is_view: bool
+    # None where the rows are kept elsewhere, as for a view or a partitioned table.
+    blocks: int | None
+    estimated_rows: int | None
+
+    @property
+    def identifier(self) -> sql.Identifier:
+        return sql.Identifier(PROJECT_SCHEMA, self.name)
+
+    @property
+    def is_large(self) -> bool:
+        return (self.blocks or 0) > EXACT_BLOCKS
+
+    @property
+    def whole(self) -> sql.Composed:
+        """For FROM, under the name `t`."""
+        return sql.SQL("{} t").format(self.identifier)
+
+    @property
+    def sample(self) -> sql.Composed:
+        percent = min(100 * SAMPLE_BLOCKS / (self.blocks or 1), 100)
+        return sql.SQL("{} tablesample system ({}) repeatable (0)").format(self.whole, percent)
+
+    def column(self, name: str) -> Column:
+        for column in self.columns:
+            if column.name == name:
+                return column
+        raise Problem(
+            "The table “%(table)s” has no column “%(name)s”.", table=self.name, name=name[:200]
+        )
+
+
+@dataclass(frozen=True, slots=True)
+class GridQuery:
+    sort: str = ""
+    descending: bool = False
+    # By column name: `text`, `=text`, `<>text`, `>1`, `1..9`, and `=` or `<>` alone for NULL.
+    filters: Mapping[str, str] = field(default_factory=dict)
+    # Rewrites a number, date or boolean in a filter from the reader's notation to ours.
+    standard: Callable[[str], str] = str
+
+
+@dataclass(frozen=True, slots=True)
+class Count:
+    rows: int
+    exact: bool
+
+
+def open_table(session: Session, name: str, *, seconds: int = 120) -> Table | None:
+    """The table, which then keeps its columns until the transaction ends.
+
+    Each later statement of the transaction may take `seconds`; 0 is no limit.
+    """
+    if catalog.columns(session, PROJECT_SCHEMA, name) is None:
+        return None
+    identifier = sql.Identifier(PROJECT_SCHEMA, name)
+    try:
+        [(is_view, blocks, estimate)] = session.execute(
+            sql.SQL("set local statement_timeout = {}").format(seconds * 1000),
+            # A large scan would otherwise start wherever the last one stopped.
+            "set local synchronize_seqscans = off; set local lock_timeout = '10s'",
+            sql.SQL("select from {} limit 0").format(identifier),
+            sql.SQL(
+                """select relkind = 'v',
+                    case when relkind in ('r', 'm') then pg_relation_size(oid) / 8192 end,
+                    (reltuples / nullif(relpages, 0) * (pg_relation_size(oid) / 8192))::bigint
+                from pg_class where oid = {}::regclass"""
+            ).format(identifier.as_string()),
+        )
+    except errors.UndefinedTable:
+        return None
+    except errors.LockNotAvailable:
+        raise Conflict(
+            "A run is writing the table “%(name)s”. Try again when it has ended.", name=name
+        ) from None
+    columns = catalog.columns(session, PROJECT_SCHEMA, name) or []
+    return Table(name, columns, is_view, blocks, estimate if (estimate or 0) > 0 else None)
+
+
+def rows(
+    session: Session, table: Table, selection: GridQuery, limit: int, offset: int
+) -> list[list[Cell]]:
+    """A page of rows. While the table stays as it is, pages neither repeat nor miss a row."""
+    source: sql.Composable = table.identifier
+    condition = _condition(table, selection)
+    prefix = order = sql.Composed([])
+    # Parallel scans, and plans chosen for one limit, would each give rows in another order.
+    settings = ["max_parallel_workers_per_gather = 0"]
+    if table.is_view:
+        prefix = sql.SQL("with viewed as materialized (table {})").format(source)
+        source = sql.SQL("viewed")
+    elif selection.sort:
+        settings = []
+        if table.is_large:
+            condition = _within_reach(table, selection, condition, offset + limit)
+    else:
+        settings += ["enable_indexscan = off", "enable_indexonlyscan = off"]
+    if selection.sort:
+        order = sql.SQL("order by {} {} nulls last, {}").format(
+            comparable(table.column(selection.sort)),
+            sql.SQL("desc" if selection.descending else "asc"),
+            sql.SQL("row_number() over ()" if table.is_view else "t.tableoid, t.ctid"),
+        )
+    # The casts stand outside, so that they cost one page of rows and not the whole table.
+    query = sql.SQL(
+        "{} select {} from (select * from {} t where {} {} limit {} offset {}) t"
+    ).format(
+        prefix,
+        sql.SQL(", ").join(map(as_text, table.columns)),
+        source,
+        condition,
+        order,
+        limit,
+        offset,
+    )
+    found = session.execute(*(f"set local {setting}" for setting in settings), query).fetchall()
+    session.execute("reset max_parallel_workers_per_gather")
+    types = [column.base_type for column in table.columns]
+    return [list(map(read_cell, types, row)) for row in found]
+
+
+def count(session: Session, table: Table, selection: GridQuery | None = None) -> int:
+    return _count(session, table.whole, _condition(table, selection or GridQuery()))
+
+
+def quick_count(session: Session, table: Table, selection: GridQuery) -> Count | None:
+    """Exact for a small table, estimated for a large one, and None where neither is quick."""
+    if table.blocks is None:
+        return None
+    if not table.is_large:
+        return Count(count(session, table, selection), exact=True)
+    if table.estimated_rows and not selection.filters:
+        return _estimate(table.estimated_rows)
+    sampled = _count(session, table.sample, _condition(table, selection))
+    # A handful of hits in a sample says little about the whole.
+    return _estimate(sampled * table.blocks // SAMPLE_BLOCKS) if sampled >= 30 else None
+
+
+def listed_counts(session: Session, entries: list[TableEntry]) -> dict[str, Count]:
+    """Row counts for a list, without waiting for a writer. The transaction is of no use after."""
+    counts = {e.name: _estimate(e.estimated_rows) for e in entries if e.estimated_rows}
+    parts = [
+        sql.SQL(
+            "select {}, (select count(*) from {}) where pg_relation_size({}) <= {} * 8192"
+        ).format(entry.name, table, table.as_string(), LISTED_EXACT_BLOCKS)
+        for entry in entries
+        if not entry.is_view
+        for table in [sql.Identifier(PROJECT_SCHEMA, entry.name)]
+    ]
+    if parts:
+        with suppress(psycopg.Error):
+            found = session.execute(
+                "set local lock_timeout = '30ms'; set local statement_timeout = '1s'",
+                "set local max_parallel_workers_per_gather = 0",
+                sql.SQL(" union all ").join(parts),
+            )
+            counts |= {name: Count(total, exact=True) for name, total in found}
+    return counts
+
+
+def _within_reach(
+    table: Table, selection: GridQuery, condition: sql.Composable, wanted: int
+) -> sql.Composed:
+    """Spare the sort those rows that come after `wanted` rows of a sample: none can be needed."""
+    value = comparable(table.column(selection.sort))
+    direction, sign = ("desc", ">=") if selection.descending else ("asc", "<=")
+    bound = sql.SQL("(select {0} from {1} where {2} order by 1 {3} nulls last limit 1 offset {4})")
+    return sql.SQL("{0} and ({1} is null or {2} {3} {1})").format(
+        condition,
+        bound.format(value, table.sample, condition, sql.SQL(direction), wanted),
+        value,
+        sql.SQL(sign),
+    )
+
+
+def _count(session: Session, source: sql.Composable, condition: sql.Composable) -> int:
+    return int(
+        session.scalar(sql.SQL("select count(*) from {} where {}").format(source, condition))
+    )
+
+
+def _estimate(total: int) -> Count:
+    """Two significant figures, so that it does not look exact."""
+    return Count(round(total, 2 - len(str(total))), exact=False)
+
+
+def _condition(table: Table, selection: GridQuery) -> sql.Composable:
+    tests: list[sql.Composable] = [sql.SQL("true")]
+    for name, text in selection.filters.items():
+        try:
+            tests.append(typed_test(table.column(name), text.strip(), selection.standard))
+        except Problem as problem:
+            said = Message("Filter on “%(name)s”: %(reason)s", name=name, reason=problem.message)
+            raise Invalid([((name,), said)]) from None
+    return sql.SQL(" and ").join(tests)

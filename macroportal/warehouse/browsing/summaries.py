@@ -1,0 +1,63 @@
+"""The figures that describe each column of a table."""
+
+from dataclasses import dataclass
+from decimal import Decimal
+
+from psycopg import sql
+
+from macroportal.warehouse.browsing.cells import ORDERED_TYPES, Cell, comparable, read_cell
+from macroportal.warehouse.browsing.grid import Table
+from macroportal.warehouse.connection.sessions import Session
+from macroportal.warehouse.tables.catalog import Column
+from macroportal.warehouse.tables.column_types import FLOATS, NUMBERS
+
+
+@dataclass(frozen=True, slots=True)
+class Summary:
+    column: Column
+    rows: int
+    filled: int
+    distinct: int
+    least: Cell
+    greatest: Cell
+    total: Decimal | None
+
+    @property
+    def empty(self) -> int:
+        return self.rows - self.filled
+
+
+def summaries(session: Session, table: Table, *, sampled: bool) -> list[Summary]:
+    """One for each column. A sample gives no totals, which could pass for the table's."""
+
+    def figures(column: Column) -> sql.Composed:
+        adds_up = column.base_type in NUMBERS and not sampled
+        value = comparable(column)
+        # By way of text, since a sum of floats is rounded and depends on the order of the rows.
+        addend = sql.SQL("{}::text::numeric" if column.base_type in FLOATS else "{}")
+        return sql.SQL(
+            "array[count({0})::text, count(distinct {0} {1})::text, min({0})::text, "
+            "max({0})::text, {2}::text]"
+        ).format(
+            value,
+            sql.SQL("" if column.base_type in ORDERED_TYPES else 'collate "C"'),
+            sql.SQL("sum({})").format(addend.format(value)) if adds_up else sql.NULL,
+        )
+
+    source = table.sample if sampled else table.whole
+    selected = sql.SQL(", ").join([sql.SQL("count(*)"), *map(figures, table.columns)])
+    [(total_rows, *found)] = session.execute(sql.SQL("select {} from {}").format(selected, source))
+    return [
+        Summary(
+            column,
+            total_rows,
+            int(filled),
+            int(distinct),
+            read_cell(column.base_type, least),
+            read_cell(column.base_type, greatest),
+            None if total is None else Decimal(total),
+        )
+        for column, (filled, distinct, least, greatest, total) in zip(
+            table.columns, found, strict=True
+        )
+    ]

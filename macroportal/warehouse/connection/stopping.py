@@ -1,0 +1,35 @@
+"""Stop and time limits: reasons to end work early, which reach all the work nested inside it."""
+
+import time
+
+
+class Interrupted(Exception):
+    """The work was ended from outside. This is not its failure, so no step may go on past it."""
+
+
+class StopSignal:
+    def __init__(self, parent: "StopSignal | None" = None, seconds: float | None = None) -> None:
+        self.parent = parent
+        self._deadline = None if seconds is None else time.monotonic() + seconds
+        self._is_set = False
+
+    def set(self) -> None:
+        self._is_set = True
+
+    @property
+    def timed_out(self) -> bool:
+        return self._deadline is not None and time.monotonic() >= self._deadline
+
+    @property
+    def is_set(self) -> bool:
+        return self._is_set or self.timed_out or (self.parent is not None and self.parent.is_set)
+
+    def check(self) -> None:
+        if self.is_set:
+            raise Interrupted
+
+    def sleep(self, seconds: float) -> None:
+        end = time.monotonic() + seconds
+        while (left := end - time.monotonic()) > 0:
+            self.check()
+            time.sleep(min(left, 0.05))

@@ -1,0 +1,1 @@
+"""Named hierarchies of members."""

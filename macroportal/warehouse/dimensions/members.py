@@ -1,0 +1,72 @@
+"""Reading dimensions: named hierarchies of members, kept in the project's database."""
+
+from dataclasses import dataclass
+
+from psycopg import sql
+
+from macroportal.messages import Problem
+from macroportal.warehouse.connection.sessions import Session
+from macroportal.warehouse.sql.names import PRIVATE_SCHEMA
+from macroportal.warehouse.sql.values import Value
+
+MEMBERS = sql.Identifier(PRIVATE_SCHEMA, "members")
+
+
+@dataclass(frozen=True, slots=True)
+class Dimension:
+    name: str
+    member_count: int
+    levels: int
+
+
+@dataclass(frozen=True, slots=True)
+class Member:
+    member: str
+    parent: str | None
+    # 0 for a root.
+    depth: int
+    is_leaf: bool
+    # From the root down to the member itself.
+    path: list[str]
+
+
+def list_dimensions(session: Session) -> list[Dimension]:
+    rows = session.execute(
+        """select name, count(member), coalesce(max(depth) + 1, 0)
+        from macroportal.dimensions left join macroportal.members on dimension = name
+        group by name order by name"""
+    )
+    return [Dimension(*row) for row in rows]
+
+
+def children(session: Session, dimension: str, parent: str | None) -> list[Member]:
+    under = sql.SQL("is null") if parent is None else sql.SQL("= {}").format(parent)
+    query = sql.SQL("{} and parent {} order by member").format(_all(MEMBERS, dimension), under)
+    return [Member(*row) for row in session.execute(query)]
+
+
+def members_query(session: Session, value: Value, members: sql.Identifier) -> sql.Composed:
+    """The query for `Geography`, or for `Geography:Europe` and all below it. NULL selects none."""
+    if value.text is None:
+        return _all(members, None)
+    dimension, colon, member = value.text.partition(":")
+    query = _all(members, dimension)
+    known, has_member = session.execute(
+        sql.SQL(
+            "select exists (select from macroportal.dimensions where name = {}), "
+            "exists ({} and member = {})"
+        ).format(dimension, query, member)
+    ).fetchall()[0]
+    if not known:
+        raise Problem("The project has no dimension “%(name)s”. Load it first.", name=dimension)
+    if colon and not has_member:
+        raise Problem(
+            "The dimension “%(name)s” has no member “%(member)s”.", name=dimension, member=member
+        )
+    return sql.SQL("{} and {} = any (path)").format(query, member) if colon else query
+
+
+def _all(members: sql.Identifier, dimension: str | None) -> sql.Composed:
+    return sql.SQL(
+        "select member, parent, depth, is_leaf, path from {} where dimension = {}"
+    ).format(members, dimension)

@@ -1,0 +1,1 @@
+"""Names, values and `{variables}` in SQL. Nothing here reaches a database."""

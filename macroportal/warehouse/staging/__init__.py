@@ -1,0 +1,1 @@
+"""The copies of its sources that a fan-out's calls read."""

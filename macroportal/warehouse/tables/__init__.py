@@ -1,0 +1,1 @@
+"""Making, changing and publishing tables, in the project or in a call's scratch schema."""

@@ -1,0 +1,95 @@
+"""Tables and columns, as PostgreSQL's catalog lists them."""
+
+from collections.abc import Collection
+from dataclasses import dataclass
+
+from psycopg import sql
+
+from macroportal.warehouse.connection.sessions import Session
+from macroportal.warehouse.sql.names import MAX_NAME_BYTES, PROJECT_SCHEMA
+
+READABLE = sql.SQL("relkind in ('r', 'p', 'v', 'm')")
+
+
+@dataclass(frozen=True, slots=True)
+class Column:
+    name: str
+    # As it was declared, such as numeric(10,2).
+    type: str
+    # Without length or scale, so that a cast to it cuts and rounds nothing.
+    base_type: str
+
+    @property
+    def identifier(self) -> sql.Identifier:
+        return sql.Identifier(self.name)
+
+
+@dataclass(frozen=True, slots=True)
+class TableEntry:
+    name: str
+    is_view: bool
+    # None until PostgreSQL has analysed the table.
+    estimated_rows: int | None
+    column_count: int
+
+
+def list_tables(session: Session, schema: str = PROJECT_SCHEMA) -> list[TableEntry]:
+    query = sql.SQL(
+        """select relname::text, relkind = 'v', nullif(reltuples, -1)::bigint, relnatts
+        from pg_class where relnamespace = to_regnamespace({}) and {}
+        order by relname::text collate "default" """
+    ).format(sql.Identifier(schema).as_string(), READABLE)
+    return [TableEntry(*row) for row in session.execute(query)]
+
+
+def columns(session: Session, schema: str, name: str) -> list[Column] | None:
+    """The columns of a table or view in their order, or None where there is no such table."""
+    if "\0" in name or len(name.encode(errors="replace")) > MAX_NAME_BYTES or not name:
+        return None
+    rows = session.execute(
+        sql.SQL(
+            """select attname::text, format_type(atttypid, atttypmod), format_type(atttypid, -1)
+            from pg_class c
+            left join pg_attribute on attrelid = c.oid and attnum > 0 and not attisdropped
+            where c.oid = to_regclass({}) and {} order by attnum"""
+        ).format(sql.Identifier(schema, name).as_string(), READABLE)
+    ).fetchall()
+    return [Column(*row) for row in rows if row[0] is not None] if rows else None
+
+
+def columns_by_table(session: Session) -> dict[str, list[str]]:
+    """The column names of all the project's tables, for pickers and completion."""
+    query = sql.SQL(
+        """select relname::text, array_agg(attname::text order by attnum)
+        from pg_class c join pg_attribute on attrelid = c.oid and attnum > 0 and not attisdropped
+        where relnamespace = to_regnamespace({}) and {} group by 1 order by 1"""
+    ).format(PROJECT_SCHEMA, READABLE)
+    return dict(session.execute(query).fetchall())
+
+
+def tables_being_written(session: Session) -> list[str]:
+    """The project's tables that this transaction has changed, whatever SQL changed them."""
+    query = sql.SQL(
+        """select distinct relname::text from pg_locks join pg_class c on c.oid = relation
+        where pid = pg_backend_pid() and mode in ('RowExclusiveLock', 'AccessExclusiveLock')
+        and relnamespace = to_regnamespace({}) and {} order by 1"""
+    ).format(PROJECT_SCHEMA, READABLE)
+    return [name for (name,) in session.execute(query)]
+
+
+def snapshot(session: Session, names: Collection[str]) -> list[str]:
+    """Begin the open transaction again, which must have written nothing, so that it sees these
+    tables as of one moment.
+
+    Returns the names that exist. The locks come first: a table that was replaced after the
+    snapshot was taken would read as empty.
+    """
+    query = sql.SQL(
+        "select relname::text, relkind from pg_class where relnamespace = to_regnamespace({}) "
+        "and relname = any ({}::text[]) and {} order by 1"
+    ).format(PROJECT_SCHEMA, list(names), READABLE)
+    found = session.execute(query).fetchall()
+    lockable = [sql.Identifier(PROJECT_SCHEMA, name) for name, kind in found if kind != "m"]
+    lock = sql.SQL("lock table {} in access share mode").format(sql.SQL(", ").join(lockable))
+    session.execute("commit; begin isolation level repeatable read", *([lock] if lockable else []))
+    return [name for name, _ in found]

@@ -1,0 +1,52 @@
+"""Locks on a project's tables, taken so that writers neither race nor hold up readers."""
+
+import random
+from collections.abc import Iterable
+from itertools import count
+
+from psycopg import errors, sql
+
+from macroportal.warehouse.connection.sessions import Session
+from macroportal.warehouse.sql.names import PROJECT_SCHEMA
+
+SHORT_WAIT = "100ms"
+# Past PostgreSQL's deadlock_timeout, so that two writers who each read the other's target are
+# found out, and one of them runs again.
+LONG_WAIT = "1300ms"
+SHORT_WAITS_PER_LONG = 10
+
+
+def reserve(session: Session, names: Iterable[str]) -> list[str]:
+    """Wait for other writers of these names, in one order for all. Returns the names in use."""
+    ordered = sorted(set(names))
+    session.execute(
+        sql.SQL(
+            "select pg_advisory_xact_lock(hashtextextended(n, 0)) from unnest({}::text[]) n"
+        ).format(ordered),
+        sql.SQL(
+            "select n from unnest({}::text[]) n "
+            "where to_regclass(format('%I.%I', {}, n)) is not null"
+        ).format(ordered, PROJECT_SCHEMA),
+    )
+    return [name for (name,) in session.cursor]
+
+
+def exclude_readers(session: Session, names: list[str]) -> None:
+    """Wait in short tries, since a waiting writer blocks every reader that comes after it."""
+    if not names:
+        return
+    tables = sql.SQL(", ").join(sql.Identifier(PROJECT_SCHEMA, name) for name in names)
+    for attempt in count(1):
+        wait = SHORT_WAIT if attempt % SHORT_WAITS_PER_LONG else LONG_WAIT
+        try:
+            session.execute(
+                "savepoint locking",
+                sql.SQL("set local lock_timeout = {}").format(wait),
+                sql.SQL("lock table {} in access exclusive mode").format(tables),
+                "reset lock_timeout; release locking",
+            )
+        except errors.LockNotAvailable:
+            session.execute("rollback to locking; release locking")
+            session.stop.sleep(random.uniform(0.02, 0.15))
+        else:
+            return

@@ -1,0 +1,199 @@
+"""The schema of one call, which lives and dies inside the call's transaction."""
+
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager
+from itertools import pairwise
+from uuid import UUID
+
+from psycopg import sql
+
+from macroportal.messages import Problem
+from macroportal.warehouse.sql.names import PROJECT_SCHEMA, checked_name, spare_name
+from macroportal.warehouse.sql.values import ScalarType
+from macroportal.warehouse.tables.row_sets import RowSet, comma
+from macroportal.warehouse.tables.workspace import Workspace
+
+_FIRST_USER_OID = 16384
+_CLOCK = "extract(epoch from clock_timestamp())"
+_MEASURE = f"(select count(*) from {{}}), {_CLOCK}"
+
+
+class Scratch(Workspace):
+    role = "macro"
+
+    def __init__(self, caller: Workspace, run_id: UUID) -> None:
+        super().__init__(caller.session, f"macrorun_{run_id.hex}")
+        self.caller = caller
+        self.spare_schema = self.schema
+        self.members = caller.members
+        # The names in use, which saves asking for as long as only this class makes tables.
+        self._names: set[str] | None = set()
+        self._scripted = False
+        # The last table made, with its row count, until any other SQL runs.
+        self._made: tuple[str, int] | None = None
+
+    def copy_in(self, name: str, reader: Workspace, query: sql.Composable) -> None:
+        """Bring in a table input. `reader` runs the query, with the caller's rights."""
+        table = self.table(name)
+        reader.create_table(table, query)
+        self.session.defer(self.taking_over(table))
+        self._note(name)
+
+    def view_in(self, name: str, reader: Workspace, query: sql.Composable, *, sliced: bool) -> None:
+        """Bring in an input that no step modifies, from rows that nobody changes."""
+        # The barrier keeps a step's conditions off the other calls' rows, where they might fail.
+        # It also hides the statistics from the planner, so a whole table goes without.
+        statement = sql.SQL(
+            "create view {0} with (security_barrier = {3}) as {1}; grant select on {0} to {2}"
+        ).format(self.table(name), query, self.session.database.role(self.role), sliced)
+        if sliced:
+            reader.run(statement)
+        else:
+            self.session.defer(reader.wrapped("run", statement))
+        self._note(name)
+
+    def create_empty(self, name: str, declared: Mapping[str, ScalarType | None]) -> None:
+        cells = (
+            sql.SQL("null::{} as {}").format(
+                sql.SQL((scalar_type or ScalarType.STRING).sql_type), sql.Identifier(column)
+            )
+            for column, scalar_type in declared.items()
+        )
+        self.replace_table(name, sql.SQL("select {} where false").format(comma(cells)))
+
+    def create_from_chain(self, chain: list[tuple[str, sql.SQL]]) -> list[tuple[int, float]]:
+        """Make the last name's table, with the earlier ones as WITH queries. Returns the rows and
+        the seconds of each."""
+        *earlier, (name, query) = chain
+        defined = (
+            sql.SQL("{} as materialized ({})").format(sql.Identifier(n), q) for n, q in earlier
+        )
+        # Counting a WITH query's rows is what evaluates it, and arguments are evaluated in order.
+        measured = comma(sql.SQL(_MEASURE).format(sql.Identifier(n)) for n, _ in earlier)
+        [said] = self.texts(
+            sql.SQL(
+                f"select concat_ws(' ', current_setting('macroportal.chain'), {_MEASURE})"
+            ).format(self.table(name)),
+            sql.SQL(
+                "create table {} as with {} select * from (select * from ({}) q offset 0) q where "
+                "(select set_config('macroportal.chain', concat_ws(' ', {}, {}), true)) is not null"
+            ).format(self.table(name), comma(defined), query, sql.SQL(_CLOCK), measured),
+        )
+        numbers = (said or "").split()
+        if len(numbers) != 2 * len(chain) + 1:
+            raise Problem("The steps cannot run as one.")
+        rows, moments = list(map(int, numbers[1::2])), map(float, numbers[::2])
+        self.analyze(self.table(name), rows[-1])
+        self._note(name, rows[-1])
+        return [(n, end - start) for n, (start, end) in zip(rows, pairwise(moments), strict=True)]
+
+    @contextmanager
+    def sealed(self) -> Iterator[None]:
+        """Close the calling macro's schema to this one's steps: the two share a role."""
+        if not isinstance(self.caller, Scratch):
+            yield
+            return
+        parts = sql.Identifier(self.caller.schema), self.session.database.role(self.role)
+        self.session.defer(sql.SQL("revoke all on schema {} from {}").format(*parts))
+        yield
+        self.session.defer(sql.SQL("grant all on schema {} to {}").format(*parts))
+
+    def hand_over(self, name: str) -> RowSet | None:
+        """An output table, as bare rows that belong to the caller. None where there is none."""
+        columns = self.find(name)
+        if columns is None:
+            return None
+        # Whatever hangs on the table (a trigger, a view's query, a column of a scratch table's
+        # row type) would run with the caller's rights, or vanish with this schema, data and all.
+        suspect = self._scripted or any("." in column.type for column in columns)
+        if suspect and not self._is_bare(name):
+            source, name = name, spare_name()
+            self.create_table(self.table(name), sql.SQL("table {}").format(self.table(source)))
+            if not self._is_bare(name):
+                raise Problem(
+                    "The table “%(name)s” has a column of a type that the macro defined, which "
+                    "ends with the call. Cast it to a built-in type.",
+                    name=source,
+                )
+            columns = self.columns(name)
+        self.session.defer(self.caller.taking_over(self.table(name)))
+        return RowSet(self.table(name), tuple(columns), movable=(self.schema, name))
+
+    def _is_bare(self, name: str) -> bool:
+        query = sql.SQL(
+            """select relkind = 'r' and relpersistence = 'p' and not relrowsecurity
+                and not relforcerowsecurity and relacl is null and reloptions is null
+                and not exists (select from pg_attribute
+                    where attrelid = c.oid and attnum > 0 and (attnotnull or attacl is not null))
+                and not exists (select from pg_depend
+                    where refclassid = 'pg_class'::regclass and refobjid = c.oid
+                    and not (classid = 'pg_type'::regclass and objid = reltype)
+                    and not (classid = 'pg_class'::regclass and objid = reltoastrelid))
+                and not exists (select from pg_depend
+                    where classid = 'pg_class'::regclass and objid = c.oid
+                    and refclassid <> 'pg_namespace'::regclass and refobjid >= {}
+                    and (pg_identify_object(refclassid, refobjid, 0)).schema is distinct from {})
+            from pg_class c where oid = {}::regclass"""
+        ).format(_FIRST_USER_OID, PROJECT_SCHEMA, self.table(name).as_string())
+        return bool(self.session.scalar(query))
+
+    def run_script(self, script: sql.Composable) -> int:
+        self._names, self._scripted = None, True
+        return self.run(script)
+
+    def rolled_back(self) -> None:
+        super().rolled_back()
+        self._names = self._made = None
+
+    def reserve(self, names: Iterable[str]) -> list[str]:
+        checked = list(map(checked_name, names))
+        if self._names is None:
+            return [name for name in checked if self.find(name) is not None]
+        return [name for name in checked if name in self._names]
+
+    def exclude_readers(self, names: list[str]) -> None:
+        """No other session can see this schema."""
+
+    def replace_table(self, name: str, query: sql.Composable) -> int:
+        if self.reserve([name]):
+            return super().replace_table(name, query)
+        rows = self.create_table(self.table(name), query)
+        self._note(name, rows)
+        return rows
+
+    def move_in(self, schema: str, spare: str, name: str, *, replacing: bool) -> None:
+        super().move_in(schema, spare, name, replacing=replacing)
+        self._note(name)
+
+    def drop_table(self, name: str, *, missing_ok: bool = False) -> None:
+        super().drop_table(name, missing_ok=missing_ok)
+        self._names = None
+
+    def wrapped(self, function: str, *statements: sql.Composable) -> sql.Composed:
+        self._made = None
+        return super().wrapped(function, *statements)
+
+    def row_count(self, table: RowSet) -> int:
+        """Of a table that `hand_over` gave."""
+        if self._made and table.movable == (self.schema, self._made[0]):
+            return self._made[1]
+        return int(self.session.scalar(sql.SQL("select count(*) from {}").format(table.relation)))
+
+    def _note(self, name: str, rows: int | None = None) -> None:
+        self._made = None if rows is None else (name, rows)
+        if self._names is not None:
+            self._names.add(name)
+
+
+@contextmanager
+def scratch_schema(caller: Workspace, run_id: UUID) -> Iterator[Scratch]:
+    """Needs an open transaction: after an error, its rollback is what removes the schema."""
+    scratch, database = Scratch(caller, run_id), caller.session.database
+    schema = sql.Identifier(scratch.schema)
+    caller.session.defer(
+        sql.SQL("create schema {0}; grant all on schema {0} to {1}, {2}").format(
+            schema, database.role("flow"), database.role("macro")
+        )
+    )
+    yield scratch
+    caller.session.defer(sql.SQL("drop schema {} cascade").format(schema))

@@ -1,0 +1,87 @@
+"""Bringing a call's table inputs into its scratch schema."""
+
+from psycopg import sql
+
+from macroportal.messages import Problem
+from macroportal.warehouse.sql.placeholders import Variables
+from macroportal.warehouse.sql.templates import SqlTemplate
+from macroportal.warehouse.sql.values import ScalarType
+from macroportal.warehouse.tables.column_types import cast
+from macroportal.warehouse.tables.row_sets import RowSet, comma, conform
+from macroportal.warehouse.tables.scratch import Scratch
+from macroportal.warehouse.tables.workspace import Workspace
+from runs.engine.call.binding import BoundCall
+from workflows.definition.bindings import Selection
+from workflows.definition.document import Document
+from workflows.definition.fields import Script
+from workflows.definition.ports import Port
+
+# Words in SQL that a view or a WITH query would not serve as a table does.
+NEED_A_TABLE = {
+    *("insert", "update", "delete", "merge", "share", "tablesample"),
+    *(
+        "ctid",
+        "xmin",
+        "tableoid",
+        "regclass",
+        "to_regclass",
+        "information_schema",
+        "pg_tables",
+        "pg_class",
+    ),
+}
+
+
+class Sources:
+    """Reads each table input from the caller's own tables, into a copy."""
+
+    def __init__(self, caller: Workspace) -> None:
+        self.caller = caller
+
+    def bring_in(self, scratch: Scratch, port: Port, call: BoundCall) -> None:
+        table = call.source(port.name)
+        if table is not None:
+            self._bring_in(scratch, port, call, table)
+        elif port.required:
+            raise Problem("It is required, and no table is bound to it.")
+        else:
+            scratch.create_empty(port.name, port.declared)
+
+    def _bring_in(self, scratch: Scratch, port: Port, call: BoundCall, table: str) -> None:
+        source = RowSet.of_table(self.caller, table)
+        query = select(source, call.step.inputs[port.name], call.scope, self.caller, port.declared)
+        scratch.copy_in(port.name, self.caller, query)
+
+
+def select(
+    source: RowSet,
+    selection: Selection,
+    scope: Variables,
+    reader: Workspace,
+    declared: dict[str, ScalarType | None],
+) -> sql.Composable:
+    """The query for a selection's columns and rows, checked against the declared columns."""
+    picked = source.picked(selection.renamings)
+    wanted = conform([new for _, new in picked], declared)
+    cells = comma(
+        sql.SQL("{} as {}").format(cast(old, new), new.identifier)
+        for (old, _), new in zip(picked, wanted, strict=True)
+    )
+    query = sql.SQL("select {} from {}").format(cells, source.relation)
+    if selection.filter is None:
+        return query
+    return sql.SQL("{} where {}").format(query, condition(selection.filter.template, scope, reader))
+
+
+def condition(template: SqlTemplate, scope: Variables, reader: Workspace) -> sql.Composable:
+    return sql.SQL("({})").format(template.render(scope, reader.relation, null_matches=True))
+
+
+def may_modify(macro: Document, port: str) -> bool:
+    """Whether a step might need the input to be a real table. Any script might."""
+    return any(
+        any(name == port or "{" in name for name in step.writes)
+        or any(isinstance(t, Script) or t.template.words & NEED_A_TABLE for t in step.sql_texts)
+        for step in macro.steps
+        if not step.disabled
+    )

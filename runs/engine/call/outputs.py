@@ -1,0 +1,80 @@
+"""What a call produced, checked against its ports and shaped for its destinations."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+
+from macroportal.messages import Problem
+from macroportal.warehouse.dimensions.members import members_query
+from macroportal.warehouse.sql.values import ScalarType, Value
+from macroportal.warehouse.tables.publishing import Delivery
+from macroportal.warehouse.tables.row_sets import RowSet
+from macroportal.warehouse.tables.scratch import Scratch
+from runs.engine.call.binding import BoundCall, Destination
+from workflows.definition.ports import Port, PortKind
+
+
+@dataclass
+class Outputs:
+    values: dict[str, Value] = field(default_factory=dict)
+    deliveries: list[Delivery] = field(default_factory=list)
+    # Of all its table outputs.
+    rows: int | None = None
+
+
+def collect(scratch: Scratch, call: BoundCall, overlay: Mapping[str, Value]) -> Outputs:
+    outputs = Outputs()
+    tables: dict[str, RowSet] = {}
+    for port in call.macro.outputs:
+        with port.blamed(scratch.session):
+            if port.kind is not PortKind.TABLE:
+                outputs.values[port.name] = _value(scratch, port, overlay)
+            elif row_set := _table(scratch, port):
+                tables[port.name] = row_set.conformed(port.declared)
+                outputs.rows = (outputs.rows or 0) + scratch.row_count(row_set)
+    for name, destination in call.destinations().items():
+        row_sets = [tables[port] for port in destination.ports if port in tables]
+        row_sets += _row_of_values(call, destination, outputs.values)
+        tagged = [row_set.tagged(scratch.caller, destination.tags) for row_set in row_sets]
+        outputs.deliveries.append(Delivery(name, destination.mode, tagged, [destination.tags]))
+    return outputs
+
+
+def _value(scratch: Scratch, port: Port, overlay: Mapping[str, Value]) -> Value:
+    if port.required and port.name not in overlay:
+        raise Problem("The macro did not set this required output. Add a Set variable step for it.")
+    value = overlay.get(port.name, Value.from_json(None)).converted(port.value_type)
+    if port.kind is PortKind.DIMENSION:
+        members_query(scratch.session, value, scratch.members)
+    return value
+
+
+def _table(scratch: Scratch, port: Port) -> RowSet | None:
+    row_set = scratch.hand_over(port.name)
+    if row_set is None and port.required:
+        raise Problem(
+            "The macro did not make this required output. Make it the target table of a step."
+        )
+    if row_set is None and port.columns:
+        scratch.create_empty(port.name, port.declared)
+        return scratch.hand_over(port.name)
+    return row_set
+
+
+def _row_of_values(
+    call: BoundCall, destination: Destination, values: Mapping[str, Value]
+) -> list[RowSet]:
+    """The scalar outputs that share a destination make one row, after the driver's columns."""
+    own = {port: values[port].as_cell for port in destination.ports if port in values}
+    if not own:
+        return []
+    for port in own.keys() & call.driver.keys():
+        if own[port].text != call.driver[port].text:
+            raise Problem(
+                "The output “%(port)s” has the name of a driver column, and another value. "
+                "Rename that column in Table Data Selection.",
+                port=port,
+            )
+    integers = {
+        p: ScalarType.INTEGER.sql_type for p, value in own.items() if value.type == "integer"
+    }
+    return [RowSet.of_values({**call.driver, **own}, integers)]

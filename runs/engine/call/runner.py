@@ -1,0 +1,223 @@
+"""One call of a macro, inside its caller's transaction."""
+
+from collections import ChainMap
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager, nullcontext, suppress
+from dataclasses import dataclass, field
+from functools import partial
+
+from psycopg import sql
+
+from macroportal.messages import Message, Problem
+from macroportal.warehouse.connection.failures import Collision, Disconnected
+from macroportal.warehouse.connection.stopping import Interrupted, StopSignal
+from macroportal.warehouse.dimensions.members import members_query
+from macroportal.warehouse.sql.placeholders import Variables
+from macroportal.warehouse.sql.values import Value
+from macroportal.warehouse.tables import catalog
+from macroportal.warehouse.tables.publishing import publish
+from macroportal.warehouse.tables.scratch import Scratch, scratch_schema
+from runs.engine.call.binding import BoundCall, bind, callee_of
+from runs.engine.call.chains import ChainRunner
+from runs.engine.call.inputs import Sources
+from runs.engine.call.outputs import Outputs, collect
+from runs.engine.run.environment import Environment
+from runs.engine.run.exports import Exports
+from runs.engine.run.records import CallRecord, StepRecord, as_grid
+from runs.engine.step import condition_holds, message_of, run_with_options
+from runs.models import State
+from workflows.definition.calling import FanOut, Loop, MacroCall, SubWorkflow
+from workflows.definition.context import SAMPLE_ROWS, StepContext
+from workflows.definition.document import Document
+from workflows.definition.ports import PortKind
+from workflows.definition.prechecks import step_failed
+from workflows.definition.rules import forbidden_in_macro
+
+
+@dataclass
+class CallRunner:
+    environment: Environment
+    bound: BoundCall
+    record: CallRecord
+    exports: Exports
+    chains: ChainRunner | None = None
+    # The inputs, and what the steps set. The caller's variables are not in sight.
+    overlay: dict[str, Value] = field(default_factory=dict)
+
+    def make(self, sources: Sources, deliver: Callable[[Outputs], None]) -> Outputs:
+        """Needs an open transaction, whose rollback is all the clean-up that a failure takes."""
+        with scratch_schema(sources.caller, self.record.id) as scratch:
+            self._set_values(scratch)
+            self._bring_in_tables(scratch, sources)
+            with scratch.sealed():
+                self._run_steps(scratch)
+            outputs = collect(scratch, self.bound, self.overlay)
+            deliver(outputs)
+        self.record.rows, self.record.outputs = outputs.rows, outputs.values
+        self.record.tables = [delivery.destination for delivery in outputs.deliveries]
+        self.record.documents = list(self.exports.held)
+        return outputs
+
+    def _set_values(self, scratch: Scratch) -> None:
+        self.record.inputs = self.bound.inputs
+        if self.bound.problem:
+            raise self.bound.problem
+        self.overlay = dict(self.bound.inputs)
+        for port in self.bound.macro.inputs:
+            if port.kind is PortKind.DIMENSION:
+                with port.blamed(scratch.session):
+                    members_query(scratch.session, self.overlay[port.name], scratch.members)
+
+    def _bring_in_tables(self, scratch: Scratch, sources: Sources) -> None:
+        for port in self.bound.macro.inputs:
+            if port.kind is PortKind.TABLE:
+                with port.blamed(scratch.session):
+                    sources.bring_in(scratch, port, self.bound)
+
+    def _run_steps(self, scratch: Scratch) -> None:
+        macro = self.bound.macro
+        for step in macro.steps:
+            if step.effect:
+                raise Problem.of(forbidden_in_macro(step))
+        records = self.record.steps = [StepRecord(step=step) for step in macro.ordered_steps]
+        try:
+            if self.chains:
+                self.chains.run(records, scratch, self._scope, partial(self._run_step, scratch))
+            else:
+                for record in records:
+                    self._run_step(scratch, record)
+        finally:
+            for record in records:
+                if record.state is State.QUEUED:
+                    record.state = State.SKIPPED
+            if self.environment.is_test:
+                self._keep_samples(scratch)
+
+    def _run_step(self, scratch: Scratch, record: StepRecord) -> None:
+        step, session, environment = record.step, scratch.session, self.environment
+        # A savepoint costs time, and is needed only where the call outlives the step's failure.
+        may_fail_alone = step.continue_on_error or step.retries or environment.is_test
+
+        def attempt(stop: StopSignal) -> State:
+            if record.tries > 1:
+                scratch.rolled_back()
+            with (
+                session.transaction() if may_fail_alone else nullcontext(),
+                self.exports.inner(session) as exports,
+                CallEngine(environment, self.bound.macro, self.record.path, self.record) as engine,
+                session.stopped_by(stop),
+            ):
+                context = StepContext(scratch, self._scope, exports, engine, record.report)
+                if not condition_holds(step, context):
+                    return State.SKIPPED
+                record.rows = step.run(context)
+            self.overlay |= context.assigned
+            return State.SUCCEEDED
+
+        record.start()
+        # After a collision the whole call runs again, and a lost connection has ended it.
+        run_with_options(record, session.stop, attempt, fatal=(Collision, Disconnected))
+        if record.error:
+            failure = step_failed(step.name, record.error, self.bound.macro.name)
+            if not step.continue_on_error:
+                raise Problem.of(failure)
+            warning = Message("The call went on after a failure. %(reason)s", reason=failure)
+            record.report.warnings.append(warning)
+            scratch.rolled_back()
+
+    @property
+    def _scope(self) -> Variables:
+        return ChainMap(
+            self.overlay, self.bound.macro.variables, self.environment.project_variables
+        )
+
+    def _keep_samples(self, scratch: Scratch) -> None:
+        self.record.samples = []
+        session = scratch.session
+        with suppress(Problem, Interrupted), session.transaction():
+            for table in catalog.list_tables(session, scratch.schema):
+                if table.name.startswith("spare_"):
+                    continue
+                query = sql.SQL("table {}").format(scratch.table(table.name))
+                first = scratch.rows(sql.SQL("{} limit {}").format(query, SAMPLE_ROWS))
+                types = {c.name: c.base_type for c in scratch.columns(table.name)}
+                empty = {"columns": list(types), "rows": []}
+                sample = {"name": table.name, "row_count": scratch.count(query), "types": types}
+                self.record.samples.append(sample | (as_grid(first) or empty))
+
+
+@contextmanager
+def recorded(environment: Environment, record: CallRecord) -> Iterator[None]:
+    """Stands around the call's whole transaction, so that “succeeded” means committed."""
+    record.start()
+    environment.record_writer.note(record)
+    try:
+        yield
+    except Interrupted:
+        record.end(State.STOPPED)
+        raise
+    except Problem as problem:
+        record.end(State.FAILED, problem.message)
+        raise
+    except Exception as exception:
+        message = message_of(exception)
+        record.end(State.FAILED, message)
+        raise Problem.of(message) from exception
+    else:
+        record.end(State.SUCCEEDED)
+    finally:
+        environment.record_writer.note(record)
+
+
+class CallEngine(ExitStack):
+    """The engine, for one try of a step that may call a macro. Its exit ends the call's record."""
+
+    def __init__(
+        self,
+        environment: Environment,
+        holder: Document,
+        path: str,
+        parent: CallRecord | None = None,
+    ) -> None:
+        super().__init__()
+        self.environment = environment
+        self.holder = holder
+        self.path = path
+        self._parent = parent
+        self.record: CallRecord | None = None
+
+    def call(self, step: MacroCall, context: StepContext) -> int | None:
+        macro = callee_of(step, self.holder, self.environment.library)
+        # After a collision, this is the same call again.
+        if self.record is None:
+            self.record = CallRecord(
+                path=self.path,
+                step=step.name,
+                macro=step.macro,
+                revision=macro.revision,
+                parent=self._parent.id if self._parent else None,
+                index=self._parent.index if self._parent else 0,
+            )
+            self.enter_context(recorded(self.environment, self.record))
+
+        def deliver(outputs: Outputs) -> None:
+            publish(context.space, outputs.deliveries)
+
+        assert isinstance(context.files, Exports)
+        bound = bind(step, macro.document, context.variables, {})
+        call = CallRunner(self.environment, bound, self.record, context.files)
+        outputs = call.make(Sources(context.space), deliver)
+        for port, binding in step.outputs.items():
+            if binding.variable:
+                context.assigned[binding.variable] = outputs.values[port]
+        context.report.warnings += self.record.warnings
+        return outputs.rows
+
+    def fan_out(self, step: FanOut, context: StepContext) -> int | None:
+        raise Problem.of(forbidden_in_macro(step))
+
+    def run_workflow(self, step: SubWorkflow, context: StepContext) -> int | None:
+        raise Problem.of(forbidden_in_macro(step))
+
+    def loop(self, step: Loop, context: StepContext) -> int | None:
+        raise Problem.of(forbidden_in_macro(step))

@@ -1,0 +1,107 @@
+"""All that a fan-out can know before its first call: where each call's results go."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from functools import cached_property
+
+from macroportal.messages import Problem
+from macroportal.projects.documents import Documents
+from macroportal.warehouse.connection.stopping import StopSignal
+from macroportal.warehouse.ledger.waiting import Driver
+from macroportal.warehouse.sql.placeholders import Variables, fill
+from macroportal.warehouse.sql.values import Value
+from macroportal.warehouse.tables.publishing import Mode
+from runs.engine.call.binding import BoundCall, bind, modes_differ
+from runs.engine.run.records import described
+from workflows.definition.calling import FanOut
+from workflows.definition.document import Document
+from workflows.definition.fields import TargetDocument, texts
+
+
+@dataclass
+class PlannedDestination:
+    """A destination, and the driver rows whose calls feed it."""
+
+    mode: Mode
+    calls: list[int] = field(default_factory=list)
+
+
+@dataclass(frozen=True)
+class Plan:
+    step: FanOut
+    macro: Document
+    scope: Variables
+    driver: Driver
+
+    def call(self, index: int) -> BoundCall:
+        return bind(self.step, self.macro, self.scope, self.driver.variables(index))
+
+    @cached_property
+    def varying(self) -> set[str]:
+        """The names whose values come from the driver row."""
+        columns = {column.name for column in self.driver.columns}
+        return columns | {
+            port
+            for port, binding in self.step.inputs.items()
+            if any(text.variables & columns for _, text in texts(binding.value))
+        }
+
+    def feeds(
+        self, project_variables: Variables, stop: StopSignal | None = None
+    ) -> dict[str, PlannedDestination]:
+        """Raises a problem where a name is too long, or two calls export to one path."""
+        found: dict[str, PlannedDestination] = {}
+        exported: set[str] = set()
+        stored = {**project_variables, **self.macro.variables}
+        for index in range(len(self.driver.rows)):
+            if stop:
+                stop.check()
+            try:
+                call = self.call(index)
+                for name, destination in call.destinations().items():
+                    feed = found.setdefault(name, PlannedDestination(destination.mode))
+                    if feed.mode is not destination.mode:
+                        raise modes_differ(name)
+                    feed.calls.append(index)
+                paths = set(self._exports(call, stored))
+                for path in paths & exported:
+                    raise exported_twice(path)
+                exported |= paths
+            except Problem as problem:
+                reason = described(self.driver.variables(index), problem.message)
+                raise Problem("No call was made. %(reason)s", reason=reason) from None
+        return found
+
+    def fixed_destinations(self) -> set[str]:
+        """Those that a run replaces whatever its driver holds."""
+        blank = {column.name: Value(column.base_type, None) for column in self.driver.columns}
+        scope = bind(self.step, self.macro, self.scope, blank).scope
+        return {
+            fill(binding.table, scope)
+            for binding in self.step.outputs.values()
+            if binding.table
+            and binding.mode is Mode.REPLACE
+            and not binding.table.variables & self.varying
+        }
+
+    @cached_property
+    def _export_paths(self) -> list[TargetDocument]:
+        """The paths that depend on nothing that happens inside the call."""
+        assigned = {name for step in self.macro.steps for name in step.variables_set}
+        return [
+            text
+            for step in self.macro.steps
+            if not step.disabled and not step.condition
+            for _, text in step.texts
+            if isinstance(text, TargetDocument) and not text.variables & assigned
+        ]
+
+    def _exports(self, call: BoundCall, stored: Variables) -> Iterator[str]:
+        for path in self._export_paths if call.problem is None else ():
+            yield Documents.checked_path(fill(path, {**stored, **call.inputs}))
+
+
+def exported_twice(path: str) -> Problem:
+    return Problem(
+        "Two calls export to “%(path)s”. Put an input that tells them apart in the path.", path=path
+    )

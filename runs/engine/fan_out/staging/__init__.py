@@ -1,0 +1,1 @@
+"""Reading a fan-out's sources once, for all its calls."""

@@ -1,0 +1,158 @@
+"""Making a fan-out's stage: which sources, columns and rows to copy, and in what form."""
+
+from collections.abc import Collection, Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import replace
+
+from psycopg import sql
+
+from macroportal.messages import Problem
+from macroportal.warehouse.connection.failures import Disconnected
+from macroportal.warehouse.connection.sessions import Session
+from macroportal.warehouse.connection.stopping import StopSignal
+from macroportal.warehouse.dimensions.members import MEMBERS
+from macroportal.warehouse.ledger.entries import drop_schema
+from macroportal.warehouse.sql import filters
+from macroportal.warehouse.staging.copies import Copier, Copy
+from macroportal.warehouse.staging.packing import Packer
+from macroportal.warehouse.staging.parallel_readers import Opener, ParallelReaders
+from macroportal.warehouse.tables import catalog
+from macroportal.warehouse.tables.catalog import Column
+from macroportal.warehouse.tables.workspace import Workspace
+from runs.engine.call.inputs import may_modify
+from runs.engine.fan_out.staging.slicing import Slicing, any_of
+from runs.engine.fan_out.staging.stage import STAGED_MEMBERS, Stage, Staged
+from runs.engine.fan_out.worker import spare_threads
+
+# With so few calls, the copy takes just their rows, and each reads all of it.
+FEW_CALLS = 5
+SAMPLE_PAGES = 100
+
+
+@contextmanager
+def staged(
+    session: Session,
+    open_session: Opener,
+    stage: Stage,
+    slicings: list[Slicing],
+    destinations: Collection[str],
+) -> Iterator[Stage]:
+    """Fill an empty stage, and drop it afterwards."""
+    try:
+        # Committed first, for parallel readers to write in.
+        session.execute(
+            sql.SQL("create schema {0}; grant all on schema {0} to {1}").format(
+                sql.Identifier(stage.schema), session.database.role("flow")
+            )
+        )
+        yield session.atomically(
+            lambda: _fill(session, open_session, stage, slicings, destinations)
+        )
+    finally:
+        # After a lost connection, it goes with the run's other leftovers.
+        with suppress(Disconnected), session.stopped_by(StopSignal()):
+            drop_schema(session, stage.schema)
+
+
+def _fill(
+    session: Session,
+    open_session: Opener,
+    stage: Stage,
+    slicings: list[Slicing],
+    destinations: Collection[str],
+) -> Stage:
+    shared = [s for s in slicings if len(s.calls) > 1 or s.table in destinations]
+    looked_up = {name for slicing in slicings if not slicing.is_pure for name in slicing.names}
+    present = catalog.snapshot(session, {slicing.table for slicing in shared} | looked_up)
+    stage = replace(stage, inputs={}, has_tables=bool(looked_up.intersection(present)))
+    readers = ParallelReaders.of(session, open_session)
+    if stage.has_members:
+        copy = sql.SQL("create table {0} as table {1}; create index on {0} (dimension, member)")
+        session.execute(copy.format(sql.Identifier(stage.schema, STAGED_MEMBERS), MEMBERS))
+    project = Workspace.of_project(session)
+    for table in looked_up.intersection(present):
+        Copier(project, stage.schema, table, project.columns(table)).plain(name=table)
+    for slicing in shared:
+        if slicing.table in present:
+            copier = Copier(project, stage.schema, slicing.table, _needed(project, slicing))
+            stage.inputs.setdefault(slicing.port, {})[slicing.table] = _stage(
+                copier, slicing, readers
+            )
+    return stage
+
+
+def _needed(project: Workspace, slicing: Slicing) -> list[Column]:
+    columns = project.columns(slicing.table)
+    taken = {source for source, _ in slicing.binding.renamings}
+    opaque = slicing.table in slicing.names or any(map(filters.is_opaque, slicing.parts))
+    # Where a column is missing, all are kept, so that the call's error can list them.
+    if not taken or not taken <= {column.name for column in columns} or opaque:
+        return columns
+    return [column for column in columns if column.name in taken | slicing.names]
+
+
+def _stage(copier: Copier, slicing: Slicing, readers: ParallelReaders) -> Staged:
+    project = copier.space
+    viewed = slicing.is_pure and not may_modify(slicing.plan.macro, slicing.port)
+    few = len(slicing.calls) <= FEW_CALLS and not _split_most_of_a_large_table(copier, slicing)
+    exact = few and bool(slicing.parts) and slicing.is_pure
+
+    def copy(copier: Copier) -> Copy:
+        return copier.plain() if few or not slicing.splits else _by_slice(copier, slicing, readers)
+
+    if exact or slicing.common:
+        # A condition may fail on rows that no call would have put it to. All rows are copied then.
+        with suppress(Problem), project.session.transaction():
+            parts, calls = (
+                (slicing.parts, slicing.calls) if exact else (slicing.common, _sound(slicing))
+            )
+            made = copy(replace(copier, where=any_of(slicing.conditions(parts, project, calls))))
+            total = project.count(sql.SQL("table {}").format(copier.source))
+            return Staged(made, viewed, total, exact)
+        project.rolled_back()
+    return Staged(copy(copier), viewed)
+
+
+def _split_most_of_a_large_table(copier: Copier, slicing: Slicing) -> bool:
+    """Where a few calls do, packing every row is quicker than picking out theirs."""
+    project, packer = copier.space, Packer(copier, _keys(copier, slicing))
+    if not (slicing.splits and slicing.is_pure and packer.is_large):
+        return False
+    with suppress(Problem), project.session.transaction():
+        query = sql.SQL(
+            "select (avg(({} is true)::int) > 0.5)::text from {} tablesample system ({})"
+        ).format(
+            any_of(slicing.conditions(slicing.parts, project, slicing.calls)),
+            copier.source,
+            min(100 * SAMPLE_PAGES / packer.pages, 100),
+        )
+        return project.texts(query) == ["true"] and packer.suits(len(slicing.calls))
+    project.rolled_back()
+    return False
+
+
+def _sound(slicing: Slicing) -> list[int]:
+    """One call whose inputs fit, to stand for all."""
+    return next(([i] for i in slicing.calls if slicing.plan.call(i).problem is None), [])
+
+
+def _keys(copier: Copier, slicing: Slicing) -> list[str]:
+    if any(map(filters.is_opaque, slicing.parts)):
+        return []
+    named = {name for part in slicing.own for name in part.identifiers}
+    return sorted(column.name for column in copier.columns if column.name in named)
+
+
+def _by_slice(copier: Copier, slicing: Slicing, readers: ParallelReaders) -> Copy:
+    session, packer = copier.space.session, Packer(copier, _keys(copier, slicing))
+    index = filters.compared_columns(slicing.own, {column.name for column in copier.columns})
+    if packer.suits(len(slicing.calls)):
+        with spare_threads(slicing.plan.step.concurrency if packer.is_large else 0) as threads:
+            if threads > 1:
+                # Readers may find no free connection, or a writer waiting for the source.
+                with suppress(Problem), session.transaction():
+                    return packer.pack(index, replace(readers, size=threads))
+        # An array holds at most 1 GB, which values that were stored compressed can pass.
+        with suppress(Problem), session.transaction():
+            return packer.pack(index)
+    return copier.plain(index)

@@ -1,0 +1,89 @@
+"""How one table input is cut into the calls' slices."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+
+from psycopg import sql
+
+from macroportal.messages import Problem
+from macroportal.warehouse.sql import filters
+from macroportal.warehouse.sql.templates import SqlTemplate
+from macroportal.warehouse.tables.workspace import Workspace
+from runs.engine.call.inputs import condition
+from runs.engine.fan_out.plan import Plan
+from workflows.definition.bindings import InputBinding
+
+
+@dataclass(frozen=True)
+class Slicing:
+    plan: Plan
+    port: str
+    table: str
+    # The indexes of the driver rows whose calls read this table through this port.
+    calls: list[int]
+
+    @property
+    def binding(self) -> InputBinding:
+        return self.plan.step.inputs[self.port]
+
+    @cached_property
+    def parts(self) -> list[SqlTemplate]:
+        """The filter, as conditions that must all hold."""
+        whole = self.binding.filter.template if self.binding.filter else None
+        try:
+            return filters.conjuncts(whole) if whole else []
+        except Problem:
+            return [whole] if whole else []
+
+    @cached_property
+    def common(self) -> list[SqlTemplate]:
+        """The parts that select the same rows for every call."""
+        return [p for p in self.parts if not p.names & self.plan.varying and filters.is_pure(p)]
+
+    @cached_property
+    def own(self) -> list[SqlTemplate]:
+        """The other parts, in which the calls may differ."""
+        return [part for part in self.parts if part not in self.common]
+
+    @property
+    def splits(self) -> bool:
+        return any(part.names & self.plan.varying for part in self.parts)
+
+    @property
+    def is_pure(self) -> bool:
+        return all(map(filters.is_pure, self.parts))
+
+    @cached_property
+    def names(self) -> set[str]:
+        """Every name in the filter: of columns, of tables, or of nothing."""
+        return {name for part in self.parts for name in part.identifiers}
+
+    def conditions(
+        self, parts: list[SqlTemplate], reader: Workspace, calls: list[int]
+    ) -> Iterator[sql.Composable]:
+        """Some parts, as each of these calls would run them. A call with a bad input runs none."""
+        for call in map(self.plan.call, calls):
+            if call.problem is None:
+                tests = [condition(part, call.scope, reader) for part in parts] or [sql.SQL("true")]
+                yield sql.SQL("({})").format(sql.SQL(" and ").join(tests))
+
+
+def slicings(plan: Plan, pending: list[int]) -> Iterator[Slicing]:
+    for port, binding in plan.step.inputs.items():
+        if binding.table is None:
+            continue
+        by_table: dict[str, list[int]] = {}
+        varies = binding.table.variables & plan.varying
+        for calls in ([index] for index in pending) if varies else [pending]:
+            try:
+                by_table.setdefault(str(plan.call(calls[0]).source(port)), []).extend(calls)
+            except Problem:
+                # The same fault fails the calls, which report it.
+                continue
+        yield from (Slicing(plan, port, table, calls) for table, calls in by_table.items())
+
+
+def any_of(conditions: Iterator[sql.Composable]) -> sql.Composable:
+    distinct = dict.fromkeys(condition.as_string() for condition in conditions)
+    return sql.SQL(f"({' or '.join(distinct) or 'false'})")

@@ -1,0 +1,98 @@
+"""A fan-out's *stage*: copies of its sources, made once, that all its calls then read.
+
+Each call runs its unchanged filter on the copy, so how the copy was made can cost time only.
+"""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+from psycopg import sql
+from pydantic import TypeAdapter
+
+from macroportal.warehouse.connection.sessions import Session
+from macroportal.warehouse.sql.names import PROJECT_SCHEMA
+from macroportal.warehouse.staging.copies import Copy
+from macroportal.warehouse.tables.row_sets import RowSet
+from macroportal.warehouse.tables.scratch import Scratch
+from macroportal.warehouse.tables.workspace import Workspace
+from runs.engine.call.binding import BoundCall
+from runs.engine.call.inputs import Sources, select
+from workflows.definition.ports import Port
+
+STAGED_MEMBERS = "macroportal members"
+
+
+@dataclass(frozen=True)
+class Staged:
+    copy: Copy
+    # Whether a call's input can be a view on it: no step modifies it, and the filter is pure.
+    viewed: bool
+    # The rows of the source, if the copy has only those that pass the filter's common parts.
+    source_rows: int | None = None
+    # Whether it has only the rows that some call takes.
+    exact: bool = False
+
+
+@dataclass(frozen=True)
+class Stage:
+    schema: str
+    # By port, then by source table. A source that only one call reads is not staged.
+    inputs: dict[str, dict[str, Staged]] = field(default_factory=dict)
+    # Whether it has whole copies, under their own names, of tables that filters read.
+    has_tables: bool = False
+    has_members: bool = False
+
+    @classmethod
+    def from_json(cls, data: dict[str, Any]) -> "Stage":
+        return TypeAdapter(cls).validate_python(data)
+
+    def staged(self, port: str, table: str) -> Staged | None:
+        return self.inputs.get(port, {}).get(table)
+
+    def reader(self, session: Session) -> Workspace:
+        """The project's workspace, for filters to run in."""
+        space = Workspace.of_project(session)
+        if self.has_tables:
+            space.search_path = f"{self.schema}, {PROJECT_SCHEMA}"
+        if self.has_members:
+            space.members = sql.Identifier(self.schema, STAGED_MEMBERS)
+        return space
+
+    def relation(self, name: str, table: str) -> sql.Composed:
+        """A copy under its source's name, by which a filter may call it."""
+        return sql.SQL("{} as {}").format(sql.Identifier(self.schema, name), sql.Identifier(table))
+
+
+class StagedSources(Sources):
+    def __init__(self, session: Session, stage: Stage) -> None:
+        super().__init__(Workspace.of_project(session))
+        self._stage = stage
+        self._reader = stage.reader(session)
+        self.caller.members = self._reader.members
+        self._row_sets: dict[str, RowSet] = {}
+
+    def begin(self) -> None:
+        self._reader.rolled_back()
+
+    def end(self) -> None:
+        self._reader.drop_relations()
+
+    def _bring_in(self, scratch: Scratch, port: Port, call: BoundCall, table: str) -> None:
+        staged = self._stage.staged(port.name, table)
+        source = (
+            self._row_set(staged.copy.name, table)
+            if staged
+            else RowSet.of_table(self.caller, table)
+        )
+        binding = call.step.inputs[port.name]
+        query = select(source, binding, call.scope, self._reader, port.declared)
+        if staged and staged.viewed:
+            scratch.view_in(port.name, self._reader, query, sliced=binding.filter is not None)
+        else:
+            scratch.copy_in(port.name, self._reader, query)
+
+    def _row_set(self, name: str, table: str) -> RowSet:
+        if name not in self._row_sets:
+            columns = Workspace(self.caller.session, self._stage.schema).columns(name)
+            self._row_sets[name] = RowSet(self._stage.relation(name, table), tuple(columns))
+        return self._row_sets[name]

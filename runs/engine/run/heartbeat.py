@@ -1,0 +1,69 @@
+"""A worker's own thread while a run's work goes on in others: it writes the records, shows that
+the worker is alive, and passes on a request to stop."""
+
+import logging
+import time
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor, wait
+
+import django.db
+
+from runs.engine.run.environment import Environment
+
+logger = logging.getLogger(__name__)
+
+TICK_SECONDS = 0.05
+REPORT_EVERY_SECONDS = 0.25
+# Well within `recovery.SILENCE`: a worker that cannot say it is alive stops before it is replaced.
+CUT_OFF_AFTER_SECONDS = 20
+
+
+def supervise(
+    environment: Environment, work: Callable[[], None], may_go_on: Callable[[], bool]
+) -> BaseException | None:
+    """Run `work` to its end, and return its exception. Once `may_go_on` is false it is stopped."""
+
+    def in_thread() -> None:
+        try:
+            work()
+        finally:
+            django.db.connection.close()
+
+    heard = time.monotonic()
+    reported = heard - REPORT_EVERY_SECONDS
+    with ThreadPoolExecutor(1) as pool:
+        future = pool.submit(in_thread)
+        try:
+            while not wait([future], TICK_SECONDS).done:
+                if (now := time.monotonic()) - reported >= REPORT_EVERY_SECONDS:
+                    reported = now
+                    try:
+                        if not may_go_on():
+                            environment.stop.set()
+                        environment.record_writer.flush()
+                        heard = now
+                    except django.db.Error as error:
+                        logger.warning("Could not record run %s: %s", environment.run.id, error)
+                        django.db.connection.close()
+                if now - heard > CUT_OFF_AFTER_SECONDS:
+                    environment.stop.set()
+                environment.cancel_stopped_sql()
+        finally:
+            while not future.done():
+                environment.stop.set()
+                environment.cancel_stopped_sql()
+                wait([future], TICK_SECONDS)
+    return future.exception()
+
+
+def persistently(write: Callable[[], None]) -> None:
+    """Write the last records, waiting for a database that is starting again."""
+    deadline = time.monotonic() + CUT_OFF_AFTER_SECONDS
+    while True:
+        try:
+            return write()
+        except (django.db.OperationalError, django.db.InterfaceError):
+            django.db.connection.close()
+            if time.monotonic() > deadline:
+                raise
+            time.sleep(REPORT_EVERY_SECONDS)

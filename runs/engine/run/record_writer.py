@@ -1,0 +1,91 @@
+"""Collects the records of a run from all its threads, and writes them in batches."""
+
+import json
+import threading
+from typing import Any
+from uuid import UUID
+
+from django.db import connection, models
+from psycopg import sql
+
+from runs.engine.run.records import CallRecord, Record, StepRecord, pairs
+from runs.models import Call, StepRun
+from runs.models.run import ACTIVE
+
+BATCH = 1000
+
+
+class RecordWriter:
+    def __init__(self, run: UUID) -> None:
+        self._run = run
+        self._changed: dict[UUID, StepRecord | CallRecord] = {}
+        self._lock = threading.Lock()
+
+    def note(self, record: StepRecord | CallRecord) -> None:
+        with self._lock:
+            self._changed[record.id] = record
+
+    def flush(self) -> None:
+        """Write what has changed. After an error, it is all still there for the next flush."""
+        with self._lock:
+            records, self._changed = list(self._changed.values()), {}
+        try:
+            _upsert(Call, [self._call(r) for r in records if isinstance(r, CallRecord)])
+            _upsert(StepRun, [self._step(r) for r in records if isinstance(r, StepRecord)])
+        except BaseException:
+            for record in records:
+                self.note(record)
+            raise
+
+    def _common(self, record: Record) -> dict[str, Any]:
+        return {
+            "id": record.id,
+            "run_id": self._run,
+            "state": record.state,
+            "started_at": record.started_at,
+            "ended_at": record.ended_at,
+            "error": record.error and record.error.to_json(),
+            "rows": record.rows,
+        }
+
+    def _step(self, record: StepRecord) -> dict[str, Any]:
+        return self._common(record) | {
+            "path": record.path,
+            "depth": record.depth,
+            "position": record.position,
+            "name": record.step.name,
+            "type": record.step.type,
+            "detail": record.detail,
+        }
+
+    def _call(self, record: CallRecord) -> dict[str, Any]:
+        return self._common(record) | {
+            "path": record.path,
+            "parent": record.parent,
+            "step": record.step,
+            "index": record.index,
+            "macro": record.macro,
+            "revision": record.revision,
+            "driver": pairs(record.driver),
+            "inputs": pairs(record.inputs),
+            "outputs": pairs(record.outputs),
+            "detail": record.detail,
+        }
+
+
+def _upsert(model: type[models.Model], rows: list[dict[str, Any]]) -> None:
+    """As one JSON parameter: building model instances would cost more than a small call does."""
+    for start in range(0, len(rows), BATCH):
+        statement = sql.SQL(
+            """insert into {table} select * from jsonb_populate_recordset(null::{table}, %s::jsonb)
+            on conflict (id) do update set {changes}
+            where {table}.state = any (%s) or excluded.state <> all (%s)"""
+        ).format(
+            table=sql.Identifier(model._meta.db_table),
+            changes=sql.SQL(", ").join(
+                sql.SQL("{0} = excluded.{0}").format(sql.Identifier(name)) for name in rows[0]
+            ),
+        )
+        batch = json.dumps(rows[start : start + BATCH], default=str)
+        with connection.cursor() as cursor:
+            cursor.execute(statement.as_string(), [batch, list(ACTIVE), list(ACTIVE)])

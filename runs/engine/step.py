@@ -1,0 +1,79 @@
+"""What any step may ask for: to be disabled, a condition, retries and a time limit."""
+
+import logging
+from collections.abc import Callable
+
+from psycopg import sql
+
+from macroportal.messages import Message, Problem
+from macroportal.warehouse.connection.stopping import Interrupted, StopSignal
+from runs.engine.run.records import StepRecord
+from runs.models import State
+from workflows.definition.context import Report, StepContext
+from workflows.definition.step import Step
+
+logger = logging.getLogger(__name__)
+
+FIRST_PAUSE_SECONDS = 0.25
+LONGEST_PAUSE_SECONDS = 10
+CONDITION_NOT_MET = Message("Its condition is not true.")
+
+
+def run_with_options(
+    record: StepRecord,
+    stop: StopSignal,
+    attempt: Callable[[StopSignal], State],
+    fatal: tuple[type[Problem], ...] = (),
+) -> None:
+    """Try a step until it is done or out of tries, and leave how it ended in its record.
+
+    Only an interruption from outside, or a problem of a `fatal` class, is raised.
+    """
+    step = record.step
+    if step.disabled:
+        record.skip(Message("It is disabled."))
+        return
+    try:
+        for number in range(step.retries + 1):
+            if number:
+                stop.sleep(min(FIRST_PAUSE_SECONDS * 2 ** (number - 1), LONGEST_PAUSE_SECONDS))
+            record.tries, record.report = number + 1, Report()
+            limit = StopSignal(stop, step.time_limit)
+            try:
+                record.end(attempt(limit))
+                return
+            except Interrupted:
+                stop.check()
+                error = Message(
+                    "It was ended at its time limit of %(seconds)s s.",
+                    seconds=f"{step.time_limit:g}",
+                )
+            except fatal as problem:
+                record.end(State.FAILED, problem.message)
+                raise
+            except Exception as exception:
+                error = message_of(exception)
+    except Interrupted:
+        record.end(State.STOPPED)
+        raise
+    record.end(State.FAILED, error)
+
+
+def condition_holds(step: Step, context: StepContext) -> bool:
+    if step.condition is None:
+        return True
+    query = sql.SQL("select where ({})").format(context.render(step.condition))
+    if context.space.count(query):
+        return True
+    context.report.notes.append(CONDITION_NOT_MET)
+    return False
+
+
+def message_of(exception: Exception) -> Message:
+    if isinstance(exception, Problem):
+        return exception.message
+    logger.error("A step met an unexpected error", exc_info=exception)
+    return Message(
+        "An unexpected error occurred (%(kind)s). An administrator will find it in the log.",
+        kind=type(exception).__name__,
+    )

@@ -1,0 +1,1 @@
+"""The steps of an ordinary workflow, and the workflows that they run."""

@@ -1,0 +1,82 @@
+"""One try of an ordinary step: its work, and its mark in the ledger in the same commit."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from macroportal.warehouse.connection.sessions import Session
+from macroportal.warehouse.ledger.entries import STEP
+from macroportal.warehouse.ledger.writes import apart_from_tables
+from macroportal.warehouse.sql.placeholders import Variables
+from macroportal.warehouse.tables import catalog
+from macroportal.warehouse.tables.workspace import Workspace
+from runs.engine.call.runner import CallEngine
+from runs.engine.run.environment import Environment
+from runs.engine.run.exports import Exports
+from runs.engine.run.records import StepRecord, packed
+from runs.engine.step import condition_holds
+from runs.models import State
+from workflows.definition.context import Report, StepContext
+from workflows.definition.fields import DimensionName
+from workflows.definition.step import Effect
+
+
+@dataclass
+class Attempt:
+    environment: Environment
+    session: Session
+    record: StepRecord
+    scope: Variables
+    exports: Exports
+    engine: CallEngine
+
+    def run(self, *, begun: bool) -> dict[str, Any]:
+        if self.record.step.atomic:
+            return self.session.atomically(self._whole)
+        context = self._context()
+        # A step that has done a part goes on, whatever that part did to its condition.
+        if self.record.step.condition and not begun:
+            with self.session.transaction():
+                if not condition_holds(self.record.step, context):
+                    return self._finish(context, State.SKIPPED, None)
+                context.space.drop_relations()
+                self.session.execute(
+                    self.environment.ledger.entry(self.record.path, f"{STEP}begun", None)
+                )
+        with self.session.explained():
+            return self._finish(context, State.SUCCEEDED, self.record.step.run(context))
+
+    def _whole(self) -> dict[str, Any]:
+        context = self._context()
+        if not condition_holds(self.record.step, context):
+            return self._finish(context, State.SKIPPED, None)
+        return self._finish(context, State.SUCCEEDED, self.record.step.run(context))
+
+    def _context(self) -> StepContext:
+        self.record.report = Report()
+        space = Workspace.of_project(self.session)
+        return StepContext(space, self.scope, self.exports, self.engine, self.record.report)
+
+    def _finish(self, context: StepContext, state: State, rows: int | None) -> dict[str, Any]:
+        ledger, record = self.environment.ledger, self.record
+        context.space.drop_relations()
+        written = catalog.tables_being_written(self.session) if record.step.atomic else []
+        loaded = (text for _, text in record.step.texts if isinstance(text, DimensionName))
+        changes_dimension = record.step.effect is Effect.DIMENSIONS and state is State.SUCCEEDED
+        others = [*self.exports.held, *map(context.fill, loaded if changes_dimension else ())]
+        logged = [*written, *map(apart_from_tables, others)]
+        done = {
+            "run": self.environment.run.id.hex,
+            "calls": [self.engine.record.id.hex] if self.engine.record else [],
+            "state": state,
+            "rows": rows,
+            "variables": packed(context.assigned),
+            "warnings": [warning.to_json() for warning in context.report.warnings],
+            "files": self.exports.held,
+            "written": logged or record.tables,
+            "tables": written or record.tables,
+            "documents": list(self.exports.held) or record.documents,
+        }
+        self.session.execute(
+            ledger.entry(record.path, f"{STEP}done", done), ledger.wrote(record.path, logged)
+        )
+        return done

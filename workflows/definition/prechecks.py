@@ -1,0 +1,135 @@
+"""What can be known to go wrong before a run: unknown variables, and unordered steps."""
+
+from collections.abc import Collection, Iterator
+
+from macroportal.messages import FieldPath, Message
+from macroportal.warehouse.sql.placeholders import unknown_variable
+from workflows.definition.calling import FanOut, Loop, MacroCall, SubWorkflow
+from workflows.definition.document import Document, WorkflowType
+from workflows.definition.graph import ancestors
+from workflows.definition.library import Library, Reference, called_by, reference
+from workflows.definition.ports import PortKind
+from workflows.definition.rules import Finding, step_breaches
+from workflows.definition.step import Step
+
+
+class Precheck:
+    def __init__(self, library: Library, project_variables: Collection[str]) -> None:
+        self.library = library
+        self.project_variables = set(project_variables)
+        self._macros: dict[Reference, Finding | None] = {}
+
+    def failures(self, document: Document, given: Collection[str] = ()) -> Iterator[Finding]:
+        """Why steps would fail if they ran. `given` names the variables from outside."""
+        start = {*given, *document.variables, *self.project_variables}
+        if document.is_macro:
+            start |= _value_inputs(document)
+        enabled = [step for step in document.ordered_steps if not step.disabled]
+        setters = {step.name: names for step in enabled if (names := self._set_by(step))}
+        before = ancestors(document.graph) if setters and not document.is_macro else {}
+        passed: set[str] = set()
+        for step in enabled:
+            # A macro's steps run one after another, whatever their edges.
+            earlier = before.get(step.name, passed)
+            known = start.union(*(names for name, names in setters.items() if name in earlier))
+            found = list(step_breaches(step, document, self.library))
+            for path, message in found or self._unknown(step, known):
+                yield Finding(step.name, path, message)
+            passed.add(step.name)
+
+    def certain_failure(
+        self, document: Document, given: Collection[str] = (), only: Collection[str] | None = None
+    ) -> Finding | None:
+        """The first failure that would end a run, of a step that is sure to be reached."""
+        for finding in self.failures(document, given):
+            step = document.steps_by_name[finding.step]
+            forbidden = document.is_macro and step.effect
+            chosen = only is None or step.name in only
+            if chosen and (forbidden or not (step.condition or step.continue_on_error)):
+                return finding
+        return None
+
+    def _set_by(self, step: Step) -> set[str]:
+        if isinstance(step, SubWorkflow) and (inside := called_by(step, self.library).values()):
+            return {name for d in inside for s in d.document.steps for name in s.variables_set}
+        return step.variables_set
+
+    def _unknown(self, step: Step, known: set[str]) -> Iterator[tuple[FieldPath, Message]]:
+        callee = (
+            self.library(reference(step)) if isinstance(step, MacroCall | SubWorkflow) else None
+        )
+        columns: set[str] | None = set()
+        if isinstance(step, FanOut | Loop):
+            # With no columns chosen, any name may turn out to be one of the driver's.
+            columns = {column.target for column in step.driver.columns} or None
+        ports = _value_inputs(callee.document) if callee else set()
+        for path, name in step.variables_used():
+            bound = path[0] in ("inputs", "outputs", "variables")
+            if name in known or (bound and (columns is None or name in columns)):
+                continue
+            if not (bound and name in ports and path[-1] != "value"):
+                yield path, unknown_variable(name).message
+        inner = None
+        if callee and isinstance(step, MacroCall):
+            if reference(step) not in self._macros:
+                self._macros[reference(step)] = None
+                self._macros[reference(step)] = self.certain_failure(callee.document)
+            inner = self._macros[reference(step)]
+        elif callee and isinstance(step, SubWorkflow) and columns is not None:
+            inner = self.certain_failure(callee.document, {*known, *columns, *step.variables})
+        if callee and inner:
+            yield (), step_failed(inner.step, inner.message, callee.document.name)
+
+
+def step_failed(step: str, reason: Message, inside: str | None = None) -> Message:
+    if inside is None:
+        return Message("Step “%(step)s”: %(reason)s", step=step, reason=reason)
+    return Message(
+        "Step “%(step)s” of “%(name)s”: %(reason)s", step=step, name=inside, reason=reason
+    )
+
+
+def unbound_inputs(document: Document, library: Library) -> Iterator[Finding]:
+    for step in document.steps:
+        if isinstance(step, MacroCall) and (macro := library(reference(step))):
+            for port in macro.document.inputs:
+                if port.required and port.default is None and port.name not in step.inputs:
+                    message = Message("The required input “%(port)s” is not bound.", port=port.name)
+                    yield Finding(step.name, ("inputs", port.name), message)
+
+
+def unordered(document: Document) -> Iterator[Finding]:
+    """Steps that use what another step writes, with no edge to say which comes first."""
+    if document.type is WorkflowType.STANDARD:
+        return
+    before = ancestors(document.graph)
+    enabled = [step for step in document.steps if not step.disabled]
+    writers: dict[str, list[str]] = {}
+    for step in enabled:
+        for name in _written(step):
+            writers.setdefault(name, []).append(step.name)
+    for step in enabled:
+        # A step sees a variable as the steps before it set it, whatever other branches do.
+        variables = {f"{{{name}}}" for _, name in step.variables_used()}
+        unseen = {name for name in variables if before[step.name].isdisjoint(writers.get(name, []))}
+        for name in sorted(step.reads | step.writes | unseen):
+            for writer in writers.get(name, []):
+                if writer != step.name and not (
+                    writer in before[step.name] or step.name in before[writer]
+                ):
+                    message = Message(
+                        "This step uses “%(name)s”, which “%(writer)s” writes, and no edge "
+                        "orders them. Connect the two.",
+                        name=name,
+                        writer=writer,
+                    )
+                    yield Finding(step.name, ("after",), message)
+                    break
+
+
+def _written(step: Step) -> set[str]:
+    return step.writes | {f"{{{name}}}" for name in step.variables_set}
+
+
+def _value_inputs(macro: Document) -> set[str]:
+    return {port.name for port in macro.inputs if port.kind is not PortKind.TABLE}
