@@ -1,4 +1,4 @@
-"""Who may use each URL. A new URL fails here until it has a rule."""
+"""Each URL follows its rule in access_rules.py."""
 
 import re
 from collections import deque
@@ -12,75 +12,29 @@ from django.contrib.auth.models import User
 from django.db import connection, transaction
 from django.test import Client
 from django.test.utils import CaptureQueriesContext
-from django.urls import get_resolver, resolve, reverse
+from django.urls import resolve, reverse
 
 from macroportal.projects import services
 from macroportal.projects.documents import Documents
 from macroportal.warehouse.database import ProjectDatabase
 from macroportal.warehouse.sql.values import Value
 from runs.services import schedules, starting
+from tests.access_rules import (
+    ANYONE,
+    EDITOR,
+    NOBODY,
+    OWNER,
+    PEOPLE,
+    ROUTES,
+    RULE_OF,
+    USER,
+    VIEWER,
+    may,
+    routes,
+)
 from tests.fixtures import Shop, call, fan_out, script, total_macro
 
-# In rising order. A user is signed in, and no member.
-PEOPLE = ANYONE, USER, VIEWER, EDITOR, OWNER = "anyone", "user", "viewer", "editor", "owner"
-# The page does not take that method.
-NOBODY = None
-
-# The least of them who may GET, and who may use any other method.
-RULES = {
-    (ANYONE, ANYONE): "sign_in set_language schema api_docs",
-    (ANYONE, NOBODY): "healthz",
-    (NOBODY, USER): "sign_out",
-    (USER, USER): "project_list project_create account token_create token_revoke api_projects",
-    (VIEWER, VIEWER): """
-        project_home table_list table_rows table_columns table_download table_lineage
-        dimension_list dimension_tree document_list document_download variable_list member_list
-        workflow_list workflow_editor workflow_revisions workflow_export workflow_schedules
-        run_list run_detail run_call run_step test_run_columns""",
-    (VIEWER, EDITOR): """
-        step_edit
-        api_variables api_variable api_tables api_table api_table_rows api_table_download
-        api_dimensions api_dimension_members api_documents api_document
-        api_workflows api_workflow api_to_advanced api_to_macro api_demote api_duplicate
-        api_revisions api_revision api_restore api_export api_import
-        api_schedules api_schedule api_pause_schedule api_resume_schedule
-        api_runs api_start_run api_test_run
-        api_run api_run_steps api_calls api_call api_stop api_retry""",
-    (VIEWER, OWNER): "api_project api_members api_member",
-    (EDITOR, EDITOR): """
-        table_upload table_delete variable_add variable_edit variable_delete
-        document_upload folder_create document_rename document_copy document_delete
-        workflow_create workflow_edit workflow_ports workflow_rename workflow_duplicate
-        workflow_delete workflow_to_advanced workflow_to_macro workflow_demote workflow_restore
-        workflow_variable_add workflow_variable_edit workflow_variable_delete workflow_import
-        step_add test_run run_start run_retry
-        schedule_add schedule_preview schedule_edit schedule_delete""",
-    (NOBODY, EDITOR): "step_preview schedule_pause run_stop",
-    (OWNER, OWNER): "project_rename project_delete member_add member_edit member_remove",
-}
-RULE_OF = {name: rule for rule, names in RULES.items() for name in names.split()}
 WRITES = re.compile(r'(INSERT INTO|UPDATE|DELETE FROM) "(?!django_session|axes_|projects_apitoken)')
-
-
-def routes(patterns=None, namespace="", inherited=()):
-    """The name of each URL, with the names of its arguments."""
-    for pattern in get_resolver().url_patterns if patterns is None else patterns:
-        arguments = (*inherited, *pattern.pattern.regex.groupindex)
-        if hasattr(pattern, "url_patterns"):
-            inner = f"{pattern.namespace}:" if pattern.namespace else namespace
-            yield from routes(pattern.url_patterns, inner, arguments)
-        else:
-            yield namespace + (pattern.name or str(pattern.pattern)), arguments
-
-
-ROUTES = {name: arguments for name, arguments in routes() if not name.startswith("admin:")}
-# It answers 404 to all.
-del ROUTES["^api/"]
-
-
-def may(person, name, method):
-    needed = RULE_OF[name][method != "get"]
-    return needed is not NOBODY and PEOPLE.index(person) >= PEOPLE.index(needed)
 
 
 def methods_of(url):

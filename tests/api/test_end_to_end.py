@@ -3,15 +3,12 @@
 import csv
 import io
 from decimal import Decimal
-from pathlib import Path
 
 import psycopg
-import pytest
 
 from tests.fixtures import SALES, call, fan_out, port, query, script, total_macro
+from tests.public_files import DATA, needs_public_files
 from tests.server import wait_until
-
-DATA = Path(__file__).parents[3] / "shared" / "data"
 
 
 def sleepers(server, remote):
@@ -30,7 +27,7 @@ def schemas(remote):
     )
 
 
-@pytest.mark.skipif(not DATA.exists(), reason="The public data files are not beside the checkout.")
+@needs_public_files
 def test_a_real_file_closes_to_the_cent_for_every_region_the_blank_one_included(remote):
     with (DATA / "fr_pge_expected_by_region.csv").open(encoding="utf-8") as file:
         expected = {

@@ -3,7 +3,7 @@ import secrets
 import pytest
 from playwright.sync_api import expect
 
-from tests.browser.test_projects import serious_findings
+from tests.browser.actions import serious_findings
 from tests.fixtures import SALES, call, script, total_macro
 
 

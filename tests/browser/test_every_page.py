@@ -8,9 +8,9 @@ import pytest
 from django.urls import resolve
 from playwright.sync_api import expect
 
-from tests.browser.test_projects import serious_findings, sign_in
+from tests.access_rules import OWNER, ROUTES, may
+from tests.browser.actions import serious_findings, sign_in
 from tests.fixtures import Remote
-from tests.test_access import OWNER, ROUTES, may
 
 NOT_PAGES = """healthz schema set_language table_download document_download workflow_export
     project_home workflow_edit workflow_ports test_run_columns schedule_preview"""

@@ -8,8 +8,7 @@ from django.utils import translation
 from django.utils.translation import gettext as _
 from playwright.sync_api import expect
 
-from tests.browser.test_projects import press
-from tests.browser.test_step_forms import field, group
+from tests.browser.actions import field, group, press
 
 LONG = 60_000
 FILES = {

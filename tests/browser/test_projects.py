@@ -2,10 +2,10 @@ from pathlib import Path
 
 import psycopg
 import pytest
-from axe_playwright_python.sync_playwright import Axe
 from playwright.sync_api import expect
 
 from macroportal.warehouse.database import ProjectDatabase
+from tests.browser.actions import press, serious_findings, sign_in
 
 SALES = """
     create table public."a/b" as
@@ -28,25 +28,6 @@ def project_url(server, analyst, page):
         connection.execute(SALES)
     sign_in(page, server, analyst)
     return f"{server.url}/projects/{slug}/"
-
-
-def sign_in(page, server, account):
-    page.goto(f"{server.url}/sign-in/")
-    page.get_by_label("Username").fill(account.name)
-    page.get_by_label("Password").fill(account.password)
-    page.get_by_role("button", name="Sign in").click()
-    expect(page.get_by_role("heading", name="Projects", exact=True)).to_be_visible()
-
-
-def press(scope, name):
-    scope.get_by_role("button", name=name, exact=True).click()
-
-
-def serious_findings(page):
-    found = Axe().run(page).response["violations"]
-    return [
-        (v["id"], v["nodes"][0]["html"]) for v in found if v["impact"] in ("serious", "critical")
-    ]
 
 
 def test_the_grid_sorts_filters_pages_and_goes_back(page, project_url):

@@ -3,7 +3,7 @@ import re
 import pytest
 from playwright.sync_api import expect
 
-from tests.browser.test_projects import press, serious_findings, sign_in
+from tests.browser.actions import press, serious_findings, sign_in
 from tests.fixtures import SALES, fan_out, query, script, total_macro
 
 LONG = 60_000

@@ -1,7 +1,7 @@
 import pytest
 from playwright.sync_api import expect
 
-from tests.browser.test_projects import press, serious_findings, sign_in
+from tests.browser.actions import field, group, press, serious_findings, sign_in
 from tests.fixtures import SALES, query, total_macro
 from workflows.definition.step import Step
 
@@ -14,14 +14,6 @@ def workflows(server, analyst, remote, page):
     remote.put({"name": "main"})
     sign_in(page, server, analyst)
     return f"{server.url}/projects/{remote.slug}/workflows/"
-
-
-def field(scope, label):
-    return scope.get_by_label(label, exact=True)
-
-
-def group(scope, name):
-    return scope.get_by_role("group", name=name, exact=True)
 
 
 def save(page):

@@ -4,7 +4,7 @@ import pytest
 import xlsxwriter
 from playwright.sync_api import expect
 
-from tests.browser.test_projects import press, serious_findings, sign_in
+from tests.browser.actions import press, serious_findings, sign_in
 
 FRENCH = "Relevé de janvier\n\nJour;Libellé;Code;Montant\n01/02/2026;Café;12;1 234,50\n"
 

@@ -3,13 +3,10 @@ import json
 from collections import defaultdict
 from datetime import date
 from decimal import Decimal
-from pathlib import Path
 
-import pytest
+from tests.public_files import DATA, needs_public_files
 
-DATA = Path(__file__).parents[3] / "shared" / "data"
-
-pytestmark = pytest.mark.skipif(not DATA.is_dir(), reason="The public sample files are absent.")
+pytestmark = needs_public_files
 
 
 def test_french_loans_add_up_by_region(load):

@@ -5,9 +5,9 @@ from psycopg import sql
 
 from macroportal.files.cells.kinds import CellKind, kind_of
 
-PIECES = st.sampled_from([*"=+-@'\",;|\t\r\n \\é.1a", "_x000D_", "<r>", "</r>", "007", "\\N"])
+AWKWARD = st.sampled_from([*"=+-@'\",;|\t\r\n \\é.1a", "_x000D_", "<r>", "</r>", "007", "\\N"])
 CHARACTERS = st.characters(exclude_characters="\0", exclude_categories=["Cs"])
-TEXTS = st.lists(PIECES | CHARACTERS, min_size=1, max_size=6).map("".join)
+TEXTS = st.lists(AWKWARD | CHARACTERS, min_size=1, max_size=6).map("".join)
 VALUES = {
     "text": TEXTS,
     "int8": st.integers(-(2**63), 2**63 - 1),

@@ -10,7 +10,7 @@ from macroportal.warehouse.tables.workspace import Workspace
 from runs.models import Run
 from runs.services import previews, starting
 from tests.fixtures import call, fan_out, query, script, total_macro
-from tests.workflows.test_step_forms import Form
+from tests.workflows.forms import Form
 from workflows.definition.document import Document
 from workflows.definition.step import Effect, Step
 from workflows.definition.validation import validate

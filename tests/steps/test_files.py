@@ -8,8 +8,8 @@ import openpyxl
 import pytest
 from django.core.files.storage import default_storage
 
-from tests.files.test_public_files import DATA
 from tests.fixtures import port, query, script
+from tests.public_files import DATA, needs_public_files
 from tests.steps.builders import macro, step, wrapped
 from tests.steps.reports import warnings_of
 
@@ -51,7 +51,7 @@ def year(shop):
     return shop
 
 
-@pytest.mark.skipif(not DATA.is_dir(), reason="The public sample files are absent.")
+@needs_public_files
 def test_the_public_files_import_to_their_true_values(empty_shop):
     shop, steps = empty_shop, []
     small = sorted((DATA / "csv-spectrum" / "csvs").iterdir())

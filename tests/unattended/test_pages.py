@@ -3,7 +3,7 @@
 import psycopg
 from playwright.sync_api import expect
 
-from tests.browser.test_projects import press, serious_findings, sign_in
+from tests.browser.actions import press, serious_findings, sign_in
 from tests.fixtures import query
 from tests.server import wait_until
 

@@ -1,13 +1,10 @@
 """Step forms, as a browser would fill them in and send them."""
 
 from enum import EnumType
-from html.parser import HTMLParser
 from typing import Literal, get_args, get_origin
 
 import pytest
 from django.contrib.auth.models import User
-from django.test import Client
-from django.urls import reverse
 from django.utils.functional import Promise
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -16,84 +13,10 @@ from pydantic import BaseModel
 from macroportal.projects.services import set_member
 from macroportal.warehouse.sql.values import Value
 from tests.fixtures import call, fan_out, port, query, total_macro
+from tests.workflows.forms import Form
 from workflows.definition.step import Step
 from workflows.views.step_forms.choices import LABELS
 from workflows.views.step_forms.definitions import DefinitionForm
-
-
-class Fields(HTMLParser):
-    """What a browser would send for a page's fields."""
-
-    def __init__(self, response):
-        super().__init__()
-        self.sent, self._name, self._in_text = {}, None, False
-        self.feed(response.text.partition('id="fields"')[2])
-
-    def handle_starttag(self, tag, attributes):
-        given = dict(attributes)
-        self._name = given.get("name", self._name)
-        self._in_text = tag == "textarea"
-        if tag == "input" and given.get("type") != "checkbox":
-            self.sent[self._name] = given.get("value", "").replace("\n", "").replace("\r", "")
-        elif tag == "input" and "checked" in given:
-            self.sent[self._name] = "on"
-        elif tag == "option" and ("selected" in given or self._name not in self.sent):
-            self.sent[self._name] = given["value"]
-
-    def handle_data(self, data):
-        if self._in_text:
-            lines = data.removeprefix("\n").replace("\r\n", "\n")
-            self.sent[self._name], self._in_text = lines.replace("\n", "\r\n"), False
-
-
-def signed_in(user):
-    client = Client()
-    client.force_login(user, "django.contrib.auth.backends.ModelBackend")
-    return client
-
-
-class Form:
-    def __init__(self, shop, view, *parts, search="", user=None):
-        self.client = signed_in(user or shop.user)
-        self.url = reverse(view, args=[shop.project.slug, *parts]) + search
-        self._show(self.client.get(self.url))
-
-    def _show(self, response):
-        assert response.status_code == 200
-        self.text, self.fields = response.text, Fields(response).sent
-
-    def press(self, action, typed=()):
-        self._show(self.client.post(self.url, self.fields | dict(typed) | {"action": action}))
-
-    def save(self, typed=()):
-        """Whether it was accepted."""
-        response = self.client.post(self.url, self.fields | dict(typed))
-        if response.status_code != 302:
-            self._show(response)
-        return response.status_code == 302
-
-    def fill(self, name, value):
-        """Only through the fields and buttons that the page has."""
-        if isinstance(value, dict):
-            for key, inner in value.items():
-                self.fill(f"{name}.{key}".lstrip("."), inner)
-        elif isinstance(value, list):
-            for index, inner in enumerate(value):
-                if str(index) not in self.fields[name].split():
-                    assert f'value="add {name}"' in self.text
-                    self.press(f"add {name}")
-                self.fill(f"{name}.{index}", inner)
-        else:
-            assert name in self.fields
-            self.fields[name] = str(value)
-            if f"{name}.type" in self.fields and not isinstance(value, str):
-                self.fields[f"{name}.type"] = Value.from_json(value).type_name
-            if name == "macro":
-                self.press("choose")
-
-    def error_of(self, name):
-        notes = self.text.partition(f'id="field-{name.replace(".", "-")}--notes"')[2]
-        return notes.partition("</div>")[0].partition('class="field-error">')[2]
 
 
 def main(shop):

@@ -17,8 +17,8 @@ EXPECTED = [
 
 
 @pytest.fixture
-def teams(shop, monkeypatch):
-    """For each packing that succeeded, the size of its team."""
+def reader_counts(shop, monkeypatch):
+    """For each packing that succeeded, the number of its parallel readers."""
     shop.sql(
         f"""drop table sales; create table sales as
         select (array['N', 'S', 'E'])[1 + n % 3] as region, n as amount
@@ -28,9 +28,9 @@ def teams(shop, monkeypatch):
     monkeypatch.setattr(packing, "STRETCH_PAGES", 2)
     sizes, pack = [], packing.Packer.pack
 
-    def noting(self, index, team=None):
-        copy = pack(self, index, team)
-        sizes.append(team and team.size)
+    def noting(self, index, readers=None):
+        copy = pack(self, index, readers)
+        sizes.append(readers and readers.size)
         return copy
 
     monkeypatch.setattr(packing.Packer, "pack", noting)
@@ -50,22 +50,24 @@ def after_the_snapshot(monkeypatch, action):
 
 
 @pytest.mark.parametrize(("concurrency", "size"), [(1, None), (4, 4), (20, 8)])
-def test_each_call_gets_its_rows_in_the_sources_order(shop, teams, concurrency, size):
+def test_each_call_gets_its_rows_in_the_sources_order(shop, reader_counts, concurrency, size):
     shop.run(fan_out(concurrency=concurrency))
     assert shop.rows("results") == EXPECTED
-    assert teams == [size]
+    assert reader_counts == [size]
     assert not shop.schemas("macrostage_")
 
 
-def test_a_team_does_not_see_what_is_written_after_the_snapshot(shop, teams, monkeypatch):
+def test_parallel_readers_do_not_see_what_is_written_after_the_snapshot(
+    shop, reader_counts, monkeypatch
+):
     change = "update sales set amount = 0 where amount % 7 = 0; insert into sales values ('N', -1)"
     after_the_snapshot(monkeypatch, lambda: shop.sql(change))
     shop.run(fan_out(concurrency=4))
     assert shop.rows("results") == EXPECTED
-    assert teams == [4]
+    assert reader_counts == [4]
 
 
-def test_a_writer_that_waits_for_the_source_holds_nothing_up(shop, teams, monkeypatch):
+def test_a_writer_that_waits_for_the_source_holds_nothing_up(shop, reader_counts, monkeypatch):
     waiting = "select from pg_locks where relation = 'sales'::regclass and not granted"
 
     def start_emptying():
@@ -77,17 +79,17 @@ def test_a_writer_that_waits_for_the_source_holds_nothing_up(shop, teams, monkey
     with ThreadPoolExecutor() as pool:
         shop.run(fan_out(concurrency=4))
     assert shop.rows("results") == EXPECTED
-    assert (teams, shop.rows("sales")) == ([None], [])
+    assert (reader_counts, shop.rows("sales")) == ([None], [])
 
 
 @pytest.mark.parametrize(("dropped", "packings"), [("E", [4]), ("ES", [])])
 def test_a_few_calls_have_the_source_packed_only_if_they_take_most_of_it(
-    shop, teams, dropped, packings
+    shop, reader_counts, dropped, packings
 ):
     shop.sql(f"delete from regions where '{dropped}' ~ region; insert into regions values ('W')")
     run = shop.run(fan_out(concurrency=4))
     kept = [row for row in EXPECTED if row[0] not in dropped]
     assert shop.rows("results") == [*kept, ("W", None)]
-    assert teams == packings
+    assert reader_counts == packings
     [warning] = run.steps.get().detail["warnings"]
     assert text_of(warning).endswith(f": {len(dropped) * ROWS // 3}.")
