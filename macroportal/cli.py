@@ -6,7 +6,7 @@ import sys
 import django
 from django.core.management import execute_from_command_line, get_commands
 
-from macroportal.launcher.database import migrate, running_database
+from macroportal.launcher.database import migrate, refuse_newer_database, running_database
 from macroportal.launcher.errors import LaunchError
 
 OUR_APPS = {"macroportal.projects", "workflows", "runs"}
@@ -45,4 +45,6 @@ def execute(arguments: list[str]) -> None:
     with running_database():
         if ours:
             migrate()
+        elif name not in {"dbshell", "showmigrations"}:
+            refuse_newer_database()
         execute_from_command_line(["macroportal", *arguments])

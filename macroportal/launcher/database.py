@@ -1,6 +1,6 @@
 """Getting the application's database ready for a command, whether it is embedded or not."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, nullcontext
 
 import psycopg
@@ -8,6 +8,8 @@ from django.conf import settings
 from django.core.management import call_command
 from django.db import DatabaseError, connection, connections
 from django.db.migrations.executor import MigrationExecutor
+from django.db.migrations.loader import MigrationLoader
+from django.db.migrations.recorder import MigrationRecorder
 from psycopg import sql
 
 from macroportal.launcher.errors import LaunchError
@@ -37,8 +39,24 @@ def setup_turn() -> Iterator[psycopg.Connection]:
         yield turn
 
 
+def unknown_migrations(applied: Iterable[tuple[str, str]]) -> list[str]:
+    """Those that only a newer release has."""
+    ours = MigrationLoader(None).disk_migrations
+    replaced = (key for migration in ours.values() for key in migration.replaces)
+    return sorted(f"{app}.{name}" for app, name in set(applied).difference(ours, replaced))
+
+
+def refuse_newer_database() -> None:
+    if unknown := unknown_migrations(MigrationRecorder(connection).applied_migrations()):
+        raise LaunchError(
+            f"The database was upgraded by a newer macroportal (migration {unknown[0]}). Install "
+            "that version, or restore an earlier backup into a new home. Nothing was changed."
+        )
+
+
 def migrate() -> None:
     with setup_turn() as turn:
+        refuse_newer_database()
         # This only warns when the role does not own the database.
         turn.execute(
             sql.SQL("REVOKE CONNECT ON DATABASE {} FROM PUBLIC").format(

@@ -61,6 +61,8 @@ class Project(models.Model):
         Server, models.PROTECT, "projects", null=True, blank=True, verbose_name=_("server")
     )
     created_at = models.DateTimeField(_("created"), auto_now_add=True)
+    # As last seen in the database itself, so that a start need not connect to every project.
+    database_version = models.PositiveIntegerField(default=1, editable=False)
 
     # The role of the user for whom `access` fetched this project.
     role: str = Role.VIEWER

@@ -8,12 +8,13 @@ import secrets
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
-from importlib.resources import files
 from typing import Any, Literal, TypeAlias
 
 import psycopg
 from psycopg import sql
 from psycopg.conninfo import make_conninfo
+
+from macroportal.warehouse import migrations
 
 Role: TypeAlias = Literal["flow", "macro"]
 
@@ -72,12 +73,14 @@ class ProjectDatabase:
     def create(self) -> None:
         try:
             self.create_empty()
-            setup = files(__package__).joinpath("setup.sql").read_text()
             with self.connect() as connection:
-                connection.execute(self._named(setup))
+                migrations.apply(connection, self._roles, after=0)
         except psycopg.Error:
             self.drop()
             raise
+
+    def migrate(self, connection: psycopg.Connection[Any]) -> None:
+        migrations.apply(connection, self._roles, after=migrations.version(connection))
 
     def create_empty(self) -> None:
         """The roles, and a database with nothing in it, as a restore needs them."""
@@ -124,10 +127,10 @@ class ProjectDatabase:
             [(size,)] = connection.execute("select pg_database_size(current_database())")
         return int(size)
 
+    @property
+    def _roles(self) -> dict[str, sql.Identifier]:
+        login = sql.Identifier(self.name)
+        return {"login": login, "flow": self.role("flow"), "macro": self.role("macro")}
+
     def _named(self, statement: str, **more: sql.Composable) -> sql.Composed:
-        return sql.SQL(statement).format(
-            login=sql.Identifier(self.name),
-            flow=self.role("flow"),
-            macro=self.role("macro"),
-            **more,
-        )
+        return sql.SQL(statement).format(**self._roles, **more)

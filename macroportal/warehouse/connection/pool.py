@@ -11,6 +11,7 @@ from typing import Any
 import psycopg
 from psycopg.pq import TransactionStatus
 
+from macroportal.warehouse import migrations
 from macroportal.warehouse.database import ProjectDatabase
 
 MAX_IDLE = 6
@@ -28,7 +29,13 @@ def take(database: ProjectDatabase) -> psycopg.Connection[Any]:
         if not poll.poll(0):
             return connection
         connection.close()
-    return database.connect()
+    connection = database.connect()
+    try:
+        migrations.require_latest(connection)
+    except BaseException:
+        connection.close()
+        raise
+    return connection
 
 
 def give_back(database: ProjectDatabase, connection: psycopg.Connection[Any]) -> None:

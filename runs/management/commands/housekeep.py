@@ -8,6 +8,7 @@ from django.core.management.base import BaseCommand
 from django.db import connection
 
 from macroportal.launcher.children import exit_on_stop_signals
+from macroportal.projects.services import migrating
 from runs.services import housekeeping, notices, schedules
 
 logger = logging.getLogger(__name__)
@@ -22,20 +23,22 @@ CHORES: Chores = {
     housekeeping.expire: 3600,
     schedules.expire_firings: 3600,
 }
-# In a thread of their own, so that a slow mail server holds up nothing else.
+# Each in a thread of its own, so that a server that does not answer holds up nothing else.
 MAIL_CHORES: Chores = {notices.send_due: 5}
+MIGRATION_CHORES: Chores = {migrating.migrate_projects: 10, migrating.recheck_projects: 3600}
 
 
 class Command(BaseCommand):
     help = (
-        "Recover, requeue and expire runs, and fire schedules, without end. "
+        "Recover, requeue and expire runs, fire schedules and migrate projects, without end. "
         "`serve` and `worker` start it."
     )
     requires_system_checks = []
 
     def handle(self, *args: Any, **options: Any) -> None:
         exit_on_stop_signals()
-        threading.Thread(target=repeat, args=[MAIL_CHORES], daemon=True).start()
+        for chores in (MAIL_CHORES, MIGRATION_CHORES):
+            threading.Thread(target=repeat, args=[chores], daemon=True).start()
         repeat(CHORES)
 
 

@@ -9,6 +9,7 @@ from django.core.management.base import BaseCommand
 from macroportal.launcher.children import exit_on_stop_signals
 from macroportal.launcher.database import migrate, running_database, setup_turn
 from macroportal.launcher.web_server import address, listen
+from macroportal.projects.services.migrating import migrate_projects
 from runs.demo import create_demo
 from runs.management.supervision import add_workers_argument, check_secret_key, supervise
 
@@ -30,6 +31,7 @@ class Command(BaseCommand):
         with listen(host, port) as listener, running_database() as postgres:
             check_secret_key()
             migrate()
+            migrate_projects()
             with setup_turn():
                 owner = first_administrator()
                 if demo:

@@ -5,6 +5,7 @@ from django.core.management.base import BaseCommand
 
 from macroportal.launcher.children import exit_on_stop_signals
 from macroportal.launcher.database import migrate, running_database
+from macroportal.projects.services.migrating import migrate_projects
 from runs.management.supervision import add_workers_argument, check_secret_key, supervise
 
 
@@ -20,4 +21,5 @@ class Command(BaseCommand):
         with running_database() as postgres:
             check_secret_key()
             migrate()
+            migrate_projects()
             supervise(postgres, workers, None, f"Workers ready: {workers}")

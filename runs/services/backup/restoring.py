@@ -101,6 +101,8 @@ def _restore_project(file: ZipFile, saved: SavedProject, undo: ExitStack) -> lis
                 shutil.copyfileobj(member, dump)
             dump.seek(0)
             failures = dumps.load(database, saved.dump, dump)
+        with database.connect() as restored:
+            database.migrate(restored)
         for folder in saved.folders:
             documents.make_folder(folder)
         for path in saved.documents:
