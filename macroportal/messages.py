@@ -5,7 +5,8 @@ keeps its English template apart from its parameters, and can be stored as JSON.
 """
 
 from collections.abc import Callable, Iterable
-from typing import Any, TypeAlias
+from enum import StrEnum
+from typing import Any, Self, TypeAlias
 
 Parameter: TypeAlias = "str | int | Message | list[Message]"
 FieldPath: TypeAlias = tuple[str | int, ...]
@@ -14,6 +15,17 @@ FieldPath: TypeAlias = tuple[str | int, ...]
 def translatable(text: str) -> str:
     """Mark a label for the translation catalogue in code that cannot import Django."""
     return text
+
+
+class LabelledEnum(StrEnum):
+    """The choices of a field, each written as `NAME = "value", translatable("Label")`."""
+
+    label: str
+
+    def __new__(cls, value: str, label: str = "") -> Self:
+        member = str.__new__(cls, value)
+        member._value_, member.label = value, label
+        return member
 
 
 class Message:
@@ -62,7 +74,7 @@ class Message:
 
 
 class Problem(Exception):
-    """Something that the user can mend. It names the thing, the cause and the way out."""
+    """Something that the user can fix. It names the thing, the cause and the way out."""
 
     def __init__(self, template: str, /, **parameters: Parameter) -> None:
         self.message = Message(template, **parameters)

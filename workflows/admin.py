@@ -19,8 +19,7 @@ from macroportal.projects.admin.base import (
     actor,
     time_column,
 )
-from macroportal.projects.forms import VALUE_TYPES
-from macroportal.warehouse.sql.values import ScalarType
+from macroportal.projects.forms import SCALAR_TYPES
 from macroportal.web.errors import add_problem
 from workflows.definition import ports
 from workflows.definition.document import MAX_PORTS
@@ -37,7 +36,7 @@ class PortForm(forms.Form):
     type = forms.ChoiceField(
         label=_("Type"),
         required=False,
-        choices={"": "", **{t.value: VALUE_TYPES[t] for t in ScalarType}},
+        choices={"": "", **SCALAR_TYPES},
     )
     required = forms.BooleanField(label=_("Required"), required=False, initial=True)
     default = forms.CharField(label=_("Default"), required=False, strip=False)

@@ -15,13 +15,14 @@ from macroportal.files import limits
 from macroportal.files.cells.rows import Findings
 from macroportal.files.cells.spool import Cells, Spool
 from macroportal.files.layout.table import spool_table
-from macroportal.files.options import ImportOptions, ScalarType
+from macroportal.files.options import ImportOptions
 from macroportal.files.reading.delimited import read_delimited
 from macroportal.files.reading.sheets import is_workbook, read_sheet
 from macroportal.files.totals.finding import ask_about, find_totals
 from macroportal.files.typing.column_types import choose_conversions
 from macroportal.files.typing.conversions import Conversion
 from macroportal.messages import Message, Problem
+from macroportal.warehouse.sql.values import ScalarType
 
 PREVIEW_ROWS = 20
 

@@ -6,11 +6,37 @@ from typing import Annotated, Literal, Self, TypeAlias
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field, model_validator
 
 from macroportal.messages import translatable
+from macroportal.warehouse.sql.values import ScalarType
 
-ScalarType: TypeAlias = Literal["string", "integer", "decimal", "boolean", "date"]
 DateOrder: TypeAlias = Literal["dmy", "mdy", "ymd"]
 DecimalMark: TypeAlias = Literal[".", ","]
 ThousandsMark: TypeAlias = Literal["", ",", ".", " ", "'"]
+
+_POINT, _COMMA, _SPACE = translatable("point"), translatable("comma"), translatable("space")
+# The label of each value, by option.
+OPTION_LABELS = {
+    "delimiter": {
+        ",": _COMMA,
+        ";": translatable("semicolon"),
+        "\t": translatable("tab"),
+        " ": _SPACE,
+    },
+    "decimal": {".": _POINT, ",": _COMMA},
+    "thousands": {
+        "": translatable("none"),
+        ".": _POINT,
+        ",": _COMMA,
+        " ": _SPACE,
+        "'": translatable("apostrophe"),
+    },
+    "date_order": {
+        "dmy": translatable("day first"),
+        "mdy": translatable("month first"),
+        "ymd": translatable("year first"),
+    },
+    "totals": {"skip": translatable("Skip them"), "keep": translatable("Keep them")},
+    "conventions": {"standard": translatable("Standard"), "french": translatable("French")},
+}
 
 # Python's codecs also include transformations, such as zlib and unicode_escape.
 _CHARACTER_SETS = (

@@ -7,17 +7,10 @@ from django.utils.translation import gettext_lazy as _
 
 from macroportal.projects.models import Role
 from macroportal.projects.services.documents import MAX_DOCUMENT_MB
-from macroportal.warehouse.sql.values import DIMENSION, UNTYPED
+from macroportal.warehouse.sql.values import DIMENSION, UNTYPED, ScalarType
 
-VALUE_TYPES = {
-    "string": _("string"),
-    "integer": _("integer"),
-    "decimal": _("decimal"),
-    "boolean": _("boolean"),
-    "date": _("date"),
-    DIMENSION: _("dimension"),
-    UNTYPED: _("no type"),
-}
+SCALAR_TYPES = {kind.value: _(kind.label) for kind in ScalarType}
+VALUE_TYPES = {**SCALAR_TYPES, DIMENSION: _("dimension"), UNTYPED: _("no type")}
 
 
 class NameForm(forms.Form):

@@ -11,33 +11,23 @@ from django.utils.translation import gettext_lazy as _
 
 from macroportal.files.importing import Preview
 from macroportal.files.limits import MAX_FILE_BYTES, MEGABYTE
-from macroportal.files.options import ImportOptions
+from macroportal.files.options import OPTION_LABELS, ImportOptions
 from macroportal.messages import Message
-from macroportal.projects.forms import VALUE_TYPES
-from macroportal.warehouse.sql.values import ScalarType
 from macroportal.web.errors import translated
 from workflows.definition.validation import validate
 
 # Starts the name of a column's field, which the page draws in the preview's heading.
 TYPE_PREFIX = "type."
-COLUMN_TYPES = {kind.value: VALUE_TYPES[kind] for kind in ScalarType}
 
 # An empty choice means “detect”, so the absence of a thousands mark needs a word.
 _NO_MARK = "none"
 _YES_NO = {"True": _("yes"), "False": _("no")}
-_POINT_COMMA = {".": _("point"), ",": _("comma")}
 _CHOICES: dict[str, dict[str, Any]] = {
-    "sheet": {},
-    "delimiter": {",": _("comma"), ";": _("semicolon"), "\t": _("tab"), " ": _("space")}
-    | {mark: mark for mark in "|:~^"},
-    "decimal": _POINT_COMMA,
-    "thousands": {_NO_MARK: _("none"), **_POINT_COMMA, " ": _("space"), "'": _("apostrophe")},
-    "date_order": {"dmy": _("day first"), "mdy": _("month first"), "ymd": _("year first")},
-    "totals": {"skip": _("Skip them"), "keep": _("Keep them")},
-    "no_header": _YES_NO,
-    "trim": _YES_NO,
-    "raw": _YES_NO,
+    option: {value or _NO_MARK: _(label) for value, label in labels.items()}
+    for option, labels in OPTION_LABELS.items()
 }
+_CHOICES["delimiter"] |= {mark: mark for mark in "|:~^"}
+_CHOICES |= {"sheet": {}, "no_header": _YES_NO, "trim": _YES_NO, "raw": _YES_NO}
 _MAIN = ("sheet", "encoding", "delimiter", "header_row", "decimal", "date_order")
 _MORE = ("thousands", "footer_rows", "totals", "no_header", "trim", "raw", "missing", "names")
 _LISTS = ("missing", "names")

@@ -13,6 +13,7 @@ from macroportal.files.importing import Preview
 from macroportal.messages import Message, Problem
 from macroportal.projects.access import get_project
 from macroportal.projects.documents import Documents
+from macroportal.projects.forms import SCALAR_TYPES
 from macroportal.projects.models import Project, Role
 from macroportal.warehouse.browsing.cells import read_cell
 from macroportal.warehouse.connection import sessions
@@ -21,7 +22,7 @@ from macroportal.warehouse.sql.names import MAX_NAME_BYTES, PROJECT_SCHEMA, chec
 from macroportal.warehouse.tables import catalog
 from macroportal.web.errors import at_field, problems_on
 from macroportal.web.responses import finish, render_page
-from runs.forms.upload import COLUMN_TYPES, TYPE_PREFIX, FileForm, ImportForm
+from runs.forms.upload import TYPE_PREFIX, FileForm, ImportForm
 from runs.services import starting
 
 PREVIEW_SECONDS = 20
@@ -121,9 +122,9 @@ def _grid(preview: Preview, form: ImportForm) -> dict[str, Any]:
     return {
         "preview": preview,
         "type_prefix": TYPE_PREFIX,
-        "types": COLUMN_TYPES,
+        "types": SCALAR_TYPES,
         "columns": [
-            (column, COLUMN_TYPES.get(column.type or ""), form.types.get(column.name))
+            (column, SCALAR_TYPES.get(column.type or ""), form.types.get(column.name))
             for column in preview.columns
         ],
         "rows": [list(map(read_cell, kinds, row)) for row in preview.rows],

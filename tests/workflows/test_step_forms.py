@@ -5,17 +5,16 @@ from typing import Literal, get_args, get_origin
 
 import pytest
 from django.contrib.auth.models import User
-from django.utils.functional import Promise
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from pydantic import BaseModel
 
+from macroportal.files.options import OPTION_LABELS
 from macroportal.projects.services import set_member
 from macroportal.warehouse.sql.values import Value
 from tests.fixtures import call, fan_out, port, query, total_macro
 from tests.workflows.forms import Form
 from workflows.definition.step import Step
-from workflows.views.step_forms.choices import LABELS
 from workflows.views.step_forms.definitions import DefinitionForm
 
 
@@ -170,18 +169,18 @@ def test_a_viewer_reads_the_form_and_cannot_send_it(shop):
     assert form.client.post(form.url, form.fields).status_code == 403
 
 
-def choices_in(annotation):
+def labels_in(annotation, name=None):
     if get_origin(annotation) is Literal:
-        yield from get_args(annotation)
+        yield from (OPTION_LABELS[name][value] for value in get_args(annotation))
     elif isinstance(annotation, EnumType):
-        yield from (member.value for member in annotation)
+        yield from (member.label for member in annotation)
     elif isinstance(annotation, type) and issubclass(annotation, BaseModel):
         for name, field in annotation.model_fields.items():
             if not (name == "type" and issubclass(annotation, Step)):
-                yield from choices_in(field.annotation)
+                yield from labels_in(field.annotation, name)
     else:
         for inner in get_args(annotation):
-            yield from choices_in(inner)
+            yield from labels_in(inner, name)
 
 
 def test_the_target_comes_straight_after_what_is_read(shop):
@@ -197,6 +196,6 @@ def test_the_target_comes_straight_after_what_is_read(shop):
 
 
 def test_every_choice_of_every_step_type_has_a_translatable_label():
-    choices = {choice for step in Step.types.values() for choice in choices_in(step)}
-    assert {"anti", "dmy", "count_distinct"} <= choices
-    assert [c for c in choices if not isinstance(LABELS.get(c), Promise)] == []
+    labels = {label for step in Step.types.values() for label in labels_in(step)}
+    assert {"Anti: left rows with no match", "day first", "Count of distinct values"} <= labels
+    assert "" not in labels

@@ -1,9 +1,8 @@
 """What the steps that call a macro or run another workflow have in common."""
 
 from collections.abc import Iterator
-from enum import StrEnum
 
-from macroportal.messages import FieldPath, Invalid, Message
+from macroportal.messages import FieldPath, Invalid, LabelledEnum, Message, translatable
 from macroportal.warehouse.tables.publishing import Mode
 from workflows.definition.bindings import DriverTable, InputBinding, LoopTable, OutputBinding
 from workflows.definition.fields import Given, Key, MacroName, WorkflowName, field
@@ -17,9 +16,9 @@ _WRITING = {
 }
 
 
-class OnError(StrEnum):
-    CONTINUE = "continue"
-    STOP = "stop"
+class OnError(LabelledEnum):
+    CONTINUE = "continue", translatable("Go on")
+    STOP = "stop", translatable("Stop")
 
 
 class Calling(Step):

@@ -12,7 +12,7 @@ from django.http import QueryDict
 from django.utils.translation import gettext_lazy as _
 
 from macroportal.messages import FieldPath, Invalid, Message, Problem
-from macroportal.projects.forms import VALUE_TYPES
+from macroportal.projects.forms import SCALAR_TYPES, VALUE_TYPES
 from macroportal.warehouse.sql.values import DIMENSION, ScalarType, Value
 from macroportal.web.errors import add_problem, translated
 from macroportal.web.notation import typed_value
@@ -21,13 +21,11 @@ from workflows.definition.ports import Direction, Port, PortKind
 from workflows.forms.workflow import LinesField
 from workflows.models import DIRECTIONS, KINDS
 
-SCALAR_TYPES = [(kind.value, VALUE_TYPES[kind]) for kind in ScalarType]
-
 
 class ColumnForm(forms.Form):
     name = forms.CharField(label=_("Column"), required=False, strip=False)
     type = forms.ChoiceField(
-        label=_("Column type"), required=False, choices=[("", _("any type")), *SCALAR_TYPES]
+        label=_("Column type"), required=False, choices=[("", _("any type")), *SCALAR_TYPES.items()]
     )
 
 
@@ -37,7 +35,7 @@ class PortForm(forms.Form):
     name = forms.CharField(label=_("Name"), required=False)
     direction = forms.ChoiceField(label=_("Direction"), choices=list(DIRECTIONS.items()))
     kind = forms.ChoiceField(label=_("Kind"), choices=list(KINDS.items()))
-    type = forms.ChoiceField(label=_("Type"), choices=SCALAR_TYPES, required=False)
+    type = forms.ChoiceField(label=_("Type"), choices=list(SCALAR_TYPES.items()), required=False)
     default = forms.CharField(label=_("Default"), required=False, strip=False, max_length=10_000)
     required = forms.BooleanField(label=_("Required"), required=False, initial=True)
     memo = LinesField(label=_("Memo"), required=False, widget=forms.Textarea({"rows": 1}))

@@ -1,9 +1,8 @@
-from enum import StrEnum
 from typing import Literal
 
 from psycopg import sql
 
-from macroportal.messages import Invalid, Message, Problem, translatable
+from macroportal.messages import Invalid, LabelledEnum, Message, Problem, translatable
 from macroportal.warehouse.tables.keys import spelled_out
 from macroportal.warehouse.tables.row_sets import RowSet, comma
 from workflows.definition.context import StepContext
@@ -19,14 +18,14 @@ from workflows.steps.parts.conditions import (
 )
 
 
-class Severity(StrEnum):
-    FAIL = "fail"
-    WARN = "warn"
+class Severity(LabelledEnum):
+    FAIL = "fail", translatable("Fail")
+    WARN = "warn", translatable("Warn")
 
 
-class Expectation(StrEnum):
-    NO_ROWS = "no_rows"
-    SOME_ROWS = "some_rows"
+class Expectation(LabelledEnum):
+    NO_ROWS = "no_rows", translatable("No rows")
+    SOME_ROWS = "some_rows", translatable("At least one row")
 
 
 class Check(Step):

@@ -1,10 +1,9 @@
 from dataclasses import dataclass
-from enum import StrEnum
 from typing import Literal
 
 from psycopg import sql
 
-from macroportal.messages import Invalid, Message, Problem, translatable
+from macroportal.messages import Invalid, LabelledEnum, Message, Problem, translatable
 from macroportal.warehouse.sql.names import checked_name
 from macroportal.warehouse.tables.column_types import cast
 from macroportal.warehouse.tables.keys import same, shared_type
@@ -16,18 +15,18 @@ from workflows.definition.step import Group, QueryStep
 from workflows.steps.parts.columns import MAX_COLUMNS, check_distinct, named
 
 
-class JoinKind(StrEnum):
-    INNER = "inner"
-    LEFT = "left"
-    FULL = "full"
-    ANTI = "anti"
-    CROSS = "cross"
+class JoinKind(LabelledEnum):
+    INNER = "inner", translatable("Inner: rows that match")
+    LEFT = "left", translatable("Left: all left rows")
+    FULL = "full", translatable("Full: all rows of both")
+    ANTI = "anti", translatable("Anti: left rows with no match")
+    CROSS = "cross", translatable("Cross: every pair of rows")
 
 
-class OnMultiplied(StrEnum):
-    WARN = "warn"
-    FAIL = "fail"
-    ALLOW = "allow"
+class OnMultiplied(LabelledEnum):
+    WARN = "warn", translatable("Warn")
+    FAIL = "fail", translatable("Fail")
+    ALLOW = "allow", translatable("Allow")
 
 
 class JoinKey(Model):

@@ -4,10 +4,10 @@ import re
 from collections.abc import Sequence
 from itertools import count
 
-from macroportal.files import limits
 from macroportal.files.cells.kinds import VALUES, CellKind, kind_of
 from macroportal.files.cells.rows import NUMBER_CELL, Findings, Row, is_empty, shown
 from macroportal.messages import Message
+from macroportal.warehouse.sql.names import MAX_NAME_BYTES
 
 HEAD_ROWS = 100
 _NEAR_ROWS = 30
@@ -112,7 +112,7 @@ def name_columns(labels: dict[int, str], findings: Findings) -> list[str]:
                     name=shown(name),
                 )
             )
-        if len(name.encode(errors="replace")) > limits.MAX_NAME_BYTES or "\0" in name:
+        if len(name.encode(errors="replace")) > MAX_NAME_BYTES or "\0" in name:
             findings.problems.append(
                 Message(
                     "Column %(position)s cannot be named “%(name)s”: a name is text of at most "
@@ -120,7 +120,7 @@ def name_columns(labels: dict[int, str], findings: Findings) -> list[str]:
                     "(header_row).",
                     position=position + 1,
                     name=shown(name),
-                    limit=limits.MAX_NAME_BYTES,
+                    limit=MAX_NAME_BYTES,
                 )
             )
         taken.add(name)

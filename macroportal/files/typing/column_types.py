@@ -8,7 +8,7 @@ from macroportal.files.cells.formula_guard import unguard
 from macroportal.files.cells.kinds import CellKind, kind_of
 from macroportal.files.cells.rows import NUMBER_CELL, Findings, shown
 from macroportal.files.cells.spool import Cells, encode
-from macroportal.files.options import DateOrder, DecimalMark, ScalarType
+from macroportal.files.options import DateOrder, DecimalMark
 from macroportal.files.typing.conversions import Conversion, cell_by_cell, require
 from macroportal.files.typing.date_columns import (
     DateProfile,
@@ -27,6 +27,7 @@ from macroportal.files.typing.number_columns import (
 )
 from macroportal.files.typing.profiles import Profile, profile
 from macroportal.messages import Message, Problem
+from macroportal.warehouse.sql.values import ScalarType
 
 T = TypeVar("T")
 
@@ -116,7 +117,7 @@ def _only(choices: Iterable[T]) -> T | None:
 def _examine(cells: Cells, findings: Findings) -> _Column:
     asked = (findings.settings.types or {}).get(cells.name)
     if not asked and cells.name in findings.text_columns:
-        asked = "string"
+        asked = ScalarType.STRING
     found = Profile() if asked in ("string", "date") else profile(cells, may_be_text=not asked)
     kind = _KINDS[asked] if asked else found.prevailing()
     dates = profile_dates(cells) if kind == CellKind.DATE else None
@@ -145,7 +146,7 @@ def _conversion(
         return date_conversion(cells, column.dates, order, findings)
     if column.kind == CellKind.BOOLEAN:
         require(cells, _boolean, Message("true or false"))
-        return Conversion("boolean", "boolean", cell_by_cell(_boolean))
+        return Conversion(ScalarType.BOOLEAN, "boolean", cell_by_cell(_boolean))
     _explain_text(column, findings)
     return _text_conversion(findings)
 
@@ -156,8 +157,10 @@ def _boolean(text: str) -> str | None:
 
 def _text_conversion(findings: Findings) -> Conversion:
     if findings.settings.raw:
-        return Conversion("string", "text", lambda chunk: chunk.replace(encode(NUMBER_CELL), b""))
-    return Conversion("string", "text", unguard)
+        return Conversion(
+            ScalarType.STRING, "text", lambda chunk: chunk.replace(encode(NUMBER_CELL), b"")
+        )
+    return Conversion(ScalarType.STRING, "text", unguard)
 
 
 def _explain_text(column: _Column, findings: Findings) -> None:

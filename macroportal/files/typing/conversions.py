@@ -7,8 +7,8 @@ from functools import lru_cache
 from macroportal.files.cells.kinds import CellKind, kind_of
 from macroportal.files.cells.rows import shown
 from macroportal.files.cells.spool import Cells, decode, encode
-from macroportal.files.options import ScalarType
 from macroportal.messages import Message, Problem
+from macroportal.warehouse.sql.values import ScalarType
 
 
 @dataclass(frozen=True)

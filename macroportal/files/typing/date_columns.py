@@ -19,6 +19,7 @@ from macroportal.files.cells.spool import Cells, decode
 from macroportal.files.options import DateOrder
 from macroportal.files.typing.conversions import Conversion, cell_by_cell, require
 from macroportal.messages import Message, Problem
+from macroportal.warehouse.sql.values import ScalarType
 
 _ISO_TIMESTAMP = r"\d{4}-\d\d-\d\d[ T](?:[01]\d|2[0-3]):\d\d:\d\d(?:\.\d{1,6})?"
 _ISO_TIMESTAMPS = re.compile(rf"\0*+(?:{_ISO_TIMESTAMP}(?:\0++|\Z))++".encode())
@@ -175,7 +176,7 @@ def date_conversion(
         )
     convert = cell_by_cell(read)
     return Conversion(
-        "date",
+        ScalarType.DATE,
         sql_type,
         lambda chunk: chunk if _ISO_TIMESTAMPS.fullmatch(chunk) else convert(chunk),
     )

@@ -4,10 +4,11 @@ from macroportal.files.cells.kinds import CellKind
 from macroportal.files.cells.numbers import MARKS, Spelling, as_integer, read_number
 from macroportal.files.cells.rows import NUMBER_CELL, Findings, shown
 from macroportal.files.cells.spool import Cells, encode
-from macroportal.files.options import DecimalMark, ImportOptions, ScalarType
+from macroportal.files.options import DecimalMark, ImportOptions
 from macroportal.files.typing.conversions import Conversion, cell_by_cell, require
 from macroportal.files.typing.profiles import Profile
 from macroportal.messages import Message, Problem
+from macroportal.warehouse.sql.values import ScalarType
 
 
 def likely_marks(profile: Profile) -> list[DecimalMark]:
@@ -92,7 +93,7 @@ def number_conversion(
     long = any(spelling.long for spelling in spellings)
     if asked == "integer" and (fractional or long):
         require(cells, integer, Message("an integer of at most 18 digits"))
-        return Conversion("integer", "bigint", cell_by_cell(integer))
+        return Conversion(ScalarType.INTEGER, "bigint", cell_by_cell(integer))
 
     def without_marks(chunk: bytes) -> bytes:
         # The non-breaking spaces are the only other characters that a plain number can hold.
@@ -105,8 +106,8 @@ def number_conversion(
     )
     convert = without_marks if plain else cell_by_cell(number)
     if asked == "decimal" or fractional or (long and cells.first(lambda t: not integer(t))):
-        return Conversion("decimal", "numeric", convert)
-    return Conversion("integer", "bigint", convert)
+        return Conversion(ScalarType.DECIMAL, "numeric", convert)
+    return Conversion(ScalarType.INTEGER, "bigint", convert)
 
 
 def _explain(

@@ -31,7 +31,7 @@ _BY_OID = {psycopg.postgres.types[name].oid: family for name, family in _FAMILIE
 
 
 @dataclass(frozen=True)
-class Column:
+class ExportColumn:
     name: str
     family: Family
 
@@ -42,11 +42,11 @@ class Column:
         return sql.Identifier(self.name) + sql.SQL(casts.get(self.family, ""))
 
 
-def prepare_export(cursor: psycopg.Cursor[Any], table: sql.Identifier) -> list[Column]:
+def prepare_export(cursor: psycopg.Cursor[Any], table: sql.Identifier) -> list[ExportColumn]:
     """List the table's columns, and make sure that dates are written in ISO form."""
     if not (cursor.connection.info.parameter_status("DateStyle") or "").startswith("ISO"):
         cursor.execute("SET DateStyle = ISO", prepare=False)
     cursor.execute(sql.SQL("SELECT * FROM {} LIMIT 0").format(table), prepare=False)
     if not cursor.description:
         raise Problem("The table has no columns, so there is nothing to export.")
-    return [Column(c.name, _BY_OID.get(c.type_code, "text")) for c in cursor.description]
+    return [ExportColumn(c.name, _BY_OID.get(c.type_code, "text")) for c in cursor.description]

@@ -11,7 +11,7 @@ from psycopg import sql
 
 from macroportal.files.cells.formula_guard import guard, guard_sql
 from macroportal.files.options import ExportOptions
-from macroportal.files.writing.columns import Column, prepare_export
+from macroportal.files.writing.columns import ExportColumn, prepare_export
 from macroportal.messages import Problem
 
 _CHUNK_BYTES = 128 * 1024
@@ -70,7 +70,7 @@ def _utf8_chunks(
 
 
 def _expression(
-    cursor: psycopg.Cursor[Any], table: sql.Identifier, column: Column, options: ExportOptions
+    cursor: psycopg.Cursor[Any], table: sql.Identifier, column: ExportColumn, options: ExportOptions
 ) -> sql.Composable:
     value, french = column.value, options.conventions == "french"
     if column.family == "text" and not options.raw:

@@ -19,7 +19,7 @@ from psycopg import sql
 from macroportal.files import limits
 from macroportal.files.options import ExportOptions
 from macroportal.files.reading.xlsx_package import ALL_DIGITS_PROPERTY, TEXT_COLUMN_PROPERTY
-from macroportal.files.writing.columns import Column, Family, prepare_export
+from macroportal.files.writing.columns import ExportColumn, Family, prepare_export
 from macroportal.messages import Problem
 
 _EPOCH = datetime(1899, 12, 30)
@@ -59,7 +59,7 @@ def write_workbook(
     return sum(heights.values())
 
 
-def _sheet_key(columns: list[Column], options: ExportOptions) -> sql.Composable:
+def _sheet_key(columns: list[ExportColumn], options: ExportOptions) -> sql.Composable:
     if not options.sheet_per:
         return sql.SQL("NULL::text")
     for column in columns:
@@ -161,7 +161,7 @@ def _as_number(text: str, family: Family) -> tuple[float, str] | None:
 
 
 class _Book:
-    def __init__(self, file: BinaryIO, folder: str, columns: list[Column]) -> None:
+    def __init__(self, file: BinaryIO, folder: str, columns: list[ExportColumn]) -> None:
         self._columns = columns
         self._workbook = workbook = xlsxwriter.Workbook(
             file, {"constant_memory": True, "tmpdir": folder, "use_zip64": True}

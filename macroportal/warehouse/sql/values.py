@@ -8,21 +8,20 @@ import re
 from dataclasses import dataclass
 from datetime import date
 from decimal import Decimal
-from enum import StrEnum
 from typing import Any, TypeAlias
 
 from psycopg import sql
 
-from macroportal.messages import Message, Problem
+from macroportal.messages import LabelledEnum, Message, Problem, translatable
 from macroportal.warehouse.sql.names import check_text
 
 
-class ScalarType(StrEnum):
-    STRING = "string"
-    INTEGER = "integer"
-    DECIMAL = "decimal"
-    BOOLEAN = "boolean"
-    DATE = "date"
+class ScalarType(LabelledEnum):
+    STRING = "string", translatable("string")
+    INTEGER = "integer", translatable("integer")
+    DECIMAL = "decimal", translatable("decimal")
+    BOOLEAN = "boolean", translatable("boolean")
+    DATE = "date", translatable("date")
 
     @property
     def sql_type(self) -> str:

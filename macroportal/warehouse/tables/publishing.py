@@ -2,11 +2,10 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from enum import StrEnum
 
 from psycopg import sql
 
-from macroportal.messages import Message, Problem
+from macroportal.messages import LabelledEnum, Message, Problem, translatable
 from macroportal.warehouse.sql.names import spare_name
 from macroportal.warehouse.sql.values import Value
 from macroportal.warehouse.tables.catalog import Column
@@ -15,10 +14,10 @@ from macroportal.warehouse.tables.row_sets import RowSet, comma, common_columns,
 from macroportal.warehouse.tables.workspace import Workspace
 
 
-class Mode(StrEnum):
-    REPLACE = "replace"
-    APPEND = "append"
-    REPLACE_MATCHING = "replace_matching"
+class Mode(LabelledEnum):
+    REPLACE = "replace", translatable("Replace")
+    APPEND = "append", translatable("Append")
+    REPLACE_MATCHING = "replace_matching", translatable("Replace the rows with this tag")
 
 
 @dataclass(frozen=True)

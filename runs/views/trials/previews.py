@@ -5,14 +5,13 @@ from django.shortcuts import render
 from django.utils.translation import gettext as _
 from django.views.decorators.http import require_POST
 
-from macroportal.files.options import ImportOptions
+from macroportal.files.options import OPTION_LABELS, ImportOptions
 from macroportal.messages import Invalid
 from macroportal.projects.access import get_project
 from macroportal.projects.models import Role
 from runs.services import previews
 from workflows.definition.calling import FanOut
 from workflows.services.finding import get_workflow
-from workflows.views.step_forms.choices import label_of
 from workflows.views.step_forms.drafts import Draft
 from workflows.views.step_forms.form import StepForm
 
@@ -50,8 +49,10 @@ def _numbers(sample: previews.Sample) -> set[int]:
 
 
 def _settings(options: ImportOptions) -> list[tuple[str, str]]:
-    return [
-        (_(ImportOptions.model_fields[key].title or key), label_of(value))
-        for key, value in options
-        if type(value) in (str, int)
-    ]
+    rows = []
+    for key, value in options:
+        if type(value) in (str, int):
+            label = OPTION_LABELS.get(key, {}).get(value)
+            title = ImportOptions.model_fields[key].title or key
+            rows.append((_(title), _(label) if label else str(value)))
+    return rows

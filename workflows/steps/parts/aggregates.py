@@ -1,10 +1,8 @@
 """One figure from many rows."""
 
-from enum import StrEnum
-
 from psycopg import sql
 
-from macroportal.messages import Invalid, Message, Problem
+from macroportal.messages import Invalid, LabelledEnum, Message, Problem, translatable
 from macroportal.warehouse.tables.row_sets import RowSet
 from macroportal.warehouse.tables.workspace import Workspace
 from workflows.definition.context import StepContext
@@ -12,13 +10,13 @@ from workflows.definition.fields import ColumnName, Expression, Model, NewColumn
 from workflows.steps.parts.literals import number_in
 
 
-class Function(StrEnum):
-    SUM = "sum"
-    COUNT = "count"
-    COUNT_DISTINCT = "count_distinct"
-    AVERAGE = "average"
-    MINIMUM = "minimum"
-    MAXIMUM = "maximum"
+class Function(LabelledEnum):
+    SUM = "sum", translatable("Sum")
+    COUNT = "count", translatable("Count")
+    COUNT_DISTINCT = "count_distinct", translatable("Count of distinct values")
+    AVERAGE = "average", translatable("Average")
+    MINIMUM = "minimum", translatable("Minimum")
+    MAXIMUM = "maximum", translatable("Maximum")
 
 
 _CALLS = {

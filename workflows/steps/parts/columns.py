@@ -2,12 +2,11 @@
 
 from collections import Counter
 from collections.abc import Collection, Iterable, Sequence
-from enum import StrEnum
 from typing import Any
 
 from psycopg import sql
 
-from macroportal.messages import Problem
+from macroportal.messages import LabelledEnum, Problem, translatable
 from macroportal.warehouse.tables.row_sets import RowSet, comma
 from workflows.definition.bindings import Renaming
 from workflows.definition.fields import ColumnName, Model, field
@@ -15,9 +14,9 @@ from workflows.definition.fields import ColumnName, Model, field
 MAX_COLUMNS = 1600
 
 
-class Order(StrEnum):
-    ASCENDING = "ascending"
-    DESCENDING = "descending"
+class Order(LabelledEnum):
+    ASCENDING = "ascending", translatable("Ascending")
+    DESCENDING = "descending", translatable("Descending")
 
 
 class SortKey(Model):

@@ -2,12 +2,11 @@
 
 import re
 from collections.abc import Sequence
-from enum import StrEnum
 from typing import Any
 
 from psycopg import sql
 
-from macroportal.messages import Invalid, Message, Problem
+from macroportal.messages import Invalid, LabelledEnum, Message, Problem, translatable
 from macroportal.warehouse.sql.blanks import is_filled
 from macroportal.warehouse.sql.values import DIMENSION, Value
 from macroportal.warehouse.tables.catalog import Column
@@ -18,26 +17,26 @@ from workflows.definition.fields import ColumnName, Expression, Given, Model, fi
 from workflows.steps.parts.literals import compared_with, literal_for
 
 
-class Operator(StrEnum):
-    EQUALS = "equals"
-    NOT_EQUALS = "not_equals"
-    LESS_THAN = "less_than"
-    AT_MOST = "at_most"
-    GREATER_THAN = "greater_than"
-    AT_LEAST = "at_least"
-    ONE_OF = "one_of"
-    NOT_ONE_OF = "not_one_of"
-    CONTAINS = "contains"
-    STARTS_WITH = "starts_with"
-    IS_BLANK = "is_blank"
-    IS_NOT_BLANK = "is_not_blank"
-    IN_MONTH = "in_month"
-    WITHIN = "within"
+class Operator(LabelledEnum):
+    EQUALS = "equals", translatable("equals")
+    NOT_EQUALS = "not_equals", translatable("does not equal")
+    LESS_THAN = "less_than", translatable("is less than")
+    AT_MOST = "at_most", translatable("is at most")
+    GREATER_THAN = "greater_than", translatable("is greater than")
+    AT_LEAST = "at_least", translatable("is at least")
+    ONE_OF = "one_of", translatable("is one of")
+    NOT_ONE_OF = "not_one_of", translatable("is none of")
+    CONTAINS = "contains", translatable("contains")
+    STARTS_WITH = "starts_with", translatable("starts with")
+    IS_BLANK = "is_blank", translatable("is blank")
+    IS_NOT_BLANK = "is_not_blank", translatable("is not blank")
+    IN_MONTH = "in_month", translatable("is in the month of")
+    WITHIN = "within", translatable("is within the dimension")
 
 
-class Match(StrEnum):
-    ALL = "all"
-    ANY = "any"
+class Match(LabelledEnum):
+    ALL = "all", translatable("All of them")
+    ANY = "any", translatable("At least one")
 
 
 _SIGNS = {

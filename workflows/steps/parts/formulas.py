@@ -1,10 +1,8 @@
 """A value worked out for each row."""
 
-from enum import StrEnum
-
 from psycopg import sql
 
-from macroportal.messages import Problem
+from macroportal.messages import LabelledEnum, Problem, translatable
 from macroportal.warehouse.sql.blanks import is_filled, trimmed
 from macroportal.warehouse.sql.values import ScalarType
 from macroportal.warehouse.tables.catalog import Column
@@ -14,19 +12,19 @@ from workflows.definition.fields import ColumnName, Expression, Given, Model, fi
 from workflows.steps.parts.literals import literal_for, number_in
 
 
-class Operation(StrEnum):
-    ADD = "add"
-    SUBTRACT = "subtract"
-    MULTIPLY = "multiply"
-    DIVIDE = "divide"
-    ROUND = "round"
-    IF_BLANK = "if_blank"
-    MONTH = "month"
-    QUARTER = "quarter"
-    YEAR = "year"
-    TRIM = "trim"
-    UPPER = "upper"
-    AS_TEXT = "as_text"
+class Operation(LabelledEnum):
+    ADD = "add", translatable("plus")
+    SUBTRACT = "subtract", translatable("minus")
+    MULTIPLY = "multiply", translatable("multiplied by")
+    DIVIDE = "divide", translatable("divided by")
+    ROUND = "round", translatable("rounded to decimals")
+    IF_BLANK = "if_blank", translatable("or, if blank")
+    MONTH = "month", translatable("first day of its month")
+    QUARTER = "quarter", translatable("first day of its quarter")
+    YEAR = "year", translatable("its year")
+    TRIM = "trim", translatable("without outer spaces")
+    UPPER = "upper", translatable("in capitals")
+    AS_TEXT = "as_text", translatable("as text")
 
 
 _OF_ONE = {

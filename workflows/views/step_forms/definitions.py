@@ -9,11 +9,10 @@ from pydantic import BaseModel
 from macroportal.messages import Invalid
 from macroportal.warehouse.sql.values import Value
 from macroportal.web.controls import Control, Group, Line, Lines, Slot
-from macroportal.web.model_forms import M, ModelForm
+from macroportal.web.pydantic_forms import M, PydanticForm
 from workflows.definition import fields
 from workflows.definition.bindings import Renaming
 from workflows.definition.validation import validate
-from workflows.views.step_forms.choices import label_of
 from workflows.views.step_forms.values import TypedValue
 
 # The datalist that `step_form.js` fills for each kind of text.
@@ -26,7 +25,7 @@ LISTS = {
 }
 
 
-class DefinitionForm(ModelForm[M]):
+class DefinitionForm(PydanticForm[M]):
     def control(self, slot: Slot) -> Control:
         if slot.holds(Value):
             return TypedValue(slot)
@@ -49,9 +48,6 @@ class DefinitionForm(ModelForm[M]):
         group = super().group(slot)
         group.parts["target"].attributes["placeholder"] = _("The same name")
         return group
-
-    def label_of(self, value: Any, slot: Slot) -> str:
-        return label_of(value)
 
     def validated(self, **fixed: Any) -> M | None:
         """The model, or None with the errors on their controls."""

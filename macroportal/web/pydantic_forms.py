@@ -1,13 +1,13 @@
 """A form for a pydantic model, with a control for each field that follows from its type."""
 
 from collections.abc import Iterable, Mapping
-from enum import Enum
 from typing import Any, Generic, Literal, TypeVar, get_args, get_origin
 
 from django.utils.translation import gettext as _
 from pydantic import BaseModel
 
-from macroportal.messages import Invalid, Problem
+from macroportal.files.options import OPTION_LABELS
+from macroportal.messages import Invalid, LabelledEnum, Problem
 from macroportal.web.controls import (
     Choice,
     Control,
@@ -24,7 +24,7 @@ from macroportal.web.errors import translated
 M = TypeVar("M", bound=BaseModel)
 
 
-class ModelForm(Generic[M]):
+class PydanticForm(Generic[M]):
     """A subclass gives its own types their controls in `control`."""
 
     def __init__(self, model: type[M], initial: Any, posted: Mapping[str, str]) -> None:
@@ -37,9 +37,11 @@ class ModelForm(Generic[M]):
             return self._list(slot)
         if origin is dict:
             return self._dict(slot)
-        if origin is Literal or slot.holds(Enum):
-            values = get_args(slot.type) or list(slot.type)
-            return Choice(slot, {value: self.label_of(value, slot) for value in values})
+        if slot.holds(LabelledEnum):
+            return Choice(slot, {member: _(member.label) for member in slot.type})
+        if origin is Literal:
+            labels = OPTION_LABELS.get(slot.name.rpartition(".")[2], {})
+            return Choice(slot, {v: _(labels.get(v, v)) for v in get_args(slot.type)})
         if slot.holds(BaseModel):
             return self.group(slot)
         if slot.holds(bool):
@@ -49,9 +51,6 @@ class ModelForm(Generic[M]):
     def group(self, slot: Slot, keys: Iterable[str] | None = None) -> Group:
         fields = slot.fields()
         return Group(slot, {key: self.control(fields[key]) for key in keys or fields})
-
-    def label_of(self, value: Any, slot: Slot) -> str:
-        return str(value)
 
     def data(self) -> dict[str, Any] | None:
         """What to validate, or None where something that was typed cannot be read."""
