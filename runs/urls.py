@@ -2,7 +2,17 @@ from django.urls import include, path
 
 from macroportal.web import converters  # noqa: F401
 from runs.health import healthz
-from runs.views import control, detail, history, lineage, parts, starting, upload
+from runs.views import (
+    control,
+    detail,
+    history,
+    lineage,
+    parts,
+    previews,
+    starting,
+    test_run,
+    upload,
+)
 
 in_project = [
     path("runs/", history.run_list, name="run_list"),
@@ -12,13 +22,15 @@ in_project = [
     path("runs/<uuid:id>/calls/<uuid:call_id>/", parts.run_call, name="run_call"),
     path("runs/<uuid:id>/steps/<uuid:step_id>/", parts.run_step, name="run_step"),
     path("workflows/<name:name>/run/", starting.run_start, name="run_start"),
+    path("workflows/<name:name>/preview/", previews.step_preview, name="step_preview"),
+    path("workflows/<name:name>/test-run/", test_run.test_run, name="test_run"),
+    path("workflows/<name:name>/test-run/columns/", test_run.columns, name="test_run_columns"),
     path("tables/upload/", upload.table_upload, name="table_upload"),
     path("tables/<name:name>/lineage/", lineage.table_lineage, name="table_lineage"),
 ]
 
 urlpatterns = [
     path("healthz", healthz, name="healthz"),
-    path("", include("runs.views.trials.urls")),
     path("", include("runs.views.schedules.urls")),
     path("projects/<slug:slug>/", include(in_project)),
 ]

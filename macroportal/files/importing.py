@@ -131,10 +131,10 @@ def _examine(
     limits.check_file_size(file)
     skipped: list[int] = []
     if findings.settings.totals == "skip":
-        # Found in a reading of their own, so that their labels have no say in the columns' types.
+        # Find totals in a first pass, so that their labels do not affect the columns' types.
         with _spool(spool.checkpoint) as first:
-            trial = Findings(findings.settings)
-            totals = find_totals(*_read(file, filename, first, trial), trial.sum_lines)
+            first_pass = Findings(findings.settings)
+            totals = find_totals(*_read(file, filename, first, first_pass), first_pass.sum_lines)
         skipped = [row.line for row in totals.summing]
     table, conversions = _read(file, filename, spool, findings, set(skipped))
     if skipped:

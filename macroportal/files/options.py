@@ -61,8 +61,20 @@ def _delimiter(text: str) -> str:
     return character
 
 
-Encoding: TypeAlias = Annotated[str, AfterValidator(_encoding)]
-Delimiter: TypeAlias = Annotated[str, AfterValidator(_delimiter)]
+Encoding: TypeAlias = Annotated[
+    Annotated[str, AfterValidator(_encoding)] | None,
+    Field(
+        title=translatable("Encoding"),
+        description=translatable("For example utf-8, utf-16 or cp1252."),
+    ),
+]
+Delimiter: TypeAlias = Annotated[
+    Annotated[str, AfterValidator(_delimiter)] | None,
+    Field(
+        title=translatable("Separator"),
+        description=translatable("The character between cells. Write tab for a tab."),
+    ),
+]
 
 
 class ImportOptions(BaseModel):
@@ -82,16 +94,8 @@ class ImportOptions(BaseModel):
         title=translatable("Header row"),
         description=translatable("The line that names the columns, counted from 1."),
     )
-    delimiter: Delimiter | None = Field(
-        default=None,
-        title=translatable("Separator"),
-        description=translatable("The character between cells. Write tab for a tab."),
-    )
-    encoding: Encoding | None = Field(
-        default=None,
-        title=translatable("Encoding"),
-        description=translatable("For example utf-8, utf-16 or cp1252."),
-    )
+    delimiter: Delimiter = None
+    encoding: Encoding = None
     decimal: DecimalMark | None = Field(
         default=None,
         title=translatable("Decimal mark"),
@@ -167,16 +171,8 @@ class ExportOptions(BaseModel):
         title=translatable("CSV conventions"),
         description=translatable("French has semicolons, decimal commas and day-first dates."),
     )
-    delimiter: Delimiter | None = Field(
-        default=None,
-        title=translatable("Separator"),
-        description=translatable("The character between cells. Write tab for a tab."),
-    )
-    encoding: Encoding | None = Field(
-        default=None,
-        title=translatable("Encoding"),
-        description=translatable("For example utf-8, utf-16 or cp1252."),
-    )
+    delimiter: Delimiter = None
+    encoding: Encoding = None
     raw: bool = Field(
         default=False,
         title=translatable("Raw text"),

@@ -1,4 +1,4 @@
-"""Finding PostgreSQL's programs: the system's when there are some, otherwise the wheel's."""
+"""Finding PostgreSQL's programs: the system's if it has them, otherwise the wheel's."""
 
 import re
 import shutil
@@ -59,7 +59,7 @@ def client_program(name: str, server_version: int) -> Path:
 
 
 def reachable_by_others(binaries: Binaries) -> Binaries:
-    """Copy the wheel's programs out of a private folder, instead of opening that folder up."""
+    """Copy the wheel's programs out of a private folder, so that the server's user can run them."""
     folder = binaries.folder
     if folder != WHEEL_FOLDER or all(
         path.stat().st_mode & stat.S_IXOTH for path in (folder, *folder.parents)

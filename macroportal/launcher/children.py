@@ -19,10 +19,10 @@ LONGEST_PAUSE_SECONDS = 30
 
 
 class Child:
-    """A Python module, run in a process group of its own so that all its offspring can be killed.
+    """A Python module, run in its own process group so that its subprocesses can be killed too.
 
-    The group's leader is a shell that reads a pipe from the launcher. Should the launcher be
-    killed, the pipe closes and the shell kills the group.
+    The group's leader is a shell that reads a pipe from the launcher. If the launcher is killed,
+    the pipe closes and the shell kills the group.
     """
 
     def __init__(
@@ -45,7 +45,7 @@ class Child:
         )
         self.process = subprocess.Popen(
             [sys.executable, "-m", *self.arguments],
-            # Python imports from the current folder first, so it must not be just any folder.
+            # Python imports from the current folder first, so start in one that we control.
             cwd=settings.PACKAGE.parent,
             env={
                 **os.environ,
@@ -63,8 +63,8 @@ class Child:
     def has_ended(self) -> bool:
         return self.process.poll() is not None
 
-    def revive(self) -> None:
-        """Start again if ended, after a pause that grows while the process keeps ending."""
+    def restart_if_ended(self) -> None:
+        """Restart the process if it has ended. The pause grows while it keeps ending."""
         if not self.has_ended:
             return
         now = time.monotonic()
@@ -79,7 +79,7 @@ class Child:
             self.start()
 
     def kill(self) -> None:
-        # Until the leader has been waited for, its number cannot belong to another group.
+        # The group's id cannot be reused until we have waited for its leader.
         if self._leader.returncode is None:
             with suppress(ProcessLookupError, PermissionError):
                 os.killpg(self._leader.pid, signal.SIGKILL)
@@ -106,7 +106,7 @@ def running(children: Sequence[Child]) -> Iterator[None]:
 
 
 def exit_on_stop_signals() -> None:
-    """Unwind on the first signal. Later ones must not cut the clean-up short."""
+    """Exit on the first signal, and ignore later ones so that the clean-up can finish."""
     signals = [signal.SIGINT, signal.SIGTERM]
     if signal.getsignal(signal.SIGHUP) != signal.SIG_IGN:
         signals.append(signal.SIGHUP)

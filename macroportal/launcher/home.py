@@ -26,7 +26,7 @@ def stored_secret(path: Path) -> str:
                 draft.write(secrets.token_urlsafe(48))
                 draft.flush()
                 os.fsync(draft.fileno())
-                # Linking fails if another process came first, so both read the same whole secret.
+                # The link fails if another process made the file first. Both then read that one.
                 with suppress(FileExistsError):
                     os.link(draft.name, path)
         return path.read_text().strip()

@@ -1,8 +1,9 @@
 """The embedded PostgreSQL server of one home folder.
 
-Three file locks, which the kernel frees however their holder dies, let commands share it. One
-gives a turn to start or stop it, one is shared by the commands that use it, and the server's
-own processes inherit one on the data folder, which so tells whether any of them is alive.
+Commands share it through three file locks, which the kernel frees even if their holder is killed.
+The first is held while starting or stopping the server. The second is shared by the commands that
+use it. The third is on the data folder: the server's processes inherit it, so it shows whether any
+of them is alive.
 """
 
 import fcntl
@@ -31,7 +32,8 @@ LONGEST_SOCKET_FOLDER = 85
 START_SECONDS = 600
 STOP_SECONDS = 60
 LOG_BYTES = 10_000_000
-# Builds differ: ICU sorts accents properly, and the builtin locale at least knows their case.
+# The first that the build supports is used. ICU sorts accents properly. The builtin locale only
+# converts their case.
 LOCALES = (
     ["--locale-provider=icu", "--icu-locale=en-US"],
     ["--locale-provider=builtin", "--builtin-locale=C.UTF-8"],
@@ -54,7 +56,7 @@ class EmbeddedPostgres:
 
     @contextmanager
     def running(self) -> Iterator[None]:
-        """Start the server unless it runs. The last command to leave stops it."""
+        """Start the server if needed. The last command that uses it stops it."""
         with (self.home / "postgres.users.lock").open("a") as users:
             fcntl.flock(users, fcntl.LOCK_SH)
             try:
@@ -120,7 +122,7 @@ class EmbeddedPostgres:
             return not _try_lock(descriptor)
 
     def _create(self) -> None:
-        """Build the data folder aside, so that an interrupted first start leaves no half of one."""
+        """Build the data folder under another name, so that a crash leaves no partial one."""
         binaries = _runnable(server_binaries())
         draft = self.home / "postgres.new"
         # The superuser gets no password, so nobody can sign in as it.
@@ -220,8 +222,8 @@ def _process_options(data: Path, descriptor: int) -> dict[str, Any]:
     options = {"cwd": "/", "env": variables, "pass_fds": [descriptor]}
     if os.geteuid() != 0:
         return options
-    # PostgreSQL refuses to run as root, and another user may not be able to walk down to the data
-    # folder. Through the inherited descriptor it needs no right on any folder above.
+    # PostgreSQL refuses to run as root, and its user may lack rights on the data folder's parents.
+    # An inherited descriptor needs none.
     variables["PGDATA"] = f"/proc/self/fd/{descriptor}"
     try:
         user = pwd.getpwnam("postgres")

@@ -6,7 +6,7 @@ from django.http import HttpRequest
 
 
 def client_address(request: HttpRequest) -> str:
-    """The proxy appends the address that it saw. Earlier entries are the client's own word."""
+    """The last entry is the one that the proxy added. The client can forge the earlier ones."""
     try:
         return str(ip_address(request.headers.get("X-Forwarded-For", "").split(",")[-1].strip()))
     except ValueError:

@@ -1,4 +1,4 @@
-"""What a PostgreSQL server must offer, be it the application's or one for projects."""
+"""What a PostgreSQL server must offer to hold the application or projects."""
 
 import psycopg
 from psycopg import sql

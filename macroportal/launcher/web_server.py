@@ -53,7 +53,7 @@ def web_server(listener: socket.socket) -> Child:
     host = listener.getsockname()[0]
     variables = {}
     if not (settings.PUBLIC_URL or os.environ.get("MACROPORTAL_ALLOWED_HOSTS")):
-        # Others reach an open port under names that cannot be known here.
+        # On a public address, the host names that clients will use are unknown.
         variables["MACROPORTAL_ALLOWED_HOSTS"] = host if ip_address(host).is_loopback else "*"
     arguments = [
         "gunicorn",

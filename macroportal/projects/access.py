@@ -1,4 +1,4 @@
-"""Who may see and change a project. To anyone but its members it does not exist."""
+"""Who may see and change a project. Anyone who is not a member gets a 404."""
 
 import copy
 from typing import TypeAlias
@@ -39,7 +39,7 @@ def require(user: Actor, project: Project, role: Role) -> None:
 
 
 def as_administrator(user: Actor) -> Actor:
-    """The acting user for the admin: the one place where a superuser passes every `require`."""
+    """The user for admin pages. Only there does a superuser pass every `require`."""
     actor = copy.copy(user)
     vars(actor)["administering"] = user.is_active and getattr(user, "is_superuser", False)
     return actor

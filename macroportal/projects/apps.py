@@ -5,4 +5,3 @@ from django.utils.translation import gettext_lazy as _
 class ProjectsConfig(AppConfig):
     name = "macroportal.projects"
     verbose_name = _("Projects")
-    default_auto_field = "django.db.models.BigAutoField"

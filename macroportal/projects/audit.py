@@ -12,9 +12,9 @@ __all__ = ["ADDITION", "CHANGE", "DELETION", "detail_of", "record"]
 
 
 def record(user: Actor, instance: Model, action: int, detail: Message | str = "") -> None:
-    """Log an `ADDITION`, a `CHANGE` or, before the instance goes, a `DELETION`.
+    """Log an `ADDITION`, a `CHANGE` or a `DELETION`. Log a deletion before making it.
 
-    A `Message` is read in the reader's language, and plain text as it is.
+    A `Message` is shown in the reader's language, and plain text as it is.
     """
     assert user.pk is not None
     message = detail if isinstance(detail, Message) else Message("%(text)s", text=detail)

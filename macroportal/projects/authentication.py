@@ -11,7 +11,7 @@ from rest_framework.request import Request
 
 from macroportal.projects.models import ApiToken
 
-# Last use is kept this roughly, so that a busy client does not cause a write per request.
+# A token's last use is updated at most this often, to avoid a write for each request.
 LAST_USE_PRECISION = timedelta(minutes=5)
 
 

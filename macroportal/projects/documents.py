@@ -28,7 +28,7 @@ MAX_NAME_BYTES = 255
 MAX_DEPTH = 20
 # Object stores have no folders, so an empty one is a hidden file.
 FOLDER_MARKER = ".folder"
-# The held group of the documents that are being written.
+# The group under `held/` for documents that are still being written.
 SAVING = "saving"
 GROUP = r"[A-Za-z0-9_][A-Za-z0-9_.:-]{0,199}"
 
@@ -58,7 +58,7 @@ class Documents:
 
     @staticmethod
     def checked_path(path: str) -> str:
-        """The path in its one spelling, if it stays inside the project on every storage."""
+        """Normalise a path, and refuse one that could leave the project on any storage."""
         if any(c == "\\" or unicodedata.category(c) in ("Cc", "Cs") for c in path):
             raise Problem(
                 "The path “%(path)s” holds a backslash or a control character. "
@@ -113,7 +113,7 @@ class Documents:
         return sorted(entries, key=lambda e: (not e.is_folder, e.path.casefold(), e.path))
 
     def detailed(self, entries: list[Entry]) -> Iterator[Entry]:
-        """The entries with their sizes and times, less those deleted since they were listed."""
+        """Add each entry's size and time. Entries deleted since the listing are dropped."""
         for entry in entries:
             with suppress(Problem, FileNotFoundError):
                 yield entry if entry.is_folder else self.entry(entry.path)
@@ -164,7 +164,7 @@ class Documents:
         self._delete_tree(self._root)
 
     def hold(self, group: str, file: IO[bytes]) -> str:
-        """Keep a file out of sight, and return the token that finds it again."""
+        """Store a file where members cannot see it, and return a token for it."""
         token = f"{group}/{secrets.token_hex(16)}"
         self._storage.save(self._held(token), _whole(file))
         return token
@@ -192,7 +192,7 @@ class Documents:
         groups = []
         for group in self._list(f"{self._root}/held")[0]:
             folder = f"{self._root}/held/{group}"
-            # A file may be released, and an object store has no time for a folder.
+            # The file may have just been released, and object stores give folders no time.
             with suppress(FileNotFoundError):
                 names = [f"{folder}/{name}" for name in self._list(folder)[1]] or [folder]
                 newest = max(map(self._storage.get_modified_time, names))

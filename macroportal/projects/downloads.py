@@ -46,7 +46,7 @@ def document_file(project: Project, path: str) -> FileResponse:
 
 
 def _csv(project: Project, name: str, options: ExportOptions) -> Iterator[bytes]:
-    """Starts with an empty chunk, once the first are read: until then an error has a status."""
+    """Yields b"" once the first rows are read, so that an early error can still set the status."""
     with reading_table(project, name, seconds=0) as (session, table):
         chunks = csv_chunks(session.cursor, table.identifier, options)
         try:

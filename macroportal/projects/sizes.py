@@ -17,7 +17,7 @@ SIZES = """
 
 
 def database_sizes(projects: Iterable[Project]) -> dict[Project, int]:
-    """Bytes, from one query for each server. The projects of one that is down are left out."""
+    """Each project's size in bytes. Projects on an unreachable server are left out."""
     by_server: dict[str, dict[str, Project]] = defaultdict(dict)
     for project in projects:
         by_server[project.database.server_url][project.database.name] = project

@@ -1,4 +1,4 @@
-"""A variable as a list shows it, be it a project's or a workflow's."""
+"""A row in the list of a project's or a workflow's variables."""
 
 from dataclasses import dataclass
 

@@ -18,7 +18,7 @@ const snapped = (value) => Math.round(value / GRID) * GRID;
 let queue = Promise.resolve();
 // An edit that was waiting behind a refused one was made without seeing the newer revision.
 let refusals = 0;
-// What the pointer or the keys have moved and the server has yet to draw, by step.
+// The positions of steps that were moved and that the server has not redrawn yet.
 const moving = new Map();
 
 const enqueue = (task) => (queue = queue.then(task).catch(() => {}));
@@ -124,7 +124,7 @@ function dragEdge(down, name) {
   });
 }
 
-// Before the graph's own listener, which pans unless the event is taken.
+// Runs before the graph's own listener, which pans unless the event was handled.
 on("pointerdown", (down) => {
   if (!down.target.closest(".edge-button")) selectEdge(null);
   if (down.button || !editable() || !down.target.closest(".node")) return;

@@ -1,4 +1,4 @@
-// Draws the edges of workflows/graph.html, and pans and zooms it. The view outlives any swap.
+// Draws the edges of workflows/graph.html, and pans and zooms it. An HTMX swap keeps the view.
 
 export const WIDTH = 200;
 export const HEIGHT = 70;

@@ -16,7 +16,7 @@ const changedSinceSent = new WeakSet();
 document.addEventListener("change", ({ target }) => target.form && changedSinceSent.add(target.form), true);
 document.addEventListener("htmx:beforeSend", ({ target }) => changedSinceSent.delete(target));
 
-// An answer to a request that left before a filter or a field changed would undo the change.
+// Ignore a response requested before a filter or a field changed: it would undo the change.
 document.addEventListener("htmx:beforeSwap", ({ detail }) => {
   const asker = detail.requestConfig.elt;
   const oldPoll = asker.id === "poll" && new URL(detail.xhr.responseURL).search !== location.search;

@@ -2,7 +2,7 @@
 
 import { columnsFor, known, variablesFor, words } from "./step_names.js";
 
-// Offered too, so that Enter after one never turns it into a name that starts the same.
+// Keywords are suggested too, so that Enter never completes one into a longer name.
 const KEYWORDS = `select from where group order by having join left inner on as and or not null is in
   case when then else end distinct union all limit with sum count min max avg coalesce`.split(/\s+/);
 const RESERVED = /^(group|order|select|from|where|table|user|end|desc|default|to|all|limit|check|column)$/;
@@ -56,7 +56,7 @@ export function attachEditor(field) {
   ace.require("ace/autocomplete").Autocomplete.for(editor).exactMatch = true;
   editor.renderer.setScrollMargin(7, 7);
   editor.renderer.setPadding(9);
-  // Tab leaves the editor like any field, and the rest would load files that are not here.
+  // Tab leaves the editor like any field, and the other commands need files that we do not ship.
   editor.commands.removeCommands(["indent", "outdent", "find", "replace", "findnext", "findprevious",
     "showSettingsMenu", "openCommandPalette", "gotoline", "goToNextError", "goToPreviousError"]);
   host.classList.add("sql-editor");

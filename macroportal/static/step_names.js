@@ -15,7 +15,7 @@ if (words.samples) {
     .catch(() => {});
 }
 
-// Those of the field's own table, or else of the tables that the form or its SQL reads.
+// The columns of the field's own table, or else of the tables that the form or its SQL reads.
 export function columnsFor(field) {
   const own = field.dataset.columnsOf;
   const mentioned = Object.keys(known.tables).filter((table) => field.value.includes(table));

@@ -56,7 +56,7 @@ on("htmx:configRequest", ({ target, detail: { formData } }) => {
   for (const [name, value] of [...formData]) if (!value) formData.delete(name);
 });
 
-// A dialog that was opened as a whole page takes its answer in place, not in a modal over itself.
+// A dialog opened as a whole page shows the response in place, not in a modal over itself.
 on("htmx:beforeSwap", ({ detail }) => {
   const sheet = detail.requestConfig.elt.closest("div.dialog");
   if (sheet && detail.target.id === "dialog") Object.assign(detail, { target: sheet, selectOverride: "dialog > form" });
@@ -113,7 +113,7 @@ on("change", ({ target }) => {
   target.closest("form[data-submit-on-change]")?.requestSubmit();
 });
 
-// HTMX changes the address after the page is drawn, so the way back is read at the last moment.
+// HTMX changes the address after the page is drawn, so the return address is read as late as possible.
 on("submit", ({ target }) => {
   const next = target.querySelector("input[data-here]");
   if (next) next.value = location.pathname + location.search;

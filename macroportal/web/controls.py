@@ -1,8 +1,8 @@
 """The parts of a form that is derived from a pydantic model.
 
-A control holds what was typed into it, or else its first value, and turns that into the data that
-the model validates. One that was left as it was shown gives back its first value itself, since
-browsers change line breaks and cannot tell empty text from none.
+A control holds the posted text, or else its initial value, and turns it into data for the model to
+validate. An unchanged control returns the initial value itself, since browsers alter line breaks
+and cannot tell empty text from None.
 """
 
 import re
@@ -17,7 +17,7 @@ from pydantic import BaseModel
 from macroportal.messages import FieldPath
 from macroportal.web.notation import standard
 
-# Given by a control that was left empty, so that the model's default or its complaint applies.
+# Returned by an empty control, so that the model uses its default or reports a missing field.
 ABSENT: Any = object()
 MAX_ROWS = 10_000
 CELLS_IN_LINE = 3
@@ -30,7 +30,7 @@ def values_of(model: BaseModel) -> dict[str, Any]:
 
 @dataclass(frozen=True)
 class Slot:
-    """A place in a model: what it may hold, what it held, and what the browser sent."""
+    """A field or list item of a model: its type, its initial value and the posted data."""
 
     name: str
     annotation: Any
@@ -39,7 +39,7 @@ class Slot:
     label: str = ""
     help: str = ""
     default: Any = ABSENT
-    # The field's `json_schema_extra`, over those of the fields around it.
+    # The field's `json_schema_extra`, merged over that of the enclosing fields.
     extra: Mapping[str, Any] = field(default_factory=dict)
     parent: "Slot | None" = None
 
@@ -64,7 +64,7 @@ class Slot:
         return Slot(name, annotation, initial, self.posted, parent=self, **more)
 
     def fields(self) -> dict[str, "Slot"]:
-        """Those of the model that it holds."""
+        """A slot for each field of the model in this slot."""
         model: type[BaseModel] = self.type
         first, slots = self.initial or {}, {}
         values = first if isinstance(first, dict) else values_of(first)
@@ -101,7 +101,7 @@ class Control:
 
     @property
     def blank(self) -> bool:
-        """Whether it says nothing that its default would not."""
+        """Whether it is empty or holds its default."""
         return all(child.blank for child in self.children)
 
     @property
@@ -109,11 +109,11 @@ class Control:
         return not self.blank or any(part.errors or part.warnings for part in self.walk())
 
     def data(self) -> Any:
-        """What the model is given. Text that cannot be read goes into `errors`."""
+        """The value to validate. If the text cannot be parsed, `errors` says why."""
         raise NotImplementedError
 
     def find(self, path: FieldPath) -> "Control":
-        """The control that is nearest to a path in its data."""
+        """The innermost control on this error path."""
         return self
 
     def walk(self) -> Iterator["Control"]:
@@ -182,7 +182,7 @@ class Choice(Line):
         self.options = {self.show(value): label for value, label in labels.items()}
         if slot.optional or slot.default is ABSENT:
             self.options = {"": nothing, **self.options}
-        # What is no longer on offer stays, for the model to judge.
+        # Keep a value that is no longer a choice, so that validation can report it.
         self.options.setdefault(self.text, self.text)
 
     def show(self, value: Any) -> str:
@@ -197,8 +197,8 @@ class Choice(Line):
         return self.text in ("", self.show(self.slot.default))
 
 
-class Tick(Control):
-    kind = "tick"
+class Checkbox(Control):
+    kind = "checkbox"
 
     def __init__(self, slot: Slot) -> None:
         super().__init__(slot)
@@ -267,7 +267,7 @@ class Rows(Control):
 
     @property
     def cells(self) -> Sequence[Control]:
-        """Those of its first row, where a row has several."""
+        """The controls of the first row, if rows have several."""
         first = self.children[0] if self.children else None
         return first.children if isinstance(first, Group) else ()
 
@@ -314,5 +314,5 @@ class Pairs(Rows):
 
 
 def _was_blank(row: Control) -> bool:
-    """Empty text that the list held from the start is a value, not a row left unused."""
+    """An empty string in the initial list is a value, not an unused row."""
     return bool(row.slot.initial == "")

@@ -1,4 +1,4 @@
-"""What went wrong, in the form that the client can show: a page, a toast or JSON."""
+"""Error responses: a page, a toast or JSON, depending on the request."""
 
 from django.contrib.auth.decorators import login_not_required
 from django.http import HttpRequest, HttpResponse, JsonResponse
@@ -54,7 +54,7 @@ def _error(request: HttpRequest, status: int, title: str, text: str) -> HttpResp
 
 
 def _bare_error(request: HttpRequest, status: int, title: str, text: str) -> HttpResponse:
-    """Needs no session and no database, which may be what failed."""
+    """An error page that uses neither the session nor the database, since they may have failed."""
     if request.path.startswith("/api/"):
         fields = {"errors": [{"path": "", "message": text}]} if status == 400 else {}
         return JsonResponse({"detail": text, **fields}, status=status)

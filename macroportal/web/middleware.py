@@ -29,7 +29,7 @@ def content_security_policy(get_response: View) -> View:
 
 
 def htmx_sign_in(get_response: View) -> View:
-    """A 401 for an expired sign-in: HTMX would swap the sign-in page over a form."""
+    """Answer 401 when the sign-in has expired, or HTMX would put the sign-in page in a form."""
 
     def middleware(request: HttpRequest) -> HttpResponse:
         response = get_response(request)
@@ -43,7 +43,7 @@ def htmx_sign_in(get_response: View) -> View:
 
 
 class ShowProblems(MiddlewareMixin):
-    """A `Problem` that a view lets out becomes an error page or a toast, not a server error."""
+    """An uncaught `Problem` becomes an error page or a toast, not a server error."""
 
     def process_exception(self, request: HttpRequest, error: Exception) -> HttpResponse | None:
         return show_problem(request, error)

@@ -28,7 +28,7 @@ def standard(text: str) -> str:
 
 
 def typed_value(kind: str, text: str, *, empty_is_null: bool = True) -> Value:
-    """What was typed in the local notation. A string that was left empty is never NULL."""
+    """Parse text typed in the local notation. An empty string stays a string, not NULL."""
     if kind not in (ScalarType.STRING, DIMENSION, UNTYPED):
         text = standard(text.strip())
     given = None if empty_is_null and not text and kind != ScalarType.STRING else text

@@ -11,7 +11,7 @@ MAX_OFFSET = 10**15
 
 
 class Pagination(LimitOffsetPagination):
-    """`limit` and `offset`. A value out of range is refused, never cut down in silence."""
+    """`limit` and `offset`. A value out of range is refused, not clamped."""
 
     default_limit = DEFAULT_LIMIT
     max_limit = MAX_LIMIT

@@ -9,6 +9,7 @@ from pydantic import BaseModel
 from macroportal.files.options import OPTION_LABELS
 from macroportal.messages import Invalid, LabelledEnum, Problem
 from macroportal.web.controls import (
+    Checkbox,
     Choice,
     Control,
     Group,
@@ -17,7 +18,6 @@ from macroportal.web.controls import (
     Pairs,
     Rows,
     Slot,
-    Tick,
 )
 from macroportal.web.errors import translated
 
@@ -25,7 +25,7 @@ M = TypeVar("M", bound=BaseModel)
 
 
 class PydanticForm(Generic[M]):
-    """A subclass gives its own types their controls in `control`."""
+    """Override `control` to support more types."""
 
     def __init__(self, model: type[M], initial: Any, posted: Mapping[str, str]) -> None:
         self.model = model
@@ -45,7 +45,7 @@ class PydanticForm(Generic[M]):
         if slot.holds(BaseModel):
             return self.group(slot)
         if slot.holds(bool):
-            return Tick(slot)
+            return Checkbox(slot)
         return Number(slot) if slot.holds(int | float) else Line(slot)
 
     def group(self, slot: Slot, keys: Iterable[str] | None = None) -> Group:
@@ -53,9 +53,9 @@ class PydanticForm(Generic[M]):
         return Group(slot, {key: self.control(fields[key]) for key in keys or fields})
 
     def data(self) -> dict[str, Any] | None:
-        """What to validate, or None where something that was typed cannot be read."""
+        """The data to validate, or None if some typed text cannot be parsed."""
         data: dict[str, Any] = self.root.data()
-        return None if self.faults else data
+        return None if self.invalid_controls else data
 
     def add_problem(self, problem: Problem) -> None:
         errors = problem.errors if isinstance(problem, Invalid) else [((), problem.message)]
@@ -63,7 +63,7 @@ class PydanticForm(Generic[M]):
             self.root.find(path).errors.append(translated(message))
 
     @property
-    def faults(self) -> list[Control]:
+    def invalid_controls(self) -> list[Control]:
         return [control for control in self.root.walk() if control.errors]
 
     def _list(self, slot: Slot) -> Rows:

@@ -45,7 +45,7 @@ def with_toast(
 
 
 def as_attachment(response: AnyResponse, filename: str) -> AnyResponse:
-    """Make sure that a browser saves the content, and never runs it as a page of ours."""
+    """Make the browser save the content, and never run it as a page of this site."""
     filename = "".join(c if c.isprintable() and c not in "/\\" else "_" for c in filename)
     response["Content-Disposition"] = str(content_disposition_header(True, filename))
     response["Content-Security-Policy"] = "default-src 'none'; sandbox"

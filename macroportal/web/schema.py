@@ -52,6 +52,6 @@ class AutoSchema(openapi.AutoSchema):
     def _map_basic_serializer(self, serializer: Any, direction: Any) -> dict[str, Any]:
         described: dict[str, Any] = super()._map_basic_serializer(serializer, direction)  # type: ignore[no-untyped-call]
         if direction == "response" and "properties" in described:
-            # An answer has all its keys, also those that a request may leave out.
+            # A response has every key, including those that are optional in a request.
             described["required"] = list(described["properties"])
         return described

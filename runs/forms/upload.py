@@ -16,7 +16,7 @@ from macroportal.messages import Message
 from macroportal.web.errors import translated
 from workflows.definition.validation import validate
 
-# Starts the name of a column's field, which the page draws in the preview's heading.
+# The prefix of the fields that set a column's type, in the preview's heading.
 TYPE_PREFIX = "type."
 
 # An empty choice means “detect”, so the absence of a thousands mark needs a word.
@@ -51,7 +51,7 @@ class FileForm(forms.Form):
 
 
 class ImportForm(forms.Form):
-    """An option that is left empty is detected. `ImportOptions` judges the others."""
+    """An empty option is detected. `ImportOptions` validates the others."""
 
     name = forms.CharField(label=_("Table name"), required=False)
 
@@ -72,7 +72,7 @@ class ImportForm(forms.Form):
         return validate(ImportOptions, given | {"types": self.types or None})
 
     def show(self, preview: Preview) -> None:
-        """Say in each empty field what was detected, and ask what could not be."""
+        """Show the detected value in each empty field, and the preview's problem if it has one."""
         sheets = {sheet: sheet for sheet in preview.sheets}
         for option in ("encoding", "delimiter") if sheets else ("sheet",):
             del self.fields[option]
@@ -92,7 +92,7 @@ class ImportForm(forms.Form):
             self._ask(preview.problem)
 
     def _ask(self, problem: Message) -> None:
-        """A problem names the option that settles it, in brackets."""
+        """Show the problem beside the option that its message names in brackets."""
         named = re.findall(r"(?<!%)\((\w+)\)", problem.template)
         option = named[0] if named and named[0] in self.fields else None
         self.add_error(option, translated(problem))

@@ -51,7 +51,7 @@ class ValueField(forms.CharField):
 
 
 class VariablesForm(forms.Form):
-    """A field for each variable of the workflow and of its project, and for those it lacks."""
+    """A field for each workflow or project variable, and for each that is used but undefined."""
 
     prefix = "variable"
 
@@ -73,5 +73,5 @@ class VariablesForm(forms.Form):
 
     @property
     def changes(self) -> dict[str, Value]:
-        """A value left alone is not given to the run, where it would hide a sub-workflow's own."""
+        """Only the changed values. A run's variable would override a sub-workflow's own."""
         return {name: value for name, value in self.cleaned_data.items() if value is not None}

@@ -73,7 +73,7 @@ def supervise(
                 cluster.kill()
                 last_well = time.monotonic()
             for child in children:
-                child.revive()
+                child.restart_if_ended()
 
 
 def _await_start(cluster: Child, children: Sequence[Child], listener: socket | None) -> None:

@@ -27,8 +27,8 @@ from workflows.views.graph import Node, StepState, graph_data
 
 CALLS_PER_PAGE = 25
 MAX_WARNED = 20
-# Most runs are short, so the page of a young one asks more often.
-YOUNG = timedelta(seconds=5)
+# Most runs are short, so the page polls more often during a run's first seconds.
+FAST_POLLING = timedelta(seconds=5)
 
 
 @dataclass(frozen=True)
@@ -60,7 +60,7 @@ def run_detail(request: HttpRequest, slug: str, id: UUID) -> HttpResponse:
         "documents": sorted({path for s in records for path in s.detail.get("documents", ())}),
         "variables": _variables(run),
         "tries": list(Run.objects.filter(lineage=run.lineage).defer("content", "callees"))[::-1],
-        "eager": timezone.now() - run.created_at < YOUNG,
+        "eager": timezone.now() - run.created_at < FAST_POLLING,
         **_fan_outs(request, run, records),
         **(_waiting(run) if run.state == State.QUEUED else {}),
     }
@@ -98,7 +98,7 @@ def _variables(run: Run) -> list[Setting]:
 
 
 def _fan_outs(request: HttpRequest, run: Run, records: list[StepRun]) -> dict[str, Any]:
-    """One fan-out is shown in full: the one asked for, or else the one that most needs a look."""
+    """One fan-out is shown in full: the requested one, or else the most urgent."""
     declared = run.document.steps_by_name
     begun = [
         step
@@ -109,12 +109,12 @@ def _fan_outs(request: HttpRequest, run: Run, records: list[StepRun]) -> dict[st
         return {}
     asked = request.GET.get("step")
     step = max(begun, key=lambda s: (s.name == asked, s.is_active, s.state == State.FAILED))
-    tally = fan_outs.tally(run, step)
+    progress = fan_outs.progress(run, step)
     calls = fan_outs.chosen_calls(step, request.GET.get("state", ""), search_text(request))
     return {
         "fan_outs": begun,
-        "tally": tally,
-        "timeline": timeline(tally.spans),
+        "progress": progress,
+        "timeline": timeline(progress.spans),
         "page": page_of(request, calls, CALLS_PER_PAGE),
     }
 

@@ -1,4 +1,4 @@
-"""How far a fan-out has come, and its calls. The database sums them up: they may be 100,000."""
+"""A fan-out's progress and calls. There may be 100,000, so the database counts them."""
 
 import json
 from collections import Counter
@@ -55,7 +55,7 @@ class Share:
 
 
 @dataclass(frozen=True)
-class Tally:
+class Progress:
     step: StepRun
     total: int
     earlier: int
@@ -98,7 +98,7 @@ class Tally:
         return timedelta(seconds=ceil(elapsed.total_seconds() / made * self.left))
 
 
-def tally(run: Run, step: StepRun) -> Tally:
+def progress(run: Run, step: StepRun) -> Progress:
     total = step.detail["calls_total"]
     band_size = max(ceil(total / MAX_BANDS), 1)
     spans = (
@@ -109,11 +109,11 @@ def tally(run: Run, step: StepRun) -> Tally:
         .annotate(end=Max(Coalesce("ended_at", Now())))
         .order_by("band")
     )
-    return Tally(step, total, _earlier(run, step), band_size, [Span(*span) for span in spans])
+    return Progress(step, total, _earlier(run, step), band_size, [Span(*span) for span in spans])
 
 
 def calls_of(step: StepRun) -> QuerySet[Call]:
-    """One for each driver row that was started: the last, where the step was tried again."""
+    """The latest call for each driver row that was started."""
     calls = Call.objects.filter(run=step.run_id, path=step.path, parent=None)
     if "tries" in step.detail:
         later = calls.filter(index=OuterRef("index"), started_at__gt=OuterRef("started_at"))
@@ -144,6 +144,6 @@ def chosen_calls(step: StepRun, state: str, text: str) -> QuerySet[Call]:
 def _earlier(run: Run, step: StepRun) -> int:
     if "tries" not in step.detail:
         return int(step.detail.get("calls_before", 0))
-    # The step's own figure then includes calls of this very run.
+    # The step's own count then includes calls that this run made.
     before = Call.objects.filter(run__lineage=run.lineage, run__created_at__lt=run.created_at)
     return before.filter(path=step.path, parent=None, state=State.SUCCEEDED).count()

@@ -9,7 +9,7 @@ from macroportal.web.responses import render_page
 from runs.models import State, StepRun
 from runs.models.run import ACTIVE
 
-# The steps that a reader must hear of, even where their run has succeeded.
+# Steps to point out even if their run succeeded.
 NOTEWORTHY = Q(detail__has_key="warnings") | Q(state=State.FAILED)
 
 
@@ -24,7 +24,7 @@ def run_list(request: HttpRequest, slug: str) -> HttpResponse:
         runs = runs.filter(state=state)
     if workflow := request.GET.get("workflow", "").replace("\0", ""):
         runs = runs.filter(Q(workflow__name=workflow) | Q(workflow=None, name=workflow))
-    # Asked first, so that a run which ends meanwhile is not left on show as running.
+    # Checked before listing, so that a run that ends in between is still polled.
     live = project.runs.filter(state__in=ACTIVE).exists()
     page = page_of(request, runs)
     steps = StepRun.objects.filter(NOTEWORTHY, run__in=[run.id for run in page])

@@ -38,6 +38,6 @@ def table_lineage(request: HttpRequest, slug: str, name: str) -> HttpResponse:
 
 
 def _match(table: str, names: list[str]) -> str | None:
-    """The first of these names that is the table's, or could be once its variables are filled."""
+    """The first name that is the table's, or could be once its variables are filled in."""
     fitting = (name for name in names if could_be(name, table))
     return table if table in names else next(fitting, None)

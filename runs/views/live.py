@@ -22,7 +22,7 @@ def get_run(request: HttpRequest, slug: str, id: UUID, role: Role = Role.VIEWER)
 def render_live(
     request: HttpRequest, run: Run, template: str, context: Mapping[str, Any]
 ) -> HttpResponse:
-    """A poll, a search and a turn of the page all change `#listing` in place."""
+    """Polling, searching and paging all replace `#listing`."""
     context = {"project": run.project, "run": run, **context}
     swap: Any = "morph settle:0ms show:none"
     return reswap(render_page(request, template, context, "listing"), swap)

@@ -1,4 +1,4 @@
-"""The pages of what a run holds: one call, and the steps under a sub-workflow or a loop."""
+"""The pages of one call, and of the steps under a sub-workflow or a loop."""
 
 from uuid import UUID
 

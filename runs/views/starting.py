@@ -7,7 +7,6 @@ from django.http import HttpRequest, HttpResponse
 from django.shortcuts import render
 from django.utils import timezone
 
-from macroportal.projects.access import get_project
 from macroportal.projects.models import Role
 from macroportal.web.errors import problems_on
 from macroportal.web.responses import finish, is_htmx
@@ -15,14 +14,14 @@ from runs.forms.variables import VariablesForm
 from runs.services import starting
 from workflows.definition.graph import from_here
 from workflows.models import Workflow
-from workflows.services.finding import get_workflow
+from workflows.views.revising import find_workflow
 
 DOUBLE_CLICK = timedelta(seconds=2)
 
 
 def run_start(request: HttpRequest, slug: str, name: str) -> HttpResponse:
-    project = get_project(request.user, slug, Role.EDITOR)
-    workflow = get_workflow(project, name)
+    workflow = find_workflow(request, slug, name, Role.EDITOR)
+    project = workflow.project
     only = _chosen_steps(request, workflow)
     form = VariablesForm(workflow, request.POST if request.method == "POST" else None)
 
@@ -32,7 +31,7 @@ def run_start(request: HttpRequest, slug: str, name: str) -> HttpResponse:
         return finish(request, run.get_absolute_url())
 
     if form.is_valid():
-        # A Run button has no dialog to show a refusal in, so that is left to become a toast.
+        # A Run button has no dialog for errors, so a `Problem` becomes a toast.
         if is_htmx(request) and request.headers.get("HX-Target") != "dialog":
             return start()
         with problems_on(form):
@@ -43,15 +42,15 @@ def run_start(request: HttpRequest, slug: str, name: str) -> HttpResponse:
 
 def _chosen_steps(request: HttpRequest, workflow: Workflow) -> list[str] | None:
     if start := request.POST.get("from") or request.GET.get("from"):
-        # An unknown name is passed on, to be refused.
+        # An unknown name is passed on, so that starting the run reports it.
         return from_here(workflow.document.graph, start) or [start]
     return [n for n in request.POST.getlist("only") or request.GET.getlist("only") if n] or None
 
 
 def _idempotency_key(workflow: Workflow, *asked: object) -> str:
-    """The same for both clicks of a double click, and new once their run is a moment old.
+    """A key that both clicks of a double click share, and that changes soon after the run starts.
 
-    A key drawn with the page would come back with the Back button, and then start nothing.
+    A key rendered in the page would be restored by the Back button, and then start no run.
     """
     settled = workflow.runs.filter(created_at__lt=timezone.now() - DOUBLE_CLICK)
     before = settled.values_list("id", flat=True).first()

@@ -1,4 +1,4 @@
-"""A step's record as pages show it, whether it is a run's own row or is kept inside a call."""
+"""A step's record for display, whether it comes from a run or from inside a call."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass

@@ -1,4 +1,4 @@
-"""Making a table from a file: choose it, settle how it is read, import it."""
+"""Making a table from a file: choose the file, set the options, import it."""
 
 from dataclasses import dataclass
 from pathlib import PurePosixPath
@@ -86,7 +86,7 @@ def _settle(request: HttpRequest, source: Source, file: IO[bytes]) -> HttpRespon
             checked_name(name)
         with problems_on(form):
             context |= _grid(_preview(source, file, form), form)
-        # A table is replaced only by someone who has had the warning for that very name.
+        # Replace a table only if the user was warned about that same name.
         if "import" in data and form.is_valid() and replaced in ("", data.get("replaced")):
             with problems_on(form):
                 token = source.token or starting.hold_upload(request.user, project, file)
@@ -108,7 +108,7 @@ def _preview(source: Source, file: IO[bytes], form: ImportForm) -> Preview:
             seconds=PREVIEW_SECONDS,
         )
         return Preview(options, [], [], [], 0, [note], None)
-    # Another sheet or header row brings other columns, and the types set before are then void.
+    # Another sheet or header row gives other columns, so the earlier types no longer apply.
     names = {column.name for column in found.columns}
     if names and form.types.keys() - names:
         form.types = {name: kind for name, kind in form.types.items() if name in names}

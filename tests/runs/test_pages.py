@@ -53,7 +53,7 @@ def started(shop, response):
 
 
 def counts(response):
-    return {share.key: share.count for share in response.context["tally"].shares if share.count}
+    return {share.key: share.count for share in response.context["progress"].shares if share.count}
 
 
 def test_the_list_is_searched_filtered_and_live_only_while_a_run_is_active(shop, pages, url):

@@ -86,7 +86,7 @@ def test_saving_the_form_untouched_changes_nothing(expression):
     form = ScheduleForm(initial_of(Schedule(cron=expression, time_zone="UTC", variables=values)))
     assert form.is_valid()
     assert (form.expression(), form.values(values)) == (expression, values)
-    assert bool(presets.reading(expression)) == ("31" not in expression)
+    assert bool(presets.in_words(expression)) == ("31" not in expression)
 
 
 def test_missed_times_run_once_with_the_variables_and_as_the_author(empty_shop, mailoutbox):

@@ -52,13 +52,13 @@ class PortForm(forms.Form):
 
     @property
     def summary(self) -> list[object]:
-        """A saved port in a few words, for those who cannot edit it."""
+        """A short description of a saved port, for viewers."""
         port = self.initial
         labels = [DIRECTIONS[port["direction"]], KINDS[port["kind"]], VALUE_TYPES.get(port["type"])]
         return [label for label in (*labels, port["required"] and _("Required")) if label]
 
     def read(self, saved: dict[str, Port]) -> dict[str, Any]:
-        """The fields that fit the kind. The page hides the others, and keeps what they hold."""
+        """Read the fields of the chosen kind of port. The page hides the others, but posts them."""
         typed = self.cleaned_data
         old = saved.get(typed["name"])
         port = {key: typed[key] for key in ("name", "direction", "kind", "required", "memo")}

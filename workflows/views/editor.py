@@ -19,7 +19,7 @@ from workflows.definition.step import Group, Step
 from workflows.models import Workflow
 from workflows.services import editing, finding, saving
 from workflows.views.graph import SYMBOLS, StepState, graph_data
-from workflows.views.revising import Refusal, find, shown_revision
+from workflows.views.revising import StaleSave, find_workflow, shown_revision
 
 
 @dataclass(frozen=True)
@@ -36,13 +36,13 @@ class Section:
 @never_cache
 def workflow_editor(request: HttpRequest, slug: str, name: str) -> HttpResponse:
     """`?step=` selects a step, and `?view=list` shows a graph as a list."""
-    context = _context(request, find(request, slug, name), request.GET.get("step", ""))
+    context = _context(request, find_workflow(request, slug, name), request.GET.get("step", ""))
     return render_page(request, "workflows/editor.html", context, "inspector", "editor")
 
 
 def workflow_edit(request: HttpRequest, slug: str, name: str) -> HttpResponse:
     """Make one `edit`, and draw the editor again. The query string is that of the editor."""
-    workflow = find(request, slug, name, Role.EDITOR)
+    workflow = find_workflow(request, slug, name, Role.EDITOR)
     if request.method != "POST":
         return redirect(workflow)
     edit, shown = request.POST.get("edit", ""), shown_revision(request)
@@ -52,7 +52,7 @@ def workflow_edit(request: HttpRequest, slug: str, name: str) -> HttpResponse:
         old, new = workflow.document, _edited(workflow, edit)
         workflow = saving.update(request.user, workflow, new, shown)
     except saving.Stale as problem:
-        outcome = {"stale": Refusal(problem.message, shown), "refused_edit": edit}
+        outcome = {"stale": StaleSave(problem.message, shown), "refused_edit": edit}
     except Problem as problem:
         error = translated(problem.message)
     else:
@@ -64,7 +64,7 @@ def workflow_edit(request: HttpRequest, slug: str, name: str) -> HttpResponse:
 
 
 def _edited(workflow: Workflow, edit: str) -> Document:
-    """An edit is a verb and its arguments, with slashes between them, since no name holds one."""
+    """An edit is written `verb/argument/…`. Step names never contain a slash."""
     document = workflow.document
     try:
         match edit.split("/"):

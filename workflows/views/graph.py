@@ -45,7 +45,7 @@ class StepState:
 
     @property
     def result(self) -> str:
-        """For `data-result`, by which the editor sees what a run has changed."""
+        """For `data-result`, which the editor compares to find the steps that a run changed."""
         return f"{self.state} {self.rows}"
 
 

@@ -22,7 +22,7 @@ from workflows.forms.workflow import DescribeForm, NewWorkflowForm
 from workflows.models import Workflow
 from workflows.services import converting, saving
 from workflows.services.finding import callers
-from workflows.views.revising import ask_and_save, details_url, find
+from workflows.views.revising import ask_and_save, details_url, find_workflow
 
 MACRO_STEPS = [name for name, kind in Step.types.items() if issubclass(kind, MacroCall)]
 
@@ -39,7 +39,7 @@ def workflow_create(request: HttpRequest, slug: str) -> HttpResponse:
 
 
 def workflow_rename(request: HttpRequest, slug: str, name: str) -> HttpResponse:
-    workflow = find(request, slug, name, Role.EDITOR)
+    workflow = find_workflow(request, slug, name, Role.EDITOR)
 
     def save(answer: dict[str, Any], shown: int) -> Workflow:
         return saving.update(request.user, workflow, workflow.document.changed(**answer), shown)
@@ -51,7 +51,7 @@ def workflow_rename(request: HttpRequest, slug: str, name: str) -> HttpResponse:
 
 
 def workflow_duplicate(request: HttpRequest, slug: str, name: str) -> HttpResponse:
-    workflow = find(request, slug, name, Role.EDITOR)
+    workflow = find_workflow(request, slug, name, Role.EDITOR)
 
     def duplicate(answer: dict[str, Any]) -> HttpResponse:
         twin = saving.duplicate(request.user, workflow, answer["name"])
@@ -67,7 +67,7 @@ def workflow_duplicate(request: HttpRequest, slug: str, name: str) -> HttpRespon
 
 
 def workflow_delete(request: HttpRequest, slug: str, name: str) -> HttpResponse:
-    workflow = find(request, slug, name, Role.EDITOR)
+    workflow = find_workflow(request, slug, name, Role.EDITOR)
 
     def delete(answer: dict[str, Any]) -> HttpResponse:
         saving.delete(request.user, workflow)
@@ -88,7 +88,7 @@ def workflow_delete(request: HttpRequest, slug: str, name: str) -> HttpResponse:
 
 
 def workflow_to_advanced(request: HttpRequest, slug: str, name: str) -> HttpResponse:
-    workflow = find(request, slug, name, Role.EDITOR)
+    workflow = find_workflow(request, slug, name, Role.EDITOR)
     question = Question(
         _("Convert “%(name)s” to advanced?") % {"name": name},
         _("Convert to Advanced"),
@@ -99,7 +99,7 @@ def workflow_to_advanced(request: HttpRequest, slug: str, name: str) -> HttpResp
 
 
 def workflow_to_macro(request: HttpRequest, slug: str, name: str) -> HttpResponse:
-    workflow = find(request, slug, name, Role.EDITOR)
+    workflow = find_workflow(request, slug, name, Role.EDITOR)
     question = Question(
         _("Convert “%(name)s” to a macro?") % {"name": name},
         _("Convert to Macro"),
@@ -120,7 +120,7 @@ def workflow_to_macro(request: HttpRequest, slug: str, name: str) -> HttpRespons
 
 
 def workflow_demote(request: HttpRequest, slug: str, name: str) -> HttpResponse:
-    workflow = find(request, slug, name, Role.EDITOR)
+    workflow = find_workflow(request, slug, name, Role.EDITOR)
     question = Question(
         _("Demote “%(name)s” to advanced?") % {"name": name},
         _("Demote to Advanced"),
@@ -141,7 +141,7 @@ def _convert(
     **context: Any,
 ) -> HttpResponse:
     def save(answer: dict[str, Any], shown: int) -> Workflow:
-        # A conversion is based on the revision of the workflow that it is given.
+        # A conversion checks the revision of the instance, so give it the one that was shown.
         as_shown = copy(workflow)
         as_shown.revision = shown
         return convert(request.user, as_shown)

@@ -18,7 +18,7 @@ from workflows.models import Workflow
 from workflows.services import saving
 from workflows.services.calls import checked_callers
 from workflows.views.graph import STATES
-from workflows.views.revising import Refusal, details_url, find, shown_revision
+from workflows.views.revising import StaleSave, details_url, find_workflow, shown_revision
 from workflows.views.variables import variable_rows
 
 
@@ -34,7 +34,7 @@ def workflow_list(request: HttpRequest, slug: str) -> HttpResponse:
 
 
 def workflow_ports(request: HttpRequest, slug: str, name: str) -> HttpResponse:
-    workflow = find(request, slug, name, Role.EDITOR)
+    workflow = find_workflow(request, slug, name, Role.EDITOR)
     if request.method != "POST":
         return redirect(details_url(workflow))
     form = PortsForm(workflow.document, request.POST)
@@ -44,7 +44,7 @@ def workflow_ports(request: HttpRequest, slug: str, name: str) -> HttpResponse:
             try:
                 saved = saving.update(request.user, workflow, document, context["revision"])
             except saving.Stale as problem:
-                stale = Refusal(problem.message, context["revision"])
+                stale = StaleSave(problem.message, context["revision"])
                 context |= {"stale": stale, "revision": workflow.revision}
             else:
                 details = _details(saved)

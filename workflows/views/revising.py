@@ -22,14 +22,14 @@ from workflows.services.saving import Stale
 
 
 @dataclass(frozen=True)
-class Refusal:
-    """A save that came too late, for `workflows/stale.html`."""
+class StaleSave:
+    """A save refused because someone else saved first, for `workflows/stale.html`."""
 
     message: Message
     based_on: int
 
 
-def find(request: HttpRequest, slug: str, name: str, role: Role = Role.VIEWER) -> Workflow:
+def find_workflow(request: HttpRequest, slug: str, name: str, role: Role = Role.VIEWER) -> Workflow:
     return get_workflow(get_project(request.user, slug, role), name)
 
 
@@ -68,7 +68,7 @@ def ask_and_save(
             try:
                 return finish(request, details_url(save(form.cleaned_data, revision)), success)
             except Stale as problem:
-                revision, stale = workflow.revision, Refusal(problem.message, revision)
+                revision, stale = workflow.revision, StaleSave(problem.message, revision)
     context |= {"project": workflow.project, "workflow": workflow, "form": form}
     return render(
         request, template, {**context, **vars(question), "revision": revision, "stale": stale}

@@ -8,12 +8,12 @@ from macroportal.web.responses import render_page
 from workflows.models import Revision, Workflow
 from workflows.services import saving
 from workflows.services.diffing import diff
-from workflows.views.revising import ask_and_save, find
+from workflows.views.revising import ask_and_save, find_workflow
 
 
 def workflow_revisions(request: HttpRequest, slug: str, name: str) -> HttpResponse:
     """Shows revision `?number=` (the latest) against `?against=` (the one before it)."""
-    workflow = find(request, slug, name)
+    workflow = find_workflow(request, slug, name)
     new = _revision(workflow, request.GET.get("number") or workflow.revision)
     against = request.GET.get("against") or new.number - 1
     old = _revision(workflow, against) if against else None
@@ -29,7 +29,7 @@ def workflow_revisions(request: HttpRequest, slug: str, name: str) -> HttpRespon
 
 
 def workflow_restore(request: HttpRequest, slug: str, name: str, number: int) -> HttpResponse:
-    workflow = find(request, slug, name, Role.EDITOR)
+    workflow = find_workflow(request, slug, name, Role.EDITOR)
     revision = _revision(workflow, number)
     question = Question(
         _("Restore revision %(number)s?") % {"number": number},

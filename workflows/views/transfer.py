@@ -1,4 +1,4 @@
-"""Downloading workflows as YAML, and importing them after a look at what would change."""
+"""Downloading workflows as YAML, and importing them after showing what would change."""
 
 from hashlib import sha256
 from typing import Any
@@ -68,7 +68,7 @@ def workflow_import(request: HttpRequest, slug: str) -> HttpResponse:
             )
             return finish(request, reverse("workflow_list", args=[slug]), said % {"count": changes})
         if imported:
-            # A good file stays chosen. A bad one must not, or choosing it again would do nothing.
+            # Keep a valid file selected. Clear an invalid one, or picking it again fires no event.
             form.fields["file"].widget.attrs["hx-preserve"] = "true"
             context |= {
                 "rows": [(i, TYPES[i.document.type], OUTCOMES[i.outcome]) for i in imported],
@@ -82,7 +82,7 @@ def workflow_import(request: HttpRequest, slug: str) -> HttpResponse:
 def _import_if_seen(
     request: HttpRequest, project: Project, answer: dict[str, Any]
 ) -> tuple[list[Imported], bool]:
-    """Nothing is kept unless the file and the project are as they were when they were shown."""
+    """Import only if the file and the project have not changed since the preview."""
     content = answer["file"].read(transfer.MAX_FILE_BYTES + 1)
     with transaction.atomic():
         imported = transfer.import_file(request.user, project, content)

@@ -17,7 +17,7 @@ from workflows.definition.document import Document
 from workflows.definition.fields import Identifier
 from workflows.models import Workflow
 from workflows.services import saving
-from workflows.views.revising import ask_and_save, find
+from workflows.views.revising import ask_and_save, find_workflow
 
 
 def variable_rows(document: Document) -> list[VariableRow]:
@@ -25,7 +25,7 @@ def variable_rows(document: Document) -> list[VariableRow]:
 
 
 def workflow_variable_add(request: HttpRequest, slug: str, name: str) -> HttpResponse:
-    workflow = find(request, slug, name, Role.EDITOR)
+    workflow = find_workflow(request, slug, name, Role.EDITOR)
 
     def add(answer: dict[str, Any], shown: int) -> Workflow:
         variable = answer["name"]
@@ -43,8 +43,8 @@ def workflow_variable_add(request: HttpRequest, slug: str, name: str) -> HttpRes
 
 
 def workflow_variable_edit(request: HttpRequest, slug: str, name: str, key: str) -> HttpResponse:
-    workflow = find(request, slug, name, Role.EDITOR)
-    # One that was deleted while its dialog was open makes a stale save, which keeps what was typed.
+    workflow = find_workflow(request, slug, name, Role.EDITOR)
+    # On POST a deleted variable is not a 404: the save is stale, and keeps what was typed.
     value = None if request.method == "POST" else _variable(workflow, key)
     return ask_and_save(
         request,
@@ -58,7 +58,7 @@ def workflow_variable_edit(request: HttpRequest, slug: str, name: str, key: str)
 
 
 def workflow_variable_delete(request: HttpRequest, slug: str, name: str, key: str) -> HttpResponse:
-    workflow = find(request, slug, name, Role.EDITOR)
+    workflow = find_workflow(request, slug, name, Role.EDITOR)
     _variable(workflow, key)
 
     def delete(answer: dict[str, Any], shown: int) -> Workflow:

@@ -49,10 +49,10 @@ _COMPACT = re.compile(NUMBER_CELL + r"?(?P<year>\d{4})(?P<month>\d\d)(?P<day>\d\
 
 
 @dataclass(frozen=True)
-class Moment:
+class ParsedDate:
     text: str  # In ISO form.
     sql_type: str
-    ordered: bool = False  # The date order decided its reading.
+    ordered: bool = False  # Its value depends on the date order.
     short_year: bool = False
 
 
@@ -70,13 +70,13 @@ def looks_like_date(text: str) -> bool:
 
 
 def is_near_date(text: str) -> bool:
-    """Whether a text that is no date may be a mistyped one, as 31/02/2025 and not 1234-56-78."""
+    """Whether an invalid date looks like a typing mistake: 31/02/2025 does, 1234-56-78 not."""
     fields = _fields(text) or {}
     small = [fields[key] for key in ("day", "month", "a", "b") if fields.get(key, "").isdigit()]
     return bool(small) and all(int(number) <= 32 for number in small)
 
 
-def read_moment(text: str, order: DateOrder) -> Moment | None:
+def read_date(text: str, order: DateOrder) -> ParsedDate | None:
     """Read a date, a time or both. Also reads 20250131, which detection takes for a number."""
     compact = _COMPACT.fullmatch(text.strip())
     if not (fields := compact.groupdict("") if compact else _fields(text)):
@@ -89,7 +89,7 @@ def read_moment(text: str, order: DateOrder) -> Moment | None:
     try:
         clock = _time(fields)
         if "year" not in fields:
-            return Moment(clock.isoformat(), "time")
+            return ParsedDate(clock.isoformat(), "time")
         year, short = int(fields["year"]), len(fields["year"]) == 2
         if short:
             year = FIRST_SHORT_YEAR + (year - FIRST_SHORT_YEAR) % 100
@@ -99,10 +99,10 @@ def read_moment(text: str, order: DateOrder) -> Moment | None:
     if zone := fields.get("zone"):
         if not re.fullmatch(r"z|utc|[-+](0\d|1[0-5])(:?[0-5]\d)*", zone):
             return None
-        return Moment(f"{day} {clock} {zone}", "timestamptz", ordered, short)
+        return ParsedDate(f"{day} {clock} {zone}", "timestamptz", ordered, short)
     if clock == time.min:
-        return Moment(day.isoformat(), "date", ordered, short)
-    return Moment(f"{day} {clock}", "timestamp", ordered, short)
+        return ParsedDate(day.isoformat(), "date", ordered, short)
+    return ParsedDate(f"{day} {clock}", "timestamp", ordered, short)
 
 
 def _time(fields: dict[str, str]) -> time:

@@ -18,7 +18,7 @@ def guard(text: str) -> str:
 
 
 def guard_sql(text: sql.Composable) -> sql.Composed:
-    # Testing the first character spares nearly every row the regular expression.
+    # Testing the first character avoids the regular expression for nearly every row.
     return sql.SQL(
         'CASE WHEN ascii({text}) = ANY({codes}::int[]) AND {text} COLLATE "C" ~ {pattern} '
         "THEN '''' || {text} ELSE {text} END"

@@ -31,7 +31,7 @@ _DIGITS = {
 _PLAIN = re.compile(f"{NUMBER_CELL}?-?[0-9.,' \u00a0\u202f]*[0-9]")
 
 
-class Spelling(NamedTuple):
+class NumberFormat(NamedTuple):
     """How a number is written. Changing one non-zero digit for another never alters it."""
 
     thousands: str
@@ -39,21 +39,21 @@ class Spelling(NamedTuple):
     fractional: bool
     long: bool  # It may not fit a bigint.
     code: bool  # Reading it as a number would lose something: 007, 1E5, +33612345678.
-    plain: bool  # Only its marks stand between it and what PostgreSQL reads.
-    native: bool
+    plain: bool  # PostgreSQL reads it once its thousands and decimal marks are fixed.
+    native: bool  # It is a number cell of a workbook.
 
 
-def read_number(text: str, mark: DecimalMark) -> tuple[str, Spelling] | None:
+def read_number(text: str, mark: DecimalMark) -> tuple[str, NumberFormat] | None:
     """The number in PostgreSQL's notation, if the text is one with this decimal mark."""
     if len(text) > 1_000:
         return None
     if text.startswith(NUMBER_CELL):
         value = text[1:]
-        return value, Spelling("", "", "." in value, len(value) > 18, False, True, True)
+        return value, NumberFormat("", "", "." in value, len(value) > 18, False, True, True)
     bare = text.strip().translate(_LOOKALIKES)
     outer = _DECORATED.fullmatch(bare)
     if not outer and (zero := _ACCOUNTING_ZERO.fullmatch(bare)):
-        return "0", Spelling("", zero[1] or zero[2], False, False, False, False, False)
+        return "0", NumberFormat("", zero[1] or zero[2], False, False, False, False, False)
     if not outer or not (inner := _DIGITS[mark].fullmatch(outer["digits"])):
         return None
     before, after = (_UNIT.sub("", outer[side]).replace(" ", "") for side in ("before", "after"))
@@ -67,7 +67,7 @@ def read_number(text: str, mark: DecimalMark) -> tuple[str, Spelling] | None:
     if unit == "%":
         sign, digits, power = Decimal(value).as_tuple()
         value = str(Decimal((sign, digits, int(power) - 2)))
-    return value, Spelling(
+    return value, NumberFormat(
         thousands=thousands,
         unit=unit,
         fractional=bool(fraction or exponent or unit == "%"),

@@ -1,4 +1,4 @@
-"""What the readers of both formats hand over: rows of text with their line numbers."""
+"""What the CSV and workbook readers return: rows of text with their line numbers."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
@@ -7,8 +7,8 @@ from typing import TypeAlias
 from macroportal.files.options import ImportOptions
 from macroportal.messages import Message
 
-# Starts a workbook's number cell, whose point is decimal whatever the text around it uses.
-# It is stored as the byte FF, which no UTF-8 text contains.
+# The prefix of a workbook's number cell, whose decimal mark is always a point. It is stored as the
+# byte FF, which no UTF-8 text contains.
 NUMBER_CELL = "\udcff"
 
 Row: TypeAlias = list[str]
@@ -28,7 +28,7 @@ class Findings:
     notes: list[Message] = field(default_factory=list)
     problems: list[Message] = field(default_factory=list)
 
-    def settle(self, **settings: object) -> None:
+    def set_detected(self, **settings: object) -> None:
         """Record detected settings, where the user has set none."""
         unset = {k: v for k, v in settings.items() if getattr(self.settings, k) is None}
         self.settings = self.settings.model_copy(update=unset)

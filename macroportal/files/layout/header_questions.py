@@ -1,4 +1,4 @@
-"""Signs that the header found among a file's first rows is the wrong one, or is none."""
+"""Checks for a detected header that may be the wrong row, or a row of values."""
 
 import re
 from collections import Counter
@@ -31,11 +31,11 @@ def header_questions(lines: Sequence[int], rows: Sequence[Row], header: int) -> 
             "(header_row), or that there is none (no_header).",
             line=lines[header],
         )
-    if rival := _rival_header(rows, header):
+    if other := _other_header(rows, header):
         yield Message(
             "The header may be on line %(first)s or on line %(second)s. Say which (header_row).",
             first=lines[header],
-            second=lines[rival],
+            second=lines[other],
         )
 
 
@@ -50,7 +50,7 @@ def _skipped_table(rows: Sequence[Row], header: int) -> int | None:
     has_column = max(figures.values(), default=0) > 1
     runs_into_header = len(list(takewhile(_is_tabular, reversed(rows[:header])))) > 1
     is_repeated = any(_names(rows[index]) <= _names(rows[header]) for index in above[:-1])
-    # Such as a block of signatures, which is short and has no figures.
+    # The detected table is short and has no figures, like a block of signatures.
     is_appendix = not any(is_figure(cell) for row in below for cell in row) and (
         len(above) > len(below) + (not figures)
     )
@@ -62,7 +62,7 @@ def _names(row: Row) -> set[str]:
 
 
 def _is_tabular(row: Row) -> bool:
-    """Of several cells, and neither a caption ("Period:") nor a sentence split at its commas."""
+    """Whether a row has several cells, and is neither a caption ("Period:") nor a sentence."""
     cells = [cell for cell in row if cell.strip()]
     return (
         len(cells) > 1
@@ -71,8 +71,8 @@ def _is_tabular(row: Row) -> bool:
     )
 
 
-def _rival_header(rows: Sequence[Row], header: int) -> int | None:
-    """A row soon after the header that may be the real one: names, set apart, above values."""
+def _other_header(rows: Sequence[Row], header: int) -> int | None:
+    """A row just below the detected header that may be the real one."""
     named = sum(bool(cell.strip()) for cell in rows[header])
     for index in range(header + 1, min(header + 8, len(rows) - 1)):
         row, after_gap = rows[index], is_empty(rows[index - 1])

@@ -61,11 +61,11 @@ def has_periods(rows: Sequence[Row], index: int) -> bool:
 
 
 def cells_under(rows: Sequence[Row], index: int) -> Row:
-    """For each cell of a row, the nearest one below it that says something."""
-    silent = (CellKind.BLANK, CellKind.PLACEHOLDER)
+    """For each cell of a row, the nearest one below that is not blank or a placeholder."""
+    ignored = (CellKind.BLANK, CellKind.PLACEHOLDER)
     below = rows[index + 1 : index + 1 + _NEAR_ROWS]
     return [
-        next((row[n] for row in below if n < len(row) and kind_of(row[n]) not in silent), "")
+        next((row[n] for row in below if n < len(row) and kind_of(row[n]) not in ignored), "")
         for n in range(len(rows[index]))
     ]
 

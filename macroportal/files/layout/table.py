@@ -1,4 +1,4 @@
-"""Telling a file's table from its titles, empty rows and footer."""
+"""Separating a file's table from its titles, empty rows and footer."""
 
 import re
 from collections import deque
@@ -21,7 +21,7 @@ def spool_table(
 ) -> list[Cells]:
     """Put the table's rows in the spool, and return its named columns."""
     header, body = _split_header(batches, findings)
-    findings.settle(no_header=False, trim=False, missing=[])
+    findings.set_detected(no_header=False, trim=False, missing=[])
     if findings.settings.footer_rows:
         body = _without_footer(body, findings.settings.footer_rows, findings)
     if skipped_lines:
@@ -51,7 +51,7 @@ def _split_header(batches: Batches, findings: Findings) -> tuple[Row, Batches]:
     index = 0 if options.header_row or options.no_header else find_header(rows) or 0
     while is_empty(rows[index]):
         index += 1
-    findings.settle(header_row=lines[index])
+    findings.set_detected(header_row=lines[index])
     if titles := [row for row in rows[:index] if not is_empty(row)]:
         findings.notes.append(
             Message(

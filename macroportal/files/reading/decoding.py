@@ -20,9 +20,9 @@ codecs.register_error(_AS_NUL, lambda error: ("\0", getattr(error, "end", 0)))
 
 
 def detect_encoding(file: BinaryIO) -> str:
-    # The library ranks by resemblance to prose, which puts cp1252 ahead of UTF-8 for a table
-    # full of euro signs. So it only says which encodings fit, and our order ranks them.
-    block = _telling_block(file)
+    # The library ranks by resemblance to prose, which puts cp1252 ahead of UTF-8 for a table full
+    # of euro signs. So we only ask it which encodings fit, and rank them ourselves.
+    block = _first_non_ascii_block(file)
     matches = charset_normalizer.from_bytes(
         block, cp_isolation=_ENCODINGS, threshold=100, preemptive_behaviour=False
     )
@@ -36,8 +36,8 @@ def detect_encoding(file: BinaryIO) -> str:
     return codecs.lookup(min(fitting, key=_ENCODINGS.index)).name
 
 
-def _telling_block(file: BinaryIO) -> bytes:
-    """The first block that is not ASCII, however late: the ones before it fit any encoding."""
+def _first_non_ascii_block(file: BinaryIO) -> bytes:
+    """The first block that is not ASCII. The ones before it fit any encoding."""
     file.seek(0)
     while (block := file.read(_BLOCK)) and block.isascii():
         pass

@@ -17,7 +17,7 @@ from macroportal.messages import Message, Problem
 
 # On a tie the earlier one wins: commas are the likeliest to be part of a value.
 _DELIMITERS = "\t;|,"
-# Larger batches outlive the garbage collector's first generation, which costs a fifth of the time.
+# Larger batches survive into the garbage collector's older generations, and take 20% longer.
 _BATCH_ROWS = 200
 _BATCH_BYTES = limits.MEGABYTE
 _SAMPLE_CHARACTERS = 2 * limits.MAX_LINE_CHARACTERS
@@ -28,7 +28,7 @@ csv.field_size_limit(limits.MAX_CELL_CHARACTERS)
 def read_delimited(file: BinaryIO, findings: Findings) -> Batches:
     options = findings.settings
     encoding = options.encoding or detect_encoding(file)
-    findings.settle(encoding=encoding)
+    findings.set_detected(encoding=encoding)
     if not options.encoding and not encoding.startswith("utf"):
         findings.notes.append(
             Message("The file is not UTF-8, so it was read as %(encoding)s.", encoding=encoding)
@@ -37,13 +37,13 @@ def read_delimited(file: BinaryIO, findings: Findings) -> Batches:
     lines = partial(read_lines, file, encoding, detected=not options.encoding)
     sample = _sample(islice(lines(), skip, None))
     if sample and (declared := re.fullmatch(r'"?sep=([^"\r\n])"?\s*', sample[0])):
-        findings.settle(delimiter=declared[1])
+        findings.set_detected(delimiter=declared[1])
         skip, sample = skip + 1, sample[1:]
     delimiter = findings.settings.delimiter or _detect_delimiter(sample)
     spaced = _is_spaced(_parse(sample, delimiter))
-    findings.settle(delimiter=delimiter, raw=False)
+    findings.set_detected(delimiter=delimiter, raw=False)
     if spaced:
-        findings.settle(trim=True)
+        findings.set_detected(trim=True)
     spaced = spaced and bool(findings.settings.trim)
     return _batches(file, islice(lines(), skip, None), delimiter, spaced, skip)
 
@@ -58,7 +58,7 @@ def _sample(lines: Iterable[str]) -> list[str]:
 
 
 def _parse(sample: list[str], delimiter: str) -> list[Row]:
-    """The rows up to the first that this delimiter cannot explain."""
+    """Parse rows with this delimiter, and stop at the first error."""
     rows: list[Row] = []
     with suppress(csv.Error):
         for row in csv.reader(sample, delimiter=delimiter, strict=True):
@@ -126,7 +126,7 @@ def _batches(
             yield range(first, first + len(rows)), rows
         else:
             yield _first_lines(rows, first)[:-1], rows
-        # Long rows come fewer at a time.
+        # Long rows get smaller batches.
         size = max(
             1, min(2 * size, _BATCH_ROWS, size * _BATCH_BYTES // max(file.tell() - start, 1))
         )

@@ -125,7 +125,7 @@ def _is_list(sheet: CalamineSheet, table_cells: int) -> bool:
     if len(cells) >= table_cells:
         return True
     values = [cell for cell in cells if kind_of(cell) in VALUES]
-    # A cover may well have one date or year.
+    # A cover sheet may have one date or year.
     return 2 * len(values) >= len(cells) and (len(values) > 1 or any(map(is_figure, values)))
 
 

@@ -1,4 +1,4 @@
-"""What must be known of a workbook's zip package that its reader does not tell."""
+"""Facts from a workbook's zip package that the calamine reader does not expose."""
 
 import re
 import zipfile
@@ -12,8 +12,8 @@ from macroportal.messages import Problem
 
 # The exporter lists its text columns in properties, so that the text 123 comes back as text.
 TEXT_COLUMN_PROPERTY = "Text column"
-# It also writes all the digits of a decimal that a double would round, and then a zero. No
-# spreadsheet ends a fraction so, and a workbook that was saved again is thus read as any other.
+# The exporter also writes every digit of a decimal that a double would round, then a zero.
+# Spreadsheets never write that zero, so a workbook that was saved again is read normally.
 ALL_DIGITS_PROPERTY = "All digits"
 
 _OVERLAP = 16 * 1024
@@ -50,7 +50,7 @@ class Package:
         }
 
     def long_decimals(self, sheet: str) -> Iterator[tuple[int, int, str]]:
-        """The line, the column from 0 and the digits of those that we exported, in their order."""
+        """The line, column (from 0) and digits of each long decimal that we exported, in order."""
         properties = self._elements("docProps/custom.xml", "property")
         if all(element.get("name") != ALL_DIGITS_PROPERTY for element in properties):
             return
@@ -89,9 +89,9 @@ class Package:
         return uncomputed or self._placeholder(sheet)
 
     def _placeholder(self, sheet: str) -> str | None:
-        """The first formula, if they all hold the 0 of a program that cannot calculate them.
+        """The first formula, if all results are the 0 written by a program that cannot calculate.
 
-        Such a program asks for a calculation, but so do some that save real results.
+        The recalculation flag alone is not enough: some programs set it and save real results.
         """
         if not any(
             calculation.get("fullCalcOnLoad") in ("1", "true")

@@ -1,4 +1,4 @@
-"""The rows that may be totals, by their look and before any adding up."""
+"""The rows that look like totals, before their sums are checked."""
 
 import re
 from collections import deque
@@ -23,7 +23,7 @@ class Candidate:
     line: int
     # How many rows it is from the end, itself included.
     from_end: int
-    # It says that it is a total, by a word or by a formula.
+    # It is marked as a total, by a word or by a formula.
     labelled: bool = field(default=True, compare=False)
 
 
@@ -39,7 +39,7 @@ def footer_height(table: list[Cells]) -> int:
 def labelled_rows(cells: Cells) -> Iterator[Candidate]:
     left = cells.spool.rows
     for lines, chunk in cells.spool.chunks(cells.position):
-        # Nearly every chunk has none of the words, and is passed over whole.
+        # Nearly every chunk has none of the words, and is skipped without decoding.
         if any(map(chunk.lower().__contains__, (b"tota", b"sum", b"somme"))):
             texts = decode(chunk).split("\0")
             labels = set(filter(_LABEL.search, set(texts)))
@@ -55,8 +55,10 @@ def rows_on(wanted: Collection[int], cells: Cells) -> Iterator[Candidate]:
 
 
 def unlabelled_rows(keys: list[Cells], footer: int) -> list[Candidate]:
-    """The rows that are blank in all these columns, provided that the footer starts with one.
-    Of more than a report has subtotals, only the last."""
+    """The rows that are blank in all these columns, if the footer starts with such a row.
+
+    If there are too many to be subtotals, only the last is returned.
+    """
     if not keys or footer > (left := keys[0].spool.rows):
         return []
     if any(cells.spool.last_cells(cells.position, footer)[0].strip() for cells in keys):

@@ -1,4 +1,4 @@
-"""Totals and subtotals among a file's rows, which as rows would count their figures twice."""
+"""Finding totals and subtotals, which would count figures twice if imported as rows."""
 
 from collections.abc import Collection
 from dataclasses import dataclass
@@ -19,8 +19,8 @@ from macroportal.files.typing.conversions import Conversion
 from macroportal.messages import Message
 
 _NUMERIC = ("integer", "decimal")
-# Rounding may explain this share of a total. Past it, a near miss is chance: among whole numbers,
-# which are often small counts, and in a row that nothing calls a total.
+# The most that rounding may change a total, as a share of it. Accidental near matches are likely
+# among whole numbers, which are often small counts, and in unlabelled rows.
 _WHOLE_ROUNDING = Decimal("0.05")
 _UNLABELLED_ROUNDING = Decimal("0.001")
 
@@ -36,8 +36,8 @@ class Totals:
 
 
 @dataclass(frozen=True)
-class _Tally:
-    """Of the figures of the ordinary rows down to some place."""
+class _RunningTotal:
+    """The sum and count of the ordinary rows from the top down to some position."""
 
     sum: Decimal
     count: int
@@ -59,7 +59,7 @@ def find_totals(
     # Where all columns hold numbers, the first is what names a row.
     keys = [cells for cells, to in columns if to.type not in _NUMERIC] or table[:1]
     if unlabelled := unlabelled_rows(keys, footer):
-        # Tried apart, since ordinary rows without a label would upset the labelled totals' sums.
+        # Checked separately, since unlabelled ordinary rows would break the labelled totals' sums.
         for blank in [unlabelled, unlabelled[-1:]] if unlabelled[1:] else [unlabelled]:
             more, column = _summing_anywhere(figures, sorted({*labelled, *blank}))
             if blank[-1] in more and set(more) > set(summing):
@@ -85,10 +85,10 @@ def ask_about(totals: Totals, findings: Findings) -> None:
     options, summing = findings.settings, totals.summing
     is_footer = len(summing) == 1 and summing[0].from_end <= totals.footer
     if summing and not options.totals and not (is_footer and options.footer_rows == 0):
-        # First, since a label in a column of numbers or dates is only a sign of this.
+        # Reported first, since the total's label may also have caused a type error.
         findings.problems.insert(0, _question(totals, is_footer, options.footer_rows or 0))
         return
-    findings.settle(footer_rows=0)
+    findings.set_detected(footer_rows=0)
     if options.totals == "skip" and totals.labelled:
         findings.notes.append(
             Message(
@@ -130,32 +130,32 @@ def _question(totals: Totals, is_footer: bool, footer_rows: int) -> Message:
 
 
 def _summing(cells: Cells, conversion: Conversion, candidates: list[Candidate]) -> list[Candidate]:
-    """The candidates whose figure is the sum of the rows above or below them, as far as another
-    candidate or an end of the table. None where that may be chance."""
-    figures, tallies = _tallied(cells, conversion, candidates)
-    sums = {tally.sum for tally in tallies}
-    found, telling = [], 0
+    """The candidates that equal the sum of the rows above or below them, up to another candidate
+    or an end of the table. Empty if the matches may be accidental."""
+    figures, running = _running_totals(cells, conversion, candidates)
+    sums = {total.sum for total in running}
+    found, convincing = [], 0
     for place, (row, figure) in enumerate(zip(candidates, figures, strict=True), 1):
-        here = tallies[place]
-        # Only a label makes a total of a row that comes before its rows.
+        here = running[place]
+        # A total may come before its rows only if it is labelled.
         ends = (place - 1, 0, place + 1, -1) if row.labelled else (place - 1, 0)
-        rows = max(_span(row, here, tallies[end], figure) for end in ends)
+        rows = max(_span(row, here, running[end], figure) for end in ends)
         # A subtotal of subtotals reaches back past several candidates.
         if rows or (figure and here.sum - figure in sums):
             found.append(row)
-        # To equal one row tells nothing: many columns repeat a rate or a year.
-        telling += bool(figure) and rows > 1
-    if telling >= max(len(candidates) - len(found), 1):
+        # Matching a single row proves nothing: many columns repeat a rate or a year.
+        convincing += bool(figure) and rows > 1
+    if convincing >= max(len(candidates) - len(found), 1):
         return found
     # The rest are ordinary rows, and the table may still end with a total of them all.
     return [row for row in candidates[-1:] if _is_last_total(cells, conversion, row)]
 
 
-def _span(row: Candidate, here: _Tally, there: _Tally, figure: Decimal) -> int:
+def _span(row: Candidate, here: _RunningTotal, there: _RunningTotal, figure: Decimal) -> int:
     """How many rows lie between two places, if the figure is their sum, or else 0."""
     count = here.count - there.count
     total = here.sum - there.sum if count > 0 else there.sum - here.sum
-    # A report rounds each row and the total apart, so they may differ by half a last digit a row.
+    # Rows and totals are rounded separately, so allow half a last digit for each row.
     places = max(-int(figure.as_tuple().exponent), 0)
     rounding = Decimal(abs(count)).scaleb(-places) / 2
     if not row.labelled:
@@ -171,23 +171,23 @@ def _span(row: Candidate, here: _Tally, there: _Tally, figure: Decimal) -> int:
 def _is_last_total(cells: Cells, conversion: Conversion, row: Candidate) -> bool:
     if row.from_end > LAST_ROWS:
         return False
-    [figure], (top, here, _) = _tallied(cells, conversion, [row])
+    [figure], (top, here, _) = _running_totals(cells, conversion, [row])
     return bool(figure) and _span(row, here, top, figure) >= (1 if row.labelled else 2)
 
 
-def _tallied(
+def _running_totals(
     cells: Cells, conversion: Conversion, candidates: list[Candidate]
-) -> tuple[list[Decimal], list[_Tally]]:
-    """The candidates' figures, and the tally at the top, at each of them and at the end."""
+) -> tuple[list[Decimal], list[_RunningTotal]]:
+    """The candidates' figures, and the running total at the top, at each one and at the end."""
     places = {cells.spool.rows - row.from_end for row in candidates}
     total, count, nonzero = Decimal(0), 0, 0
-    figures, tallies = [], [_Tally(total, count, nonzero)]
+    figures, running = [], [_RunningTotal(total, count, nonzero)]
     values = chain.from_iterable(conversion.convert(c).split(b"\0") for c in cells.chunks())
     for place, value in enumerate(values):
         if place in places:
             figures.append(Decimal(value.decode() or 0))
-            tallies.append(_Tally(total, count, nonzero))
+            running.append(_RunningTotal(total, count, nonzero))
         elif value:
             figure = Decimal(value.decode())
             total, count, nonzero = total + figure, count + 1, nonzero + bool(figure)
-    return figures, [*tallies, _Tally(total, count, nonzero)]
+    return figures, [*running, _RunningTotal(total, count, nonzero)]

@@ -66,7 +66,7 @@ def choose_conversions(table: list[Cells], findings: Findings) -> list[Conversio
         )
     columns = [_examine(cells, findings) for cells in table]
     numbers = [column.profile for column in columns if column.kind == CellKind.NUMBER]
-    marks = _shown_marks(columns, findings)
+    marks = _unambiguous_marks(columns, findings)
     dates = [column.dates.likely_orders() for column in columns if column.dates]
     orders = {likely[0] for likely in dates if len(likely) == 1}
     conversions, types = [], {}
@@ -78,35 +78,37 @@ def choose_conversions(table: list[Cells], findings: Findings) -> list[Conversio
             findings.problems.append(problem.message)
             conversion = _text_conversion(findings)
         conversions.append(conversion)
-    # A setting stays open where columns differ, or where it is the very thing being asked.
+    # A setting is left unset if columns disagree on it, or if the user is being asked for it.
     if not findings.problems:
         marks = marks or {given_mark(findings.settings) or "."}
         orders = orders or {"dmy" if any(c.dates and c.dates.ordered for c in columns) else "ymd"}
     mark = given_mark(findings.settings) or _only(marks)
     if mark:
-        grouping = {s.thousands for found in numbers for s in found.spellings(mark)} - {""}
-        findings.settle(thousands=_only(grouping or {""}))
-    findings.settle(decimal=mark, date_order=_only(orders))
+        grouping = {s.thousands for found in numbers for s in found.formats(mark)} - {""}
+        findings.set_detected(thousands=_only(grouping or {""}))
+    findings.set_detected(decimal=mark, date_order=_only(orders))
     findings.settings = findings.settings.model_copy(
         update={"types": types | (findings.settings.types or {})}
     )
     return conversions
 
 
-def _shown_marks(columns: list[_Column], findings: Findings) -> set[DecimalMark]:
-    """The decimal marks of the columns that can tell. None if a column would have to rely on
-    points that may be those of codes."""
+def _unambiguous_marks(columns: list[_Column], findings: Findings) -> set[DecimalMark]:
+    """The decimal marks of the unambiguous columns.
+
+    Empty if an ambiguous column would rely on points that may belong to codes, such as 4.1.
+    """
     numbers = [(c, likely_marks(c.profile)) for c in columns if c.kind == CellKind.NUMBER]
     marks = {likely[0] for _, likely in numbers if len(likely) == 1}
     is_needed = any(
-        len(likely) > 1 and c.profile.spellings(".") != c.profile.spellings(",")
+        len(likely) > 1 and c.profile.formats(".") != c.profile.formats(",")
         for c, likely in numbers
     )
     if marks != {"."} or not is_needed:
         return marks
     delimiter = findings.settings.delimiter
-    telling = (c for c, likely in numbers if len(likely) == 1)
-    return marks if any(proves_point(c.cells, c.profile, delimiter) for c in telling) else set()
+    unambiguous = (c for c, likely in numbers if len(likely) == 1)
+    return marks if any(proves_point(c.cells, c.profile, delimiter) for c in unambiguous) else set()
 
 
 def _only(choices: Iterable[T]) -> T | None:
@@ -119,9 +121,9 @@ def _examine(cells: Cells, findings: Findings) -> _Column:
     if not asked and cells.name in findings.text_columns:
         asked = ScalarType.STRING
     found = Profile() if asked in ("string", "date") else profile(cells, may_be_text=not asked)
-    kind = _KINDS[asked] if asked else found.prevailing()
+    kind = _KINDS[asked] if asked else found.main_kind()
     dates = profile_dates(cells) if kind == CellKind.DATE else None
-    if dates and not asked and 2 * dates.foreign > dates.seen:
+    if dates and not asked and 2 * dates.non_dates > dates.seen:
         kind, dates = CellKind.TEXT, None
     return _Column(cells, asked, kind, found, dates)
 

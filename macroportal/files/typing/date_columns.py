@@ -10,9 +10,9 @@ from functools import lru_cache
 from macroportal.files.cells.dates import (
     FIRST_SHORT_YEAR,
     ORDERS,
-    Moment,
+    ParsedDate,
     is_near_date,
-    read_moment,
+    read_date,
 )
 from macroportal.files.cells.rows import Findings, shown
 from macroportal.files.cells.spool import Cells, decode
@@ -30,12 +30,12 @@ _DAY_ZERO = date(1899, 12, 30)
 
 @dataclass
 class DateProfile:
-    """How a column's cells fare under each date order. Counts are of distinct cells by chunk."""
+    """How many cells each date order reads. Distinct cells are counted once in each chunk."""
 
     failures: Counter[DateOrder] = field(default_factory=Counter)
     sql_types: Counter[str] = field(default_factory=Counter)
     seen: int = 0
-    foreign: int = 0  # Not dates, and not slips of the pen either.
+    non_dates: int = 0  # Neither dates nor mistyped dates.
     ordered: bool = False
     short_year: bool = False
 
@@ -45,11 +45,11 @@ class DateProfile:
 
 
 @lru_cache(maxsize=20_000)
-def _readings(text: str) -> tuple[Moment | None, ...]:
-    first = read_moment(text, ORDERS[0])
+def _readings(text: str) -> tuple[ParsedDate | None, ...]:
+    first = read_date(text, ORDERS[0])
     if first and not first.ordered:
         return (first,) * len(ORDERS)
-    return first, *(read_moment(text, order) for order in ORDERS[1:])
+    return first, *(read_date(text, order) for order in ORDERS[1:])
 
 
 def _are_iso_timestamps(chunk: bytes) -> bool:
@@ -81,7 +81,7 @@ def profile_dates(cells: Cells) -> DateProfile:
                 found.ordered |= moment.ordered
                 found.short_year |= moment.short_year
             elif re.search(r"\d", text) and not is_near_date(text):
-                found.foreign += 1
+                found.non_dates += 1
     return found
 
 
@@ -94,7 +94,7 @@ def choose_order(
         return findings.settings.date_order or orders[0]
     if profile.failures[orders[0]]:
         return elsewhere if elsewhere in orders else orders[0]
-    differing = cells.first(lambda text: len({read_moment(text, o) for o in orders}) > 1)
+    differing = cells.first(lambda text: len({read_date(text, o) for o in orders}) > 1)
     if not differing:
         return orders[0]
     if elsewhere not in orders:
@@ -134,7 +134,7 @@ def require_dates(cells: Cells, read: Callable[[str], object], expected: Message
 
 
 def refuse_day_numbers(cells: Cells) -> None:
-    """Numbers under a date's heading that could all be days are dates that lost their format."""
+    """Refuse a column headed "date" that holds only spreadsheet day numbers."""
     if _DATE_HEADING.search(cells.name) and not cells.first(
         lambda text: not _DAY_NUMBER.fullmatch(shown(text).strip())
     ):
@@ -150,7 +150,7 @@ def date_conversion(
     fitting = {sql_type, "date"} if sql_type == "timestamp" else {sql_type}
 
     def read(text: str) -> str | None:
-        moment = read_moment(text, order)
+        moment = read_date(text, order)
         return moment.text if moment and moment.sql_type in fitting else None
 
     if profile.failures[order] or profile.sql_types.keys() - fitting:

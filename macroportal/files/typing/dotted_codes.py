@@ -1,4 +1,4 @@
-"""Telling codes such as account 4010.10 from the decimals that they look like."""
+"""Distinguishing codes, such as account 4010.10, from decimals."""
 
 import re
 from decimal import Decimal
@@ -14,22 +14,22 @@ _NUMBERED = (
     r"(gl|g l|sub|sous)? ?(account|acct|acc|compte|cpte?)|\w*konto|p[eé]riode?|section"
     r"|chapter|chapitre|cost cent(er|re)|wbs|version|rubrique|poste|pos|item"
 )
-# The whole name, since "Account balance" and "Current period" head amounts.
+# Matches the whole name, since "Account balance" and "Current period" hold amounts.
 _CODE_HEADING = re.compile(
     rf"{_NUMBERED}|(.* )?(code|id|no|nr|number|ref)|(code|n|no|num[eé]ro) .*"
 )
 _SIGNED_OR_BELOW_ONE = re.compile(r"[-(]|−|–|(?<![0-9])0[.,]".encode())
 _ONE_PLACE = re.compile(rb"\.[0-9](?![0-9])")
-# A chart of accounts is smaller.
+# Stop looking after this many distinct values: no chart of accounts is larger.
 _MOST_CODES = 100_000
 
 
 def refuse_merged_codes(cells: Cells, profile: Profile, mark: DecimalMark) -> None:
     """Under a code's heading, 4010.1 and 4010.10 may be two codes, and would become one number."""
-    if not _has_code_heading(cells) or not any(s.fractional for s in profile.spellings(mark)):
+    if not _has_code_heading(cells) or not any(s.fractional for s in profile.formats(mark)):
         return
-    if (twins := _twins(cells, mark)) and not _shows_amounts(cells, profile, mark):
-        line, value, other = twins
+    if (equal := _equal_codes(cells, mark)) and not _shows_amounts(cells, profile, mark):
+        line, value, other = equal
         raise Problem(
             "Line %(line)s, column “%(column)s”: “%(value)s” and “%(other)s” may be two codes or "
             "the same number. Set the column's type (types) to string or to decimal.",
@@ -40,7 +40,7 @@ def refuse_merged_codes(cells: Cells, profile: Profile, mark: DecimalMark) -> No
         )
 
 
-def _twins(cells: Cells, mark: DecimalMark) -> tuple[int, str, str] | None:
+def _equal_codes(cells: Cells, mark: DecimalMark) -> tuple[int, str, str] | None:
     """The line and text of a fraction, and an earlier one that only differs by final zeros."""
     seen: set[bytes] = set()
     first: dict[Decimal, tuple[str, str]] = {}
@@ -74,6 +74,6 @@ def _has_code_heading(cells: Cells) -> bool:
 
 
 def _shows_amounts(cells: Cells, profile: Profile, mark: DecimalMark) -> bool:
-    return any(s.unit or s.thousands for s in profile.spellings(mark)) or any(
+    return any(s.unit or s.thousands for s in profile.formats(mark)) or any(
         map(_SIGNED_OR_BELOW_ONE.search, cells.chunks())
     )

@@ -1,7 +1,7 @@
 """Reading a column as numbers."""
 
 from macroportal.files.cells.kinds import CellKind
-from macroportal.files.cells.numbers import MARKS, Spelling, as_integer, read_number
+from macroportal.files.cells.numbers import MARKS, NumberFormat, as_integer, read_number
 from macroportal.files.cells.rows import NUMBER_CELL, Findings, shown
 from macroportal.files.cells.spool import Cells, encode
 from macroportal.files.options import DecimalMark, ImportOptions
@@ -12,9 +12,9 @@ from macroportal.warehouse.sql.values import ScalarType
 
 
 def likely_marks(profile: Profile) -> list[DecimalMark]:
-    """The decimal marks that read the most cells: both, if the column cannot tell."""
+    """The decimal marks that parse the most cells: both, if the column is ambiguous."""
     scores = {
-        mark: sum(n for form, n in profile.forms.items() if mark in dict(form.spellings))
+        mark: sum(n for form, n in profile.forms.items() if mark in dict(form.formats))
         for mark in MARKS
     }
     return [mark for mark in MARKS if scores[mark] == max(scores.values())]
@@ -31,10 +31,10 @@ def choose_mark(
     """The column's decimal mark. `elsewhere` is the one on which the other columns agree."""
     marks = likely_marks(profile)
     if findings.settings.thousands == "":
-        marks = [m for m in marks if not any(s.thousands for s in profile.spellings(m))] or marks
+        marks = [m for m in marks if not any(s.thousands for s in profile.formats(m))] or marks
     if mark := given_mark(findings.settings):
         return mark
-    if len(marks) == 1 or profile.spellings(".") == profile.spellings(","):
+    if len(marks) == 1 or profile.formats(".") == profile.formats(","):
         return marks[0]
     line, value = cells.first(_reads_two_ways) or (0, "")
     if not value:
@@ -69,10 +69,10 @@ def number_conversion(
 ) -> Conversion:
     thousands = findings.settings.thousands
 
-    def accepts(spelling: Spelling | None) -> bool:
-        if spelling is None or (spelling.code and not asked):
+    def accepts(written: NumberFormat | None) -> bool:
+        if written is None or (written.code and not asked):
             return False
-        return thousands is None or spelling.thousands in ("", thousands)
+        return thousands is None or written.thousands in ("", thousands)
 
     def number(text: str) -> str | None:
         found = read_number(text, mark)
@@ -83,14 +83,14 @@ def number_conversion(
         return value and as_integer(value)
 
     if not all(
-        f.kind == CellKind.BLANK or accepts(dict(f.spellings).get(mark)) for f in profile.forms
+        f.kind == CellKind.BLANK or accepts(dict(f.formats).get(mark)) for f in profile.forms
     ):
         expected = Message("a number with the decimal mark “%(mark)s”", mark=mark)
         require(cells, number, expected)
-    spellings = profile.spellings(mark)
-    _explain(cells, spellings, asked, findings)
-    fractional = any(spelling.fractional for spelling in spellings)
-    long = any(spelling.long for spelling in spellings)
+    formats = profile.formats(mark)
+    _explain(cells, formats, asked, findings)
+    fractional = any(written.fractional for written in formats)
+    long = any(written.long for written in formats)
     if asked == "integer" and (fractional or long):
         require(cells, integer, Message("an integer of at most 18 digits"))
         return Conversion(ScalarType.INTEGER, "bigint", cell_by_cell(integer))
@@ -100,9 +100,9 @@ def number_conversion(
         others = encode("' \u00a0\u202f" + NUMBER_CELL + (".", ",")[mark == "."])
         return chunk.translate(bytes.maketrans(b",", b"."), others)
 
-    plain = all(spelling.plain for spelling in spellings) and not (
+    plain = all(written.plain for written in formats) and not (
         any(form.padded for form in profile.forms)
-        or (mark == "," and any(s.native and s.fractional for s in spellings))
+        or (mark == "," and any(s.native and s.fractional for s in formats))
     )
     convert = without_marks if plain else cell_by_cell(number)
     if asked == "decimal" or fractional or (long and cells.first(lambda t: not integer(t))):
@@ -111,10 +111,10 @@ def number_conversion(
 
 
 def _explain(
-    cells: Cells, spellings: set[Spelling], asked: ScalarType | None, findings: Findings
+    cells: Cells, formats: set[NumberFormat], asked: ScalarType | None, findings: Findings
 ) -> None:
-    units = {spelling.unit for spelling in spellings if spelling.unit}
-    bare = any(not spelling.unit for spelling in spellings)
+    units = {written.unit for written in formats if written.unit}
+    bare = any(not written.unit for written in formats)
     if not asked and (len(units) > 1 or ("%" in units and bare)):
         raise Problem(
             "The numbers in column “%(column)s” do not all have the same unit (%(units)s). Set the "
@@ -134,7 +134,7 @@ def _explain(
                 column=cells.name,
             )
         )
-    if findings.sheets and not asked and not all(spelling.native for spelling in spellings):
+    if findings.sheets and not asked and not all(written.native for written in formats):
         findings.notes.append(
             Message(
                 "Column “%(column)s” has numbers stored as text, which were read as numbers. "

@@ -6,11 +6,11 @@ from functools import lru_cache
 from typing import NamedTuple
 
 from macroportal.files.cells.kinds import CellKind, kind_of
-from macroportal.files.cells.numbers import MARKS, Spelling, read_number
+from macroportal.files.cells.numbers import MARKS, NumberFormat, read_number
 from macroportal.files.cells.spool import Cells, decode
 from macroportal.files.options import DecimalMark
 
-# Up to this share of a column, cells of another kind are mistakes to report; past it, it is text.
+# Cells of another kind are errors up to this share of a column. Above it, the column is text.
 STRAY_SHARE = 0.25
 # Past this many texts a column is either text or refused, whatever the rest holds.
 _ENOUGH_TEXTS = 10_000
@@ -19,37 +19,39 @@ _ENOUGH_TEXTS = 10_000
 _TO_SHAPE = bytes.maketrans(b"12345678", b"99999999")
 
 
-class Form(NamedTuple):
-    """What a shape tells: its kind, and its spelling under each decimal mark that reads it."""
+class CellFormat(NamedTuple):
+    """A shape's kind, and its number format under each decimal mark that parses it."""
 
     kind: CellKind
-    spellings: tuple[tuple[DecimalMark, Spelling], ...] = ()
+    formats: tuple[tuple[DecimalMark, NumberFormat], ...] = ()
     padded: bool = False
 
 
 @dataclass
 class Profile:
     kinds: Counter[CellKind] = field(default_factory=Counter)
-    forms: Counter[Form] = field(default_factory=Counter)  # Each one seen; the counts are partial.
+    forms: Counter[CellFormat] = field(
+        default_factory=Counter
+    )  # Each one seen; the counts are partial.
 
     def count(self, *kinds: CellKind) -> int:
         return sum(self.kinds[kind] for kind in kinds)
 
-    def spellings(self, mark: DecimalMark) -> set[Spelling]:
-        return {s for form in self.forms for m, s in form.spellings if m == mark}
+    def formats(self, mark: DecimalMark) -> set[NumberFormat]:
+        return {s for form in self.forms for m, s in form.formats if m == mark}
 
-    def prevailing(self) -> CellKind:
-        """The kind of nearly every cell that says something, or else text."""
-        telling = self.kinds.total() - self.count(CellKind.BLANK, CellKind.PLACEHOLDER)
-        # One 007 makes codes of whole numbers, but among amounts it is a mistake.
+    def main_kind(self) -> CellKind:
+        """The kind of most cells, not counting blanks and placeholders, or else text."""
+        filled = self.kinds.total() - self.count(CellKind.BLANK, CellKind.PLACEHOLDER)
+        # One 007 among whole numbers makes them all codes. Among decimals it is an error.
         amounts = any(
-            form.kind == CellKind.NUMBER and all(s.fractional for _, s in form.spellings)
+            form.kind == CellKind.NUMBER and all(s.fractional for _, s in form.formats)
             for form in self.forms
         )
         if self.count(CellKind.CODE) and self.count(CellKind.NUMBER) and not amounts:
             return CellKind.CODE
         for kind in (CellKind.NUMBER, CellKind.DATE, CellKind.BOOLEAN):
-            if telling and telling - self.count(kind) <= STRAY_SHARE * telling:
+            if filled and filled - self.count(kind) <= STRAY_SHARE * filled:
                 return kind
         return CellKind.TEXT
 
@@ -59,9 +61,9 @@ def profile(cells: Cells, *, may_be_text: bool) -> Profile:
     found = Profile()
     for chunk in cells.chunks():
         shapes = chunk.translate(_TO_SHAPE).split(b"\0")
-        forms = {s: _remembered_form(s) if len(s) < 50 else _form(s) for s in set(shapes)}
+        forms = {s: _cached_form(s) if len(s) < 50 else _form(s) for s in set(shapes)}
         kinds = {form.kind for form in forms.values()}
-        # Counting is slow, and only tells something where kinds are mixed or forms are new.
+        # Counting is slow, and is only needed if kinds are mixed or a format is new.
         if len(kinds) == 1 and all(form in found.forms for form in forms.values()):
             found.kinds[kinds.pop()] += len(shapes)
         else:
@@ -73,14 +75,14 @@ def profile(cells: Cells, *, may_be_text: bool) -> Profile:
     return found
 
 
-def _form(shape: bytes) -> Form:
+def _form(shape: bytes) -> CellFormat:
     text = decode(shape)
     kind = kind_of(text)
     padded = text != text.strip()
     if kind not in (CellKind.NUMBER, CellKind.CODE):
-        return Form(kind, padded=padded)
+        return CellFormat(kind, padded=padded)
     readings = ((mark, read_number(text, mark)) for mark in MARKS)
-    return Form(kind, tuple((mark, number[1]) for mark, number in readings if number), padded)
+    return CellFormat(kind, tuple((mark, number[1]) for mark, number in readings if number), padded)
 
 
-_remembered_form = lru_cache(maxsize=50_000)(_form)
+_cached_form = lru_cache(maxsize=50_000)(_form)

@@ -1,4 +1,4 @@
-"""The columns of a table to export, in the few families that files tell apart."""
+"""The columns of a table to export, with their types grouped by how they are written."""
 
 from dataclasses import dataclass
 from typing import Any, Literal, TypeAlias

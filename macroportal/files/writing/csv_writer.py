@@ -46,10 +46,10 @@ def _utf8_chunks(
     delimiter = options.delimiter or (";" if options.conventions == "french" else ",")
     names = [column.name if options.raw else guard(column.name) for column in columns]
     # Quotes tell a reader which of the likely separators is the real one.
-    doubtful = any(character in name for name in names for character in ",;|\t")
+    quote_all = any(character in name for name in names for character in ",;|\t")
     header = io.StringIO()
     csv.writer(
-        header, delimiter=delimiter, quoting=csv.QUOTE_ALL if doubtful else csv.QUOTE_MINIMAL
+        header, delimiter=delimiter, quoting=csv.QUOTE_ALL if quote_all else csv.QUOTE_MINIMAL
     ).writerow(names)
     statement = sql.SQL(
         "COPY (SELECT {} FROM {}) TO STDOUT (FORMAT csv, ENCODING 'UTF8', DELIMITER {}{})"

@@ -28,7 +28,7 @@ _FIRST_DAY = datetime(1900, 3, 1)
 _DATE_FORMATS = {"date": "yyyy-mm-dd", "timestamp": "yyyy-mm-dd hh:mm:ss", "time": "hh:mm:ss"}
 _NAME_LENGTH = 31
 _EXCEL_DIGITS = 15
-# Of a longer decimal, Excel keeps the whole part and the cents.
+# With at most this many whole digits, Excel keeps a long decimal's cents.
 _MOST_WHOLE_DIGITS = _EXCEL_DIGITS - 2
 
 
@@ -77,7 +77,7 @@ def _sheet_key(columns: list[ExportColumn], options: ExportOptions) -> sql.Compo
 def _sheet_values(
     cursor: psycopg.Cursor[Any], table: sql.Identifier, key: sql.Composable
 ) -> list[str | None]:
-    """The value behind each sheet, in order, once it is known that the rows will fit."""
+    """The `sheet_per` value of each sheet, in order. Refuses rows that would not fit."""
     query = sql.SQL("SELECT {}, count(*) FROM {} GROUP BY 1 ORDER BY 1 LIMIT {}")
     found = cursor.execute(
         query.format(key, table, limits.MAX_SHEETS + 1), prepare=False
@@ -125,8 +125,11 @@ class _Double(float):
 
 
 class _LongDecimal(float):
-    """Such as a quotient. As text it would be left out of Excel's sums, so it goes as a number,
-    with all its digits for `Package.long_decimals` to find."""
+    """A decimal with more digits than Excel keeps, such as a quotient.
+
+    Excel's sums skip text, so it is written as a number. `Package.long_decimals` reads it back
+    whole.
+    """
 
     def __init__(self, text: str) -> None:
         self._text = text

@@ -1,4 +1,4 @@
-"""What every page of the admin shares: it changes things through the services alone."""
+"""The base of the admin's pages, which make every change through the services."""
 
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any
@@ -66,7 +66,7 @@ class ServiceAdmin(admin.ModelAdmin):  # type: ignore[type-arg]
 
     delete_service: Callable[[Actor, Any], None] | None = None
     title: Any = ""
-    # What a deletion takes with it, for the question that comes first.
+    # Shown on the confirmation page: what else the deletion removes.
     delete_warning: Any = ""
     actions: Sequence[Any] = ["delete_selected"]
     change_form_template = "admin/object.html"
@@ -109,7 +109,7 @@ class ServiceAdmin(admin.ModelAdmin):  # type: ignore[type-arg]
         try:
             return super().changeform_view(request, *args, **kwargs)
         except Problem as problem:
-            # The save was rolled back. This time round, the form fails with the problem.
+            # The save was rolled back. Validate again, so that the form shows the problem.
             vars(request)["problem"] = problem
             return super().changeform_view(request, *args, **kwargs)
 
@@ -155,7 +155,7 @@ class ServiceAdmin(admin.ModelAdmin):  # type: ignore[type-arg]
         return self.delete_service is not None
 
     def get_deleted_objects(self, objs: Any, request: HttpRequest) -> Any:
-        """Only what was chosen: what goes with it may be any number of rows."""
+        """List only the selected objects, since their related rows may be very many."""
         return [str(instance) for instance in objs], {}, set(), []
 
     def delete_view(
@@ -181,7 +181,7 @@ class ServiceAdmin(admin.ModelAdmin):  # type: ignore[type-arg]
         question.context_data["warning"] = self.delete_warning
         return question  # type: ignore[no-any-return]
 
-    # The services keep the log, so that it is the same whichever way a change came.
+    # The services write the change log, so Django must not write it a second time.
 
     def log_addition(self, *args: Any, **kwargs: Any) -> Any:
         pass

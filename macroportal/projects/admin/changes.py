@@ -14,7 +14,7 @@ from macroportal.web.errors import translated
 
 
 class KindFilter(admin.RelatedOnlyFieldListFilter):
-    """In the words of the list's column, without the names of Django's apps."""
+    """Labels each kind as the list's column does, without Django's app names."""
 
     include_empty_choice = False
 
@@ -44,7 +44,7 @@ class ChangeAdmin(ReadOnly, ServiceAdmin):
         ("user", admin.RelatedOnlyFieldListFilter),
     ]
     search_fields = ["object_repr", "change_message", "user__username"]
-    # The log only grows, and the order of its keys is that of its times.
+    # Entries are only added, so ordering by key is ordering by time.
     ordering = ["-pk"]
     when = staticmethod(time_column("action_time", _("when")))
 

@@ -78,7 +78,7 @@ class ProjectAdmin(ServiceAdmin):
         return project
 
     def save_model(self, request: HttpRequest, obj: Project, form: Any, change: bool) -> None:
-        """`save_form` has done it, since only the service can make the instance."""
+        """Nothing to do: `save_form` has already created it through the service."""
 
     @admin.display(description=_("server"), ordering="server__name")
     def place(self, project: Project) -> str:

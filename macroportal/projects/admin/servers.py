@@ -56,7 +56,7 @@ class ServerAdmin(ServiceAdmin):
 
     @admin.display(description=_("address"))
     def location(self, server: Any) -> str:
-        # The stored one, since a refused form leaves what was typed on the instance.
+        # Use the stored URL: after an invalid form, the instance holds the typed one.
         return Server(url=server.stored_url).address
 
     @admin.display(description=_("projects"), ordering="project_count")

@@ -108,7 +108,7 @@ class TableDetail(Endpoint):
 
 class TablePart(Endpoint):
     def dispatch(self, request: HttpRequest, *args: Any, **kwargs: Any) -> HttpResponseBase:
-        """`a%2Frows/` is the table `a/rows`, not the rows of `a`: only the raw address tells."""
+        """`a%2Frows/` is the table `a/rows`, not the rows of `a`. Only the raw URL shows which."""
         part = request.path.split("/")[-2]
         raw_path = request.META.get("RAW_URI", "").partition("?")[0]
         if raw_path.lower().endswith(f"%2f{part}/"):
@@ -159,7 +159,7 @@ class TableDownload(TablePart):
 
 @dataclass(frozen=True)
 class _Rows:
-    """As much of a queryset as pagination needs."""
+    """A table's rows, with the queryset methods that pagination calls."""
 
     session: Session
     table: Table

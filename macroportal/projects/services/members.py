@@ -37,7 +37,7 @@ def remove_member(user: Actor, member: Member) -> None:
 
 
 def keep_owners_without(person: User) -> None:
-    """Refuse to let a user go while they are the only owner of some project."""
+    """Refuse to remove a user who is the only owner of a project."""
     owned = Project.objects.filter(members__user=person, members__role=Role.OWNER)
     locked = owned.select_for_update(no_key=True, of=["self"]).order_by("pk")
     if names := [project.name for project in locked if _is_only_owner(project, person)]:

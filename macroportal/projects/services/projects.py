@@ -44,7 +44,7 @@ def create_project(
 
 
 def rename_project(user: Actor, project: Project, name: str) -> None:
-    """The slug stays, since programs and bookmarks hold it."""
+    """The slug does not change, since programs and bookmarks use it."""
     require(user, project, Role.OWNER)
     old, project.name = project.name, _checked_name(name)
     project.save(update_fields=["name"])
@@ -56,7 +56,7 @@ def delete_project(user: Actor, project: Project) -> None:
     with _reaching_server(), transaction.atomic():
         audit.record(user, project, audit.DELETION)
         Project.objects.filter(pk=project.pk).delete()
-        # If the server cannot be reached the records come back, and the owner can try again.
+        # If the server is unreachable, the deletion is rolled back and can be tried again.
         project.database.drop()
     Documents(project).delete_all()
 

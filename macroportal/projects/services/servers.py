@@ -48,7 +48,7 @@ def _connect(url: str) -> psycopg.Connection:
     try:
         parts = conninfo_to_dict(url)
     except psycopg.Error:
-        # Its message may quote the password.
+        # The error is not shown, since it may quote the password.
         parts = {}
     if not (parts.get("host") and parts.get("dbname")):
         raise Problem("Write it as postgresql://USER:PASSWORD@HOST:PORT/DATABASE.")

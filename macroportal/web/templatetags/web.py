@@ -95,7 +95,7 @@ def local(value: Any) -> str:
     if isinstance(value, datetime):
         return f"{local(value.date())} {value.timetz().isoformat()}"
     if isinstance(value, date):
-        # English is read both day first and month first, so it gets the form that is neither.
+        # English readers differ on day and month order, so they get the ISO form.
         day_first = f"{value.day:02}/{value.month:02}/{value.year:04}"
         return day_first if is_french() else value.isoformat()
     return "" if value is None else str(value)

@@ -13,7 +13,6 @@ from django.utils import formats, timezone
 from django.utils.translation import gettext as _
 from django.views.decorators.http import require_POST
 
-from macroportal.projects.access import get_project
 from macroportal.projects.models import Role
 from macroportal.web.dialogs import Question, ask
 from macroportal.web.errors import problems_on
@@ -24,12 +23,12 @@ from runs.services import cron, schedules
 from runs.views.schedules import presets
 from runs.views.schedules.forms import ScheduleForm, TimingForm, initial_of, variable_lines
 from workflows.models import Workflow
-from workflows.services.finding import get_workflow
+from workflows.views.revising import find_workflow
 
 
 @dataclass(frozen=True)
 class Time:
-    """On the clocks of a schedule's zone, whatever the reader's."""
+    """A time in the schedule's zone, not the reader's."""
 
     weekday: str
     day: str
@@ -40,15 +39,15 @@ class Time:
 @dataclass(frozen=True)
 class Card:
     schedule: Schedule
-    reading: str
+    in_words: str
     variables: list[str]
     coming: list[Time]
     recent: list[tuple[Time, Firing]]
 
 
 def workflow_schedules(request: HttpRequest, slug: str, name: str) -> HttpResponse:
-    project = get_project(request.user, slug)
-    workflow = get_workflow(project, name)
+    workflow = find_workflow(request, slug, name)
+    project = workflow.project
     context = {
         "project": project,
         "workflow": workflow,
@@ -100,7 +99,7 @@ def schedule_delete(request: HttpRequest, slug: str, name: str, pk: int) -> Http
         return finish(request, url, _("The schedule was deleted."))
 
     question = Question(
-        _("Delete “%(name)s”?") % {"name": presets.reading(schedule.cron) or schedule.cron},
+        _("Delete “%(name)s”?") % {"name": presets.in_words(schedule.cron) or schedule.cron},
         _("Delete"),
         _("The runs that it started stay in the history."),
         danger=True,
@@ -109,7 +108,7 @@ def schedule_delete(request: HttpRequest, slug: str, name: str, pk: int) -> Http
 
 
 def _editable(request: HttpRequest, slug: str, name: str) -> Workflow:
-    return get_workflow(get_project(request.user, slug, Role.EDITOR), name)
+    return find_workflow(request, slug, name, Role.EDITOR)
 
 
 def _form(
@@ -148,7 +147,7 @@ def _preview(data: Any) -> dict[str, Any]:
             expression, zone = timing.expression(), timing.cleaned_data["time_zone"]
             cron.first_after(now, expression, zone)
             times = islice(cron.times_after(now, expression, zone), schedules.SHOWN_TIMES)
-            return {"times": _shown(times, zone), "reading": presets.reading(expression)}
+            return {"times": _shown(times, zone), "in_words": presets.in_words(expression)}
     return {"mistakes": [field for field in timing if field.errors]}
 
 
@@ -157,7 +156,7 @@ def _card(schedule: Schedule) -> Card:
     due = _shown((firing.due_at for firing in firings), schedule.time_zone)
     return Card(
         schedule,
-        presets.reading(schedule.cron),
+        presets.in_words(schedule.cron),
         variable_lines(schedule),
         _shown(schedules.next_times(schedule), schedule.time_zone),
         list(zip(due, firings, strict=True)),

@@ -7,7 +7,7 @@ from django.utils.dates import WEEKDAYS
 from django.utils.translation import gettext_lazy as _
 
 CUSTOM = "cron"
-# For each: its label, its expression and its reading.
+# For each preset: its label, its cron expression and its description.
 PRESETS = {
     "day": (_("Every day"), "{minute} {hour} * * *", _("Every day at %(time)s")),
     "workdays": (
@@ -35,7 +35,7 @@ PRESETS = {
 }
 # Numbered as in cron, from Monday.
 DAY_NAMES = {str(number + 1): name for number, name in WEEKDAYS.items()}
-# Later days are left to cron, since some months do not have them.
+# Later days need a cron expression, since some months do not have them.
 LAST_DAY = 28
 
 _PARTS = {
@@ -47,7 +47,7 @@ _PARTS = {
 
 
 def expression(answer: dict[str, Any]) -> str:
-    """Raises `KeyError` with the name of a field that the preset needs and the answer lacks."""
+    """The cron expression for a preset. A `KeyError` names a field that is missing."""
     if answer["repeat"] == CUSTOM:
         return str(answer["cron"])
     template = PRESETS[answer["repeat"]][1]
@@ -67,8 +67,8 @@ def fields_of(cron: str) -> dict[str, str]:
     return {"repeat": CUSTOM, "cron": cron}
 
 
-def reading(cron: str) -> str:
-    """Empty for an expression that is no preset."""
+def in_words(cron: str) -> str:
+    """The expression in words, or "" if it matches no preset."""
     values = fields_of(cron)
     if values["repeat"] == CUSTOM:
         return ""

@@ -8,7 +8,7 @@ from django.utils.translation import gettext as _
 from macroportal.messages import FieldPath
 from macroportal.projects.forms import VALUE_TYPES
 from macroportal.warehouse.sql.values import ScalarType
-from macroportal.web.controls import Control, Group, Rows, Slot, Tick
+from macroportal.web.controls import Checkbox, Control, Group, Rows, Slot
 from macroportal.web.errors import translated
 from workflows.definition.bindings import mismatches
 from workflows.definition.ports import Direction, Port, PortKind
@@ -40,8 +40,8 @@ class PortBinding(Group):
                 row.attributes["list"] = "variable-list"
 
 
-class BrokenBinding(Tick):
-    """It stays as it is until it is removed, or its port is bound anew."""
+class BrokenBinding(Checkbox):
+    """A binding that no longer fits a port. It is kept until it is removed or replaced."""
 
     kind = "broken"
 

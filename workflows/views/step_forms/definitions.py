@@ -60,7 +60,7 @@ class DefinitionForm(PydanticForm[M]):
 
 
 def _columns_of(slot: Slot) -> dict[str, str]:
-    """Names the input that holds the table, in the nearest model that has such a field."""
+    """The input that names this column's table, looked for in the enclosing models."""
     key, owner = slot.extra.get("x-columns-of"), slot.parent
     while key and owner:
         table = owner.fields().get(key) if owner.holds(BaseModel) else None

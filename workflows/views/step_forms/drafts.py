@@ -59,7 +59,7 @@ class Draft:
 
     @property
     def earlier(self) -> list[Step]:
-        """The steps that come, or can be made to come, before it."""
+        """The steps that run before this one, or that it could be made to wait for."""
         document = self.workflow.document
         if self.has_edges:
             later = from_here(document.graph, self.saved.name) if self.saved else []
@@ -67,7 +67,7 @@ class Draft:
         return document.steps[: self._place]
 
     def document_with(self, step: Step) -> Document:
-        """Edges follow a new name. Raises `Invalid`, with paths from the document."""
+        """The document with this step in it. Raises `Invalid`, with paths from the document."""
         document, old = self.workflow.document, self.saved.name if self.saved else None
         if step.name != old and step.name in document.steps_by_name:
             message = Message("The name “%(name)s” is used twice.", name=step.name)
@@ -81,7 +81,7 @@ class Draft:
         return document.changed(steps=steps)
 
     def from_step(self, invalid: Invalid) -> Invalid:
-        """The same errors, with paths from this step."""
+        """The same errors, with paths that start at this step."""
         own = ("steps", self._place)
         return Invalid((path[2:] if path[:2] == own else (), said) for path, said in invalid.errors)
 

@@ -30,7 +30,7 @@ ENDS = ("source", "sources", "left", "right", "query", "path", "target")
 class Part:
     title: str
     controls: Sequence[Control]
-    # Whether the title says what its one control's label would.
+    # The part has one control, and the title serves as its label.
     alone: bool = False
 
 
@@ -167,7 +167,7 @@ class StepForm(DefinitionForm[Step]):
 
 
 def _rank(control: Control) -> int:
-    """What is called comes first, and what folds away last."""
+    """The called macro or workflow comes first, and collapsible fields last."""
     if isinstance(control, Callee):
         return 0
     return 2 if isinstance(control, Group) and control.foldable else 1

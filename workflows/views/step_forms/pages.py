@@ -4,27 +4,27 @@ from django.http import HttpRequest, HttpResponse
 from django.utils.translation import gettext as _
 
 from macroportal.messages import Invalid, Problem
-from macroportal.projects.access import get_project
 from macroportal.projects.models import Role
 from macroportal.web.errors import translated
 from macroportal.web.responses import finish, render_page
 from workflows.definition.calling import FanOut, Loop
 from workflows.definition.step import Effect
 from workflows.services import saving
-from workflows.services.finding import get_workflow, warnings
+from workflows.services.finding import warnings
+from workflows.views.revising import find_workflow
 from workflows.views.step_forms.drafts import Draft
 from workflows.views.step_forms.form import StepForm
 
 
 def step_add(request: HttpRequest, slug: str, name: str, type: str) -> HttpResponse:
-    workflow = get_workflow(get_project(request.user, slug, Role.EDITOR), name)
+    workflow = find_workflow(request, slug, name, Role.EDITOR)
     return _form_page(request, Draft.of(request, workflow, type))
 
 
 def step_edit(request: HttpRequest, slug: str, name: str, step: str) -> HttpResponse:
     role = Role.EDITOR if request.method == "POST" else Role.VIEWER
-    workflow = get_workflow(get_project(request.user, slug, role), name)
-    # With the posted type, what was typed outlives someone else's removal of the step.
+    workflow = find_workflow(request, slug, name, role)
+    # The type is posted too, so the form survives if someone else removes the step.
     return _form_page(request, Draft.of(request, workflow, request.POST.get("type", ""), step))
 
 
@@ -43,7 +43,7 @@ def _form_page(request: HttpRequest, draft: Draft) -> HttpResponse:
             form.add_problem(draft.from_step(invalid))
         except Problem as problem:
             form.add_problem(problem)
-            # The author has now been told, so the next save is a choice.
+            # The author has been warned, so the next save may overwrite the newer revision.
             revision = workflow.revision
         else:
             return finish(request, workflow.get_absolute_url(), _("The step was saved."))

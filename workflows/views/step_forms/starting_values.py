@@ -13,9 +13,9 @@ from workflows.views.step_forms.suggestions import Suggestions
 def starting_inputs(
     ports: Sequence[Port], known: Suggestions, driver_columns: Collection[str] = ()
 ) -> dict[str, InputBinding]:
-    """An input takes the driver column, the variable or the table that has its name.
+    """Bind each input to the driver column, variable or table of the same name.
 
-    A table is filtered on the driver columns that it has too and that the macro takes as scalars.
+    A table is filtered on each of its columns that is both a driver column and a scalar input.
     """
     inputs = [port for port in ports if port.direction is Direction.INPUT]
     keys = [p.name for p in inputs if p.kind is PortKind.SCALAR and p.name in driver_columns]

@@ -33,7 +33,7 @@ def suggestions(
     *,
     with_documents: bool = False,
 ) -> Suggestions:
-    """For a step that comes after `earlier` in a document, or with none for the project itself."""
+    """The names known to a step that follows `earlier`, or without a document, to the project."""
     with sessions.reading(project.database) as session:
         tables = {escaped(name): c for name, c in catalog.columns_by_table(session).items()}
         dimension_names = [escaped(found.name) for found in list_dimensions(session)]

@@ -17,7 +17,7 @@ NULL = "null"
 
 class TypedValue(Line):
     kind = "value"
-    # The type of the port that it is bound to, in which text without a variable is read.
+    # The bound port's type. Text that holds no variable is parsed as this type.
     expected: str = UNTYPED
 
     def __init__(self, slot: Slot) -> None:

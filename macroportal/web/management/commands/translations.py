@@ -40,7 +40,7 @@ class Command(BaseCommand):
 
 
 class Extraction(makemessages.Command):
-    # A guess from a similar sentence is easily kept by mistake, and an empty text is not.
+    # A fuzzy match is easily kept by mistake, while an empty translation is noticed.
     msgmerge_options = [*makemessages.Command.msgmerge_options, "--no-fuzzy-matching"]
     xgettext_options = [
         *makemessages.Command.xgettext_options,
@@ -58,7 +58,7 @@ class Extraction(makemessages.Command):
 
 
 def _field_texts(source: Path) -> Iterator[str]:
-    """The label and the help of each `field(…)`. That of dataclasses takes only keywords."""
+    """The label and help of each `field(…)`. The dataclasses' `field` has no positional texts."""
     for node in ast.walk(ast.parse(source.read_bytes())):
         match node:
             case ast.Call(func=ast.Name(id="field") | ast.Attribute(attr="field")):

@@ -1,3 +1,5 @@
+"""The preview in a step's form."""
+
 from decimal import Decimal
 
 from django.http import HttpRequest, HttpResponse
@@ -7,19 +9,18 @@ from django.views.decorators.http import require_POST
 
 from macroportal.files.options import OPTION_LABELS, ImportOptions
 from macroportal.messages import Invalid
-from macroportal.projects.access import get_project
 from macroportal.projects.models import Role
 from runs.services import previews
 from workflows.definition.calling import FanOut
-from workflows.services.finding import get_workflow
+from workflows.views.revising import find_workflow
 from workflows.views.step_forms.drafts import Draft
 from workflows.views.step_forms.form import StepForm
 
 
 @require_POST
 def step_preview(request: HttpRequest, slug: str, name: str) -> HttpResponse:
-    project = get_project(request.user, slug, Role.EDITOR)
-    workflow = get_workflow(project, name)
+    workflow = find_workflow(request, slug, name, Role.EDITOR)
+    project = workflow.project
     posted = {key: request.POST.get(key, "") for key in request.POST}
     draft = Draft.of(request, workflow, posted.get("type", ""), posted.get("saved_as", ""))
     if issubclass(draft.type, previews.WRITING_NOTHING):
@@ -40,11 +41,11 @@ def step_preview(request: HttpRequest, slug: str, name: str) -> HttpResponse:
                 "calls_macro": isinstance(step, FanOut),
                 "needs_test_run": isinstance(found.problem, previews.NeedsTestRun),
             }
-    return render(request, "runs/trials/preview.html", context)
+    return render(request, "runs/preview.html", context)
 
 
 def _numbers(sample: previews.Sample) -> set[int]:
-    """The places of the columns that are aligned as numbers."""
+    """The positions of the numeric columns, which are aligned right."""
     return {i for row in sample.rows for i, cell in enumerate(row) if type(cell) in (int, Decimal)}
 
 

@@ -7,25 +7,24 @@ from django.http import Http404, HttpRequest, HttpResponse, JsonResponse
 from django.utils.translation import gettext as _
 
 from macroportal.messages import Conflict, Problem
-from macroportal.projects.access import get_project
 from macroportal.projects.models import Role
 from macroportal.web.controls import Control, Slot
 from macroportal.web.responses import finish, render_page
+from runs.forms.test_run import TestRunInputs, of_call, of_test_run
 from runs.models import Call
 from runs.services.previews import latest_test_run
 from runs.services.starting import start_test
-from runs.views.trials.inputs import TrialInputs, of_call, of_test_run
 from workflows.definition.ports import Direction, PortKind
 from workflows.models import Workflow
-from workflows.services.finding import get_workflow
+from workflows.views.revising import find_workflow
 from workflows.views.step_forms.bindings import Bindings
 from workflows.views.step_forms.definitions import DefinitionForm
 from workflows.views.step_forms.starting_values import starting_inputs
 from workflows.views.step_forms.suggestions import suggestions
 
 
-class TrialForm(DefinitionForm[TrialInputs]):
-    def __init__(self, macro: Workflow, first: TrialInputs, request: HttpRequest) -> None:
+class TestRunForm(DefinitionForm[TestRunInputs]):
+    def __init__(self, macro: Workflow, first: TestRunInputs, request: HttpRequest) -> None:
         self._ports = macro.document.inputs
         fitting = {
             port.name: binding
@@ -34,7 +33,7 @@ class TrialForm(DefinitionForm[TrialInputs]):
             and (binding.table is None) == (port.kind is not PortKind.TABLE)
         }
         posted = {key: request.POST.get(key, "") for key in request.POST}
-        super().__init__(TrialInputs, dict(first) | {"inputs": fitting}, posted)
+        super().__init__(TestRunInputs, dict(first) | {"inputs": fitting}, posted)
 
     def control(self, slot: Slot) -> Control:
         if slot.name == "inputs":
@@ -43,8 +42,8 @@ class TrialForm(DefinitionForm[TrialInputs]):
 
 
 def test_run(request: HttpRequest, slug: str, name: str) -> HttpResponse:
-    project = get_project(request.user, slug, Role.EDITOR)
-    macro = get_workflow(project, name)
+    macro = find_workflow(request, slug, name, Role.EDITOR)
+    project = macro.project
     if not macro.is_macro:
         raise Conflict("“%(name)s” is not a macro.", name=macro.name)
     known, call = suggestions(project), _call(request, macro)
@@ -53,8 +52,8 @@ def test_run(request: HttpRequest, slug: str, name: str) -> HttpResponse:
     elif previous := latest_test_run(macro):
         first = of_test_run(previous)
     else:
-        first = TrialInputs(inputs=starting_inputs(macro.document.ports, known))
-    form = TrialForm(macro, first, request)
+        first = TestRunInputs(inputs=starting_inputs(macro.document.ports, known))
+    form = TestRunForm(macro, first, request)
     if request.method == "POST" and "action" not in request.POST and (given := form.validated()):
         try:
             given.check_against(macro.document)
@@ -70,12 +69,12 @@ def test_run(request: HttpRequest, slug: str, name: str) -> HttpResponse:
         "call": call,
         "suggestions": asdict(known),
     }
-    return render_page(request, "runs/trials/test_run.html", context, "fields")
+    return render_page(request, "runs/test_run.html", context, "fields")
 
 
-def test_run_columns(request: HttpRequest, slug: str, name: str) -> HttpResponse:
+def columns(request: HttpRequest, slug: str, name: str) -> HttpResponse:
     """The columns of the tables that a macro's latest test run made, for its steps' pickers."""
-    run = latest_test_run(get_workflow(get_project(request.user, slug), name))
+    run = latest_test_run(find_workflow(request, slug, name))
     call = run.calls.filter(parent=None).first() if run else None
     samples = call.detail.get("samples", []) if call else []
     return JsonResponse({sample["name"]: sample["columns"] for sample in samples})

@@ -1,4 +1,4 @@
-"""What a test run is given, and how that is taken from an earlier run."""
+"""The inputs of a test run, and how they are copied from an earlier run."""
 
 from collections.abc import Iterator
 
@@ -14,14 +14,14 @@ from workflows.definition.ports import PortKind
 from workflows.definition.validation import validate
 
 
-class TrialInputs(Model):
+class TestRunInputs(Model):
     inputs: dict[Key, InputBinding] = field("Input Bindings", default={})
     variables: dict[Key, Given] = field(
         "Variables", "For the filters and values above, as a caller would have them.", default={}
     )
 
     def check_against(self, macro: Document) -> None:
-        """Refuse beside its field what would only fail the call."""
+        """Report on the form the inputs that would make the call fail."""
         if errors := list(self._misfits(macro)):
             raise Invalid(errors)
 
@@ -40,26 +40,26 @@ class TrialInputs(Model):
                     yield ("inputs", port.name, "value"), problem.message
 
 
-def of_test_run(run: Run) -> TrialInputs:
+def of_test_run(run: Run) -> TestRunInputs:
     [step] = run.document.steps
     assert isinstance(step, MacroCall)
-    return validate(TrialInputs, {"inputs": step.inputs, "variables": run.variables})
+    return validate(TestRunInputs, {"inputs": step.inputs, "variables": run.variables})
 
 
-def of_call(call: Call) -> TrialInputs:
-    """A call made inside another had that one's tables, which are gone: it gives only values."""
+def of_call(call: Call) -> TestRunInputs:
+    """The inputs of a call. A nested call gives only values, since its source tables are gone."""
     step = None if call.parent else call.run.document.steps_by_name.get(call.step)
     inputs: dict[str, object] = dict(step.inputs) if isinstance(step, MacroCall) else {}
     for name, value in call.inputs:
-        # One that was left unbound stays so, or it would hide a variable from the filters.
+        # An unbound input stays unbound, or it would override a variable in the filters.
         if step is None or name in inputs:
             inputs[name] = {
                 "value": Value.from_json(escaped(value) if isinstance(value, str) else value)
             }
-    bound = validate(TrialInputs, {"inputs": inputs}).inputs
+    bound = validate(TestRunInputs, {"inputs": inputs}).inputs
     record = call.run.steps.filter(path=call.path).first() if step else None
     scope = dict(record.detail.get("variables", []) if record else []) | dict(call.driver)
     used = {name for _, text in texts(bound) for name in text.variables}
     used -= {name for name, binding in bound.items() if binding.value and name in dict(call.inputs)}
     variables = {name: value for name, value in scope.items() if name in used}
-    return validate(TrialInputs, {"inputs": bound, "variables": variables})
+    return validate(TestRunInputs, {"inputs": bound, "variables": variables})

@@ -1,1 +1,0 @@
-"""Trying things out: previews and test runs, which change nothing."""
