@@ -45,7 +45,7 @@ def measure(new_bench, rounds):
             "2,000 tables": "tables/",
             "a 10 M-row table": "tables/large/rows/",
             "its column summaries": "tables/large/columns/",
-            "it, sorted": "tables/large/rows/?sort=amount",
+            "that table, sorted": "tables/large/rows/?sort=amount",
             "the runs": "runs/",
             "a run of 200 steps": f"runs/{graph_run}/",
             "a run of 10,000 calls": f"runs/{long_run}/",
