@@ -42,7 +42,8 @@ def wait_until(condition, seconds=90):
 class Server:
     """It has its own embedded PostgreSQL unless `env` holds MACROPORTAL_DATABASE_URL."""
 
-    def __init__(self, home, workers=2, demo=False, env=None):
+    def __init__(self, home, workers=2, demo=False, env=None, program=COMMAND):
+        self.program = program
         self.home = Path(home)
         self.workers = workers
         self.demo = demo
@@ -78,7 +79,7 @@ class Server:
         arguments = ["serve", f"--port={self.port}", f"--workers={self.workers}"]
         with self._log.open("w") as log:
             self.process = subprocess.Popen(
-                [*COMMAND, *arguments, *(["--demo"] if self.demo else [])],
+                [*self.program, *arguments, *(["--demo"] if self.demo else [])],
                 env=self.env,
                 stdin=subprocess.DEVNULL,
                 stdout=log,
@@ -111,7 +112,7 @@ class Server:
     def command(self, *arguments, env=None, check=False):
         """Run a command on this installation and return the CompletedProcess."""
         finished = subprocess.run(
-            [*COMMAND, *map(str, arguments)],
+            [*self.program, *map(str, arguments)],
             env=self.env | (env or {}),
             stdin=subprocess.DEVNULL,
             capture_output=True,

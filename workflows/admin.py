@@ -1,4 +1,4 @@
-"""Workflows in the admin. Their rows mirror a document, so ports are saved as a new revision."""
+"""Workflows in the admin. Each is one document, so its ports are saved as a new revision."""
 
 from typing import Any
 
@@ -8,6 +8,7 @@ from django.db.models import QuerySet
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
 from django.urls import path
+from django.utils.html import format_html
 from django.utils.translation import gettext
 from django.utils.translation import gettext_lazy as _
 
@@ -22,9 +23,10 @@ from macroportal.projects.admin.base import (
 from macroportal.projects.forms import SCALAR_TYPES
 from macroportal.web.errors import add_problem
 from workflows.definition import ports
-from workflows.definition.document import MAX_PORTS
-from workflows.models import DIRECTIONS, KINDS, Binding, Port, Revision, Step, Workflow
-from workflows.services import saving
+from workflows.definition.document import MAX_PORTS, dump_step
+from workflows.definition.library import calling_steps
+from workflows.models import DIRECTIONS, KINDS, Revision, Step, Workflow
+from workflows.services import saving, yaml_text
 
 
 class PortForm(forms.Form):
@@ -72,7 +74,7 @@ class BasisForm(forms.Form):
 
 class StepInline(ReadOnlyInline):
     model = Step
-    fields = ["name", "type", "callee", "tables_read", "tables_written"]
+    fields = ["name", "type", "tables_read", "tables_written"]
 
     @admin.display(description=_("reads"))
     def tables_read(self, step: Step) -> str:
@@ -81,16 +83,6 @@ class StepInline(ReadOnlyInline):
     @admin.display(description=_("writes"))
     def tables_written(self, step: Step) -> str:
         return ", ".join(step.writes)
-
-
-class PortInline(ReadOnlyInline):
-    model = Port
-    fields = ["name", "direction", "kind", "type", "required", "memo"]
-
-
-class BindingInline(ReadOnlyInline):
-    model = Binding
-    fields = ["step", "direction", "port", "settings"]
 
 
 class RevisionInline(ReadOnlyInline):
@@ -104,22 +96,34 @@ class RevisionInline(ReadOnlyInline):
         )
 
 
+def _as_yaml(items: list[dict[str, Any]]) -> str:
+    return format_html("<pre>{}</pre>", yaml_text.write(items)) if items else "-"
+
+
 @admin.register(Workflow)
 class WorkflowAdmin(ReadOnly, ServiceAdmin):
     list_display = ["name", "project", "type", "revision", "changed"]
     list_filter = ["type", "project"]
     search_fields = ["name", "project__name"]
-    fields = ["project", "type", "description", "revision", "changed"]
+    fields = ["project", "type", "description", "revision", "changed", "port_list", "calls"]
     change_form_template = "admin/workflow.html"
     delete_service = staticmethod(saving.delete)
     delete_warning = _("Their revisions and schedules go too. Their runs and tables stay.")
     changed = staticmethod(time_column("updated_at", _("changed")))
 
+    @admin.display(description=_("ports"))
+    def port_list(self, workflow: Workflow) -> str:
+        return _as_yaml(workflow.document.to_json(brief=True).get("ports", []))
+
+    @admin.display(description=_("calls"))
+    def calls(self, workflow: Workflow) -> str:
+        return _as_yaml([dump_step(s, brief=True) for s in calling_steps(workflow.document)])
+
     def get_queryset(self, request: HttpRequest) -> QuerySet[Workflow]:
         return Workflow.objects.select_related("project").defer("content")
 
     def get_inlines(self, request: HttpRequest, obj: Any = None) -> list[Any]:
-        inlines: list[Any] = [PortInline, StepInline, BindingInline, RevisionInline]
+        inlines: list[Any] = [StepInline, RevisionInline]
         return [inline for inline in inlines if inline.model.objects.filter(workflow=obj).exists()]
 
     def get_urls(self) -> list[Any]:

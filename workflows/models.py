@@ -1,7 +1,7 @@
 """A workflow's rows, and its revisions.
 
-Runs and pages read a revision's document. The steps, ports and bindings are the latest revision
-again as rows, to be queried and listed; `services.saving` alone writes them, in one transaction.
+Runs and pages read a revision's document. Rows repeat what must be queried: the latest revision's
+steps, and every revision's calls. `services.saving` alone writes them, in one transaction.
 """
 
 import json
@@ -13,11 +13,11 @@ from django.urls import reverse
 from django.utils.translation import gettext_lazy as _
 
 import workflows.steps  # noqa: F401
+from macroportal.messages import Conflict, Invalid
 from macroportal.projects.models import Project
-from workflows.definition.document import Document, WorkflowType
+from workflows.definition.document import Document, WorkflowType, read_document
 from workflows.definition.library import Definition
 from workflows.definition.ports import Direction, PortKind
-from workflows.definition.validation import validate
 
 TYPES = {
     WorkflowType.STANDARD.value: _("Standard"),
@@ -39,7 +39,11 @@ def stored(document: Document) -> str:
 
 @lru_cache(maxsize=1024)
 def parsed(content: str) -> Document:
-    return validate(Document, json.loads(content))
+    try:
+        return read_document(json.loads(content))
+    except Invalid as invalid:
+        # What is stored is no fault of the request that reads it.
+        raise Conflict.of(invalid.message) from None
 
 
 class Workflow(models.Model):
@@ -73,6 +77,10 @@ class Workflow(models.Model):
     def definition(self) -> Definition:
         return Definition(self.document, self.revision)
 
+    def holds(self, document: Document) -> bool:
+        """Whether it is unchanged by this document, in whichever format it was stored."""
+        return stored(self.document) == stored(document)
+
     @property
     def is_macro(self) -> bool:
         return self.type == WorkflowType.MACRO
@@ -103,35 +111,11 @@ class Revision(models.Model):
         return parsed(self.content)
 
 
-class Port(models.Model):
-    workflow = models.ForeignKey(Workflow, models.CASCADE, "ports", verbose_name=_("workflow"))
-    position = models.PositiveIntegerField(_("position"))
-    name = models.CharField(_("name"), max_length=63)
-    direction = models.CharField(_("direction"), max_length=10, choices=DIRECTIONS)
-    kind = models.CharField(_("kind"), max_length=10, choices=KINDS)
-    type = models.CharField(_("type"), max_length=10, blank=True)
-    required = models.BooleanField(_("required"))
-    memo = models.TextField(_("memo"), blank=True)
-
-    class Meta:
-        ordering = ["position"]
-        constraints = [
-            models.UniqueConstraint(fields=["workflow", "name"], name="one_port_per_name")
-        ]
-        verbose_name = _("port")
-        verbose_name_plural = _("ports")
-
-    def __str__(self) -> str:
-        return self.name
-
-
 class Step(models.Model):
     workflow = models.ForeignKey(Workflow, models.CASCADE, "steps", verbose_name=_("workflow"))
     position = models.PositiveIntegerField(_("position"))
     name = models.CharField(_("name"), max_length=100)
     type = models.CharField(_("type"), max_length=40)
-    # By name, since a caller outlives what it calls.
-    callee = models.CharField(_("calls"), max_length=100, blank=True, db_index=True)
     reads = models.JSONField(_("reads"), default=list)
     writes = models.JSONField(_("writes"), default=list)
 
@@ -147,18 +131,25 @@ class Step(models.Model):
         return self.name
 
 
-class Binding(models.Model):
-    workflow = models.ForeignKey(Workflow, models.CASCADE, "bindings", verbose_name=_("workflow"))
-    step = models.CharField(_("step"), max_length=100)
-    direction = models.CharField(_("direction"), max_length=10, choices=DIRECTIONS)
-    # By name, since a caller outlives a port's removal.
-    port = models.CharField(_("port"), max_length=63)
-    settings = models.JSONField(_("settings"))
+class CallingStep(models.Model):
+    """What a step of a revision calls, whatever that has been renamed to since."""
+
+    revision = models.ForeignKey(Revision, models.CASCADE, "calling_steps", db_index=False)
+    position = models.PositiveIntegerField()
+    name = models.CharField(max_length=100)
+    type = models.CharField(max_length=40)
+    # Both are NULL once the callee is deleted, which only a past revision allows.
+    callee = models.ForeignKey(Workflow, models.RESTRICT, "called_by", null=True)
+    pinned = models.ForeignKey(Revision, models.RESTRICT, "pinned_by", null=True)
 
     class Meta:
-        ordering = ["pk"]
-        verbose_name = _("binding")
-        verbose_name_plural = _("bindings")
+        constraints = [
+            models.UniqueConstraint(fields=["revision", "name"], name="one_call_per_step")
+        ]
 
     def __str__(self) -> str:
-        return f"{self.step}.{self.port}"
+        return self.name
+
+    @property
+    def workflow(self) -> Workflow:
+        return self.revision.workflow

@@ -36,7 +36,8 @@ def test_editing_ports_makes_a_revision_and_keeps_what_was_not_touched(office, r
     region, sales, more = macro.document.ports
     assert (region, sales.columns, sales.memo) == (before[0], before[1].columns, "The slice")
     assert (more.name, macro.revisions.first().user) == ("more", root)
-    assert list(macro.ports.values_list("name", flat=True)) == ["region", "sales", "more"]
+    shown = office.get(f"/admin/workflows/workflow/{macro.pk}/change/").text
+    assert all(text in shown for text in ("name: more", "memo: The slice", "default:", "columns:"))
 
 
 @pytest.mark.parametrize(

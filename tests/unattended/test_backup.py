@@ -166,6 +166,8 @@ DUMP = "projects/1/database.dump"
         (lambda source, target: zipfile.ZipFile(target, "w").close(), "not a backup"),
         (edited(lambda manifest, _: manifest.update(version=2)), "a newer macroportal"),
         (edited(lambda manifest, _: manifest["layout"]["migrations"].append("a")), "a newer"),
+        (edited(lambda manifest, _: manifest.update(workflow_format=999)), "a newer"),
+        (edited(lambda manifest, _: manifest["layout"].update(migrations=[])), "do not match"),
         (edited(lambda m, _: m["projects"][0]["documents"].append("../a")), "not a path inside"),
         (edited(lambda _, members: members.pop(DUMP)), "is missing"),
         (edited(lambda _, members: members.update({DUMP: b"?"})), "Nothing was restored"),

@@ -10,6 +10,7 @@ from hypothesis import strategies as st
 
 from macroportal.messages import Invalid, Problem
 from tests.fixtures import fan_out, from_yaml, query, total_macro
+from workflows.definition import formats
 from workflows.definition.document import Document
 from workflows.definition.step import Step
 from workflows.definition.validation import validate
@@ -70,7 +71,8 @@ def test_every_type_of_step_comes_back_exactly(name):
 def test_sql_is_a_block_even_with_tabs_and_defaults_are_left_out():
     step = query("q", "t", "select 1, \n\t2", retries=0)
     assert to_yaml(validate(Document, {"name": "w", "steps": [step]})) == (
-        "name: w\ntype: standard\nsteps:\n  - name: q\n    type: sql\n    target: t\n"
+        f"name: w\ntype: standard\nformat_version: {formats.latest()}\n"
+        "steps:\n  - name: q\n    type: sql\n    target: t\n"
         "    query: |-\n      select 1, \n      \t2\n"
     )
 

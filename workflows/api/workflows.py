@@ -13,8 +13,7 @@ from macroportal.web.endpoints import Endpoint
 from macroportal.web.schema import errors
 from workflows.api.etags import ETAG, IF_MATCH, based_on, document_response
 from workflows.api.schema import WorkflowRequest
-from workflows.definition.document import Document
-from workflows.definition.validation import validate
+from workflows.definition.document import Document, read_document
 from workflows.models import Workflow
 from workflows.services import converting, saving
 from workflows.services.finding import get_workflow
@@ -54,7 +53,7 @@ class WorkflowDetail(Endpoint):
     def put(self, request: Request, slug: str, name: str) -> Response:
         project = get_project(request.user, slug, Role.EDITOR)
         data: Any = request.data
-        document = validate(Document, {"name": name, **data} if isinstance(data, dict) else data)
+        document = read_document({"name": name, **data} if isinstance(data, dict) else data)
         if document.name != name:
             message = Message("This must be “%(name)s”, as in the address.", name=name)
             raise Invalid([(("name",), message)])

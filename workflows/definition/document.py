@@ -10,6 +10,7 @@ from typing import Annotated, Any
 from pydantic import PlainValidator, SerializeAsAny
 
 from macroportal.messages import FieldPath, Invalid, Message
+from workflows.definition import formats
 from workflows.definition.fields import Given, Key, Model, Name, Text, field, for_pydantic
 from workflows.definition.graph import Graph, in_order
 from workflows.definition.ports import Direction, Port
@@ -29,6 +30,9 @@ class WorkflowType(StrEnum):
 class Document(Model):
     name: Name = field("Name")
     type: WorkflowType = field("Workflow Type", default=WorkflowType.STANDARD)
+    format_version: int = field(
+        "Format version", "1 if left out.", default_factory=formats.latest, ge=1
+    )
     description: Text = field("Description", default="")
     variables: dict[Key, Given] = field("Variables", default={}, max_length=500)
     # A demoted macro keeps them, for its next conversion.
@@ -73,7 +77,8 @@ class Document(Model):
         if self.type is WorkflowType.STANDARD:
             for step in steps:
                 step.pop("after", None)
-        return {"name": str(self.name), "type": self.type.value, **data, "steps": steps}
+        head = {"name": str(self.name), "type": self.type.value, formats.KEY: self.format_version}
+        return {**head, **data, "steps": steps}
 
     def changed(self, **changes: Any) -> "Document":
         """A copy with other values for some keys, validated again. Raises `Invalid`."""
@@ -100,6 +105,11 @@ class Document(Model):
             for name in step.after:
                 if name not in self.steps_by_name:
                     yield path, Message("There is no step “%(name)s”.", name=name)
+
+
+def read_document(data: object) -> Document:
+    """From a file, a request or the database, where it may be in any format. Raises `Invalid`."""
+    return validate(Document, formats.migrated(data))
 
 
 def dump_step(step: Step, *, brief: bool = False) -> dict[str, Any]:

@@ -20,7 +20,7 @@ class Caller:
 def checked_callers(workflow: Workflow) -> list[Caller]:
     """The broken ones come first."""
     # Not a subquery, which PostgreSQL runs once for each workflow until it has statistics.
-    keys = list(callers(workflow).order_by().values_list("workflow", flat=True))
+    keys = list(callers(workflow).order_by().values_list("revision__workflow", flat=True))
     calling = workflow.project.workflows.filter(pk__in=keys)
     library = library_of(workflow.project, workflow, *calling)
     found = []

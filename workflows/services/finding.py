@@ -2,7 +2,7 @@
 
 from functools import cache
 
-from django.db.models import QuerySet
+from django.db.models import F, Q, QuerySet
 from django.http import Http404
 from django.utils.translation import gettext as _
 
@@ -10,7 +10,9 @@ from macroportal.projects.models import Project
 from workflows.definition.library import Definition, Library, Reference, calling_steps
 from workflows.definition.prechecks import Precheck, unbound_inputs, unordered
 from workflows.definition.rules import Finding
-from workflows.models import Revision, Step, Workflow
+from workflows.models import CallingStep, Revision, Workflow
+
+IN_LATEST_REVISION = Q(revision__number=F("revision__workflow__revision"))
 
 
 def get_workflow(project: Project, name: str) -> Workflow:
@@ -42,10 +44,10 @@ def library_of(project: Project, *known: Workflow) -> Library:
     return find
 
 
-def callers(workflow: Workflow) -> QuerySet[Step]:
+def callers(workflow: Workflow) -> QuerySet[CallingStep]:
     """The steps that call a macro or run a workflow."""
-    steps = Step.objects.filter(workflow__project=workflow.project_id, callee=workflow.name)
-    return steps.select_related("workflow").order_by("workflow__name", "position")
+    steps = workflow.called_by.filter(IN_LATEST_REVISION).select_related("revision__workflow")
+    return steps.defer("revision__content").order_by("revision__workflow__name", "position")
 
 
 def warnings(workflow: Workflow) -> list[Finding]:

@@ -11,11 +11,10 @@ from macroportal.projects.access import Actor, require
 from macroportal.projects.models import Project, Role
 from workflows.definition.calling import Calling, MacroCall
 from workflows.definition.document import Document
-from workflows.definition.library import Definition, Library, Reference
-from workflows.definition.ports import Direction
+from workflows.definition.library import Definition, Library, Reference, reference
 from workflows.definition.rules import breaches
-from workflows.models import Binding, Port, Revision, Step, Workflow, stored
-from workflows.services.finding import callers, library_of
+from workflows.models import CallingStep, Revision, Step, Workflow, stored
+from workflows.services.finding import IN_LATEST_REVISION, callers, library_of
 
 
 class Stale(Conflict):
@@ -31,7 +30,7 @@ def put(
         if workflow:
             _check_fresh(workflow, based_on)
         _refuse(_new_breaches(document, workflow, _with([document], project)))
-        return _write(user, project, workflow, document), workflow is None
+        return _write(user, project, [(workflow, document)])[0], workflow is None
 
 
 def put_all(user: Actor, project: Project, documents: Sequence[Document]) -> list[Workflow]:
@@ -46,7 +45,7 @@ def put_all(user: Actor, project: Project, documents: Sequence[Document]) -> lis
             for index, document in enumerate(documents)
             for path, message in _new_breaches(document, present.get(document.name), library)
         )
-        return [_write(user, project, present.get(d.name), d) for d in documents]
+        return _write(user, project, [(present.get(d.name), d) for d in documents])
 
 
 def create(user: Actor, project: Project, document: Document) -> Workflow:
@@ -64,11 +63,12 @@ def update(user: Actor, workflow: Workflow, document: Document, based_on: int | 
             raise Stale("“%(name)s” was deleted meanwhile.", name=workflow.name)
         _check_fresh(current, based_on)
         _refuse(_new_breaches(document, current, _with([document], project)))
+        changes = []
         if document.name != current.name:
             _check_free(project, document.name)
             for caller in {step.workflow for step in callers(current)}:
-                _write(user, project, caller, _following(caller.document, current, document.name))
-        return _write(user, project, current, document)
+                changes.append((caller, _following(caller.document, current, document.name)))
+        return _write(user, project, [*changes, (current, document)])[-1]
 
 
 def restore(user: Actor, revision: Revision, based_on: int | None = None) -> Workflow:
@@ -80,7 +80,7 @@ def duplicate(user: Actor, workflow: Workflow, name: str) -> Workflow:
     with _editing(user, workflow.project):
         document = workflow.document.changed(name=name)
         _check_free(workflow.project, name)
-        return _write(user, workflow.project, None, document)
+        return _write(user, workflow.project, [(None, document)])[0]
 
 
 def delete(user: Actor, workflow: Workflow) -> None:
@@ -92,6 +92,7 @@ def delete(user: Actor, workflow: Workflow) -> None:
                 callers=", ".join(names),
             )
         audit.record(user, workflow, audit.DELETION)
+        workflow.called_by.exclude(IN_LATEST_REVISION).update(callee=None, pinned=None)
         workflow.delete()
 
 
@@ -159,53 +160,69 @@ def _following(caller: Document, callee: Workflow, name: str) -> Document:
     return caller.changed(steps=data["steps"])
 
 
-def _write(user: Actor, project: Project, old: Workflow | None, document: Document) -> Workflow:
+def _write(
+    user: Actor, project: Project, changes: Sequence[tuple[Workflow | None, Document]]
+) -> list[Workflow]:
+    """Each change is a workflow, or None for a new one, with its next document."""
+    saved, revisions = [], []
+    for old, document in changes:
+        if old and old.holds(document):
+            saved.append(old)
+        else:
+            revisions.append(_revise(user, project, old, document))
+            saved.append(revisions[-1].workflow)
+    # Last, since a caller may come before its callee.
+    for revision in revisions:
+        _write_calls(revision)
+    return saved
+
+
+def _revise(user: Actor, project: Project, old: Workflow | None, document: Document) -> Revision:
     workflow, content = old or Workflow(project=project, revision=0), stored(document)
-    if workflow.content == content:
-        return workflow
     workflow.name, workflow.type = str(document.name), document.type.value
     workflow.description, workflow.content = str(document.description), content
     workflow.revision += 1
     workflow.save()
-    workflow.revisions.create(number=workflow.revision, content=content, user_id=user.pk)
-    _write_rows(workflow, document)
+    revision = workflow.revisions.create(number=workflow.revision, content=content, user_id=user.pk)
+    _write_steps(workflow, document)
     audit.record(user, workflow, audit.CHANGE if old else audit.ADDITION, f"#{workflow.revision}")
-    return workflow
+    return revision
 
 
-def _write_rows(workflow: Workflow, document: Document) -> None:
-    for model in (Step, Port, Binding):
-        model.objects.filter(workflow=workflow).delete()
+def _write_steps(workflow: Workflow, document: Document) -> None:
+    workflow.steps.all().delete()
     Step.objects.bulk_create(
         Step(
             workflow=workflow,
             position=position,
             name=step.name,
             type=step.type,
-            callee=step.callee if isinstance(step, Calling) else "",
             reads=sorted(step.reads),
             writes=sorted(step.writes),
         )
         for position, step in enumerate(document.steps)
     )
-    Port.objects.bulk_create(
-        Port(
-            workflow=workflow,
+
+
+def _write_calls(revision: Revision) -> None:
+    steps = {n: s for n, s in enumerate(revision.document.steps) if isinstance(s, Calling)}
+    names = [step.callee for step in steps.values()]
+    named = Workflow.objects.filter(project=revision.workflow.project_id, name__in=names)
+    callees = dict(named.values_list("name", "pk"))
+    numbers = [step.revision for step in steps.values() if step.revision]
+    pinnable = Revision.objects.filter(workflow__in=callees.values(), number__in=numbers)
+    pins: dict[Reference, int] = {
+        (name, number): pk
+        for name, number, pk in pinnable.values_list("workflow__name", "number", "pk")
+    }
+    CallingStep.objects.bulk_create(
+        CallingStep(
+            revision=revision,
             position=position,
-            **port.model_dump(mode="json", exclude={"default", "columns"}, exclude_none=True),
+            name=step.name,
+            type=step.type,
+            callee_id=callees.get(step.callee),
+            pinned_id=pins.get(reference(step)),
         )
-        for position, port in enumerate(document.ports)
-    )
-    Binding.objects.bulk_create(
-        Binding(
-            workflow=workflow,
-            step=step.name,
-            direction=direction.value,
-            port=port,
-            settings=binding.model_dump(mode="json", exclude_defaults=True),
-        )
-        for step in document.steps
-        if isinstance(step, MacroCall)
-        for direction, bound in ((Direction.INPUT, step.inputs), (Direction.OUTPUT, step.outputs))
-        for port, binding in bound.items()
+        for position, step in steps.items()
     )

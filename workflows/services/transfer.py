@@ -9,10 +9,8 @@ from django.db import transaction
 from macroportal.messages import FieldPath, Invalid, Message, Problem
 from macroportal.projects.access import Actor, require
 from macroportal.projects.models import Project, Role
-from workflows.definition.document import Document
+from workflows.definition.document import Document, read_document
 from workflows.definition.fields import Query, Script
-from workflows.definition.validation import validate
-from workflows.models import stored
 from workflows.services import saving, yaml_text
 from workflows.services.finding import get_workflow
 from workflows.services.yaml_text import Node
@@ -71,7 +69,7 @@ def import_file(
     def imported(document: Document) -> Imported:
         if (old := present.get(document.name)) is None:
             return Imported(document, Outcome.CREATED, 0)
-        same = old.content == stored(document)
+        same = old.holds(document)
         return Imported(document, Outcome.UNCHANGED if same else Outcome.REPLACED, old.revision)
 
     return list(map(imported, documents))
@@ -105,7 +103,7 @@ def documents_of(nodes: list[Node]) -> list[Document]:
     def errors() -> Iterator[tuple[FieldPath, Message]]:
         for index, node in enumerate(nodes):
             try:
-                document = validate(Document, node.value)
+                document = read_document(node.value)
             except Invalid as invalid:
                 yield from (((index, *path), message) for path, message in invalid.errors)
                 continue

@@ -155,6 +155,6 @@ _Dumper.add_multi_representer(str, _Dumper.text)
 _Dumper.add_representer(float, _Dumper.fraction)
 
 
-def write(data: dict[str, Any]) -> str:
+def write(data: object) -> str:
     """Keys keep their order and no line is folded, so a change shows on its own lines only."""
     return yaml.dump(data, Dumper=_Dumper, sort_keys=False, allow_unicode=True, width=2**30)

@@ -82,7 +82,7 @@ def workflow_delete(request: HttpRequest, slug: str, name: str) -> HttpResponse:
     )
     context: dict[str, Any] = {
         "project": workflow.project,
-        "callers": callers(workflow).exclude(workflow=workflow),
+        "callers": callers(workflow).exclude(revision__workflow=workflow),
     }
     return ask(request, question, delete, template="workflows/delete.html", **context)
 

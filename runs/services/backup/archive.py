@@ -55,12 +55,17 @@ class Layout(BaseModel, frozen=True):
     migrations: list[str]
     columns: dict[str, list[str]]
 
+    @property
+    def applied(self) -> list[tuple[str, str]]:
+        return [migration.partition(".")[::2] for migration in self.migrations]
+
 
 class Manifest(BaseModel, frozen=True):
     format: str = FORMAT
     version: int = VERSION
     created_at: datetime
     layout: Layout
+    workflow_format: int = 1
     projects: list[SavedProject]
 
 

@@ -9,9 +9,10 @@ from zipfile import ZipFile
 
 import psycopg
 from django.conf import settings
-from django.db import connection, transaction
+from django.db import DatabaseError, connection, transaction
 from django.utils import timezone
 
+from macroportal.launcher.database import setup_turn, unknown_migrations
 from macroportal.launcher.errors import LaunchError
 from macroportal.messages import Message, Problem
 from macroportal.projects.documents import Documents
@@ -21,7 +22,8 @@ from runs.models import Call, Firing, Run, Schedule, State, StepRun
 from runs.models.run import ACTIVE
 from runs.services import cron
 from runs.services.backup import archive, dumps, records
-from runs.services.backup.archive import Layout, Manifest, SavedProject
+from runs.services.backup.archive import Manifest, SavedProject
+from workflows.definition import formats
 
 INTERRUPTED = Message(
     "This run had not ended when the backup was made. The restored tables may hold none, some or "
@@ -39,13 +41,15 @@ class Restored:
 def restore(path: Path, *, on_main_server: bool = False, keep_going: bool = False) -> Restored:
     _check_empty()
     with archive.reading(path) as (file, manifest), ExitStack() as undo:
-        _check_layout(manifest.layout, path)
+        _refuse_newer(manifest, path)
         failures = []
-        with transaction.atomic():
+        with setup_turn(), transaction.atomic():
             connection.connection.execute("lock table projects_project")
             _check_empty()
-            records.replace(file, manifest.layout)
-            connection.check_constraints()
+            try:
+                records.replace(file, manifest.layout)
+            except (DatabaseError, psycopg.Error) as error:
+                raise LaunchError(f"Nothing was restored. The records failed: {error}") from error
             if on_main_server:
                 Project.objects.update(server=None)
                 Server.objects.update(takes_projects=False)
@@ -75,11 +79,10 @@ def _check_empty() -> None:
         )
 
 
-def _check_layout(saved: Layout, path: Path) -> None:
-    if saved != (own := records.layout()):
-        age = "a newer" if set(saved.migrations) - set(own.migrations) else "another"
+def _refuse_newer(manifest: Manifest, path: Path) -> None:
+    if unknown_migrations(manifest.layout.applied) or manifest.workflow_format > formats.latest():
         raise LaunchError(
-            f"{path} was written by {age} version of macroportal. Restore it with that version. "
+            f"{path} was written by a newer macroportal. Upgrade, then restore it. "
             "Nothing was changed."
         )
 

@@ -21,6 +21,7 @@ from macroportal.projects.models import Project
 from runs.models import Run
 from runs.services.backup import archive, dumps, records
 from runs.services.backup.archive import Manifest, SavedProject
+from workflows.definition import formats
 
 
 def back_up(path: Path) -> Manifest:
@@ -40,7 +41,9 @@ def back_up(path: Path) -> Manifest:
                 raise LaunchError(
                     f"No backup was written. The project {project.slug} could not be saved: {error}"
                 ) from error
-        manifest = Manifest(created_at=started, layout=layout, projects=saved)
+        manifest = Manifest(
+            created_at=started, layout=layout, workflow_format=formats.latest(), projects=saved
+        )
         file.writestr(archive.MANIFEST, manifest.model_dump_json(indent=1))
     return manifest
 

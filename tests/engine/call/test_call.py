@@ -221,7 +221,7 @@ def test_a_demoted_macro_is_not_called_until_it_is_converted_again(shop):
     demoted = converting.demote(shop.user, shop.project.workflows.get(name="total"))
     assert "not a macro" in text_of(shop.start("main").error)
     again = converting.convert_to_macro(shop.user, demoted)
-    assert [p.name for p in again.ports.all()] == ["region", "sales", "result"]
+    assert [p.name for p in again.document.ports] == ["region", "sales", "result"]
     assert shop.start("main").state == "succeeded"
 
 
