@@ -1,7 +1,8 @@
-"""What any step may ask for: to be disabled, a condition, retries and a time limit."""
+"""Running a step, for a workflow, a call and a preview alike."""
 
 import logging
 from collections.abc import Callable
+from typing import Protocol, TypeAlias
 
 from psycopg import sql
 
@@ -9,27 +10,44 @@ from macroportal.messages import Message, Problem
 from macroportal.warehouse.connection.stopping import Interrupted, StopSignal
 from runs.engine.run.records import StepRecord
 from runs.models import State
-from workflows.definition.context import Report, StepContext
+from workflows.definition.context import StepContext
 from workflows.definition.step import Step
 
 logger = logging.getLogger(__name__)
+
+Test: TypeAlias = Callable[[Step, StepContext], bool]
 
 FIRST_PAUSE_SECONDS = 0.25
 LONGEST_PAUSE_SECONDS = 10
 CONDITION_NOT_MET = Message("Its condition is not true.")
 
 
-def run_with_options(
+class Work(Protocol):
+    def __call__(self, context: StepContext, holds: Test = ...) -> State:
+        """Test the step's condition, and run it."""
+
+
+def run_step(
     record: StepRecord,
     stop: StopSignal,
-    attempt: Callable[[StopSignal], State],
+    attempt: Callable[[StopSignal, Work], State],
     fatal: tuple[type[Problem], ...] = (),
 ) -> None:
     """Try a step until it is done or out of tries, and leave how it ended in its record.
 
-    Only an interruption from outside, or a problem of a `fatal` class, is raised.
+    `attempt` makes one try: it gives the work a transaction and a context. Only an interruption
+    from outside, or a problem of a `fatal` class, is raised.
     """
     step = record.step
+
+    def work(context: StepContext, holds: Test = condition_holds) -> State:
+        record.report = context.report
+        if not holds(step, context):
+            return State.SKIPPED
+        record.rows = step.run(context)
+        return State.SUCCEEDED
+
+    record.start()
     if step.disabled:
         record.skip(Message("It is disabled."))
         return
@@ -37,10 +55,9 @@ def run_with_options(
         for number in range(step.retries + 1):
             if number:
                 stop.sleep(min(FIRST_PAUSE_SECONDS * 2 ** (number - 1), LONGEST_PAUSE_SECONDS))
-            record.tries, record.report = number + 1, Report()
-            limit = StopSignal(stop, step.time_limit)
+            record.tries = number + 1
             try:
-                record.end(attempt(limit))
+                record.end(attempt(StopSignal(stop, step.time_limit), work))
                 return
             except Interrupted:
                 stop.check()
@@ -56,6 +73,7 @@ def run_with_options(
     except Interrupted:
         record.end(State.STOPPED)
         raise
+    record.rows = None
     record.end(State.FAILED, error)
 
 

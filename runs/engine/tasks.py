@@ -7,7 +7,6 @@ from django.db.models import Q
 
 from macroportal.messages import Message, Problem
 from macroportal.warehouse.connection.stopping import Interrupted
-from macroportal.warehouse.sql.values import Value
 from runs.engine.fan_out.joining import join_fan_out
 from runs.engine.run import lifecycle, recovery
 from runs.engine.run.environment import Environment
@@ -64,15 +63,9 @@ def join(run_id: str, path: str, stage_schema: str) -> None:
 def _run(environment: Environment) -> None:
     run, document = environment.run, environment.run.document
     workflow = WorkflowRunner(
-        environment,
-        document,
-        environment.stop,
-        own={},
-        given={name: Value.from_json(value) for name, value in run.variables.items()},
-        stored={**environment.project_variables, **document.variables},
-        resumed=run.lineage != run.id,
+        environment, document, environment.stop, environment.scope, resumed=run.lineage != run.id
     )
-    precheck = Precheck(environment.library, environment.project_variables)
+    precheck = Precheck(environment.library, run.project_variables)
     if doomed := precheck.certain_failure(document, run.variables, run.only):
         record = workflow.records[doomed.step]
         record.end(State.FAILED, doomed.message)

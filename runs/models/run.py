@@ -10,8 +10,10 @@ from django.utils import timezone
 from django.utils.translation import gettext_lazy as _
 
 from macroportal.projects.models import Project
+from macroportal.warehouse.sql.values import Value
 from workflows.definition.document import Document
 from workflows.definition.library import Definition, Library
+from workflows.definition.scopes import Scope
 from workflows.models import Workflow, parsed
 
 
@@ -149,6 +151,14 @@ class Run(Progress):
             )
             for callee in self.callees
         }.get
+
+    @property
+    def scope(self) -> Scope:
+        project, given = (
+            {name: Value.from_json(value) for name, value in values.items()}
+            for values in (self.project_variables, self.variables)
+        )
+        return Scope(project, self.document.variables, given)
 
     @property
     def can_retry(self) -> bool:

@@ -3,7 +3,8 @@
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from functools import partial
 from itertools import takewhile
 from typing import Any, BinaryIO, cast
 
@@ -18,8 +19,6 @@ from macroportal.warehouse.browsing.cells import read_cell
 from macroportal.warehouse.connection.sessions import Session, connected
 from macroportal.warehouse.connection.stopping import Interrupted, StopSignal
 from macroportal.warehouse.ledger.waiting import WaitingArea
-from macroportal.warehouse.sql.names import spare_name
-from macroportal.warehouse.sql.values import Value
 from macroportal.warehouse.tables import catalog
 from macroportal.warehouse.tables.workspace import Workspace
 from runs.engine.call.binding import bind, callee_of
@@ -30,17 +29,19 @@ from runs.engine.fan_out.nulls import refused_nulls, replaced_nulls
 from runs.engine.fan_out.plan import Plan
 from runs.engine.run.environment import Environment
 from runs.engine.run.exports import Exports
-from runs.engine.run.records import CallRecord
-from runs.engine.step import condition_holds
-from runs.models import Run
+from runs.engine.run.records import CallRecord, StepRecord
+from runs.engine.step import Work, condition_holds, run_step
+from runs.models import Run, State
 from runs.services.starting import with_callees
 from workflows.definition.calling import FanOut, Loop, MacroCall
-from workflows.definition.context import SAMPLE_ROWS, Report, StepContext
+from workflows.definition.context import SAMPLE_ROWS, Files, Report, StepContext
 from workflows.definition.document import Document
 from workflows.definition.fields import ChangedTable, Script, TableName
 from workflows.definition.prechecks import step_failed, unbound_inputs
 from workflows.definition.rules import step_breaches
-from workflows.definition.step import Effect, QueryStep, Step
+from workflows.definition.scopes import Scope
+from workflows.definition.step import Effect, Step
+from workflows.definition.table_step import Description, QueryStep
 from workflows.models import Workflow, stored
 from workflows.steps.import_file import ImportFile
 from workflows.steps.macro_run import MacroRun
@@ -101,16 +102,16 @@ def preview(user: Actor, workflow: Workflow, document: Document, name: str) -> P
     run.project_variables = dict(project.variables.values_list("name", "value"))
     environment = Environment(with_callees(run))
     earlier = list(takewhile(lambda other: other.name != name, document.ordered_steps))
-    trial = _Trial(environment, document, step, earlier, found)
+    previewer = _Previewer(environment, document, step, earlier, found)
     seconds = SECONDS_CHANGING if _changes_tables(step) and not document.is_macro else SECONDS
     try:
         for _, message in step_breaches(step, document, environment.library):
             raise Problem.of(message)
         with _rolled_back(environment, seconds) as session:
             if document.is_macro:
-                trial.in_macro(session, latest_test_run(workflow))
+                previewer.in_macro(session, latest_test_run(workflow))
             else:
-                trial.in_project(session)
+                previewer.in_project(session)
     except Problem as problem:
         found.problem = problem
     except Interrupted:
@@ -153,7 +154,7 @@ def _changes_tables(step: Step) -> bool:
     return changing or step.effect is Effect.DIMENSIONS
 
 
-class _Trial:
+class _Previewer:
     def __init__(
         self,
         environment: Environment,
@@ -167,25 +168,30 @@ class _Trial:
         self.exports = Exports(environment)
 
     def in_project(self, session: Session) -> None:
-        space = Workspace.of_project(session)
-        scope = {**self.environment.project_variables, **self.document.variables}
+        space, scope = Workspace.of_project(session), self.environment.scope
+
+        def attempt(step: Step, stop: StopSignal, work: Work) -> State:
+            nonlocal scope
+            with (
+                session.explained(),
+                CallEngine(self.environment, self.document, step, "") as engine,
+            ):
+                state = work(context := StepContext(space, scope, self.exports, engine))
+            scope = context.variables
+            return state
+
         for step in self._needed(session):
-            try:
-                with session.explained(), CallEngine(self.environment, self.document, "") as engine:
-                    context = StepContext(space, scope, self.exports, engine)
-                    if condition_holds(step, context):
-                        step.run(context)
-            except Problem as problem:
-                raise Problem.of(step_failed(step.name, problem.message)) from None
-            scope |= context.assigned
+            record = StepRecord(step=step.model_copy(update={"retries": 0}))
+            run_step(record, session.stop, partial(attempt, step))
+            if record.error:
+                raise Problem.of(step_failed(step.name, record.error))
             note = Message("The earlier step “%(step)s” was tried first.", step=step.name)
             self.found.report.notes.append(note)
-        with CallEngine(self.environment, self.document, "") as engine:
-            self.show(StepContext(space, scope, self.exports, engine))
+        self.show(space, scope, self.exports)
 
     def in_macro(self, session: Session, test: Run | None) -> None:
         """CallRunner the macro as its latest test run did, up to this step."""
-        document, trial = self.document, self
+        document, previewer = self.document, self
         if test is None and any(port.required and not port.default for port in document.inputs):
             raise NeedsTestRun(
                 "A preview takes the inputs of the macro’s latest test run. Make a test run first."
@@ -193,7 +199,7 @@ class _Trial:
 
         class Shown(Step):
             def run(self, context: StepContext) -> None:
-                trial.show(context)
+                previewer.show(context.space, context.scope, context.files)
 
         last = Shown.model_validate(
             {"name": self.step.name, "type": "shown", "after": [step.name for step in self.earlier]}
@@ -205,19 +211,26 @@ class _Trial:
             else MacroRun.model_validate({"name": "call", "macro": macro.name})
         )
         assert isinstance(step, MacroCall)
-        given = {name: Value.from_json(v) for name, v in (test.variables if test else {}).items()}
-        bound = bind(step, macro, self.environment.project_variables | given, {})
+        scope = replace(self.environment.scope, stored={}, given=test.scope.given if test else {})
+        bound = bind(step, macro, scope, {})
         record = CallRecord(path="", step=step.name, macro=macro.name, revision=0)
         call = CallRunner(self.environment, bound, record, self.exports)
         call.make(Sources(Workspace.of_project(session)), lambda outputs: None)
 
-    def show(self, context: StepContext) -> None:
+    def show(self, space: Workspace, scope: Scope, files: Files) -> None:
+        with CallEngine(self.environment, self.document, self.step, "") as engine:
+            self._show(StepContext(space, scope, files, engine, self.found.report))
+
+    def _show(self, context: StepContext) -> None:
         step, found = self.step, self.found
-        context.report = found.report
         if not condition_holds(step, context):
             found.report.warnings.append(Message("A run would skip this step."))
         if isinstance(step, QueryStep):
-            found.samples.append(_sample(context.space, "", step.select(context)))
+            described = step.describe(context)
+            found.samples.append(_sample(context, "", described))
+            described.check(
+                context, context.space.count(described.query) if described.guards else 0
+            )
         elif isinstance(step, ImportFile):
             self._import(step, context)
         elif isinstance(step, FanOut | Loop):
@@ -255,7 +268,7 @@ class _Trial:
                 name = context.name(TableName(table))
                 if space.find(name):
                     query = sql.SQL("table {}").format(space.table(name))
-                    found.samples.append(_sample(space, name, query))
+                    found.samples.append(_sample(context, name, Description(query)))
 
     def _import(self, step: ImportFile, context: StepContext) -> None:
         path, found = context.fill(step.path), self.found
@@ -288,7 +301,7 @@ class _Trial:
         if isinstance(step, FanOut):
             macro = callee_of(step, self.document, environment.library).document
             plan = Plan(step, macro, dict(context.variables), driver)
-            feeds = plan.feeds(environment.project_variables)
+            feeds = plan.feeds(environment.scope)
             named = [DestinationCount(name, len(feed.calls)) for name, feed in feeds.items()]
             found.destinations = named[:MAX_DESTINATIONS]
             found.more_destinations = len(named[MAX_DESTINATIONS:])
@@ -297,13 +310,11 @@ class _Trial:
             found.report.warnings += [*refused_nulls(plan), *replaced_nulls(plan)]
 
 
-def _sample(space: Workspace, title: str, query: sql.Composable) -> Sample:
-    """Made as a table, so that it has types, and is refused for what a run would refuse."""
-    name = spare_name()
-    table = sql.Identifier(space.spare_schema, name)
-    first = sql.SQL("select * from (\n{}\n) q limit {}").format(query, SAMPLE_ROWS + 1)
-    space.create_table(table, first)
-    found = catalog.columns(space.session, space.spare_schema, name) or []
+def _sample(context: StepContext, title: str, described: Description) -> Sample:
+    space, found = context.space, described.columns(context)
+    table = sql.SQL("(select * from (\n{}\n) q limit {}) q").format(
+        described.query, SAMPLE_ROWS + 1
+    )
     cells = sql.SQL(", ").join(
         sql.SQL("left({0}::text, 2000) as {0}").format(c.identifier) for c in found
     )

@@ -19,9 +19,9 @@ from macroportal.messages import Conflict, Invalid, Message, Problem
 from macroportal.projects import audit
 from macroportal.projects.access import Actor, require
 from macroportal.projects.models import Role
-from macroportal.warehouse.sql.values import Value
 from runs.models import Firing, Run, Schedule, State
 from runs.services import cron, starting
+from workflows.definition.scopes import Scope
 from workflows.models import Workflow
 
 logger = logging.getLogger(__name__)
@@ -185,8 +185,8 @@ def _save(user: Actor, schedule: Schedule, wanted: Settings) -> Schedule:
 
 def _checked_variables(workflow: Workflow, given: Mapping[str, object]) -> dict[str, Any]:
     """What a run would refuse at night is refused now."""
-    defaults: dict[str, Value] = {v.name: v.typed for v in workflow.project.variables.all()}
-    return starting.typed_like(given, {**defaults, **workflow.document.variables})
+    project = {variable.name: variable.typed for variable in workflow.project.variables.all()}
+    return starting.typed_like(given, Scope(project, workflow.document.variables))
 
 
 def _checked_recipients(addresses: Sequence[str]) -> list[str]:

@@ -64,7 +64,7 @@ def start(
         workflow.content,
         idempotency_key,
     )
-    defaults = {**_stored_variables(run), **document.variables}
+    defaults = run.scope
     run.variables = typed_like(variables, defaults)
     _refuse_misspelt(with_callees(run), defaults.keys())
     try:
@@ -164,10 +164,6 @@ def _new(user: Actor, project: Project, **fields: Any) -> Run:
     run.lineage = run.id
     run.project_variables = dict(project.variables.values_list("name", "value"))
     return run
-
-
-def _stored_variables(run: Run) -> dict[str, Value]:
-    return {name: Value.from_json(value) for name, value in run.project_variables.items()}
 
 
 def _alone(name: str, step: dict[str, Any]) -> str:

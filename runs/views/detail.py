@@ -12,7 +12,6 @@ from django.utils import timezone
 from django.utils.translation import gettext as _
 
 from macroportal.warehouse.browsing.cells import Cell, read_cell
-from macroportal.warehouse.sql.values import Value
 from macroportal.web.listing import page_of, search_text
 from macroportal.web.responses import finish
 from macroportal.web.templatetags.web import message
@@ -85,16 +84,16 @@ def _graph(run: Run, records: list[StepRun]) -> list[Node]:
 def _variables(run: Run) -> list[Setting]:
     if run.kind == Run.Kind.UPLOAD:
         return []
-    scopes = [
-        (_("this run"), {name: Value.from_json(v) for name, v in run.variables.items()}),
-        (_("workflow"), run.document.variables),
-        (_("project"), {name: Value.from_json(v) for name, v in run.project_variables.items()}),
+    scope, sources = (
+        run.scope,
+        {"given": _("this run"), "stored": _("workflow"), "project": _("project")},
+    )
+    return [
+        Setting(name, read_cell(value.type, value.text), label)
+        for source, label in sources.items()
+        for name, value in scope.items()
+        if scope.source(name) == source
     ]
-    nearest: dict[str, Setting] = {}
-    for source, values in scopes:
-        for name, value in values.items():
-            nearest.setdefault(name, Setting(name, read_cell(value.type, value.text), source))
-    return list(nearest.values())
 
 
 def _fan_outs(request: HttpRequest, run: Run, records: list[StepRun]) -> dict[str, Any]:

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from macroportal.messages import FieldPath, Invalid, LabelledEnum, Message, translatable
 from macroportal.warehouse.tables.publishing import Mode
 from workflows.definition.bindings import DriverTable, InputBinding, LoopTable, OutputBinding
+from workflows.definition.context import StepContext
 from workflows.definition.fields import Given, Key, MacroName, WorkflowName, field
 from workflows.definition.step import Effect, Step, Writing
 
@@ -29,6 +30,9 @@ class Calling(Step):
     @property
     def callee(self) -> str:
         raise NotImplementedError
+
+    def run(self, context: StepContext) -> int | None:
+        return context.engine.call(context)
 
 
 class MacroCall(Calling):

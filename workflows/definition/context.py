@@ -1,21 +1,19 @@
 """What a step is given to run with, and where it says what it did."""
 
 from dataclasses import dataclass, field
-from typing import IO, TYPE_CHECKING, Any, Protocol
+from typing import IO, Any, Protocol
 
 from psycopg import sql
 
 from macroportal.messages import Message
 from macroportal.warehouse.sql import placeholders
 from macroportal.warehouse.sql.names import checked_name
-from macroportal.warehouse.sql.placeholders import Variables
 from macroportal.warehouse.sql.values import Value
 from macroportal.warehouse.tables.query_types import types_of_query
+from macroportal.warehouse.tables.row_sets import RowSet
 from macroportal.warehouse.tables.workspace import Workspace
 from workflows.definition.fields import Sql, TableName, Template
-
-if TYPE_CHECKING:
-    from workflows.definition.calling import FanOut, Loop, MacroCall, SubWorkflow
+from workflows.definition.scopes import Scope
 
 SAMPLE_ROWS = 20
 
@@ -38,15 +36,8 @@ class Files(Protocol):
 
 
 class Engine(Protocol):
-    """What only the engine can do for a step. Each returns the step's row count."""
-
-    def call(self, step: "MacroCall", context: "StepContext") -> int | None: ...
-
-    def fan_out(self, step: "FanOut", context: "StepContext") -> int | None: ...
-
-    def run_workflow(self, step: "SubWorkflow", context: "StepContext") -> int | None: ...
-
-    def loop(self, step: "Loop", context: "StepContext") -> int | None: ...
+    def call(self, context: "StepContext") -> int | None:
+        """Call what the running step names: a macro or a workflow. Returns the step's row count."""
 
 
 @dataclass
@@ -63,7 +54,7 @@ class Report:
 @dataclass
 class StepContext:
     space: Workspace
-    scope: Variables
+    scope: Scope
     files: Files
     engine: Engine
     report: Report = field(default_factory=Report)
@@ -71,8 +62,8 @@ class StepContext:
     assigned: dict[str, Value] = field(default_factory=dict)
 
     @property
-    def variables(self) -> Variables:
-        return {**self.scope, **self.assigned} if self.assigned else self.scope
+    def variables(self) -> Scope:
+        return self.scope.after(self.assigned)
 
     def render(self, text: Sql, *, null_matches: bool = False) -> sql.Composable:
         """The author's SQL with its variables filled in."""
@@ -83,6 +74,9 @@ class StepContext:
 
     def name(self, table: TableName) -> str:
         return checked_name(self.fill(table))
+
+    def source(self, table: TableName) -> RowSet:
+        return RowSet.of_table(self.space, self.name(table))
 
     def evaluate(self, value: Value) -> Value:
         return placeholders.evaluate(value, self.variables)

@@ -85,8 +85,8 @@ def _bad_callee(step: Calling, library: Library) -> Message | None:
 
 
 def _bad_nesting(step: Calling, document: Document, library: Library) -> Message | None:
-    # The deepest place at which each was found sound, so that shared callees are walked once.
-    sound: dict[Reference, int] = {}
+    # The greatest depth at which each was checked, so that shared callees are walked once.
+    checked: dict[Reference, int] = {}
 
     def walk(key: Reference, chain: tuple[str, ...]) -> Message | None:
         chain = (*chain, key[0])
@@ -98,11 +98,11 @@ def _bad_nesting(step: Calling, document: Document, library: Library) -> Message
                 limit=MAX_DEPTH,
                 chain=" → ".join(chain),
             )
-        if sound.get(key, 0) < len(chain) and (definition := library(key)):
+        if checked.get(key, 0) < len(chain) and (definition := library(key)):
             for inner in calling_steps(definition.document):
                 if message := walk(reference(inner), chain):
                     return message
-            sound[key] = len(chain)
+            checked[key] = len(chain)
         return None
 
     return walk(reference(step), (document.name,))

@@ -5,8 +5,6 @@ from enum import Enum, auto
 from functools import cached_property
 from typing import Any, ClassVar
 
-from psycopg import sql
-
 from macroportal.messages import FieldPath, Invalid, Message, translatable
 from macroportal.warehouse.sql.mentions import mentions
 from workflows.definition.context import StepContext
@@ -143,17 +141,3 @@ class Step(Model):
     @property
     def sql_texts(self) -> list[Sql]:
         return [text for _, text in self.texts if isinstance(text, Sql)]
-
-
-class QueryStep(Step):
-    """A step that puts the rows of one query into one table."""
-
-    target: TargetTable = field("Target table", "It is made, or replaced.")
-
-    def select(self, context: StepContext) -> sql.Composable:
-        """The query. Building it changes nothing, so it also serves for a preview."""
-        raise NotImplementedError
-
-    def run(self, context: StepContext) -> int | None:
-        query = context.logged(self.select(context))
-        return context.space.replace_table(context.name(self.target), query)

@@ -1,19 +1,29 @@
-from typing import Literal
+from collections.abc import Iterator
+from functools import partial
+from typing import Any, Literal
 
 from psycopg import sql
 
 from macroportal.messages import Message, translatable
+from macroportal.warehouse.tables.keys import first_repeated, spelled_out
 from macroportal.warehouse.tables.publishing import Delivery, Mode, publish
 from macroportal.warehouse.tables.row_sets import RowSet
 from macroportal.warehouse.tables.upserting import upsert
 from workflows.definition.bindings import SelectedColumn
 from workflows.definition.context import StepContext
 from workflows.definition.fields import ChangedTable, ColumnName, SourceTable, field
-from workflows.definition.step import Group, Step, Writing
+from workflows.definition.step import Group, Writing
+from workflows.definition.table_step import (
+    ChangingStep,
+    Description,
+    Guard,
+    Level,
+    Remark,
+)
 from workflows.steps.parts.columns import check_distinct, chosen, columns_field
 
 
-class Append(Step):
+class Append(ChangingStep):
     label = translatable("Append or upsert")
     help = translatable(
         "Adds a table's rows to another. With keys, it updates the rows that are there already."
@@ -40,15 +50,20 @@ class Append(Step):
     def writing(self) -> Writing:
         return Writing.MERGES if self.keys else Writing.ADDS
 
-    def run(self, context: StepContext) -> int:
-        space, target = context.space, context.name(self.target)
-        space.reserve([target])
-        row_set = chosen(RowSet.of_table(space, context.name(self.source)), self.columns)
-        context.logged(sql.SQL("select * from {}").format(row_set.relation))
-        self._warn_of_new_columns(context, target, row_set)
+    def describe(self, context: StepContext) -> Description:
+        target = context.name(self.target)
+        rows = chosen(context.source(self.source), self.columns)
+        return Description(
+            context.logged(sql.SQL("select * from {}").format(rows.relation)),
+            [Guard(first_repeated(rows, self.keys), _repeated_key)] if self.keys else [],
+            list(self._new_columns(context, target, rows)),
+            partial(self._add, context, target, rows),
+        )
+
+    def _add(self, context: StepContext, target: str, rows: RowSet) -> int:
         if not self.keys:
-            return publish(space, [Delivery(target, Mode.APPEND, [row_set])])
-        done = upsert(space, target, row_set, self.keys)
+            return publish(context.space, [Delivery(target, Mode.APPEND, [rows])])
+        done = upsert(context.space, target, rows, self.keys)
         context.report.notes.append(
             Message(
                 "Rows updated: %(updated)s. Rows added: %(added)s.",
@@ -58,14 +73,22 @@ class Append(Step):
         )
         return done.updated + done.added
 
-    def _warn_of_new_columns(self, context: StepContext, target: str, row_set: RowSet) -> None:
+    def _new_columns(self, context: StepContext, target: str, rows: RowSet) -> Iterator[Remark]:
         """A misspelt heading would otherwise split one figure over two columns unseen."""
-        present = {column.name for column in context.space.find(target) or row_set.columns}
-        if added := [column.name for column in row_set.columns if column.name not in present]:
-            context.report.warnings.append(
-                Message(
-                    "These columns are new to “%(name)s”: %(columns)s.",
-                    name=target,
-                    columns=", ".join(added),
-                )
+        present = {column.name for column in context.space.find(target) or rows.columns}
+        if added := [column.name for column in rows.columns if column.name not in present]:
+            message = Message(
+                "These columns are new to “%(name)s”: %(columns)s.",
+                name=target,
+                columns=", ".join(added),
             )
+            yield Remark(Level.WARNING, message)
+
+
+def _repeated_key(key: dict[str, Any], _: int) -> Iterator[Remark]:
+    message = Message(
+        "Several rows of the source have the key (%(key)s). Remove the duplicates, or add a "
+        "key column that tells them apart.",
+        key=spelled_out(key),
+    )
+    yield Remark(Level.FAILURE, message)

@@ -4,7 +4,7 @@ from psycopg import sql
 
 from macroportal.messages import Invalid, LabelledEnum, Message, Problem, translatable
 from macroportal.warehouse.tables.keys import spelled_out
-from macroportal.warehouse.tables.row_sets import RowSet, comma
+from macroportal.warehouse.tables.row_sets import comma
 from workflows.definition.context import StepContext
 from workflows.definition.fields import ColumnName, Query, SourceTable, Template, field
 from workflows.definition.step import Group, Step
@@ -86,7 +86,7 @@ class Check(Step):
         if self.source is None:
             assert self.query
             return context.render(self.query)
-        table = RowSet.of_table(context.space, context.name(self.source))
+        table = context.source(self.source)
         test = predicate(context, table, self.where, self.match)
         if not self.duplicates_of:
             return sql.SQL("select * from {} where {}").format(table.relation, test)

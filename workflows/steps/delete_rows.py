@@ -3,10 +3,13 @@ from typing import Literal
 from psycopg import sql
 
 from macroportal.messages import Invalid, Message, translatable
-from macroportal.warehouse.tables.row_sets import RowSet
 from workflows.definition.context import StepContext
 from workflows.definition.fields import ChangedTable, Expression, field
-from workflows.definition.step import Group, Step
+from workflows.definition.step import Group
+from workflows.definition.table_step import (
+    ChangingStep,
+    Description,
+)
 from workflows.steps.parts.conditions import (
     Match,
     RowCondition,
@@ -17,7 +20,7 @@ from workflows.steps.parts.conditions import (
 )
 
 
-class DeleteRows(Step):
+class DeleteRows(ChangingStep):
     label = translatable("Delete rows")
     help = translatable("Removes the rows that pass some tests.")
     group = Group.TABLES
@@ -35,10 +38,11 @@ class DeleteRows(Step):
             message = Message("Either say which rows to delete, or choose All rows.")
             raise Invalid([(("where",), message)])
 
-    def run(self, context: StepContext) -> int:
-        space, name = context.space, context.name(self.table)
-        space.reserve([name])
-        table = RowSet.of_table(space, name)
+    def describe(self, context: StepContext) -> Description:
+        table = context.source(self.table)
         test = predicate(context, table, self.where, self.match, self.filter)
-        delete = sql.SQL("delete from {}\nwhere {}").format(table.relation, test)
-        return space.run(context.logged(delete))
+        rows = sql.SQL("from {}\nwhere {}").format(table.relation, test)
+        return Description(
+            sql.SQL("select * ") + rows,
+            change=lambda: context.space.run(context.logged(sql.SQL("delete ") + rows)),
+        )

@@ -5,7 +5,6 @@ from macroportal.files.options import ExportOptions
 from macroportal.files.writing.exporting import write_table
 from macroportal.messages import translatable
 from macroportal.warehouse.tables.plain_copies import plain_copy
-from macroportal.warehouse.tables.row_sets import RowSet
 from workflows.definition.bindings import SelectedColumn
 from workflows.definition.context import StepContext
 from workflows.definition.fields import SourceTable, TargetDocument, field
@@ -34,7 +33,7 @@ class ExportFile(Step):
 
     def run(self, context: StepContext) -> int:
         space, path = context.space, context.fill(self.path)
-        row_set = chosen(RowSet.of_table(space, context.name(self.source)), self.columns, self.sort)
+        row_set = chosen(context.source(self.source), self.columns, self.sort)
         with TemporaryFile() as file:
             with plain_copy(space, row_set) as table:
                 rows = write_table(space.session.cursor, table, file, path, self.options)

@@ -7,7 +7,11 @@ from macroportal.warehouse.tables.row_sets import RowSet, comma
 from workflows.definition.bindings import SelectedColumn
 from workflows.definition.context import StepContext
 from workflows.definition.fields import ColumnName, Expression, NewColumn, SourceTable, field
-from workflows.definition.step import Group, QueryStep
+from workflows.definition.step import Group
+from workflows.definition.table_step import (
+    Description,
+    QueryStep,
+)
 from workflows.steps.parts.aggregates import Aggregate
 from workflows.steps.parts.columns import (
     SortKey,
@@ -68,7 +72,7 @@ class Extract(QueryStep):
         check_distinct(column.target for column in self.columns)
         check_distinct([*self.group_by, *(aggregate.name for aggregate in self.aggregates)])
 
-    def select(self, context: StepContext) -> sql.Composable:
+    def describe(self, context: StepContext) -> Description:
         table = self._with_computed(context, self._filtered(context))
         relation, names = table.relation, [column.name for column in table.columns]
         made = [computed.name for computed in self.computed]
@@ -78,13 +82,14 @@ class Extract(QueryStep):
         pairs = self._kept(names, made)
         targets = [target for _, target in pairs]
         check_distinct(targets)
-        return sql.SQL("select {}{}\nfrom {}{}{}").format(
+        query = sql.SQL("select {}{}\nfrom {}{}{}").format(
             sql.SQL("distinct " if self.distinct else ""),
             comma(named(sql.Identifier(source), target) for source, target in pairs),
             relation,
             order_by(self.sort, dict.fromkeys(targets if self.distinct else [*targets, *names])),
             sql.SQL("" if self.limit is None else "\nlimit {}").format(self.limit),
         )
+        return Description(query)
 
     def _filtered(self, context: StepContext) -> RowSet:
         name = context.name(self.source)

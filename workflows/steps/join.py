@@ -1,9 +1,10 @@
+from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Literal
+from typing import Any, Literal
 
 from psycopg import sql
 
-from macroportal.messages import Invalid, LabelledEnum, Message, Problem, translatable
+from macroportal.messages import Invalid, LabelledEnum, Message, translatable
 from macroportal.warehouse.sql.names import checked_name
 from macroportal.warehouse.tables.column_types import cast
 from macroportal.warehouse.tables.keys import same, shared_type
@@ -11,7 +12,14 @@ from macroportal.warehouse.tables.row_sets import RowSet, comma
 from workflows.definition.bindings import SelectedColumn
 from workflows.definition.context import StepContext
 from workflows.definition.fields import ColumnName, Expression, Model, SourceTable, Text, field
-from workflows.definition.step import Group, QueryStep
+from workflows.definition.step import Group
+from workflows.definition.table_step import (
+    Description,
+    Guard,
+    Level,
+    QueryStep,
+    Remark,
+)
 from workflows.steps.parts.columns import MAX_COLUMNS, check_distinct, named
 
 
@@ -109,33 +117,12 @@ class Join(QueryStep):
         check_distinct(column.target for column in self.left_columns)
         check_distinct(column.target for column in self.right_columns)
 
-    def select(self, context: StepContext) -> sql.Composable:
-        return self._query(context, self._sides(context))
-
-    def run(self, context: StepContext) -> int:
-        space, target = context.space, context.name(self.target)
-        space.reserve([target])
+    def describe(self, context: StepContext) -> Description:
         sides = self._sides(context)
-        query = context.logged(self._query(context, sides))
-        if self.kind is JoinKind.CROSS:
-            return space.replace_table(target, query)
-        # Counted first, since the target may be one of the two tables.
-        expected = self._report_unmatched(context, sides)
-        rows = space.replace_table(target, query)
-        if rows > expected and self.on_multiplied is not OnMultiplied.ALLOW:
-            message = Message(
-                "The join multiplied rows: it gave %(rows)s instead of %(expected)s, since rows "
-                "of “%(left)s” match several rows of “%(right)s”. Sums will count those more "
-                "than once. Add a key, or remove the duplicates.",
-                rows=rows,
-                expected=expected,
-                left=context.name(self.left),
-                right=context.name(self.right),
-            )
-            if self.on_multiplied is OnMultiplied.FAIL:
-                raise Problem.of(message)
-            context.report.warnings.append(message)
-        return rows
+        cells, remarks = self._cells(sides)
+        query = self._query(sides, comma(named(cell, name) for name, cell in cells))
+        guards = [] if self.kind is JoinKind.CROSS else [self._matches(context, sides)]
+        return Description(query, guards, remarks)
 
     def _sides(self, context: StepContext) -> _Sides:
         left, right = _aliased(context, self.left, "l"), _aliased(context, self.right, "r")
@@ -149,8 +136,7 @@ class Join(QueryStep):
             tests.append(sql.SQL("({})").format(context.render(self.expression)))
         return _Sides(left, right, keys, sql.SQL(" and ").join(tests))
 
-    def _query(self, context: StepContext, sides: _Sides) -> sql.Composable:
-        cells = comma(named(cell, name) for name, cell in self._cells(context, sides))
+    def _query(self, sides: _Sides, cells: sql.Composable) -> sql.Composable:
         if self.kind is JoinKind.ANTI:
             return sql.SQL("select {}\n{}").format(cells, sides.unmatched(sides.left, sides.right))
         return sql.SQL("select {}\nfrom {}\n{} join {}{}").format(
@@ -161,7 +147,7 @@ class Join(QueryStep):
             sql.SQL("" if self.kind is JoinKind.CROSS else " on {}").format(sides.matching),
         )
 
-    def _cells(self, context: StepContext, sides: _Sides) -> list[tuple[str, sql.Composable]]:
+    def _cells(self, sides: _Sides) -> tuple[list[tuple[str, sql.Composable]], list[Remark]]:
         lefts = sides.left.picked([(c.source, c.target) for c in self.left_columns])
         rights = sides.right.picked([(c.source, c.target) for c in self.right_columns])
         pairs = {(key.left, key.right): c for key, c in zip(self.keys, sides.keys, strict=True)}
@@ -177,47 +163,57 @@ class Join(QueryStep):
         cells: list[tuple[str, sql.Composable]] = [
             (new.name, merged.get(old.name, sql.Identifier("l", old.name))) for old, new in lefts
         ]
+        remarks = []
         for old, new in [] if self.kind is JoinKind.ANTI else rights:
             name = checked_name(new.name + self.suffix) if new.name in taken else new.name
             cells.append((name, sql.Identifier("r", old.name)))
             if name != new.name:
-                context.report.notes.append(
-                    Message(
-                        "Both tables have a column “%(name)s”. The right one is now “%(new)s”.",
-                        name=new.name,
-                        new=name,
-                    )
+                message = Message(
+                    "Both tables have a column “%(name)s”. The right one is now “%(new)s”.",
+                    name=new.name,
+                    new=name,
                 )
+                remarks.append(Remark(Level.NOTE, message))
         check_distinct(name for name, _ in cells)
-        return cells
+        return cells, remarks
 
-    def _report_unmatched(self, context: StepContext, sides: _Sides) -> int:
-        """Returns the rows that the join gives if it multiplies none."""
-        space, report = context.space, context.report
+    def _matches(self, context: StepContext, sides: _Sides) -> Guard:
+        """Finds the rows with no match, and those with several."""
+        names = {"left": context.name(self.left), "right": context.name(self.right)}
         left_alone = sides.unmatched(sides.left, sides.right)
-        [found] = space.rows(
-            sql.SQL(
-                "select (select count(*) from {}) as total, (select count(*) {}) as left_alone, "
-                "(select count(*) {}) as right_alone"
-            ).format(sides.left.relation, left_alone, sides.unmatched(sides.right, sides.left))
-        )
-        total, lefts, rights = map(int, found.values())
-        message = Message(
-            "Rows with no match: %(lefts)s of “%(left)s”, %(rights)s of “%(right)s”.",
-            lefts=lefts,
-            left=context.name(self.left),
-            rights=rights,
-            right=context.name(self.right),
-        )
-        missed = lefts and self.kind in (JoinKind.INNER, JoinKind.LEFT)
-        (report.warnings if missed else report.notes).append(message)
-        if missed:
-            context.keep_sample(sql.SQL("select * {}").format(left_alone))
-        if self.kind is JoinKind.INNER:
-            return total - lefts
-        return total + rights if self.kind is JoinKind.FULL else total
+
+        def judge(found: dict[str, Any], rows: int) -> Iterator[Remark]:
+            total, lefts, rights = map(int, found.values())
+            message = Message(
+                "Rows with no match: %(lefts)s of “%(left)s”, %(rights)s of “%(right)s”.",
+                lefts=lefts,
+                rights=rights,
+                **names,
+            )
+            if lefts and self.kind in (JoinKind.INNER, JoinKind.LEFT):
+                yield Remark(Level.WARNING, message, sql.SQL("select * {}").format(left_alone))
+            else:
+                yield Remark(Level.NOTE, message)
+            expected = total + {JoinKind.INNER: -lefts, JoinKind.FULL: rights}.get(self.kind, 0)
+            if rows > expected and self.on_multiplied is not OnMultiplied.ALLOW:
+                message = Message(
+                    "The join multiplied rows: it gave %(rows)s instead of %(expected)s, since "
+                    "rows of “%(left)s” match several rows of “%(right)s”. Sums will count those "
+                    "more than once. Add a key, or remove the duplicates.",
+                    rows=rows,
+                    expected=expected,
+                    **names,
+                )
+                fails = self.on_multiplied is OnMultiplied.FAIL
+                yield Remark(Level.FAILURE if fails else Level.WARNING, message)
+
+        query = sql.SQL(
+            "select (select count(*) from {}) as total, (select count(*) {}) as left_alone, "
+            "(select count(*) {}) as right_alone"
+        ).format(sides.left.relation, left_alone, sides.unmatched(sides.right, sides.left))
+        return Guard(query, judge)
 
 
 def _aliased(context: StepContext, name: SourceTable, alias: str) -> RowSet:
-    table = RowSet.of_table(context.space, context.name(name))
+    table = context.source(name)
     return RowSet(table.relation + sql.SQL(f" {alias}"), table.columns)

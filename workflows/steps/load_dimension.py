@@ -3,7 +3,6 @@ from typing import Literal
 from macroportal.messages import Invalid, Message, Problem, translatable
 from macroportal.warehouse.dimensions import hierarchies, loading
 from macroportal.warehouse.tables.member_names import read_names
-from macroportal.warehouse.tables.row_sets import RowSet
 from workflows.definition.context import StepContext
 from workflows.definition.fields import ColumnName, DimensionName, SourceTable, field
 from workflows.definition.step import Effect, Group, Step
@@ -44,7 +43,7 @@ class LoadDimension(Step):
 
     def run(self, context: StepContext) -> int:
         space, name = context.space, context.fill(self.dimension)
-        table = RowSet.of_table(space, context.name(self.source))
+        table = context.source(self.source)
         columns = [self.member, self.parent] if self.member and self.parent else self.levels
         links = hierarchies.links_of_levels if self.levels else hierarchies.links_of_pairs
         parents = hierarchies.parents_of(links(read_names(space, table, columns)))

@@ -2,7 +2,6 @@ from typing import Literal
 
 from macroportal.messages import translatable
 from workflows.definition.calling import FanOut
-from workflows.definition.context import StepContext
 from workflows.definition.step import Group
 
 
@@ -21,6 +20,3 @@ class MacroConcurrent(FanOut):
     }
 
     type: Literal["macro_concurrent"] = "macro_concurrent"
-
-    def run(self, context: StepContext) -> int | None:
-        return context.engine.fan_out(self, context)

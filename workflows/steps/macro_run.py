@@ -2,7 +2,6 @@ from typing import Literal
 
 from macroportal.messages import translatable
 from workflows.definition.calling import MacroCall
-from workflows.definition.context import StepContext
 from workflows.definition.step import Group
 
 
@@ -20,6 +19,3 @@ class MacroRun(MacroCall):
     }
 
     type: Literal["macro_run"] = "macro_run"
-
-    def run(self, context: StepContext) -> int | None:
-        return context.engine.call(self, context)

@@ -1,16 +1,24 @@
-from typing import Literal
+from collections.abc import Iterator
+from typing import Any, Literal
 
 from psycopg import sql
 
-from macroportal.messages import Problem, translatable
+from macroportal.messages import Message, Problem, translatable
 from macroportal.warehouse.sql.blanks import is_filled
 from macroportal.warehouse.sql.names import checked_name
 from macroportal.warehouse.sql.values import Value
-from macroportal.warehouse.tables.keys import first_repeated
+from macroportal.warehouse.tables.keys import first_repeated, spelled_out
 from macroportal.warehouse.tables.row_sets import RowSet, comma
 from workflows.definition.context import StepContext
 from workflows.definition.fields import ColumnName, NewColumn, SourceTable, field
-from workflows.definition.step import Group, QueryStep
+from workflows.definition.step import Group
+from workflows.definition.table_step import (
+    Description,
+    Guard,
+    Level,
+    QueryStep,
+    Remark,
+)
 from workflows.steps.parts.aggregates import Function, applied, check_operand
 from workflows.steps.parts.columns import check_distinct, named
 
@@ -48,8 +56,8 @@ class Pivot(QueryStep):
         check_operand(self.function, self.values_from, "values_from")
         check_distinct([*self.group_by, self.names_from])
 
-    def select(self, context: StepContext) -> sql.Composable:
-        table = self._with_blanks_as_null(RowSet.of_table(context.space, context.name(self.source)))
+    def describe(self, context: StepContext) -> Description:
+        table = self._with_blanks_as_null(context.source(self.source))
         heading, figure = table.column(self.names_from), self._figure(context, table)
         keys = [table.column(name).identifier for name in self.group_by]
         cells: list[tuple[str, sql.Composable]] = list(zip(self.group_by, keys, strict=True))
@@ -60,13 +68,15 @@ class Pivot(QueryStep):
             cell = sql.SQL("{} filter (where {})" if self.function else "({} filter (where {}))[1]")
             cells.append((checked_name(text or self.blank_name), cell.format(figure, test)))
         check_distinct(name for name, _ in cells)
-        return sql.SQL("select {0}\nfrom {1}\n{2}").format(
+        query = sql.SQL("select {0}\nfrom {1}\n{2}").format(
             comma(named(cell, name) for name, cell in cells),
             table.relation,
             sql.SQL("group by {0} order by {0}" if keys else "having count(*) > 0").format(
                 comma(keys)
             ),
         )
+        repeated = Guard(first_repeated(table, [*self.group_by, self.names_from]), _several_rows)
+        return Description(query, [] if self.function else [repeated])
 
     def _with_blanks_as_null(self, table: RowSet) -> RowSet:
         blanked = sql.SQL("case when {1} then {0} end as {0}")
@@ -81,11 +91,6 @@ class Pivot(QueryStep):
     def _figure(self, context: StepContext, table: RowSet) -> sql.Composable:
         if self.function:
             return applied(context.space, self.function, table, self.values_from)
-        if repeated := first_repeated(context.space, table, [*self.group_by, self.names_from]):
-            raise Problem(
-                "Several rows fall in the cell (%(key)s). Choose a function, such as sum.",
-                key=repeated,
-            )
         return sql.SQL("array_agg({})").format(table.column(self.values_from or "").identifier)
 
     def _headings(self, context: StepContext, table: RowSet) -> list[str | None]:
@@ -102,3 +107,11 @@ class Pivot(QueryStep):
                 limit=MAX_HEADINGS,
             )
         return headings
+
+
+def _several_rows(key: dict[str, Any], _: int) -> Iterator[Remark]:
+    message = Message(
+        "Several rows fall in the cell (%(key)s). Choose a function, such as sum.",
+        key=spelled_out(key),
+    )
+    yield Remark(Level.FAILURE, message)

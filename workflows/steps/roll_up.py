@@ -1,4 +1,5 @@
-from typing import Literal
+from collections.abc import Iterator
+from typing import Any, Literal
 
 from psycopg import sql
 
@@ -7,7 +8,14 @@ from macroportal.warehouse.sql.values import DIMENSION, UNTYPED, Value
 from macroportal.warehouse.tables.row_sets import RowSet, comma
 from workflows.definition.context import StepContext
 from workflows.definition.fields import ColumnName, DimensionName, SourceTable, field
-from workflows.definition.step import Group, QueryStep
+from workflows.definition.step import Group
+from workflows.definition.table_step import (
+    Description,
+    Guard,
+    Level,
+    QueryStep,
+    Remark,
+)
 from workflows.steps.parts.aggregates import Aggregate
 from workflows.steps.parts.columns import check_distinct
 
@@ -38,16 +46,15 @@ class RollUp(QueryStep):
         totals = (aggregate.name for aggregate in self.aggregates)
         check_distinct(["member", "parent", "depth", *self.group_by, *totals])
 
-    def select(self, context: StepContext) -> sql.Composable:
-        table = RowSet.of_table(context.space, context.name(self.source))
+    def describe(self, context: StepContext) -> Description:
+        table = context.source(self.source)
         selected = context.evaluate(Value(UNTYPED, self.dimension)).converted(DIMENSION)
         members = context.space.relation(selected)
         own = sql.Identifier("source", table.column(self.member).name)
-        self._warn_of_strays(context, table, own, members)
         keys = [table.column(name).identifier for name in self.group_by]
         totals = [aggregate.cell(context, table) for aggregate in self.aggregates]
         shown = [*self.group_by, *(aggregate.name for aggregate in self.aggregates)]
-        return sql.SQL(
+        query = sql.SQL(
             "select m.member, m.parent, m.depth, {shown}\n"
             "from (select {cells}\n"
             "  from (select source.*, unnest(m.path) as {above}\n"
@@ -65,20 +72,22 @@ class RollUp(QueryStep):
             keys=comma([_ABOVE, *keys]),
             order=comma([sql.SQL("m.path"), *keys]),
         )
+        return Description(query, [self._strays(table, own, members)])
 
-    def _warn_of_strays(
-        self, context: StepContext, table: RowSet, own: sql.Identifier, members: sql.Identifier
-    ) -> None:
+    def _strays(self, table: RowSet, own: sql.Identifier, members: sql.Identifier) -> Guard:
         strays = sql.SQL(
             "select * from {} source where not exists (select from {} m where m.member = {}::text)"
         ).format(table.relation, members, own)
-        if count := context.space.count(strays):
-            context.keep_sample(strays)
-            context.report.warnings.append(
-                Message(
-                    "Rows that are in no total, since their “%(name)s” is not among the members: "
-                    "%(count)s.",
-                    name=self.member,
-                    count=count,
-                )
+
+        def judge(found: dict[str, Any], _: int) -> Iterator[Remark]:
+            message = Message(
+                "Rows that are in no total, since their “%(name)s” is not among the members: "
+                "%(count)s.",
+                name=self.member,
+                count=found["count"],
             )
+            yield Remark(Level.WARNING, message, strays)
+
+        return Guard(
+            sql.SQL("select count(*) from ({}) s having count(*) > 0").format(strays), judge
+        )

@@ -2,7 +2,6 @@ from typing import Literal
 
 from macroportal.messages import translatable
 from workflows.definition.calling import SubWorkflow
-from workflows.definition.context import StepContext
 from workflows.definition.step import Group
 
 
@@ -15,6 +14,3 @@ class RunWorkflow(SubWorkflow):
     example = {"workflow": "report", "condition": "exists (select from sales)"}
 
     type: Literal["run_workflow"] = "run_workflow"
-
-    def run(self, context: StepContext) -> int | None:
-        return context.engine.run_workflow(self, context)

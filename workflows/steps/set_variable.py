@@ -4,7 +4,6 @@ from psycopg import sql
 
 from macroportal.messages import Message, Problem, translatable
 from macroportal.warehouse.sql.values import ScalarType
-from macroportal.warehouse.tables.row_sets import RowSet
 from workflows.definition.context import StepContext
 from workflows.definition.fields import (
     AssignedVariable,
@@ -71,7 +70,7 @@ class SetVariable(Step):
         if self.source is None:
             assert self.query
             return context.render(self.query)
-        table = RowSet.of_table(context.space, context.name(self.source))
+        table = context.source(self.source)
         return sql.SQL("select {} from {} where {}").format(
             applied(context.space, self.function, table, self.column)
             if self.function

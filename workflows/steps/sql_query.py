@@ -1,11 +1,13 @@
 from typing import Literal
 
-from psycopg import sql
-
 from macroportal.messages import translatable
 from workflows.definition.context import StepContext
 from workflows.definition.fields import Query, field
-from workflows.definition.step import Group, QueryStep
+from workflows.definition.step import Group
+from workflows.definition.table_step import (
+    Description,
+    QueryStep,
+)
 
 
 class SqlQuery(QueryStep):
@@ -20,5 +22,5 @@ class SqlQuery(QueryStep):
     type: Literal["sql"] = "sql"
     query: Query = field("Query", "One SELECT. {name} stands for a variable's value.")
 
-    def select(self, context: StepContext) -> sql.Composable:
-        return context.render(self.query)
+    def describe(self, context: StepContext) -> Description:
+        return Description(context.render(self.query))

@@ -7,7 +7,13 @@ from macroportal.warehouse.sql.values import Value
 from macroportal.warehouse.tables.row_sets import RowSet, common_columns, stacked
 from workflows.definition.context import StepContext
 from workflows.definition.fields import NewColumn, SourceTable, field
-from workflows.definition.step import Group, QueryStep
+from workflows.definition.step import Group
+from workflows.definition.table_step import (
+    Description,
+    Level,
+    QueryStep,
+    Remark,
+)
 from workflows.steps.parts.columns import check_distinct
 
 
@@ -24,22 +30,22 @@ class Union(QueryStep):
     )
     distinct: bool = field("Distinct", "Keep one of each set of identical rows.", default=False)
 
-    def select(self, context: StepContext) -> sql.Composable:
+    def describe(self, context: StepContext) -> Description:
         names = [context.name(source) for source in self.sources]
         row_sets = [self._row_set(context, name) for name in names]
         columns = common_columns(context.space, row_sets)
+        remarks = []
         for name, row_set in zip(names, row_sets, strict=True):
             own = {column.name for column in row_set.columns}
             if missing := [column.name for column in columns if column.name not in own]:
-                context.report.warnings.append(
-                    Message(
-                        "“%(name)s” lacks these columns, which are blank in its rows: %(columns)s.",
-                        name=name,
-                        columns=", ".join(missing),
-                    )
+                message = Message(
+                    "“%(name)s” lacks these columns, which are blank in its rows: %(columns)s.",
+                    name=name,
+                    columns=", ".join(missing),
                 )
-        query = stacked(row_sets, columns)
-        return sql.SQL("select distinct * from ({}) s").format(query) if self.distinct else query
+                remarks.append(Remark(Level.WARNING, message))
+        query = sql.SQL("select distinct * from ({}) s" if self.distinct else "{}")
+        return Description(query.format(stacked(row_sets, columns)), remarks=remarks)
 
     def _row_set(self, context: StepContext, name: str) -> RowSet:
         row_set = RowSet.of_table(context.space, name)

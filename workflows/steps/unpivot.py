@@ -5,10 +5,14 @@ from psycopg import sql
 from macroportal.messages import Problem, translatable
 from macroportal.warehouse.tables.column_types import cast, retyped
 from macroportal.warehouse.tables.keys import shared_type
-from macroportal.warehouse.tables.row_sets import RowSet, comma
+from macroportal.warehouse.tables.row_sets import comma
 from workflows.definition.context import StepContext
 from workflows.definition.fields import ColumnName, NewColumn, SourceTable, field
-from workflows.definition.step import Group, QueryStep
+from workflows.definition.step import Group
+from workflows.definition.table_step import (
+    Description,
+    QueryStep,
+)
 from workflows.steps.parts.columns import MAX_COLUMNS, check_distinct, named
 
 
@@ -43,8 +47,8 @@ class Unpivot(QueryStep):
         check_distinct([*self.keep, self.names_to, self.values_to])
         check_distinct(self.columns)
 
-    def select(self, context: StepContext) -> sql.Composable:
-        table = RowSet.of_table(context.space, context.name(self.source))
+    def describe(self, context: StepContext) -> Description:
+        table = context.source(self.source)
         turned = [table.column(name) for name in self.columns]
         turned = turned or [column for column in table.columns if column.name not in self.keep]
         kept = [table.column(name) for name in self.keep]
@@ -61,7 +65,7 @@ class Unpivot(QueryStep):
             named(sql.SQL("turned.name"), self.names_to),
             named(sql.SQL("turned.value"), self.values_to),
         ]
-        return sql.SQL(
+        query = sql.SQL(
             "select {}\nfrom {} source, lateral (values {}) turned (name, value){}"
         ).format(
             comma(cells),
@@ -69,3 +73,4 @@ class Unpivot(QueryStep):
             comma(sql.SQL("({}, source.{})").format(c.name, cast(c, value)) for c in turned),
             sql.SQL("\nwhere turned.value is not null" if self.skip_null else ""),
         )
+        return Description(query)

@@ -12,7 +12,13 @@ from macroportal.warehouse.tables.publishing import widen_to_fit
 from macroportal.warehouse.tables.row_sets import RowSet, comma
 from workflows.definition.context import StepContext
 from workflows.definition.fields import ChangedTable, ColumnName, Expression, field
-from workflows.definition.step import Group, Step
+from workflows.definition.step import Group
+from workflows.definition.table_step import (
+    ChangingStep,
+    Description,
+    Level,
+    Remark,
+)
 from workflows.steps.parts.columns import check_distinct, named
 from workflows.steps.parts.conditions import (
     Match,
@@ -43,7 +49,7 @@ class Assignment(Formula):
         return literal_for(table.column(self.name), value)
 
 
-class UpdateRows(Step):
+class UpdateRows(ChangingStep):
     label = translatable("Update rows")
     help = translatable("Changes columns in the rows that pass some tests, or in all rows.")
     group = Group.TABLES
@@ -67,12 +73,12 @@ class UpdateRows(Step):
     def check(self) -> None:
         check_distinct(assignment.name for assignment in self.assignments)
 
-    def run(self, context: StepContext) -> int:
+    def describe(self, context: StepContext) -> Description:
         space, name = context.space, context.name(self.table)
-        space.reserve([name])
-        table = RowSet.of_table(space, name)
+        table = context.source(self.table)
         test = predicate(context, table, self.where, self.match, self.filter)
-        changes, misfits = [], []
+        cells: dict[str, sql.Composable] = {}
+        misfits, remarks = [], []
         for assignment in self.assignments:
             column, cell = table.column(assignment.name), assignment.cell(context, table)
             new = column_of(context, table, column.name, cell)
@@ -81,21 +87,28 @@ class UpdateRows(Step):
             wide = shared_type(space, column.name, [(table, column), (values, new)])
             if _would_lose(context, values, column, wide):
                 misfits.append(values)
-                context.report.notes.append(
-                    Message(
-                        "The column “%(name)s” became %(type)s, to hold its new values whole.",
-                        name=column.name,
-                        type=wide.type,
-                    )
+                message = Message(
+                    "The column “%(name)s” became %(type)s, to hold its new values whole.",
+                    name=column.name,
+                    type=wide.type,
                 )
-                column = wide
+                remarks.append(Remark(Level.NOTE, message))
             via = "::text" if new.base_type in FLOATS and wide.base_type == "numeric" else ""
-            cell = sql.SQL("({}){}::{}").format(cell, sql.SQL(via), sql.SQL(wide.base_type))
-            changes.append(sql.SQL("{} = {}").format(column.identifier, cell))
-        if misfits:
-            widen_to_fit(space, name, misfits)
-        update = sql.SQL("update {} set {}\nwhere {}").format(table.relation, comma(changes), test)
-        return space.run(context.logged(update))
+            typed = sql.SQL("({}){}::{}").format(cell, sql.SQL(via), sql.SQL(wide.base_type))
+            cells[column.name] = typed
+
+        def change() -> int:
+            if misfits:
+                widen_to_fit(space, name, misfits)
+            pairs = (sql.SQL("{} = {}").format(sql.Identifier(n), c) for n, c in cells.items())
+            update = sql.SQL("update {} set {}\nwhere {}").format(
+                table.relation, comma(pairs), test
+            )
+            return space.run(context.logged(update))
+
+        shown = comma(named(cells.get(c.name, c.identifier), c.name) for c in table.columns)
+        changed = sql.SQL("select {} from {} where {}").format(shown, table.relation, test)
+        return Description(changed, remarks=remarks, change=change)
 
 
 def _would_lose(context: StepContext, values: RowSet, column: Column, wide: Column) -> bool:

@@ -2,7 +2,6 @@ from typing import Literal
 
 from macroportal.messages import translatable
 from workflows.definition.calling import Loop
-from workflows.definition.context import StepContext
 from workflows.definition.step import Group
 
 
@@ -16,6 +15,3 @@ class WorkflowLoop(Loop):
     example = {"workflow": "report", "driver": {"table": "regions"}}
 
     type: Literal["workflow_loop"] = "workflow_loop"
-
-    def run(self, context: StepContext) -> int | None:
-        return context.engine.loop(self, context)

@@ -15,7 +15,7 @@ from macroportal.warehouse.sql.names import PROJECT_SCHEMA
 from macroportal.warehouse.tables import catalog
 from macroportal.warehouse.tables.catalog import Column, TableEntry
 
-# Sizes in PostgreSQL's 8 kB blocks. Past the first, a page makes do with a sample of the second.
+# Sizes in PostgreSQL's 8 kB blocks. A table over EXACT_BLOCKS is estimated from a sample.
 EXACT_BLOCKS = 1500
 SAMPLE_BLOCKS = 200
 LISTED_EXACT_BLOCKS = 100
@@ -119,7 +119,7 @@ def rows(
     elif selection.sort:
         settings = []
         if table.is_large:
-            condition = _within_reach(table, selection, condition, offset + limit)
+            condition = _before_bound(table, selection, condition, offset + limit)
     else:
         settings += ["enable_indexscan = off", "enable_indexonlyscan = off"]
     if selection.sort:
@@ -185,10 +185,10 @@ def listed_counts(session: Session, entries: list[TableEntry]) -> dict[str, Coun
     return counts
 
 
-def _within_reach(
+def _before_bound(
     table: Table, selection: GridQuery, condition: sql.Composable, wanted: int
 ) -> sql.Composed:
-    """Spare the sort those rows that come after `wanted` rows of a sample: none can be needed."""
+    """Leave out of the sort the rows that come after the first `wanted` rows of a sample."""
     value = comparable(table.column(selection.sort))
     direction, sign = ("desc", ">=") if selection.descending else ("asc", "<=")
     bound = sql.SQL("(select {0} from {1} where {2} order by 1 {3} nulls last limit 1 offset {4})")

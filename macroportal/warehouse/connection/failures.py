@@ -13,7 +13,7 @@ class Collision(Problem):
 
 
 class Disconnected(Problem):
-    """The connection broke, so whether its last transaction committed is for the ledger to say."""
+    """The connection broke, so only the ledger knows whether its last transaction committed."""
 
 
 def explain(error: psycopg.Error) -> Problem:

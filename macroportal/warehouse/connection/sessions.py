@@ -4,6 +4,7 @@ import threading
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
+from dataclasses import dataclass, field
 from typing import Any, TypeAlias, TypeVar
 
 import psycopg
@@ -22,6 +23,12 @@ COLLISION_TRIES = 8
 CANCEL_GRACE_SECONDS = 1.0
 
 
+@dataclass
+class _Level:
+    on_end: list[Callable[[], object]] = field(default_factory=list)
+    before_commit: list[Statement] = field(default_factory=list)
+
+
 class Session:
     def __init__(self, database: ProjectDatabase, stop: StopSignal) -> None:
         self.database = database
@@ -31,7 +38,8 @@ class Session:
         self._cursor = self.connection.cursor()
         self._deferred: list[Statement] = []
         self._pid = self.connection.info.backend_pid
-        self._depth = 0
+        # The open transaction, and then its savepoints.
+        self._levels: list[_Level] = []
         self._lock = threading.Lock()
         self._cancelled_at: float | None = None
 
@@ -40,8 +48,8 @@ class Session:
         return self.execute() if self._deferred else self._cursor
 
     def defer(self, *statements: Statement) -> None:
-        """Send these with the next statement. For those of our own that have no result and that
-        only a failure of the whole transaction can follow."""
+        """Send these with the next statement. They must be our own, give no result, and need no
+        handling of their errors."""
         self._deferred += statements
 
     def execute(self, *statements: Statement) -> psycopg.Cursor[Any]:
@@ -68,33 +76,49 @@ class Session:
     @contextmanager
     def transaction(self) -> Iterator[None]:
         """A transaction, or a savepoint inside one."""
-        point = f"savepoint level_{self._depth}"
-        begin, commit, rollback = (
-            (point, f"release {point}", f"rollback to {point}; release {point}")
-            if self._depth
-            else ("begin", "commit", "rollback")
-        )
+        outer, level = self._levels[-1] if self._levels else None, _Level()
+        point = f"savepoint level_{len(self._levels)}"
         with self.explained():
-            if self._depth:
-                self.execute(begin)
+            if outer:
+                self.execute(point)
             else:
-                self.defer(begin)
-            self._depth += 1
+                self.defer("begin")
+            self._levels.append(level)
             try:
                 yield
-                if self._depth > 1 and not self._deferred:
-                    self.defer(commit)
+                if outer:
+                    # A deferred statement that fails must do so inside its own savepoint.
+                    (self.execute if self._deferred else self.defer)(f"release {point}")
+                    outer.before_commit += level.before_commit
+                    outer.on_end += level.on_end
+                    level.on_end = []
                 else:
-                    self.execute(commit)
+                    self.execute(*level.before_commit, "commit")
             except BaseException:
                 self._deferred.clear()
                 try:
-                    self.connection.execute(rollback)
+                    undo = f"rollback to {point}; release {point}" if outer else "rollback"
+                    self.connection.execute(undo)
                 except psycopg.Error:
                     self.connection.close()
                 raise
             finally:
-                self._depth -= 1
+                for forget in self._levels.pop().on_end:
+                    forget()
+
+    def on_end(self, forget: Callable[[], object], *before_commit: Statement) -> None:
+        """For what is true until the transaction ends, or this savepoint is rolled back."""
+        self._levels[-1].on_end.append(forget)
+        self._levels[-1].before_commit += before_commit
+
+    def succeeds(self, *statements: Statement, unless: tuple[type[psycopg.Error], ...]) -> bool:
+        """Try statements in one round trip. After one of these errors, the transaction goes on."""
+        try:
+            self.execute("savepoint trying", *statements, "release trying")
+        except unless:
+            self.execute("rollback to trying; release trying")
+            return False
+        return True
 
     def atomically(self, work: Callable[[], T]) -> T:
         """Do work in one transaction, and again if PostgreSQL ended that to break a deadlock."""

@@ -1,4 +1,4 @@
-"""Stop and time limits: reasons to end work early, which reach all the work nested inside it."""
+"""Stop and time limits. A signal that is set also stops all the work nested inside its own."""
 
 import time
 

@@ -1,6 +1,7 @@
 """What can be told of a binding's filter from its words.
 
-The filter itself always runs unchanged. Where these answers are too cautious they cost time only.
+The filter itself always runs unchanged. An answer that is too cautious makes a fan-out slower,
+never wrong.
 """
 
 from collections.abc import Collection

@@ -29,11 +29,11 @@ def shared_type(space: Workspace, name: str, sources: Sequence[tuple[RowSet, Col
     return common_columns(space, renamed)[0]
 
 
-def first_repeated(space: Workspace, row_set: RowSet, keys: Sequence[str]) -> str | None:
-    """A key that several rows share, in words."""
+def first_repeated(row_set: RowSet, keys: Sequence[str]) -> sql.Composed:
+    """The query for a key that several rows share."""
     listed = comma(row_set.column(key).identifier for key in keys)
     query = sql.SQL("select {0} from {1} group by {0} having count(*) > 1 order by {0} limit 1")
-    return next(map(spelled_out, space.rows(query.format(listed, row_set.relation))), None)
+    return query.format(listed, row_set.relation)
 
 
 def spelled_out(row: Mapping[str, object]) -> str:

@@ -38,15 +38,10 @@ def exclude_readers(session: Session, names: list[str]) -> None:
     tables = sql.SQL(", ").join(sql.Identifier(PROJECT_SCHEMA, name) for name in names)
     for attempt in count(1):
         wait = SHORT_WAIT if attempt % SHORT_WAITS_PER_LONG else LONG_WAIT
-        try:
-            session.execute(
-                "savepoint locking",
-                sql.SQL("set local lock_timeout = {}").format(wait),
-                sql.SQL("lock table {} in access exclusive mode").format(tables),
-                "reset lock_timeout; release locking",
-            )
-        except errors.LockNotAvailable:
-            session.execute("rollback to locking; release locking")
-            session.stop.sleep(random.uniform(0.02, 0.15))
-        else:
+        if session.succeeds(
+            sql.SQL("set local lock_timeout = {}").format(wait),
+            sql.SQL("lock table {} in access exclusive mode; reset lock_timeout").format(tables),
+            unless=(errors.LockNotAvailable,),
+        ):
             return
+        session.stop.sleep(random.uniform(0.02, 0.15))

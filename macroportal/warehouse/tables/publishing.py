@@ -24,7 +24,7 @@ class Mode(LabelledEnum):
 class Delivery:
     destination: str
     mode: Mode
-    # None at all is a result too: it takes away what it replaces.
+    # With none, the rows that it would replace are deleted.
     row_sets: Sequence[RowSet]
     # For REPLACE_MATCHING, the tag values of each call, whether or not it gave rows.
     tags: Sequence[Mapping[str, Value]] = ()

@@ -11,7 +11,7 @@ from macroportal.messages import Problem
 from macroportal.warehouse.sql.names import PROJECT_SCHEMA, checked_name, spare_name
 from macroportal.warehouse.sql.values import ScalarType
 from macroportal.warehouse.tables.row_sets import RowSet, comma
-from macroportal.warehouse.tables.workspace import Workspace
+from macroportal.warehouse.tables.workspace import Check, Workspace
 
 _FIRST_USER_OID = 16384
 _CLOCK = "extract(epoch from clock_timestamp())"
@@ -26,7 +26,7 @@ class Scratch(Workspace):
         self.caller = caller
         self.spare_schema = self.schema
         self.members = caller.members
-        # The names in use, which saves asking for as long as only this class makes tables.
+        # The tables in the schema, to save queries. None once a script may have changed them.
         self._names: set[str] | None = set()
         self._scripted = False
         # The last table made, with its row count, until any other SQL runs.
@@ -141,10 +141,6 @@ class Scratch(Workspace):
         self._names, self._scripted = None, True
         return self.run(script)
 
-    def rolled_back(self) -> None:
-        super().rolled_back()
-        self._names = self._made = None
-
     def reserve(self, names: Iterable[str]) -> list[str]:
         checked = list(map(checked_name, names))
         if self._names is None:
@@ -154,10 +150,11 @@ class Scratch(Workspace):
     def exclude_readers(self, names: list[str]) -> None:
         """No other session can see this schema."""
 
-    def replace_table(self, name: str, query: sql.Composable) -> int:
+    def replace_table(self, name: str, query: sql.Composable, check: Check = int) -> int:
         if self.reserve([name]):
-            return super().replace_table(name, query)
+            return super().replace_table(name, query, check)
         rows = self.create_table(self.table(name), query)
+        check(rows)
         self._note(name, rows)
         return rows
 
@@ -183,6 +180,10 @@ class Scratch(Workspace):
         self._made = None if rows is None else (name, rows)
         if self._names is not None:
             self._names.add(name)
+        self.session.on_end(self._forget)
+
+    def _forget(self) -> None:
+        self._names = self._made = None
 
 
 @contextmanager

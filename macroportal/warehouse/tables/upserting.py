@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from psycopg import sql
 
 from macroportal.messages import Problem
-from macroportal.warehouse.tables.keys import first_repeated, same
+from macroportal.warehouse.tables.keys import first_repeated, same, spelled_out
 from macroportal.warehouse.tables.publishing import Delivery, Mode, publish, widen_to_fit
 from macroportal.warehouse.tables.row_sets import RowSet, comma, stacked
 from macroportal.warehouse.tables.workspace import Workspace
@@ -19,14 +19,9 @@ class Upserted:
 
 
 def upsert(space: Workspace, name: str, row_set: RowSet, keys: Sequence[str]) -> Upserted:
-    """A NULL key is a key like any other, so that doing this twice adds nothing."""
+    """The new rows must differ in their keys. NULL is a key like any other, so that doing this
+    twice adds nothing."""
     exists = space.reserve([name])
-    if repeated := first_repeated(space, row_set, keys):
-        raise Problem(
-            "Several rows of the source have the key (%(key)s). Remove the duplicates, or add a "
-            "key column that tells them apart.",
-            key=repeated,
-        )
     if not exists:
         return Upserted(0, publish(space, [Delivery(name, Mode.APPEND, [row_set])]))
     table = RowSet.of_table(space, name)
@@ -42,12 +37,12 @@ def upsert(space: Workspace, name: str, row_set: RowSet, keys: Sequence[str]) ->
     touched = sql.SQL(
         "(select * from {} kept where exists (select from ({}) given where {})) touched"
     ).format(table.relation, rows, matching)
-    if repeated := first_repeated(space, RowSet(touched, table.columns), keys):
+    for repeated in space.rows(first_repeated(RowSet(touched, table.columns), keys)):
         raise Problem(
             "Several rows of “%(name)s” have the key (%(key)s), and each would get the new "
             "figures. Remove the duplicates, or add a key column that tells them apart.",
             name=name,
-            key=repeated,
+            key=spelled_out(repeated),
         )
     changes = [
         sql.SQL("{0} = given.{0}").format(c.identifier) for c in filled if c.name not in keys

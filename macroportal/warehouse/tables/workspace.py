@@ -1,8 +1,8 @@
 """Where a step works: a schema, and the role that its SQL runs as."""
 
 import json
-from collections.abc import Iterable
-from typing import Any
+from collections.abc import Callable, Iterable
+from typing import Any, TypeAlias
 
 from psycopg import errors, sql
 
@@ -15,6 +15,8 @@ from macroportal.warehouse.sql.names import PROJECT_SCHEMA, SPARE_SCHEMA, checke
 from macroportal.warehouse.sql.values import Value
 from macroportal.warehouse.tables import catalog, locks
 from macroportal.warehouse.tables.catalog import Column
+
+Check: TypeAlias = Callable[[int], object]
 
 # Below this size a bad plan costs less than the statistics that would have prevented it.
 ANALYZE_FROM_ROWS = 20_000
@@ -85,6 +87,15 @@ class Workspace:
         )
         return Value(self.checked_type(row["type"]), row["text"])
 
+    def columns_of(self, query: sql.Composable) -> list[Column]:
+        """The columns of the table that a query would make. It reads no row."""
+        name = spare_name()
+        table = sql.Identifier(self.spare_schema, name)
+        self.run(sql.SQL("create table {} as\n{}\nwith no data").format(table, query))
+        found = catalog.columns(self.session, self.spare_schema, name) or []
+        self.session.execute(sql.SQL("drop table {}").format(table))
+        return found
+
     def checked_type(self, name: str) -> str:
         """A type's name that came through users' SQL, as the catalog itself spells it."""
         return str(self.session.scalar(sql.SQL("select format_type({}::regtype, -1)").format(name)))
@@ -100,17 +111,9 @@ class Workspace:
                 )
             )
             self._relations[dimension] = table
+            drop = sql.SQL("drop table if exists {}").format(table)
+            self.session.on_end(lambda: self._relations.pop(dimension), drop)
         return self._relations[dimension]
-
-    def drop_relations(self) -> None:
-        if self._relations:
-            tables = sql.SQL(", ").join(self._relations.values())
-            self.session.execute(sql.SQL("drop table if exists {}").format(tables))
-        self._relations.clear()
-
-    def rolled_back(self) -> None:
-        """Forget what is known of the schema, which a rollback may have made untrue."""
-        self._relations.clear()
 
     def reserve(self, names: Iterable[str]) -> list[str]:
         """Keep other writers off these names until the commit. Returns the names in use."""
@@ -119,12 +122,14 @@ class Workspace:
     def exclude_readers(self, names: list[str]) -> None:
         locks.exclude_readers(self.session, names)
 
-    def replace_table(self, name: str, query: sql.Composable) -> int:
-        """Put a query's rows in a table, which the query may itself read. Returns their number."""
+    def replace_table(self, name: str, query: sql.Composable, check: Check = int) -> int:
+        """Put a query's rows in a table, which the query may itself read. Returns their number,
+        which `check` is given while the old table is still there."""
         # Reserved first, so that what another writer adds meanwhile is not read past and lost.
         in_use = self.reserve([name])
         spare = spare_name()
         rows = self.create_table(sql.Identifier(self.spare_schema, spare), query)
+        check(rows)
         self.exclude_readers(in_use)
         self.move_in(self.spare_schema, spare, name, replacing=bool(in_use))
         return rows
@@ -175,15 +180,12 @@ class Workspace:
             )
 
     def _drop_unless_needed(self, name: str) -> bool:
-        for kind in ("table", "view"):
-            drop = sql.SQL("drop {} {}").format(sql.SQL(kind), self.table(name))
-            try:
-                self.session.execute("savepoint dropping", drop, "release dropping")
-            except (errors.DependentObjectsStillExist, errors.WrongObjectType):
-                self.session.execute("rollback to dropping; release dropping")
-            else:
-                return True
-        return False
+        drop = sql.SQL("drop {} {}")
+        refusals = errors.DependentObjectsStillExist, errors.WrongObjectType
+        return any(
+            self.session.succeeds(drop.format(sql.SQL(kind), self.table(name)), unless=refusals)
+            for kind in ("table", "view")
+        )
 
     def _refill(self, name: str, schema: str, spare: str) -> None:
         if self.columns(name) != catalog.columns(self.session, schema, spare):

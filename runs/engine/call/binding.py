@@ -31,7 +31,7 @@ class BoundCall:
     inputs: dict[str, Value]
     # What filters and destinations see: the inputs, then the driver row, then the caller's.
     scope: Variables
-    # An input that does not fit fails its call. The call still has destinations, and holds them up.
+    # Why an input does not fit. The call will fail, so a destination that it shares stays as it is.
     problem: Problem | None
 
     def source(self, port: str) -> str | None:

@@ -2,8 +2,8 @@
 
 With small slices, making and dropping a table costs more than filling it. So where only the chain
 reads a step's table, it becomes a materialized WITH query of the same name, which is evaluated
-whole and in its turn, and still gives its row count and time. Whatever goes wrong, the steps run
-again one by one, and that gives the verdict.
+whole and in its turn, and still gives its row count and time. After any error the steps run
+again one by one, so that the error comes from the right step.
 """
 
 import time
@@ -79,7 +79,6 @@ def _try_as_one(
             measured = scratch.create_from_chain(list(zip(targets, queries, strict=True)))
     except (Problem, Interrupted):
         session.stop.check()
-        scratch.rolled_back()
         chain.seconds, chain.given_up = None, limit.timed_out
         return False
     elapsed = accumulate((seconds for _, seconds in measured), initial=0.0)

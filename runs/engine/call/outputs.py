@@ -21,13 +21,13 @@ class Outputs:
     rows: int | None = None
 
 
-def collect(scratch: Scratch, call: BoundCall, overlay: Mapping[str, Value]) -> Outputs:
+def collect(scratch: Scratch, call: BoundCall, values: Mapping[str, Value]) -> Outputs:
     outputs = Outputs()
     tables: dict[str, RowSet] = {}
     for port in call.macro.outputs:
         with port.blamed(scratch.session):
             if port.kind is not PortKind.TABLE:
-                outputs.values[port.name] = _value(scratch, port, overlay)
+                outputs.values[port.name] = _value(scratch, port, values)
             elif row_set := _table(scratch, port):
                 tables[port.name] = row_set.conformed(port.declared)
                 outputs.rows = (outputs.rows or 0) + scratch.row_count(row_set)
@@ -39,10 +39,10 @@ def collect(scratch: Scratch, call: BoundCall, overlay: Mapping[str, Value]) -> 
     return outputs
 
 
-def _value(scratch: Scratch, port: Port, overlay: Mapping[str, Value]) -> Value:
-    if port.required and port.name not in overlay:
+def _value(scratch: Scratch, port: Port, values: Mapping[str, Value]) -> Value:
+    if port.required and port.name not in values:
         raise Problem("The macro did not set this required output. Add a Set variable step for it.")
-    value = overlay.get(port.name, Value.from_json(None)).converted(port.value_type)
+    value = values.get(port.name, Value.from_json(None)).converted(port.value_type)
     if port.kind is PortKind.DIMENSION:
         members_query(scratch.session, value, scratch.members)
     return value

@@ -1,6 +1,5 @@
 """One call of a macro, inside its caller's transaction."""
 
-from collections import ChainMap
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, nullcontext, suppress
 from dataclasses import dataclass, field
@@ -12,7 +11,6 @@ from macroportal.messages import Message, Problem
 from macroportal.warehouse.connection.failures import Collision, Disconnected
 from macroportal.warehouse.connection.stopping import Interrupted, StopSignal
 from macroportal.warehouse.dimensions.members import members_query
-from macroportal.warehouse.sql.placeholders import Variables
 from macroportal.warehouse.sql.values import Value
 from macroportal.warehouse.tables import catalog
 from macroportal.warehouse.tables.publishing import publish
@@ -24,14 +22,16 @@ from runs.engine.call.outputs import Outputs, collect
 from runs.engine.run.environment import Environment
 from runs.engine.run.exports import Exports
 from runs.engine.run.records import CallRecord, StepRecord, as_grid
-from runs.engine.step import condition_holds, message_of, run_with_options
+from runs.engine.step import Work, message_of, run_step
 from runs.models import State
-from workflows.definition.calling import FanOut, Loop, MacroCall, SubWorkflow
+from workflows.definition.calling import MacroCall
 from workflows.definition.context import SAMPLE_ROWS, StepContext
 from workflows.definition.document import Document
 from workflows.definition.ports import PortKind
 from workflows.definition.prechecks import step_failed
 from workflows.definition.rules import forbidden_in_macro
+from workflows.definition.scopes import Scope
+from workflows.definition.step import Step
 
 
 @dataclass
@@ -42,7 +42,7 @@ class CallRunner:
     exports: Exports
     chains: ChainRunner | None = None
     # The inputs, and what the steps set. The caller's variables are not in sight.
-    overlay: dict[str, Value] = field(default_factory=dict)
+    values: dict[str, Value] = field(default_factory=dict)
 
     def make(self, sources: Sources, deliver: Callable[[Outputs], None]) -> Outputs:
         """Needs an open transaction, whose rollback is all the clean-up that a failure takes."""
@@ -51,7 +51,7 @@ class CallRunner:
             self._bring_in_tables(scratch, sources)
             with scratch.sealed():
                 self._run_steps(scratch)
-            outputs = collect(scratch, self.bound, self.overlay)
+            outputs = collect(scratch, self.bound, self.values)
             deliver(outputs)
         self.record.rows, self.record.outputs = outputs.rows, outputs.values
         self.record.tables = [delivery.destination for delivery in outputs.deliveries]
@@ -62,11 +62,11 @@ class CallRunner:
         self.record.inputs = self.bound.inputs
         if self.bound.problem:
             raise self.bound.problem
-        self.overlay = dict(self.bound.inputs)
+        self.values = dict(self.bound.inputs)
         for port in self.bound.macro.inputs:
             if port.kind is PortKind.DIMENSION:
                 with port.blamed(scratch.session):
-                    members_query(scratch.session, self.overlay[port.name], scratch.members)
+                    members_query(scratch.session, self.values[port.name], scratch.members)
 
     def _bring_in_tables(self, scratch: Scratch, sources: Sources) -> None:
         for port in self.bound.macro.inputs:
@@ -98,38 +98,31 @@ class CallRunner:
         # A savepoint costs time, and is needed only where the call outlives the step's failure.
         may_fail_alone = step.continue_on_error or step.retries or environment.is_test
 
-        def attempt(stop: StopSignal) -> State:
-            if record.tries > 1:
-                scratch.rolled_back()
+        def attempt(stop: StopSignal, work: Work) -> State:
             with (
                 session.transaction() if may_fail_alone else nullcontext(),
                 self.exports.inner(session) as exports,
-                CallEngine(environment, self.bound.macro, self.record.path, self.record) as engine,
+                CallEngine(
+                    environment, self.bound.macro, step, self.record.path, self.record
+                ) as engine,
                 session.stopped_by(stop),
             ):
-                context = StepContext(scratch, self._scope, exports, engine, record.report)
-                if not condition_holds(step, context):
-                    return State.SKIPPED
-                record.rows = step.run(context)
-            self.overlay |= context.assigned
-            return State.SUCCEEDED
+                state = work(context := StepContext(scratch, self._scope, exports, engine))
+            self.values |= context.assigned
+            return state
 
-        record.start()
         # After a collision the whole call runs again, and a lost connection has ended it.
-        run_with_options(record, session.stop, attempt, fatal=(Collision, Disconnected))
+        run_step(record, session.stop, attempt, fatal=(Collision, Disconnected))
         if record.error:
             failure = step_failed(step.name, record.error, self.bound.macro.name)
             if not step.continue_on_error:
                 raise Problem.of(failure)
             warning = Message("The call went on after a failure. %(reason)s", reason=failure)
             record.report.warnings.append(warning)
-            scratch.rolled_back()
 
     @property
-    def _scope(self) -> Variables:
-        return ChainMap(
-            self.overlay, self.bound.macro.variables, self.environment.project_variables
-        )
+    def _scope(self) -> Scope:
+        return self.environment.scope.of_macro(self.bound.macro.variables, self.values)
 
     def _keep_samples(self, scratch: Scratch) -> None:
         self.record.samples = []
@@ -148,7 +141,7 @@ class CallRunner:
 
 @contextmanager
 def recorded(environment: Environment, record: CallRecord) -> Iterator[None]:
-    """Stands around the call's whole transaction, so that “succeeded” means committed."""
+    """Put this around the call's whole transaction, so that “succeeded” means committed."""
     record.start()
     environment.record_writer.note(record)
     try:
@@ -169,24 +162,23 @@ def recorded(environment: Environment, record: CallRecord) -> Iterator[None]:
         environment.record_writer.note(record)
 
 
+@dataclass
 class CallEngine(ExitStack):
-    """The engine, for one try of a step that may call a macro. Its exit ends the call's record."""
+    """For one try of a step that may call a macro. Its exit ends the call's record."""
 
-    def __init__(
-        self,
-        environment: Environment,
-        holder: Document,
-        path: str,
-        parent: CallRecord | None = None,
-    ) -> None:
+    environment: Environment
+    holder: Document
+    step: Step
+    path: str
+    parent: CallRecord | None = None
+    record: CallRecord | None = None
+
+    def __post_init__(self) -> None:
         super().__init__()
-        self.environment = environment
-        self.holder = holder
-        self.path = path
-        self._parent = parent
-        self.record: CallRecord | None = None
 
-    def call(self, step: MacroCall, context: StepContext) -> int | None:
+    def call(self, context: StepContext) -> int | None:
+        step = self.step
+        assert isinstance(step, MacroCall)
         macro = callee_of(step, self.holder, self.environment.library)
         # After a collision, this is the same call again.
         if self.record is None:
@@ -195,8 +187,8 @@ class CallEngine(ExitStack):
                 step=step.name,
                 macro=step.macro,
                 revision=macro.revision,
-                parent=self._parent.id if self._parent else None,
-                index=self._parent.index if self._parent else 0,
+                parent=self.parent.id if self.parent else None,
+                index=self.parent.index if self.parent else 0,
             )
             self.enter_context(recorded(self.environment, self.record))
 
@@ -212,12 +204,3 @@ class CallEngine(ExitStack):
                 context.assigned[binding.variable] = outputs.values[port]
         context.report.warnings += self.record.warnings
         return outputs.rows
-
-    def fan_out(self, step: FanOut, context: StepContext) -> int | None:
-        raise Problem.of(forbidden_in_macro(step))
-
-    def run_workflow(self, step: SubWorkflow, context: StepContext) -> int | None:
-        raise Problem.of(forbidden_in_macro(step))
-
-    def loop(self, step: Loop, context: StepContext) -> int | None:
-        raise Problem.of(forbidden_in_macro(step))

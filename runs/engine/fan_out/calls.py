@@ -91,7 +91,6 @@ class CallThread:
             release(environment, exports.held)
 
     def _make(self, call: CallRunner) -> None:
-        self._sources.begin()
         call.make(self._sources, lambda outputs: self._deliver(call, outputs))
 
     def _deliver(self, call: CallRunner, outputs: Outputs) -> None:
@@ -106,7 +105,6 @@ class CallThread:
             if not ledger.claim(self._session, path, f"export:{document}"):
                 raise exported_twice(document)
         publish(self._sources.caller, own)
-        self._sources.end()
         self._session.defer(
             ledger.entry(path, f"{CALL}{record.index}", self._mark(call, outputs)),
             *([ledger.wrote(path, [delivery.destination for delivery in own])] if own else []),

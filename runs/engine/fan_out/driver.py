@@ -20,15 +20,9 @@ def read_once(
     """The rows as the first try read them, so that a retry has the same values."""
     space = context.space
     area = WaitingArea(space.session, environment.ledger.waiting_schema(path))
-
-    def read() -> Driver:
-        if (driver := area.driver()) is None:
-            space.rolled_back()
-            driver = copy_rows(area, space, table, context.variables)
-            space.drop_relations()
-        return driver
-
-    return area, space.session.atomically(read)
+    return area, space.session.atomically(
+        lambda: area.driver() or copy_rows(area, space, table, context.variables)
+    )
 
 
 def copy_rows(area: WaitingArea, space: Workspace, table: DriverTable, scope: Variables) -> Driver:

@@ -16,6 +16,7 @@ from runs.engine.run.records import described
 from workflows.definition.calling import FanOut
 from workflows.definition.document import Document
 from workflows.definition.fields import TargetDocument, texts
+from workflows.definition.scopes import Scope
 
 
 @dataclass
@@ -46,13 +47,10 @@ class Plan:
             if any(text.variables & columns for _, text in texts(binding.value))
         }
 
-    def feeds(
-        self, project_variables: Variables, stop: StopSignal | None = None
-    ) -> dict[str, PlannedDestination]:
+    def feeds(self, caller: Scope, stop: StopSignal | None = None) -> dict[str, PlannedDestination]:
         """Raises a problem where a name is too long, or two calls export to one path."""
         found: dict[str, PlannedDestination] = {}
         exported: set[str] = set()
-        stored = {**project_variables, **self.macro.variables}
         for index in range(len(self.driver.rows)):
             if stop:
                 stop.check()
@@ -63,7 +61,7 @@ class Plan:
                     if feed.mode is not destination.mode:
                         raise modes_differ(name)
                     feed.calls.append(index)
-                paths = set(self._exports(call, stored))
+                paths = set(self._exports(call, caller))
                 for path in paths & exported:
                     raise exported_twice(path)
                 exported |= paths
@@ -96,9 +94,11 @@ class Plan:
             if isinstance(text, TargetDocument) and not text.variables & assigned
         ]
 
-    def _exports(self, call: BoundCall, stored: Variables) -> Iterator[str]:
+    def _exports(self, call: BoundCall, caller: Scope) -> Iterator[str]:
         for path in self._export_paths if call.problem is None else ():
-            yield Documents.checked_path(fill(path, {**stored, **call.inputs}))
+            yield Documents.checked_path(
+                fill(path, caller.of_macro(self.macro.variables, call.inputs))
+            )
 
 
 def exported_twice(path: str) -> Problem:

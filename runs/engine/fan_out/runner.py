@@ -52,7 +52,7 @@ class FanOutRunner:
         self._session = context.space.session
         area, driver = read_once(environment, self._path, step.driver, context)
         self._plan = Plan(step, macro.document, dict(context.variables), driver)
-        self._feeds = self._plan.feeds(environment.project_variables, self._session.stop)
+        self._feeds = self._plan.feeds(environment.scope, self._session.stop)
         self._shared = SharedDestinations(self._ledger, self._path, area, self._plan, self._feeds)
         self._next_publication = 0.0
 

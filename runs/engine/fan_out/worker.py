@@ -78,7 +78,7 @@ class CallQueue:
 
 @dataclass(frozen=True)
 class Status:
-    """Who is at work on the fan-out."""
+    """How many workers and calls are active in the fan-out."""
 
     workers: int
     # This worker's rank among them, from 0.
@@ -126,7 +126,7 @@ class FanOutWorker:
             self._work(goes_on)
         finally:
             self._advisory("pg_advisory_unlock", _LEADING)
-            # The others see that, and stop their calls. The stage must outlast them.
+            # The other workers now stop their calls. The stage may be dropped only after that.
             while self._status().places_taken:
                 time.sleep(TICK_SECONDS / 4)
 

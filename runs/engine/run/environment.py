@@ -9,7 +9,6 @@ from macroportal.projects.documents import Documents
 from macroportal.warehouse.connection.sessions import Session, connected
 from macroportal.warehouse.connection.stopping import StopSignal
 from macroportal.warehouse.ledger.entries import Ledger
-from macroportal.warehouse.sql.values import Value
 from runs.engine.run.record_writer import RecordWriter
 from runs.models import Run
 
@@ -20,7 +19,7 @@ class Environment:
         self.library = run.library
         self.database = run.project.database
         self.documents = Documents(run.project)
-        self.project_variables = {k: Value.from_json(v) for k, v in run.project_variables.items()}
+        self.scope = run.scope
         self.ledger = Ledger(run.lineage, run.id)
         self.related_runs = _related_runs(run)
         self.record_writer = RecordWriter(run.id)

@@ -14,7 +14,7 @@ logger = logging.getLogger(__name__)
 
 TICK_SECONDS = 0.05
 REPORT_EVERY_SECONDS = 0.25
-# Well within `recovery.SILENCE`: a worker that cannot say it is alive stops before it is replaced.
+# Less than `recovery.SILENCE`, so that a worker with no heartbeat stops before its run is failed.
 CUT_OFF_AFTER_SECONDS = 20
 
 

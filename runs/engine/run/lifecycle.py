@@ -33,12 +33,12 @@ def startable() -> QuerySet[Run]:
 
 
 def claim(run_id: UUID) -> Run | None:
-    """None where the run must wait its turn, or someone has been first."""
+    """None where it must wait for another run, or another worker has claimed it."""
     run = Run.objects.select_related("project__server").filter(id=run_id).first()
     if run is None:
         return None
     with transaction.atomic():
-        _take_turn(run)
+        _lock_runs(run)
         claimed = (
             startable()
             .filter(id=run_id)
@@ -72,7 +72,7 @@ def end(
     """End a run if it meets the condition, with whatever it left open, and start the next."""
     ending = {"state": state.value, "ended_at": timezone.now(), "error": error and error.to_json()}
     with transaction.atomic():
-        _take_turn(run)
+        _lock_runs(run)
         if not Run.objects.filter(condition, id=run.id).update(
             **ending, needs_reconciling=not reconciled
         ):
@@ -90,7 +90,7 @@ def end(
     return True
 
 
-def _take_turn(run: Run) -> None:
+def _lock_runs(run: Run) -> None:
     """Starts and ends in one project happen one at a time, so each sees the others' result."""
     with connection.cursor() as cursor:
         cursor.execute("select pg_advisory_xact_lock(hashtext('runs'), %s)", [run.project_id])

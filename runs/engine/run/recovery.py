@@ -1,4 +1,4 @@
-"""Setting the records straight after a crash, and clearing what runs leave behind."""
+"""Correcting the records after a crash, and clearing what runs leave behind."""
 
 from datetime import timedelta
 from typing import Any

@@ -6,18 +6,18 @@ from typing import Any
 from macroportal.warehouse.connection.sessions import Session
 from macroportal.warehouse.ledger.entries import STEP
 from macroportal.warehouse.ledger.writes import apart_from_tables
-from macroportal.warehouse.sql.placeholders import Variables
 from macroportal.warehouse.tables import catalog
 from macroportal.warehouse.tables.workspace import Workspace
 from runs.engine.call.runner import CallEngine
 from runs.engine.run.environment import Environment
 from runs.engine.run.exports import Exports
 from runs.engine.run.records import StepRecord, packed
-from runs.engine.step import condition_holds
+from runs.engine.step import Test, Work, condition_holds
 from runs.models import State
-from workflows.definition.context import Report, StepContext
+from workflows.definition.context import StepContext
 from workflows.definition.fields import DimensionName
-from workflows.definition.step import Effect
+from workflows.definition.scopes import Scope
+from workflows.definition.step import Effect, Step
 
 
 @dataclass
@@ -25,40 +25,34 @@ class Attempt:
     environment: Environment
     session: Session
     record: StepRecord
-    scope: Variables
+    scope: Scope
     exports: Exports
     engine: CallEngine
 
-    def run(self, *, begun: bool) -> dict[str, Any]:
-        if self.record.step.atomic:
-            return self.session.atomically(self._whole)
-        context = self._context()
-        # A step that has done a part goes on, whatever that part did to its condition.
-        if self.record.step.condition and not begun:
+    def run(self, work: Work, *, begun: bool) -> dict[str, Any]:
+        def holds(step: Step, context: StepContext) -> bool:
+            # A step that has done a part goes on, whatever that part did to its condition.
+            if begun or not step.condition:
+                return True
             with self.session.transaction():
-                if not condition_holds(self.record.step, context):
-                    return self._finish(context, State.SKIPPED, None)
-                context.space.drop_relations()
-                self.session.execute(
-                    self.environment.ledger.entry(self.record.path, f"{STEP}begun", None)
-                )
+                if found := condition_holds(step, context):
+                    mark = self.environment.ledger.entry(self.record.path, f"{STEP}begun", None)
+                    self.session.execute(mark)
+            return found
+
+        def finished(test: Test) -> dict[str, Any]:
+            context = StepContext(
+                Workspace.of_project(self.session), self.scope, self.exports, self.engine
+            )
+            return self._finish(context, work(context, test))
+
+        if self.record.step.atomic:
+            return self.session.atomically(lambda: finished(condition_holds))
         with self.session.explained():
-            return self._finish(context, State.SUCCEEDED, self.record.step.run(context))
+            return finished(holds)
 
-    def _whole(self) -> dict[str, Any]:
-        context = self._context()
-        if not condition_holds(self.record.step, context):
-            return self._finish(context, State.SKIPPED, None)
-        return self._finish(context, State.SUCCEEDED, self.record.step.run(context))
-
-    def _context(self) -> StepContext:
-        self.record.report = Report()
-        space = Workspace.of_project(self.session)
-        return StepContext(space, self.scope, self.exports, self.engine, self.record.report)
-
-    def _finish(self, context: StepContext, state: State, rows: int | None) -> dict[str, Any]:
+    def _finish(self, context: StepContext, state: State) -> dict[str, Any]:
         ledger, record = self.environment.ledger, self.record
-        context.space.drop_relations()
         written = catalog.tables_being_written(self.session) if record.step.atomic else []
         loaded = (text for _, text in record.step.texts if isinstance(text, DimensionName))
         changes_dimension = record.step.effect is Effect.DIMENSIONS and state is State.SUCCEEDED
@@ -68,7 +62,7 @@ class Attempt:
             "run": self.environment.run.id.hex,
             "calls": [self.engine.record.id.hex] if self.engine.record else [],
             "state": state,
-            "rows": rows,
+            "rows": record.rows,
             "variables": packed(context.assigned),
             "warnings": [warning.to_json() for warning in context.report.warnings],
             "files": self.exports.held,

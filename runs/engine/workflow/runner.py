@@ -2,7 +2,7 @@
 
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cached_property, partial
 from uuid import UUID, uuid5
 
 from macroportal.messages import Message, Problem
@@ -17,7 +17,7 @@ from runs.engine.fan_out.runner import FanOutRunner
 from runs.engine.run.environment import Environment
 from runs.engine.run.exports import Exports, release
 from runs.engine.run.records import StepRecord, described, unpacked
-from runs.engine.step import run_with_options
+from runs.engine.step import Work, run_step
 from runs.engine.workflow.attempt import Attempt
 from runs.engine.workflow.graph import WorkflowLocks, run_graph
 from runs.engine.workflow.resuming import Resumption, resume
@@ -27,6 +27,7 @@ from workflows.definition.context import StepContext
 from workflows.definition.document import Document
 from workflows.definition.graph import ancestors
 from workflows.definition.prechecks import step_failed, unordered
+from workflows.definition.scopes import Scope
 
 
 def step_id(run: UUID, path: str) -> UUID:
@@ -38,10 +39,7 @@ class WorkflowRunner:
     environment: Environment
     document: Document
     stop: StopSignal
-    # Nearest first, after what its steps set: its caller's values for it, the run's, the stored.
-    own: Variables
-    given: Variables
-    stored: Variables
+    scope: Scope
     prefix: str = ""
     depth: int = 0
     turn_row: Variables = field(default_factory=dict)
@@ -71,7 +69,7 @@ class WorkflowRunner:
         races = {finding.step: finding.message for finding in unordered(self.document)}
         turns = WorkflowLocks(self.environment.library)
 
-        def run_step(name: str) -> bool:
+        def run_node(name: str) -> bool:
             record = self.records[name]
             if only is not None and name not in only:
                 return True
@@ -89,7 +87,7 @@ class WorkflowRunner:
                     self._resumption = resume(
                         self.environment, session, self.document, self.prefix, only
                     )
-            run_graph(self.document.graph, run_step)
+            run_graph(self.document.graph, run_node)
         finally:
             for record in self.records.values():
                 if record.state is State.QUEUED:
@@ -117,12 +115,10 @@ class WorkflowRunner:
 
     def _run_step(self, record: StepRecord, race: Message | None) -> None:
         self.stop.check()
-        scope = {**self.stored, **self.given, **self.own, **self.assigned(record.step.name)}
+        scope = self.scope.after(self.assigned(record.step.name))
         record.variables = {n: scope[n] for _, n in record.step.variables_used() if n in scope}
-        record.start()
-        self.environment.record_writer.note(record)
         try:
-            run_with_options(record, self.stop, lambda stop: self._attempt(record, scope, stop))
+            run_step(record, self.stop, partial(self._attempt, record, scope))
             if record.step.name in self._resumption.again:
                 note = Message("It was done again, since what an earlier try left is out of date.")
                 record.report.notes.append(note)
@@ -131,8 +127,9 @@ class WorkflowRunner:
         finally:
             self.environment.record_writer.note(record)
 
-    def _attempt(self, record: StepRecord, scope: Variables, stop: StopSignal) -> State:
+    def _attempt(self, record: StepRecord, scope: Scope, stop: StopSignal, work: Work) -> State:
         environment = self.environment
+        environment.record_writer.note(record)
         if reason := self._resumption.barred.get(record.step.name):
             raise Problem.of(reason)
         with environment.session(stop) as session:
@@ -146,7 +143,7 @@ class WorkflowRunner:
                     ProjectEngine(self, record, stop) as engine,
                 ):
                     attempt = Attempt(environment, session, record, scope, exports, engine)
-                    done = attempt.run(begun=bool(marks))
+                    done = attempt.run(work, begun=bool(marks))
         release(environment, done["files"])
         if done["variables"]:
             self._assigned[record.step.name] = unpacked(done["variables"])
@@ -162,19 +159,24 @@ class ProjectEngine(CallEngine):
     """The engine for a step outside any macro, which may also fan out and run workflows."""
 
     def __init__(self, workflow: WorkflowRunner, record: StepRecord, stop: StopSignal) -> None:
-        super().__init__(workflow.environment, workflow.document, record.path)
+        super().__init__(workflow.environment, workflow.document, record.step, record.path)
         self._workflow = workflow
         self._step_record = record
         self._stop = stop
 
-    def fan_out(self, step: FanOut, context: StepContext) -> int | None:
-        macro = callee_of(step, self.holder, self.environment.library)
-        return FanOutRunner(self.environment, self._step_record, step, macro, context).run()
+    def call(self, context: StepContext) -> int | None:
+        match step := self.step:
+            case FanOut():
+                macro = callee_of(step, self.holder, self.environment.library)
+                return FanOutRunner(self.environment, self._step_record, step, macro, context).run()
+            case Loop():
+                return self._loop(step, context)
+            case SubWorkflow():
+                self._run_child(step, context, {}, f"{self.path}/")
+                return None
+        return super().call(context)
 
-    def run_workflow(self, step: SubWorkflow, context: StepContext) -> None:
-        self._run_child(step, context, {}, f"{self.path}/")
-
-    def loop(self, step: Loop, context: StepContext) -> int:
+    def _loop(self, step: Loop, context: StepContext) -> int:
         driver = read_once(self.environment, self.path, step.driver, context)[1]
         record, total = self._step_record, len(driver.rows)
         record.calls_total = total
@@ -205,18 +207,12 @@ class ProjectEngine(CallEngine):
         parent = self._workflow
         document = callee_of(step, self.holder, self.environment.library).document
         outer = {**context.variables, **row}
-        stored = {**parent.stored, **document.variables}
         own = row | {name: evaluate(value, outer) for name, value in step.variables.items()}
-        own = {name: value.in_place_of(stored.get(name)) for name, value in own.items()}
-        # Each turn starts from its workflow's own values, whatever the turn before it set.
-        carried = {k: v for k, v in context.assigned.items() if k not in document.variables}
         child = WorkflowRunner(
             self.environment,
             document,
             self._stop,
-            own=own,
-            given={**parent.given, **parent.own, **parent.assigned(step.name), **carried},
-            stored=stored,
+            context.scope.of_child(document.variables, own, context.assigned),
             prefix=prefix,
             depth=parent.depth + 1,
             turn_row=row,

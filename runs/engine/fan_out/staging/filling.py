@@ -101,15 +101,16 @@ def _stage(copier: Copier, slicing: Slicing, readers: ParallelReaders) -> Staged
         return copier.plain() if few or not slicing.splits else _by_slice(copier, slicing, readers)
 
     if exact or slicing.common:
-        # A condition may fail on rows that no call would have put it to. All rows are copied then.
+        # A condition may raise an error on rows that no call selects. All rows are copied then.
         with suppress(Problem), project.session.transaction():
             parts, calls = (
-                (slicing.parts, slicing.calls) if exact else (slicing.common, _sound(slicing))
+                (slicing.parts, slicing.calls)
+                if exact
+                else (slicing.common, _one_valid_call(slicing))
             )
             made = copy(replace(copier, where=any_of(slicing.conditions(parts, project, calls))))
             total = project.count(sql.SQL("table {}").format(copier.source))
             return Staged(made, viewed, total, exact)
-        project.rolled_back()
     return Staged(copy(copier), viewed)
 
 
@@ -127,11 +128,10 @@ def _split_most_of_a_large_table(copier: Copier, slicing: Slicing) -> bool:
             min(100 * SAMPLE_PAGES / packer.pages, 100),
         )
         return project.texts(query) == ["true"] and packer.suits(len(slicing.calls))
-    project.rolled_back()
     return False
 
 
-def _sound(slicing: Slicing) -> list[int]:
+def _one_valid_call(slicing: Slicing) -> list[int]:
     """One call whose inputs fit, to stand for all."""
     return next(([i] for i in slicing.calls if slicing.plan.call(i).problem is None), [])
 

@@ -1,6 +1,6 @@
 """A fan-out's *stage*: copies of its sources, made once, that all its calls then read.
 
-Each call runs its unchanged filter on the copy, so how the copy was made can cost time only.
+Each call runs its unchanged filter on the copy, so the copy's form never changes a result.
 """
 
 from dataclasses import dataclass, field
@@ -70,12 +70,6 @@ class StagedSources(Sources):
         self._reader = stage.reader(session)
         self.caller.members = self._reader.members
         self._row_sets: dict[str, RowSet] = {}
-
-    def begin(self) -> None:
-        self._reader.rolled_back()
-
-    def end(self) -> None:
-        self._reader.drop_relations()
 
     def _bring_in(self, scratch: Scratch, port: Port, call: BoundCall, table: str) -> None:
         staged = self._stage.staged(port.name, table)

@@ -55,16 +55,13 @@ def _unreceived(session: Session, stage: Stage, slicing: Slicing) -> int:
         source = Workspace.of_project(session).table(table)
         with session.transaction():
             taken = any_of(slicing.conditions(slicing.parts, reader, slicing.calls))
-            missed = reader.count(
-                sql.SQL("select from {} where {} is not true").format(source, taken)
-            )
-            reader.drop_relations()
-        return missed
+            missed = sql.SQL("select from {} where {} is not true").format(source, taken)
+            return reader.count(missed)
     copy, total = staged.copy, staged.source_rows
     if staged.exact and total is not None:
         return total - copy.rows
-    # A pack has the columns of the filter's own parts only. Its common parts have been applied,
-    # unless they failed: this then fails too, for want of a column.
+    # Packs can be tested only on the parts in which the calls differ. The common parts were
+    # applied in making the copy; where that failed, the count fails too and says so.
     parts = slicing.parts if total is None else slicing.own
     relation = stage.relation(copy.packs or copy.name, table)
     hits = sql.Identifier(stage.schema, spare_name())
@@ -79,6 +76,5 @@ def _unreceived(session: Session, stage: Stage, slicing: Slicing) -> int:
             taken = any_of(slicing.conditions(parts, reader, calls))
             statement = sql.SQL("{} insert into {} select {} from {} where {}")
             reader.run(statement.format(BY_INDEX, hits, cells, relation, taken))
-            reader.drop_relations()
     query = sql.SQL("select sum(size)::text from (select distinct * from {}) once").format(hits)
     return (copy.rows if total is None else total) - int(reader.texts(query)[0] or 0)

@@ -1,0 +1,98 @@
+"""Steps that make or change a table. Each says what it would do, apart from doing it."""
+
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
+from enum import Enum, auto
+from functools import partial
+from typing import Any
+
+from psycopg import sql
+
+from macroportal.messages import Message, Problem
+from macroportal.warehouse.tables.catalog import Column
+from workflows.definition.context import StepContext
+from workflows.definition.fields import ChangedTable, TargetTable, field
+from workflows.definition.step import Step
+
+
+class Level(Enum):
+    NOTE = auto()
+    WARNING = auto()
+    FAILURE = auto()
+
+
+@dataclass(frozen=True)
+class Remark:
+    level: Level
+    message: Message
+    # The query for the rows that it is about.
+    rows: sql.Composable | None = None
+
+    def report(self, context: StepContext) -> None:
+        if self.rows:
+            context.keep_sample(self.rows)
+        if self.level is Level.FAILURE:
+            raise Problem.of(self.message)
+        said = context.report.notes if self.level is Level.NOTE else context.report.warnings
+        said.append(self.message)
+
+
+@dataclass(frozen=True)
+class Guard:
+    """Looks in the sources for what would make the result mislead, such as unmatched rows."""
+
+    # It gives one row, or none if all is well.
+    query: sql.Composable
+    # Takes that row, and the row count of a table that the step makes.
+    judge: Callable[[dict[str, Any], int], Iterable[Remark]]
+
+
+@dataclass(frozen=True)
+class Description:
+    # The result; or for a change in place, the rows that are added, changed or removed.
+    query: sql.Composable
+    guards: Sequence[Guard] = ()
+    # What the sources' columns alone give to say.
+    remarks: Sequence[Remark] = ()
+    # Makes a change in place, and returns its row count.
+    change: Callable[[], int] | None = None
+
+    def columns(self, context: StepContext) -> list[Column]:
+        return context.space.columns_of(self.query)
+
+    def check(self, context: StepContext, rows: int = 0) -> None:
+        for remark in self.remarks:
+            remark.report(context)
+        for guard in self.guards:
+            for found in context.space.rows(guard.query):
+                for remark in guard.judge(found, rows):
+                    remark.report(context)
+
+
+class TableStep(Step):
+    def describe(self, context: StepContext) -> Description:
+        """It changes nothing. It reads rows only where they decide a column: for a pivot's
+        headings, and for the type of a column that may be empty or too narrow."""
+        raise NotImplementedError
+
+
+class QueryStep(TableStep):
+    """A step that puts the rows of one query into one table."""
+
+    target: TargetTable = field("Target table", "It is made, or replaced.")
+
+    def run(self, context: StepContext) -> int:
+        described = self.describe(context)
+        query, check = context.logged(described.query), partial(described.check, context)
+        return context.space.replace_table(context.name(self.target), query, check)
+
+
+class ChangingStep(TableStep):
+    """A step that changes the rows of a table in place."""
+
+    def run(self, context: StepContext) -> int:
+        context.space.reserve(context.name(t) for _, t in self.texts if isinstance(t, ChangedTable))
+        described = self.describe(context)
+        described.check(context)
+        assert described.change
+        return described.change()
