@@ -44,7 +44,7 @@ def test_an_administrator_mends_a_port_retries_a_run_and_deletes_a_project(offic
     page.get_by_label("Name").first.fill("region")
     page.get_by_label("Memo").first.fill("The region to close")
     page.get_by_role("button", name="Save Ports").click()
-    expect(page.get_by_role("cell", name="The region to close")).to_be_visible()
+    expect(page.get_by_text("memo: The region to close")).to_be_visible()
 
     page.get_by_title("Switch between light and dark").click()
     open_tab(page, "Runs")
