@@ -1,6 +1,7 @@
 import os
 import shutil
 import threading
+from pathlib import Path
 
 import hypothesis
 import psycopg
@@ -12,7 +13,7 @@ from playwright.sync_api import sync_playwright
 
 from macroportal.launcher.environment import django_database
 from macroportal.launcher.postgres import EmbeddedPostgres
-from tests.databases import scratch_database, session_role
+from tests.databases import drop_schemas, end_sessions, scratch_database, session_role
 from tests.server import Server
 
 pytest_plugins = ["tests.fixtures"]
@@ -33,6 +34,13 @@ hypothesis.settings.load_profile("seeded")
 # code, refuse their queries and swap their connection for another.
 os.environ["DJANGO_ALLOW_ASYNC_UNSAFE"] = "1"
 connections._connections = threading.local()
+
+
+def pytest_xdist_auto_num_workers(config):
+    """Each process starts its own PostgreSQL, which a few named files do not repay."""
+    if all(Path(argument.partition("::")[0]).is_file() for argument in config.args):
+        return 0
+    return min(len(os.sched_getaffinity(0)), 8)
 
 
 @pytest.fixture(scope="session")
@@ -63,10 +71,18 @@ def django_db_setup(postgres_url, django_test_environment, django_db_blocker):
             connections.close_all()
 
 
+@pytest.fixture(scope="session")
+def plain_database_url(postgres_url):
+    with scratch_database(postgres_url) as url:
+        yield url
+
+
 @pytest.fixture
-def connection(postgres_url):
+def connection(plain_database_url):
     """An autocommit connection to an empty database."""
-    with scratch_database(postgres_url) as url, psycopg.connect(url, autocommit=True) as opened:
+    with psycopg.connect(plain_database_url, autocommit=True) as opened:
+        end_sessions(opened, opened.info.dbname)
+        drop_schemas(opened)
         yield opened
 
 

@@ -46,11 +46,20 @@ def scratch_database(url):
 
 
 def end_sessions(server, database):
-    server.execute(
+    """Ask the other sessions to end, and return how many there still were."""
+    return server.execute(
         "SELECT pg_terminate_backend(pid) FROM pg_stat_activity"
-        " WHERE datname = %s AND pg_has_role(usesysid, 'USAGE')",
+        " WHERE datname = %s AND pg_has_role(usesysid, 'USAGE') AND pid <> pg_backend_pid()",
         [database],
-    )
+    ).rowcount
+
+
+def drop_schemas(connection):
+    """Leave an empty `public` alone."""
+    own = "SELECT nspname FROM pg_namespace WHERE nspname !~ '^(pg_|information_schema$)'"
+    for (name,) in connection.execute(own).fetchall():
+        execute(connection, "DROP SCHEMA {} CASCADE", name)
+    connection.execute("CREATE SCHEMA public")
 
 
 @contextmanager

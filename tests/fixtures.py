@@ -10,13 +10,13 @@ from psycopg import sql
 
 from macroportal.messages import Message
 from macroportal.projects.documents import Documents
-from macroportal.projects.services import create_project
 from macroportal.warehouse.connection import sessions
 from macroportal.warehouse.tables import catalog
 from macroportal.warehouse.tables.workspace import Workspace
 from runs.engine import tasks
 from runs.models import Run
 from runs.services import control, starting
+from tests.project_database import SharedDatabase
 from workflows.definition.document import Document
 from workflows.definition.validation import validate
 from workflows.services import saving, transfer
@@ -155,13 +155,17 @@ class Shop:
         self.documents.save(path, io.BytesIO(content))
 
 
+@pytest.fixture(scope="session")
+def shared_database(django_db_setup):
+    shared = SharedDatabase()
+    yield shared
+    shared.drop()
+
+
 @pytest.fixture
-def empty_shop(db):
+def empty_shop(db, shared_database):
     user = User.objects.create_user(f"analyst-{secrets.token_hex(4)}")
-    project = create_project(user, "Shop")
-    yield Shop(user, project)
-    project.database.drop()
-    Documents(project).delete_all()
+    return Shop(user, shared_database.create_project(user, "Shop"))
 
 
 @pytest.fixture

@@ -30,12 +30,12 @@ def free_port():
         return probe.getsockname()[1]
 
 
-def wait_until(condition, seconds=90):
+def wait_until(condition, seconds=90, pause=0.05):
     """Return the condition's first true value."""
     deadline = time.monotonic() + seconds
     while not (value := condition()):
         assert time.monotonic() < deadline, f"Still false after {seconds} s: {condition}"
-        time.sleep(0.05)
+        time.sleep(pause)
     return value
 
 

@@ -1,6 +1,6 @@
 """The OpenAPI schema and docs/api.md say what the server does.
 
-For a longer search: FUZZ_EXAMPLES=200 pytest tests/api/test_schema.py
+For a longer search: FUZZ_EXAMPLES=200 pytest -m slow tests/api/test_schema.py
 """
 
 import io
@@ -179,6 +179,7 @@ def _anonymous(request):
     return request
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", OPERATIONS)
 def test_no_request_meets_a_server_error_or_an_answer_outside_the_schema(
     server, world, served, name

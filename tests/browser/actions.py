@@ -3,8 +3,27 @@
 from axe_playwright_python.sync_playwright import Axe
 from playwright.sync_api import expect
 
+AXE = Axe().axe_script
+SERIOUS_FINDINGS = """axe.run({resultTypes: ["violations"]}).then(({violations}) => violations
+    .filter(({impact}) => ["serious", "critical"].includes(impact))
+    .map(({id, nodes}) => [id, nodes[0].html]))"""
+
+
+_cookies = {}
+
 
 def sign_in(page, server, account):
+    """Checking a password is slow by design, so an account's session serves test after test."""
+    if account in _cookies:
+        page.context.add_cookies(_cookies[account])
+        page.goto(server.url)
+        if "/sign-in/" not in page.url:
+            return
+    sign_in_by_form(page, server, account)
+    _cookies[account] = [c for c in page.context.cookies() if c["name"] == "sessionid"]
+
+
+def sign_in_by_form(page, server, account):
     page.goto(f"{server.url}/sign-in/")
     page.get_by_label("Username").fill(account.name)
     page.get_by_label("Password").fill(account.password)
@@ -25,7 +44,6 @@ def group(scope, name):
 
 
 def serious_findings(page):
-    found = Axe().run(page).response["violations"]
-    return [
-        (v["id"], v["nodes"][0]["html"]) for v in found if v["impact"] in ("serious", "critical")
-    ]
+    # Playwright is slow to carry axe's whole result out of the page.
+    page.evaluate(AXE)
+    return page.evaluate(SERIOUS_FINDINGS)

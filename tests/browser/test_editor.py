@@ -87,6 +87,7 @@ def test_a_canvas_opens_with_the_whole_graph_in_view(page, editor):
         expect(editor.step(name)).to_be_in_viewport(ratio=0.99)
 
 
+@pytest.mark.slow
 def test_the_palette_and_the_steps_lead_to_their_forms(page, editor):
     editor.open("advanced", "?step=a", a="")
     page.get_by_role("link", name="SQL", exact=True).drag_to(page.locator(".graph-view"))
@@ -96,6 +97,7 @@ def test_the_palette_and_the_steps_lead_to_their_forms(page, editor):
     expect(page).to_have_url(re.compile("/steps/a/$"))
 
 
+@pytest.mark.slow
 def test_a_graph_is_edited_from_the_keyboard_in_its_list(page, editor):
     editor.open("macro", "?view=list", a="", b="")
     editor.step("b").get_by_role("link").press("Enter")
@@ -116,6 +118,7 @@ def test_a_graph_is_edited_from_the_keyboard_in_its_list(page, editor):
     assert list(editor.saved(5)) == ["a"]
 
 
+@pytest.mark.slow
 def test_a_list_is_reordered_by_keys_and_by_dragging_then_run(page, editor):
     editor.open("standard", a="", b="", c="")
     editor.step("a").get_by_role("button", name="Move down").press("Enter")
@@ -132,6 +135,7 @@ def test_a_list_is_reordered_by_keys_and_by_dragging_then_run(page, editor):
     expect(editor.step("a")).not_to_contain_text("Succeeded")
 
 
+@pytest.mark.slow
 def test_a_run_is_followed_without_disturbing_a_drag_or_a_choice(page, editor):
     steps = [script("a", "select pg_sleep(60)"), script("b", "select 1")]
     editor.remote.put({"name": "main", "steps": steps[:1], "type": "advanced"})
@@ -156,6 +160,7 @@ def test_a_run_is_followed_without_disturbing_a_drag_or_a_choice(page, editor):
     assert editor.saved(3)["a"]["position"] == {"x": 100, "y": 0}
 
 
+@pytest.mark.slow
 def test_an_edit_over_a_newer_save_is_refused_and_can_be_made_again(page, editor):
     editor.open("advanced", "?step=a", a="")
     editor.put("advanced", a="", theirs="a")

@@ -12,6 +12,8 @@ from tests.access_rules import OWNER, ROUTES, may
 from tests.browser.actions import serious_findings, sign_in
 from tests.fixtures import Remote
 
+pytestmark = pytest.mark.slow
+
 NOT_PAGES = """healthz schema set_language table_download document_download workflow_export
     project_home workflow_edit workflow_ports test_run_columns schedule_preview"""
 TABS = "workflows/ tables/ dimensions/ documents/ variables/ runs/ members/"

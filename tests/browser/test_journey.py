@@ -38,7 +38,7 @@ TOTAL = (
 )
 
 
-@pytest.fixture(params=FILES)
+@pytest.fixture(params=[pytest.param("en-GB", marks=pytest.mark.slow), "fr-FR"])
 def locale(request):
     with translation.override(request.param[:2]):
         yield request.param

@@ -5,7 +5,7 @@ import pytest
 from playwright.sync_api import expect
 
 from macroportal.warehouse.database import ProjectDatabase
-from tests.browser.actions import press, serious_findings, sign_in
+from tests.browser.actions import press, serious_findings, sign_in, sign_in_by_form
 
 SALES = """
     create table public."a/b" as
@@ -53,6 +53,7 @@ def test_the_grid_sorts_filters_pages_and_goes_back(page, project_url):
     assert len(Path(download.value.path()).read_text().splitlines()) == 121
 
 
+@pytest.mark.slow
 def test_a_refused_upload_keeps_its_files_which_can_then_be_imported(page, project_url):
     page.goto(f"{project_url}documents/")
     dialog = page.get_by_role("dialog")
@@ -76,6 +77,7 @@ def test_a_refused_upload_keeps_its_files_which_can_then_be_imported(page, proje
     expect(page.get_by_label("Table name")).to_have_value("é")
 
 
+@pytest.mark.slow
 def test_what_was_typed_outlives_a_lost_connection_and_an_expired_sign_in(
     page, project_url, server, analyst, console_errors
 ):
@@ -98,7 +100,7 @@ def test_what_was_typed_outlives_a_lost_connection_and_an_expired_sign_in(
     press(dialog, "Save")
     with page.context.expect_page() as opened:
         page.get_by_role("link", name="Sign in in a new tab").click()
-    sign_in(opened.value, server, analyst)
+    sign_in_by_form(opened.value, server, analyst)
     press(dialog, "Save")
     expect(page.get_by_role("row", name="year")).to_contain_text("2026")
     assert any("401" in error for error in console_errors)
@@ -120,6 +122,7 @@ def test_a_dialog_opened_as_a_page_shows_its_errors_in_place(page, project_url):
     expect(page.get_by_role("row", name="year")).to_contain_text("2026")
 
 
+@pytest.mark.slow
 def test_a_new_token_works_until_it_is_revoked(page, server, analyst):
     sign_in(page, server, analyst)
     page.goto(f"{server.url}/account/")
@@ -136,6 +139,7 @@ def test_a_new_token_works_until_it_is_revoked(page, server, analyst):
     assert api.get("projects/").status_code == 401
 
 
+@pytest.mark.slow
 def test_the_theme_and_the_language_follow_their_switches(page, project_url):
     page.goto(f"{project_url}dimensions/")
     page.get_by_label("Search dimensions").fill("geo")

@@ -45,6 +45,7 @@ def test_a_fan_out_is_started_and_watched_to_its_end(page, home, remote):
     expect(page.locator("#listing tbody tr")).to_have_count(1)
 
 
+@pytest.mark.slow
 def test_polling_leaves_the_reader_alone_until_the_run_is_stopped(page, home, remote):
     remote.put(pausing(120))
     remote.put({"name": "main", "steps": [query("first", "one", "select 1 as n"), fan_out()]})
@@ -74,6 +75,7 @@ def test_polling_leaves_the_reader_alone_until_the_run_is_stopped(page, home, re
     expect(page.locator("#counts")).to_contain_text("Stopped 1")
 
 
+@pytest.mark.slow
 def test_each_fan_out_of_a_run_has_its_own_calls(page, home, remote):
     remote.put(total_macro())
     north = fan_out("north", name="north", driver={"table": "regions", "filter": "region = 'N'"})

@@ -26,6 +26,7 @@ def run(remote):
     assert ended["state"] == "succeeded", ended["error"]
 
 
+@pytest.mark.slow
 def test_every_type_is_opened_saved_unchanged_and_run(page, workflows, remote):
     remote.put(total_macro(name="regional_total"))
     remote.put({"name": "report", "steps": [query("count", "counted", "select 1")]})
@@ -78,6 +79,7 @@ def test_sql_is_completed_and_previewed_from_the_keyboard(page, workflows, remot
     expect(page.get_by_text("The step was saved.")).to_be_visible()
 
 
+@pytest.mark.slow
 def test_a_macro_is_called_once_and_tried_alone(page, workflows, remote):
     page.goto(f"{workflows}main/add-step/macro_run/")
     field(page, "Macro to Run").select_option("total")
@@ -114,6 +116,7 @@ def test_a_macro_is_called_once_and_tried_alone(page, workflows, remote):
     expect(page.locator("#preview tbody tr")).to_have_text(["42"])
 
 
+@pytest.mark.slow
 def test_a_fan_out_shows_its_calls_and_destinations_before_it_runs(page, workflows, remote):
     page.goto(f"{workflows}main/add-step/macro_concurrent/")
     parts = ["Driver", "Table Data Selection", "Driver Filter", "Macro"]

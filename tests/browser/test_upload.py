@@ -36,6 +36,7 @@ def test_an_ambiguous_french_file_is_settled_in_the_preview(page, remote, choose
     assert remote.rows("relevé") == [expected]
 
 
+@pytest.mark.slow
 def test_a_workbook_s_second_sheet_replaces_a_table_after_a_warning(page, remote, choose):
     remote.sql("create table budget (old integer)")
     content = io.BytesIO()
@@ -56,6 +57,7 @@ def test_a_workbook_s_second_sheet_replaces_a_table_after_a_warning(page, remote
     expect(page.locator("#lineage")).to_contain_text("Upload")
 
 
+@pytest.mark.slow
 def test_a_reports_subtotals_are_skipped_from_the_preview(page, remote, choose):
     choose("towns.csv", b"town,amount\na,1\nb,2\nTotal N,3\nc,4\nd,8\nTotal S,12\nTotal,15\n")
     expect(page.locator("#id_totals_error")).to_contain_text("totals among its rows: 3")

@@ -15,6 +15,7 @@ def ports_of(remote, name):
     return remote.ok(remote.api.get(f"{remote.base}workflows/{name}/"))["ports"]
 
 
+@pytest.mark.slow
 def test_a_workflow_becomes_a_macro_with_ports_that_outlive_a_demotion(page, remote, listing):
     page.goto(listing)
     dialog, kind = page.get_by_role("dialog"), page.locator("#workflow-type")
@@ -85,6 +86,7 @@ def test_selecting_a_row_has_its_own_address_and_spares_unsaved_ports(page, remo
     expect(title).to_have_text("total")
 
 
+@pytest.mark.slow
 def test_a_revision_is_read_and_restored(page, remote, listing):
     for text in ("select 1", "select 2"):
         remote.put({"name": "main", "steps": [query("a", "a", text)]})

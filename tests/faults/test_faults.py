@@ -9,6 +9,8 @@ from tests.faults.storm import Storm
 from tests.fixtures import SALES, Remote, fan_out, query, script, total_macro
 from tests.server import COMMAND, Server, wait_until
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture(scope="module")
 def own_server(tmp_path_factory):

@@ -11,15 +11,15 @@ from macroportal.warehouse.tables.workspace import Workspace
 
 
 @pytest.fixture
-def owner(db):
+def owner(db, shared_database):
     yield User.objects.create_user("owner", password="owner's password")
-    for project in Project.objects.all():
+    for project in Project.objects.exclude(key=shared_database.key):
         project.database.drop()
 
 
 @pytest.fixture
-def project(owner):
-    return services.create_project(owner, "Sales")
+def project(owner, shared_database):
+    return shared_database.create_project(owner, "Sales")
 
 
 @pytest.fixture

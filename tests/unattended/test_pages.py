@@ -1,6 +1,7 @@
 """Schedules and imports through a real server: in the browser, and by the API."""
 
 import psycopg
+import pytest
 from playwright.sync_api import expect
 
 from tests.browser.actions import press, serious_findings, sign_in
@@ -38,6 +39,7 @@ def test_a_schedule_made_by_the_api_is_fired_and_its_failure_mailed(server, remo
     assert api.get(f"runs/{firing['run']}/").status_code == 200
 
 
+@pytest.mark.slow
 def test_a_schedule_is_made_without_knowing_cron(server, remote, analyst, page):
     remote.put(CLOSE)
     sign_in(page, server, analyst)
@@ -74,6 +76,7 @@ def test_a_schedule_is_made_without_knowing_cron(server, remote, analyst, page):
     expect(page.get_by_text("No schedules yet")).to_be_visible()
 
 
+@pytest.mark.slow
 def test_an_import_shows_what_it_will_change_and_changes_nothing_else(
     server, remote, analyst, page
 ):
