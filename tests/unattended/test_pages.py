@@ -100,4 +100,4 @@ def test_an_import_shows_what_it_will_change_and_changes_nothing_else(
     press(page, "Import")
     expect(page.get_by_text("2 workflows were imported.")).to_be_visible()
     exported = page.request.get(f"{server.url}/{remote.base}export-workflows/?name=fresh")
-    assert exported.text() == "name: fresh\ntype: standard\nsteps: []\n"
+    assert exported.text() == "name: fresh\ntype: standard\nformat_version: 1\nsteps: []\n"
