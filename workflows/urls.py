@@ -1,7 +1,7 @@
-from django.urls import include, path
+from django.urls import URLPattern, URLResolver, include, path
 
 from macroportal.web import converters  # noqa: F401
-from workflows.views import editor, lifecycle, listing, revisions, variables
+from workflows.views import editor, lifecycle, listing, revisions, transfer, variables
 
 # Each has a segment after the name, so a workflow may be called `new`.
 of_workflow = [
@@ -29,10 +29,16 @@ of_workflow = [
     ),
 ]
 
+in_project: list[URLPattern | URLResolver] = [
+    # Beside `workflows/`, not below it, where a workflow may be called `import`.
+    path("export-workflows/", transfer.workflow_export, name="workflow_export"),
+    path("import-workflows/", transfer.workflow_import, name="workflow_import"),
+    path("workflows/", listing.workflow_list, name="workflow_list"),
+    path("workflows/new/", lifecycle.workflow_create, name="workflow_create"),
+    path("workflows/<name:name>/", include(of_workflow)),
+]
+
 urlpatterns = [
     path("", include("workflows.views.step_forms.urls")),
-    path("", include("workflows.views.transfer_urls")),
-    path("projects/<slug:slug>/workflows/", listing.workflow_list, name="workflow_list"),
-    path("projects/<slug:slug>/workflows/new/", lifecycle.workflow_create, name="workflow_create"),
-    path("projects/<slug:slug>/workflows/<name:name>/", include(of_workflow)),
+    path("projects/<slug:slug>/", include(in_project)),
 ]

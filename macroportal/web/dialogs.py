@@ -7,6 +7,7 @@ from typing import Any
 from django import forms
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import render
+from django.utils.translation import gettext as _
 
 from macroportal.web.errors import problems_on
 
@@ -17,6 +18,11 @@ class Question:
     submit: str
     text: str = ""
     danger: bool = False
+
+
+def deletion(name: str, warning: str, submit: str = "") -> Question:
+    heading = _("Delete “%(name)s”?") % {"name": name}
+    return Question(heading, submit or _("Delete"), warning, danger=True)
 
 
 def ask(

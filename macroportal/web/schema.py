@@ -49,6 +49,10 @@ class AutoSchema(openapi.AutoSchema):
                     response["description"] = MEANINGS[status]
         return operation
 
+    def get_tags(self) -> list[str]:
+        """An endpoint that gives no `tags` is listed under its module's name."""
+        return [self.view.__module__.rpartition(".")[2]]
+
     def _map_basic_serializer(self, serializer: Any, direction: Any) -> dict[str, Any]:
         described: dict[str, Any] = super()._map_basic_serializer(serializer, direction)  # type: ignore[no-untyped-call]
         if direction == "response" and "properties" in described:

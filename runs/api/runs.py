@@ -42,7 +42,6 @@ class RetrySerializer(serializers.Serializer[Any]):
     )
 
 
-@extend_schema(tags=["runs"])
 class RunList(Endpoint):
     @extend_schema(
         operation_id="list_runs",
@@ -55,7 +54,6 @@ class RunList(Endpoint):
         return self.page_of(chosen, RunEntrySerializer)
 
 
-@extend_schema(tags=["runs"])
 class RunDetail(Endpoint):
     @extend_schema(
         operation_id="get_run",
@@ -71,7 +69,6 @@ class RunDetail(Endpoint):
         return Response(RunSerializer(run).data)
 
 
-@extend_schema(tags=["runs"])
 class RunSteps(Endpoint):
     @extend_schema(
         operation_id="list_run_steps", responses={200: RunStepSerializer(many=True), **errors(404)}
@@ -82,7 +79,6 @@ class RunSteps(Endpoint):
         return self.page_of(steps, RunStepSerializer)
 
 
-@extend_schema(tags=["runs"])
 class RunCalls(Endpoint):
     @extend_schema(
         operation_id="list_calls",
@@ -96,7 +92,6 @@ class RunCalls(Endpoint):
         return self.page_of(chosen, CallSerializer)
 
 
-@extend_schema(tags=["runs"])
 class CallDetail(Endpoint):
     @extend_schema(operation_id="get_call", responses={200: CallDetailSerializer, **errors(404)})
     def get(self, request: Request, id: UUID, run_id: str) -> Response:
@@ -104,7 +99,6 @@ class CallDetail(Endpoint):
         return Response(CallDetailSerializer(call).data)
 
 
-@extend_schema(tags=["runs"])
 class StopRun(Endpoint):
     @extend_schema(
         operation_id="stop_run",
@@ -116,7 +110,6 @@ class StopRun(Endpoint):
         return Response(RunSerializer(control.get_run(request.user, id)).data, 202)
 
 
-@extend_schema(tags=["runs"])
 class RetryRun(Endpoint):
     @extend_schema(
         operation_id="retry_run",

@@ -64,7 +64,6 @@ class ScheduleSerializer(serializers.ModelSerializer[Schedule]):
         return list(map(shown, schedules.next_times(schedule)))
 
 
-@extend_schema(tags=["schedules"])
 class ScheduleList(Endpoint):
     @extend_schema(
         operation_id="list_schedules", responses={200: ScheduleSerializer(many=True), **errors(404)}
@@ -84,7 +83,6 @@ class ScheduleList(Endpoint):
         return _answer(schedules.create(request.user, workflow, _settings(request)), 201)
 
 
-@extend_schema(tags=["schedules"])
 class ScheduleDetail(Endpoint):
     @extend_schema(operation_id="get_schedule", responses={200: ScheduleSerializer, **errors(404)})
     def get(self, request: Request, slug: str, name: str, id: int) -> Response:
@@ -106,9 +104,7 @@ class ScheduleDetail(Endpoint):
         return Response(status=204)
 
 
-@extend_schema(
-    tags=["schedules"], request=None, responses={200: ScheduleSerializer, **errors(403, 404, 409)}
-)
+@extend_schema(request=None, responses={200: ScheduleSerializer, **errors(403, 404, 409)})
 @extend_schema_view(post=extend_schema(operation_id="pause_schedule"))
 class PauseSchedule(Endpoint):
     """The times that pass during a pause are not made up for."""

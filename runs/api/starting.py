@@ -95,6 +95,7 @@ class StartTestRun(Endpoint):
         return Response(RunSerializer(run).data, 202)
 
 
+@extend_schema(tags=["tables"])
 class Tables(TableList):
     parser_classes = [MultiPartParser]
 

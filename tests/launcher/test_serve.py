@@ -50,6 +50,7 @@ def error_line(finished):
     return line
 
 
+@pytest.mark.slow
 def test_an_installation_survives_crashes_and_stops_cleanly(tmp_path):
     server = Server(tmp_path / "home", workers=1)
     with server:
@@ -87,6 +88,7 @@ def test_an_installation_survives_crashes_and_stops_cleanly(tmp_path):
     assert "Traceback" not in server.log
 
 
+@pytest.mark.slow
 def test_users_can_be_added_before_the_first_start(tmp_path):
     server = Server(tmp_path)
     assert len(server.user("analyst").token.split()) == 1

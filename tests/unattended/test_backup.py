@@ -92,6 +92,7 @@ def original(postgres_url, tmp_path_factory):
         yield SimpleNamespace(**locals(), seen=seen_by(remote))
 
 
+@pytest.mark.slow
 def test_a_restored_installation_is_the_same_and_works(original, installation, tmp_path):
     assert original.file.stat().st_mode & 0o777 == 0o600
     # The wheel has the newest PostgreSQL, whichever the original ran on.

@@ -25,7 +25,6 @@ class WorkflowEntrySerializer(serializers.ModelSerializer[Workflow]):
         fields = ["name", "type", "description", "revision", "updated_at"]
 
 
-@extend_schema(tags=["workflows"])
 class WorkflowList(Endpoint):
     @extend_schema(
         operation_id="list_workflows",
@@ -36,7 +35,6 @@ class WorkflowList(Endpoint):
         return self.page_of(workflows, WorkflowEntrySerializer)
 
 
-@extend_schema(tags=["workflows"])
 class WorkflowDetail(Endpoint):
     @extend_schema(
         operation_id="get_workflow", parameters=[ETAG], responses={200: Document, **errors(404)}
@@ -70,12 +68,7 @@ class WorkflowDetail(Endpoint):
         return Response(status=204)
 
 
-@extend_schema(
-    tags=["workflows"],
-    request=None,
-    parameters=[ETAG],
-    responses={200: Document, **errors(403, 404, 409)},
-)
+@extend_schema(request=None, parameters=[ETAG], responses={200: Document, **errors(403, 404, 409)})
 class Conversion(Endpoint):
     convert: ClassVar[Callable[[Actor, Workflow], Workflow]]
 

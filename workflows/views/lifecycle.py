@@ -11,7 +11,7 @@ from django.utils.translation import gettext as _
 from macroportal.projects.access import Actor, get_project
 from macroportal.projects.forms import NameForm
 from macroportal.projects.models import Role
-from macroportal.web.dialogs import Question, ask
+from macroportal.web.dialogs import Question, ask, deletion
 from macroportal.web.responses import finish
 from workflows.definition.calling import MacroCall
 from workflows.definition.document import Document
@@ -74,12 +74,10 @@ def workflow_delete(request: HttpRequest, slug: str, name: str) -> HttpResponse:
         url = reverse("workflow_list", args=[slug])
         return finish(request, url, _("The workflow was deleted."))
 
-    question = Question(
-        _("Delete “%(name)s”?") % {"name": name},
-        _("Delete"),
-        _("Its revisions and schedules go with it. Its runs, and the tables that it wrote, stay."),
-        danger=True,
+    warning = _(
+        "Its revisions and schedules go with it. Its runs, and the tables that it wrote, stay."
     )
+    question = deletion(name, warning)
     context: dict[str, Any] = {
         "project": workflow.project,
         "callers": callers(workflow).exclude(revision__workflow=workflow),

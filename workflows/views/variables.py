@@ -10,7 +10,7 @@ from macroportal.projects.forms import ValueForm, VariableForm
 from macroportal.projects.models import Role
 from macroportal.projects.variable_rows import VariableRow, variable_row
 from macroportal.warehouse.sql.values import UNTYPED, Value
-from macroportal.web.dialogs import Question
+from macroportal.web.dialogs import Question, deletion
 from macroportal.web.errors import at_field
 from macroportal.web.notation import typed_value
 from workflows.definition.document import Document
@@ -66,12 +66,8 @@ def workflow_variable_delete(request: HttpRequest, slug: str, name: str, key: st
         kept = {other: value for other, value in document.variables.items() if other != key}
         return saving.update(request.user, workflow, document.changed(variables=kept), shown)
 
-    question = Question(
-        _("Delete “%(name)s”?") % {"name": key},
-        _("Delete"),
-        _("Steps that use it will take the project’s variable of that name, or fail."),
-        danger=True,
-    )
+    warning = _("Steps that use it will take the project’s variable of that name, or fail.")
+    question = deletion(key, warning)
     return ask_and_save(request, workflow, question, delete, _("The variable was deleted."))
 
 

@@ -7,13 +7,12 @@ from itertools import count
 from macroportal.files.cells.kinds import VALUES, CellKind, kind_of
 from macroportal.files.cells.rows import NUMBER_CELL, Findings, Row, is_empty, shown
 from macroportal.messages import Message
-from macroportal.warehouse.sql.names import MAX_NAME_BYTES
+from macroportal.warehouse.sql.names import MAX_NAME_BYTES, SYSTEM_COLUMNS
 
 HEAD_ROWS = 100
 _NEAR_ROWS = 30
 
 _YEAR = re.compile(rf"{NUMBER_CELL}?\s*(19|20)\d\d\s*")
-_SYSTEM_COLUMNS = ("tableoid", "xmin", "cmin", "xmax", "cmax", "ctid")
 
 
 def find_header(rows: Sequence[Row]) -> int | None:
@@ -96,7 +95,7 @@ def name_columns(labels: dict[int, str], findings: Findings) -> list[str]:
         )
     wanted = dict(labels)
     wanted |= {p: name.strip() for p, name in zip(labels, given, strict=False) if name.strip()}
-    taken = set(_SYSTEM_COLUMNS)
+    taken = set(SYSTEM_COLUMNS)
     reserved = set(wanted.values())
     names = []
     for position, label in wanted.items():

@@ -98,7 +98,8 @@ class ServiceAdmin(admin.ModelAdmin):  # type: ignore[type-arg]
                 names.append(name)
             except Problem as problem:
                 text = gettext("“%(name)s”: %(reason)s")
-                messages.error(request, text % {"name": name, "reason": _text(problem)})
+                reason = translated(problem.message)
+                messages.error(request, text % {"name": name, "reason": reason})
         if names:
             more = ["…"] if len(names) > 20 else []
             messages.success(request, done % {"names": ", ".join(names[:20] + more)})
@@ -164,7 +165,7 @@ class ServiceAdmin(admin.ModelAdmin):  # type: ignore[type-arg]
         try:
             return super().delete_view(request, object_id, {"warning": self.delete_warning})
         except Problem as problem:
-            messages.error(request, _text(problem))
+            messages.error(request, translated(problem.message))
             return redirect(f"{list_url(self.model)}{object_id}/change/")
 
     def delete_model(self, request: HttpRequest, obj: Model) -> None:
@@ -193,7 +194,3 @@ class ServiceAdmin(admin.ModelAdmin):  # type: ignore[type-arg]
     ) -> HttpResponse:
         kind = get_content_type_for_model(self.model).pk
         return redirect(list_url(LogEntry, content_type__id__exact=kind, object_id=object_id))
-
-
-def _text(problem: Problem) -> str:
-    return translated(problem.message)

@@ -32,7 +32,6 @@ class BranchSerializer(serializers.Serializer[Any]):
     parent = serializers.CharField(required=False, trim_whitespace=False)  # type: ignore[assignment]
 
 
-@extend_schema(tags=["dimensions"])
 class DimensionList(Endpoint):
     @extend_schema(
         operation_id="list_dimensions",
@@ -43,7 +42,6 @@ class DimensionList(Endpoint):
             return self.page_of(list_dimensions(session), DimensionSerializer)
 
 
-@extend_schema(tags=["dimensions"])
 class DimensionMembers(Endpoint):
     @extend_schema(
         operation_id="list_dimension_members",

@@ -45,7 +45,6 @@ class DocumentUploadSerializer(ContentSerializer):
 SAVED = {200: DocumentSerializer, 201: DocumentSerializer}
 
 
-@extend_schema(tags=["documents"])
 class DocumentList(Endpoint):
     parser_classes = [MultiPartParser]
 
@@ -78,7 +77,6 @@ class DocumentList(Endpoint):
         return _save(request, project, given.get("path") or given["file"].name, given["file"])
 
 
-@extend_schema(tags=["documents"])
 class DocumentDetail(Endpoint):
     parser_classes = [MultiPartParser]
 

@@ -18,7 +18,6 @@ class MemberSerializer(serializers.Serializer[Any]):
     role = serializers.ChoiceField(Role.choices)
 
 
-@extend_schema(tags=["members"])
 class MemberList(Endpoint):
     @extend_schema(
         operation_id="list_members", responses={200: MemberSerializer(many=True), **errors(404)}
@@ -28,7 +27,6 @@ class MemberList(Endpoint):
         return self.page_of(members.order_by("user__username"), MemberSerializer)
 
 
-@extend_schema(tags=["members"])
 class MemberDetail(Endpoint):
     @extend_schema(operation_id="get_member", responses={200: MemberSerializer, **errors(404)})
     def get(self, request: Request, slug: str, username: str) -> Response:

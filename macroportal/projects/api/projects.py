@@ -19,7 +19,6 @@ class ProjectSerializer(serializers.Serializer[Any]):
     created_at = serializers.DateTimeField(read_only=True)
 
 
-@extend_schema(tags=["projects"])
 class ProjectList(Endpoint):
     @extend_schema(
         operation_id="list_projects", responses={200: ProjectSerializer(many=True), **errors()}
@@ -39,7 +38,6 @@ class ProjectList(Endpoint):
         return Response(ProjectSerializer(services.create_project(request.user, name)).data, 201)
 
 
-@extend_schema(tags=["projects"])
 class ProjectDetail(Endpoint):
     @extend_schema(operation_id="get_project", responses={200: ProjectSerializer, **errors(404)})
     def get(self, request: Request, slug: str) -> Response:

@@ -81,7 +81,6 @@ class RowSchema(OpenApiSerializerExtension):  # type: ignore[no-untyped-call]
         return {"type": "object", "additionalProperties": SCALAR}
 
 
-@extend_schema(tags=["tables"])
 class TableList(Endpoint):
     @extend_schema(
         operation_id="list_tables", responses={200: TableEntrySerializer(many=True), **errors(404)}
@@ -91,7 +90,6 @@ class TableList(Endpoint):
             return self.page_of(catalog.list_tables(session), TableEntrySerializer)
 
 
-@extend_schema(tags=["tables"])
 class TableDetail(Endpoint):
     @extend_schema(operation_id="get_table", responses={200: TableSerializer, **errors(404, 409)})
     def get(self, request: Request, slug: str, name: str) -> Response:
@@ -117,7 +115,6 @@ class TablePart(Endpoint):
         return super().dispatch(request, *args, **kwargs)
 
 
-@extend_schema(tags=["tables"])
 class TableRows(TablePart):
     @extend_schema(
         operation_id="list_rows",
@@ -140,7 +137,6 @@ class TableRows(TablePart):
             return self.get_paginated_response(self.paginate_queryset(rows))
 
 
-@extend_schema(tags=["tables"])
 class TableDownload(TablePart):
     @extend_schema(
         operation_id="download_table",

@@ -41,7 +41,6 @@ class VariableSerializer(serializers.Serializer[Any]):
     )
 
 
-@extend_schema(tags=["variables"])
 class VariableList(Endpoint):
     @extend_schema(
         operation_id="list_variables", responses={200: VariableSerializer(many=True), **errors(404)}
@@ -50,7 +49,6 @@ class VariableList(Endpoint):
         return self.page_of(get_project(request.user, slug).variables.all(), VariableSerializer)
 
 
-@extend_schema(tags=["variables"])
 class VariableDetail(Endpoint):
     @extend_schema(operation_id="get_variable", responses={200: VariableSerializer, **errors(404)})
     def get(self, request: Request, slug: str, name: str) -> Response:

@@ -14,26 +14,3 @@ from macroportal.projects.services.tables import delete_table
 from macroportal.projects.services.tokens import create_token, revoke_token
 from macroportal.projects.services.users import delete_user, save_user, unlock_user
 from macroportal.projects.services.variables import delete_variable, set_variable
-
-__all__ = [
-    "copy_document",
-    "create_project",
-    "create_token",
-    "delete_document",
-    "delete_project",
-    "delete_server",
-    "delete_table",
-    "delete_user",
-    "delete_variable",
-    "make_folder",
-    "remove_member",
-    "rename_document",
-    "rename_project",
-    "revoke_token",
-    "save_document",
-    "save_server",
-    "save_user",
-    "set_member",
-    "set_variable",
-    "unlock_user",
-]

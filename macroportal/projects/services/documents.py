@@ -24,25 +24,22 @@ def save_document(user: Actor, project: Project, path: str, file: IO[bytes]) -> 
     check_size(file.seek(0, os.SEEK_END))
     created = not documents.exists(path)
     documents.save(path, file)
-    audit.record(
-        user, project, audit.CHANGE, Message("Uploaded the document “%(path)s”.", path=path)
-    )
+    _record(user, project, Message("Uploaded the document “%(path)s”.", path=path))
     return created
 
 
 def make_folder(user: Actor, project: Project, path: str) -> None:
     _editable(user, project).make_folder(path)
-    audit.record(user, project, audit.CHANGE, Message("Made the folder “%(path)s”.", path=path))
+    _record(user, project, Message("Made the folder “%(path)s”.", path=path))
 
 
 def copy_document(user: Actor, project: Project, source: str, target: str) -> None:
     documents = _editable(user, project)
     _check_free(documents, target)
     documents.copy(source, target)
-    audit.record(
+    _record(
         user,
         project,
-        audit.CHANGE,
         Message("Copied the document “%(source)s” to “%(target)s”.", source=source, target=target),
     )
 
@@ -52,10 +49,9 @@ def rename_document(user: Actor, project: Project, source: str, target: str) -> 
     if source != target:
         _check_free(documents, target)
         documents.rename(source, target)
-        audit.record(
+        _record(
             user,
             project,
-            audit.CHANGE,
             Message(
                 "Renamed the document “%(source)s” to “%(target)s”.", source=source, target=target
             ),
@@ -64,14 +60,17 @@ def rename_document(user: Actor, project: Project, source: str, target: str) -> 
 
 def delete_document(user: Actor, project: Project, path: str) -> None:
     _editable(user, project).delete(path)
-    audit.record(
-        user, project, audit.CHANGE, Message("Deleted “%(path)s” from the documents.", path=path)
-    )
+    _record(user, project, Message("Deleted “%(path)s” from the documents.", path=path))
 
 
 def _editable(user: Actor, project: Project) -> Documents:
     require(user, project, Role.EDITOR)
     return Documents(project)
+
+
+def _record(user: Actor, project: Project, change: Message) -> None:
+    """A document has no record of its own, so its changes are logged as the project's."""
+    audit.record(user, project, audit.CHANGE, change)
 
 
 def _check_free(documents: Documents, path: str) -> None:

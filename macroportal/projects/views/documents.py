@@ -14,7 +14,7 @@ from macroportal.projects.documents import Documents
 from macroportal.projects.forms import NameForm, PathForm, UploadForm
 from macroportal.projects.models import Project, Role
 from macroportal.projects.services.documents import check_size
-from macroportal.web.dialogs import Question, ask
+from macroportal.web.dialogs import Question, ask, deletion
 from macroportal.web.listing import page_of, search_text
 from macroportal.web.responses import finish, render_page
 
@@ -92,8 +92,7 @@ def document_delete(request: HttpRequest, slug: str) -> HttpResponse:
         services.delete_document(request.user, project, path)
         return _back_to(request, slug, path.rpartition("/")[0], _("It was deleted."))
 
-    heading = _("Delete “%(name)s”?") % {"name": path}
-    question = Question(heading, _("Delete"), _("This cannot be undone."), danger=True)
+    question = deletion(path, _("This cannot be undone."))
     return ask(request, question, delete, project=project)
 
 

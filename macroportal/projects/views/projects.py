@@ -10,7 +10,7 @@ from macroportal.projects import services
 from macroportal.projects.access import get_project, projects_of
 from macroportal.projects.forms import DeleteProjectForm, NameForm
 from macroportal.projects.models import Role
-from macroportal.web.dialogs import Question, ask
+from macroportal.web.dialogs import Question, ask, deletion
 from macroportal.web.listing import page_of, search_text
 from macroportal.web.responses import finish, render_page
 
@@ -55,10 +55,6 @@ def project_delete(request: HttpRequest, slug: str) -> HttpResponse:
         services.delete_project(request.user, project)
         return finish(request, reverse("project_list"), _("The project was deleted."))
 
-    question = Question(
-        _("Delete “%(name)s”?") % {"name": project.name},
-        _("Delete project"),
-        _("Its tables, documents, workflows and runs are deleted for every member, for good."),
-        danger=True,
-    )
+    warning = _("Its tables, documents, workflows and runs are deleted for every member, for good.")
+    question = deletion(project.name, warning, _("Delete project"))
     return ask(request, question, delete, DeleteProjectForm, project=project)

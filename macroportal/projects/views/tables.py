@@ -24,7 +24,7 @@ from macroportal.warehouse.sql.names import PROJECT_SCHEMA
 from macroportal.warehouse.tables import catalog
 from macroportal.warehouse.tables.catalog import Column
 from macroportal.warehouse.tables.column_types import NUMBERS
-from macroportal.web.dialogs import Question, ask
+from macroportal.web.dialogs import ask, deletion
 from macroportal.web.listing import page_of, search_text
 from macroportal.web.notation import standard
 from macroportal.web.responses import finish, render_page
@@ -101,12 +101,8 @@ def table_delete(request: HttpRequest, slug: str, name: str) -> HttpResponse:
         services.delete_table(request.user, project, name)
         return finish(request, reverse("table_list", args=[slug]), _("The table was deleted."))
 
-    question = Question(
-        _("Delete “%(name)s”?") % {"name": name},
-        _("Delete table"),
-        _("Its rows are lost for good. Steps that read it will fail until it is made again."),
-        danger=True,
-    )
+    warning = _("Its rows are lost for good. Steps that read it will fail until it is made again.")
+    question = deletion(name, warning, _("Delete table"))
     return ask(request, question, delete, project=project)
 
 

@@ -12,7 +12,7 @@ from macroportal.projects.forms import ValueForm, VariableForm
 from macroportal.projects.models import Project, Role
 from macroportal.projects.variable_rows import variable_row
 from macroportal.warehouse.sql.values import UNTYPED
-from macroportal.web.dialogs import Question, ask
+from macroportal.web.dialogs import Question, ask, deletion
 from macroportal.web.errors import at_field
 from macroportal.web.listing import page_of, search_text
 from macroportal.web.notation import typed_value
@@ -62,13 +62,8 @@ def variable_delete(request: HttpRequest, slug: str, name: str) -> HttpResponse:
         url = reverse("variable_list", args=[slug])
         return finish(request, url, _("The variable was deleted."))
 
-    question = Question(
-        _("Delete “%(name)s”?") % {"name": name},
-        _("Delete"),
-        _("Steps that use this variable will fail, unless their workflow defines it."),
-        danger=True,
-    )
-    return ask(request, question, delete, project=project)
+    warning = _("Steps that use this variable will fail, unless their workflow defines it.")
+    return ask(request, deletion(name, warning), delete, project=project)
 
 
 def _save(

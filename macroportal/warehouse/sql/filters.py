@@ -7,6 +7,7 @@ never wrong.
 from collections.abc import Collection
 from itertools import pairwise
 
+from macroportal.warehouse.sql.names import SYSTEM_COLUMNS
 from macroportal.warehouse.sql.placeholders import names_in
 from macroportal.warehouse.sql.templates import SqlTemplate, fragment, identifier
 
@@ -17,7 +18,6 @@ _PURE = {
     *("lower", "upper", "trim", "left", "right", "substr", "substring", "length", "starts_with"),
     *("date", "date_trunc", "date_part", "extract", "make_date", "to_char", "numeric"),
 }
-_SYSTEM_COLUMNS = {"ctid", "xmin", "xmax", "cmin", "cmax", "tableoid"}
 _RANGE = ("<", ">", "<=", ">=", "between")
 _DEPTH = {"(": 1, "[": 1, "case": 1, ")": -1, "]": -1, "end": -1}
 
@@ -36,7 +36,7 @@ def is_pure(condition: SqlTemplate) -> bool:
 def is_opaque(condition: SqlTemplate) -> bool:
     """Whether it may use columns that it does not name."""
     names = condition.identifiers
-    return bool(names & _SYSTEM_COLUMNS) or any(names_in(name) for name in names)
+    return bool(names & SYSTEM_COLUMNS) or any(names_in(name) for name in names)
 
 
 def conjuncts(condition: SqlTemplate) -> list[SqlTemplate]:

@@ -11,6 +11,7 @@ PRIVATE_SCHEMA = "macroportal"
 # What a step makes for its own use and drops before it commits.
 SPARE_SCHEMA = "macroportal_spare"
 MAX_NAME_BYTES = 63
+SYSTEM_COLUMNS = frozenset({"tableoid", "xmin", "cmin", "xmax", "cmax", "ctid"})
 
 
 def checked_name(name: str) -> str:

@@ -14,7 +14,7 @@ from django.utils.translation import gettext as _
 from django.views.decorators.http import require_POST
 
 from macroportal.projects.models import Role
-from macroportal.web.dialogs import Question, ask
+from macroportal.web.dialogs import ask, deletion
 from macroportal.web.errors import problems_on
 from macroportal.web.responses import finish, is_htmx, render_page
 from macroportal.web.templatetags.web import local
@@ -58,7 +58,7 @@ def workflow_schedules(request: HttpRequest, slug: str, name: str) -> HttpRespon
 
 
 def schedule_add(request: HttpRequest, slug: str, name: str) -> HttpResponse:
-    workflow = _editable(request, slug, name)
+    workflow = find_workflow(request, slug, name, Role.EDITOR)
     own = Schedule.objects.filter(user=request.user.pk).last()
     initial = {
         "time_zone": own.time_zone if own else settings.TIME_ZONE,
@@ -68,13 +68,13 @@ def schedule_add(request: HttpRequest, slug: str, name: str) -> HttpResponse:
 
 
 def schedule_edit(request: HttpRequest, slug: str, name: str, pk: int) -> HttpResponse:
-    workflow = _editable(request, slug, name)
+    workflow = find_workflow(request, slug, name, Role.EDITOR)
     schedule = get_object_or_404(workflow.schedules, pk=pk)
     return _form(request, workflow, schedule, initial_of(schedule))
 
 
 def schedule_preview(request: HttpRequest, slug: str, name: str) -> HttpResponse:
-    _editable(request, slug, name)
+    find_workflow(request, slug, name, Role.EDITOR)
     if not is_htmx(request):
         return redirect("schedule_add", slug, name)
     return render(request, "runs/schedules/preview.html", _preview(request.GET))
@@ -82,7 +82,8 @@ def schedule_preview(request: HttpRequest, slug: str, name: str) -> HttpResponse
 
 @require_POST
 def schedule_pause(request: HttpRequest, slug: str, name: str, pk: int) -> HttpResponse:
-    schedule = get_object_or_404(_editable(request, slug, name).schedules, pk=pk)
+    workflow = find_workflow(request, slug, name, Role.EDITOR)
+    schedule = get_object_or_404(workflow.schedules, pk=pk)
     paused = "resume" not in request.POST
     schedules.set_paused(request.user, schedule, paused)
     said = _("The schedule was paused.") if paused else _("The schedule was resumed.")
@@ -90,7 +91,7 @@ def schedule_pause(request: HttpRequest, slug: str, name: str, pk: int) -> HttpR
 
 
 def schedule_delete(request: HttpRequest, slug: str, name: str, pk: int) -> HttpResponse:
-    workflow = _editable(request, slug, name)
+    workflow = find_workflow(request, slug, name, Role.EDITOR)
     schedule = get_object_or_404(workflow.schedules, pk=pk)
 
     def delete(answer: dict[str, Any]) -> HttpResponse:
@@ -98,17 +99,9 @@ def schedule_delete(request: HttpRequest, slug: str, name: str, pk: int) -> Http
         url = reverse("workflow_schedules", args=[slug, name])
         return finish(request, url, _("The schedule was deleted."))
 
-    question = Question(
-        _("Delete “%(name)s”?") % {"name": presets.in_words(schedule.cron) or schedule.cron},
-        _("Delete"),
-        _("The runs that it started stay in the history."),
-        danger=True,
-    )
+    warning = _("The runs that it started stay in the history.")
+    question = deletion(presets.in_words(schedule.cron) or schedule.cron, warning)
     return ask(request, question, delete, project=workflow.project)
-
-
-def _editable(request: HttpRequest, slug: str, name: str) -> Workflow:
-    return find_workflow(request, slug, name, Role.EDITOR)
 
 
 def _form(
