@@ -7,6 +7,7 @@ from psycopg import sql
 from macroportal.files.importing import load_table
 from macroportal.files.options import ExportOptions, ImportOptions
 from macroportal.files.writing.exporting import write_table
+from macroportal.files.writing.rows import Rows
 from macroportal.messages import Problem
 
 
@@ -59,7 +60,7 @@ def export(connection):
         file = io.BytesIO()
         with connection.transaction(force_rollback=True), connection.cursor() as cursor:
             height = cursor.execute(f"CREATE TABLE source AS {query}").rowcount
-            source = sql.Identifier("public", "source")
+            source = Rows(sql.Identifier("public", "source"))
             assert write_table(cursor, source, file, filename, ExportOptions(**options)) == height
         return file.getvalue()
 

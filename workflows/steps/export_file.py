@@ -3,8 +3,9 @@ from typing import Literal
 
 from macroportal.files.options import ExportOptions
 from macroportal.files.writing.exporting import write_table
+from macroportal.files.writing.rows import Rows
 from macroportal.messages import translatable
-from macroportal.warehouse.tables.plain_copies import plain_copy
+from macroportal.warehouse.tables.plain_copies import COPY_ORDER, plain_copy
 from workflows.definition.bindings import SelectedColumn
 from workflows.definition.context import StepContext
 from workflows.definition.fields import SourceTable, TargetDocument, field
@@ -36,7 +37,8 @@ class ExportFile(Step):
         row_set = chosen(context.source(self.source), self.columns, self.sort)
         with TemporaryFile() as file:
             with plain_copy(space, row_set) as table:
-                rows = write_table(space.session.cursor, table, file, path, self.options)
+                rows = Rows(table, order=COPY_ORDER if self.sort else None)
+                total = write_table(space.session.cursor, rows, file, path, self.options)
             file.seek(0)
             context.files.export(path, file)
-        return rows
+        return total

@@ -3,46 +3,25 @@
 import codecs
 import csv
 import io
-from collections.abc import Generator, Iterator
-from typing import Any
+from collections.abc import Callable
+from typing import Any, BinaryIO
 
 import psycopg
 from psycopg import sql
 
 from macroportal.files.cells.formula_guard import guard, guard_sql
 from macroportal.files.options import ExportOptions
-from macroportal.files.writing.columns import ExportColumn, prepare_export
+from macroportal.files.writing.rows import ExportColumn, Rows
 from macroportal.messages import Problem
 
 _CHUNK_BYTES = 128 * 1024
 
 
-def csv_chunks(
-    cursor: psycopg.Cursor[Any], table: sql.Identifier, options: ExportOptions
-) -> Iterator[bytes]:
-    """The file, piece by piece. Once it is exhausted, `cursor.rowcount` is the number of rows."""
-    # Excel takes a file without a byte order mark for cp1252.
-    encoding = options.encoding or ("utf-8-sig" if options.conventions == "french" else "utf-8")
-    encoder = codecs.getincrementalencoder(encoding)()
-    chunks = _utf8_chunks(cursor, table, options)
-    try:
-        for chunk in chunks:
-            yield chunk if encoding == "utf-8" else encoder.encode(chunk.decode())
-    except UnicodeEncodeError as error:
-        raise Problem(
-            "The character “%(character)s” does not exist in %(encoding)s. "
-            "Export with the encoding utf-8 (encoding).",
-            character=error.object[error.start],
-            encoding=encoding,
-        ) from None
-    finally:
-        chunks.close()
-
-
-def _utf8_chunks(
-    cursor: psycopg.Cursor[Any], table: sql.Identifier, options: ExportOptions
-) -> Generator[bytes, None, None]:
-    columns = prepare_export(cursor, table)
+def write_csv(
+    cursor: psycopg.Cursor[Any], rows: Rows, file: BinaryIO, options: ExportOptions
+) -> int:
+    """Write the rows and return their number."""
+    columns = rows.prepare(cursor)
     delimiter = options.delimiter or (";" if options.conventions == "french" else ",")
     names = [column.name if options.raw else guard(column.name) for column in columns]
     # Quotes tell a reader which of the likely separators is the real one.
@@ -51,32 +30,51 @@ def _utf8_chunks(
     csv.writer(
         header, delimiter=delimiter, quoting=csv.QUOTE_ALL if quote_all else csv.QUOTE_MINIMAL
     ).writerow(names)
-    statement = sql.SQL(
-        "COPY (SELECT {} FROM {}) TO STDOUT (FORMAT csv, ENCODING 'UTF8', DELIMITER {}{})"
-    ).format(
-        sql.SQL(", ").join([_expression(cursor, table, column, options) for column in columns]),
-        table,
+    statement = sql.SQL("COPY ({}) TO STDOUT (FORMAT csv, ENCODING 'UTF8', DELIMITER {}{})").format(
+        rows.in_order(*(_expression(cursor, rows, column, options) for column in columns)),
         delimiter,
         sql.SQL(", FORCE_QUOTE *" if [c.family for c in columns] == ["text"] else ""),
     )
+    encode = _encoder(options)
     chunk = bytearray(header.getvalue().removesuffix("\r\n").encode() + b"\n")
     with cursor.copy(statement) as copy:
         for row in copy:
             chunk += row
             if len(chunk) >= _CHUNK_BYTES:
-                yield bytes(chunk)
+                file.write(encode(chunk))
                 chunk.clear()
-    yield bytes(chunk)
+    file.write(encode(chunk))
+    return cursor.rowcount
+
+
+def _encoder(options: ExportOptions) -> Callable[[bytearray], bytes]:
+    """From whole lines of UTF-8 to the file's encoding."""
+    # Excel takes a file without a byte order mark for cp1252.
+    encoding = options.encoding or ("utf-8-sig" if options.conventions == "french" else "utf-8")
+    encoder = codecs.getincrementalencoder(encoding)()
+
+    def encode(lines: bytearray) -> bytes:
+        try:
+            return encoder.encode(lines.decode())
+        except UnicodeEncodeError as error:
+            raise Problem(
+                "The character “%(character)s” does not exist in %(encoding)s. "
+                "Export with the encoding utf-8 (encoding).",
+                character=error.object[error.start],
+                encoding=encoding,
+            ) from None
+
+    return bytes if encoding == "utf-8" else encode
 
 
 def _expression(
-    cursor: psycopg.Cursor[Any], table: sql.Identifier, column: ExportColumn, options: ExportOptions
+    cursor: psycopg.Cursor[Any], rows: Rows, column: ExportColumn, options: ExportOptions
 ) -> sql.Composable:
     value, french = column.value, options.conventions == "french"
     if column.family == "text" and not options.raw:
         return guard_sql(value)
     if column.family in ("decimal", "float"):
-        if not options.raw and _passes_for_thousands(cursor, table, value):
+        if not options.raw and _passes_for_thousands(cursor, rows, value):
             value = sql.SQL(
                 "CASE WHEN strpos({0}::text, '.') > 0 THEN {0}::text || '0' ELSE {0}::text END"
             ).format(value)
@@ -91,14 +89,14 @@ def _expression(
     return value
 
 
-def _passes_for_thousands(
-    cursor: psycopg.Cursor[Any], table: sql.Identifier, value: sql.Composable
-) -> bool:
+def _passes_for_thousands(cursor: psycopg.Cursor[Any], rows: Rows, value: sql.Composable) -> bool:
     """Whether every fraction is like 1.234. A fourth decimal then shows what the mark means."""
-    fractions = sql.SQL("SELECT FROM {} WHERE strpos({}::text, '.') > 0").format(table, value)
+    fractions = sql.SQL("SELECT FROM ({}) texts (v) WHERE strpos(v, '.') > 0").format(
+        rows.select(sql.SQL("{}::text").format(value))
+    )
     cursor.execute(
-        sql.SQL("SELECT NOT EXISTS ({0} AND {1}::text !~ {2}) AND EXISTS ({0})").format(
-            fractions, value, r"^-?[1-9]\d{0,2}\.\d{3}$"
+        sql.SQL("SELECT NOT EXISTS ({0} AND v !~ {1}) AND EXISTS ({0})").format(
+            fractions, r"^-?[1-9]\d{0,2}\.\d{3}$"
         ),
         prepare=False,
     )

@@ -4,19 +4,17 @@ from pathlib import PurePosixPath
 from typing import Any, BinaryIO
 
 import psycopg
-from psycopg import sql
 
 from macroportal.files.options import ExportOptions
-from macroportal.files.writing.csv_writer import csv_chunks
+from macroportal.files.writing.csv_writer import write_csv
+from macroportal.files.writing.rows import Rows
 from macroportal.files.writing.workbook_writer import write_workbook
 from macroportal.messages import Problem
-
-__all__ = ["csv_chunks", "write_table", "write_workbook"]
 
 
 def write_table(
     cursor: psycopg.Cursor[Any],
-    table: sql.Identifier,
+    rows: Rows,
     file: BinaryIO,
     filename: str,
     options: ExportOptions,
@@ -24,7 +22,7 @@ def write_table(
     """Write in the format that the name's extension stands for. Return the number of rows."""
     extension = PurePosixPath(filename).suffix.lower()
     if extension == ".xlsx":
-        return write_workbook(cursor, table, file, options)
+        return write_workbook(cursor, rows, file, options)
     if extension not in (".csv", ".tsv", ".txt"):
         raise Problem(
             "“%(file)s” must end in .xlsx, .csv, .tsv or .txt, which decides its format.",
@@ -37,6 +35,4 @@ def write_table(
         )
     if extension == ".tsv" and not options.delimiter:
         options = options.model_copy(update={"delimiter": "\t"})
-    for chunk in csv_chunks(cursor, table, options):
-        file.write(chunk)
-    return cursor.rowcount
+    return write_csv(cursor, rows, file, options)

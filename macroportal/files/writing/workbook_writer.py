@@ -5,6 +5,7 @@ import re
 import tempfile
 from collections.abc import Iterable
 from contextlib import suppress
+from dataclasses import replace
 from datetime import datetime, time, timedelta
 from decimal import Decimal
 from functools import cache
@@ -19,7 +20,7 @@ from psycopg import sql
 from macroportal.files import limits
 from macroportal.files.options import ExportOptions
 from macroportal.files.reading.xlsx_package import ALL_DIGITS_PROPERTY, TEXT_COLUMN_PROPERTY
-from macroportal.files.writing.columns import ExportColumn, Family, prepare_export
+from macroportal.files.writing.rows import ExportColumn, Family, Rows
 from macroportal.messages import Problem
 
 _EPOCH = datetime(1899, 12, 30)
@@ -33,16 +34,16 @@ _MOST_WHOLE_DIGITS = _EXCEL_DIGITS - 2
 
 
 def write_workbook(
-    cursor: psycopg.Cursor[Any], table: sql.Identifier, file: BinaryIO, options: ExportOptions
+    cursor: psycopg.Cursor[Any], rows: Rows, file: BinaryIO, options: ExportOptions
 ) -> int:
-    """Write the table and return its number of rows. Nothing is written if it is refused."""
-    columns = prepare_export(cursor, table)
+    """Write the rows and return their number. Nothing is written if it is refused."""
+    columns = rows.prepare(cursor)
     key = _sheet_key(columns, options)
-    values = _sheet_values(cursor, table, key)
+    values = _sheet_values(cursor, rows if options.sheet_per else replace(rows, order=None), key)
     default = options.sheet or "Data"
     titles = [(value or "(blank)") if options.sheet_per else default for value in values]
-    statement = sql.SQL("COPY (SELECT {}, {} FROM {}) TO STDOUT").format(
-        key, sql.SQL(", ").join(column.value for column in columns), table
+    statement = sql.SQL("COPY ({}) TO STDOUT").format(
+        rows.in_order(key, *(column.value for column in columns))
     )
     with tempfile.TemporaryDirectory() as folder:
         book = _Book(file, folder, columns)
@@ -74,28 +75,31 @@ def _sheet_key(columns: list[ExportColumn], options: ExportOptions) -> sql.Compo
     )
 
 
-def _sheet_values(
-    cursor: psycopg.Cursor[Any], table: sql.Identifier, key: sql.Composable
-) -> list[str | None]:
+def _sheet_values(cursor: psycopg.Cursor[Any], rows: Rows, key: sql.Composable) -> list[str | None]:
     """The `sheet_per` value of each sheet, in order. Refuses rows that would not fit."""
-    query = sql.SQL("SELECT {}, count(*) FROM {} GROUP BY 1 ORDER BY 1 LIMIT {}")
-    found = cursor.execute(
-        query.format(key, table, limits.MAX_SHEETS + 1), prepare=False
-    ).fetchall()
+    query = sql.SQL(
+        """SELECT key, count(*), min(rank), max(rank)
+        FROM (SELECT key, row_number() OVER () AS rank FROM ({}) keys (key)) ranked
+        GROUP BY 1 ORDER BY 1 LIMIT {}"""
+    ).format(rows.in_order(key), limits.MAX_SHEETS + 1)
+    found = cursor.execute(query, prepare=False).fetchall()
     if len(found) > limits.MAX_SHEETS:
         raise Problem(
             "The workbook would have more than %(limit)s sheets. "
             "Choose a column with fewer values (sheet_per).",
             limit=limits.MAX_SHEETS,
         )
-    if (rows := max((rows for _, rows in found), default=0)) >= limits.EXCEL_ROWS:
+    if (tallest := max((height for _, height, _, _ in found), default=0)) >= limits.EXCEL_ROWS:
         raise Problem(
             "A sheet would have %(rows)s rows, and Excel holds %(limit)s below the header. "
             "Export as CSV, or make one sheet per value of a column (sheet_per).",
-            rows=rows,
+            rows=tallest,
             limit=limits.EXCEL_ROWS - 1,
         )
-    values = [value for value, _ in found]
+    if rows.order and all(last - first + 1 == height for _, height, first, last in found):
+        # The sort keeps each sheet's rows together, so it also says which sheet comes first.
+        return [value for value, *_ in sorted(found, key=lambda sheet: sheet[2])]
+    values = [value for value, *_ in found]
     if all(value is None or re.fullmatch(r"-?[0-9]+(\.[0-9]+)?", value) for value in values):
         values.sort(key=lambda value: Decimal(value or "Infinity"))
     return values
