@@ -169,6 +169,27 @@ def test_a_dimension_output_feeds_later_steps(world):
     assert "Mars" in world.fail(calling)
 
 
+def test_a_dimension_that_is_used_as_one_value_is_pointed_out(world):
+    for test, name in (("region = {geo}", "{geo}"), ("region in ({geo})", "{name}")):
+        chosen = query("choose", "result", f"select from (select 'N' as region) t where {test}")
+        world.put(macro(chosen, ports=[GEO, RESULT]))
+        assert f"in (select member from {name})" in world.fail(call("Geography:Cold"))
+    equal = step("extract", source="sales", where=[where("region", "equals", "{geo}")], target="t")
+    for member, warns in (("Cold", True), ("N", False)):
+        run = world.run(equal, given={"geo": {"type": "dimension", "value": f"Geography:{member}"}})
+        assert ("is within the dimension" in warnings_of(run)) == warns
+
+
+def test_a_roll_up_points_out_rows_on_a_parent(world):
+    totals = [{"name": "amount", "column": "amount"}]
+    roll = step("roll_up", source="sales", dimension="Geography", member="region", target="out")
+    roll["aggregates"] = totals
+    assert "such as “S”: 1." in warnings_of(world.run(roll))
+    assert [m for (m,) in world.select("select member from out")] == ["World", "Cold", *"ENS"]
+    assert "differs from the sum" in world.fail(roll | {"on_parent_rows": "fail"})
+    assert not warnings_of(world.run(roll | {"on_parent_rows": "allow"}))
+
+
 def test_a_roll_up_counts_each_row_once_at_each_level_and_reports_strays(world):
     world.sql("insert into sales values ('Cold', 100), ('Mars', 1), (null, 2)")
     roll = step(

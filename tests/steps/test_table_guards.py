@@ -186,6 +186,14 @@ def test_checks_and_variables_need_no_sql(shop):
     )
 
 
+def test_a_check_can_describe_the_right_rows_in_place_of_the_wrong_ones(shop):
+    shop.sql("create table t as select 0 as gap")
+    tied = step("check", source="t", where=[where("gap", "at_most", 0)], expect="all_rows")
+    shop.run(tied)
+    shop.sql("insert into t values (25), (null)")
+    assert "Offending rows: 2, such as (gap = 25)" in shop.fail(tied)
+
+
 def test_figures_that_are_held_as_text_do_not_pass_for_numbers(shop):
     shop.sql("create table t as select '9' as amount")
     extract = step("extract", source="t", target="out")

@@ -14,6 +14,7 @@ from pydantic_core import CoreSchema, core_schema
 
 from macroportal.messages import FieldPath, Problem
 from macroportal.warehouse.sql import placeholders, templates
+from macroportal.warehouse.sql.division import dividing_exactly
 from macroportal.warehouse.sql.names import check_text, checked_name
 from macroportal.warehouse.sql.values import DIMENSION, UNTYPED, ScalarType, Value
 
@@ -207,6 +208,14 @@ class Query(Sql):
 
 class Expression(Sql):
     """One SQL expression, such as a filter."""
+
+
+class Calculation(Expression):
+    """An expression in a step that otherwise needs no SQL. Its `/` never cuts off a fraction."""
+
+    @property
+    def template(self) -> templates.SqlTemplate:
+        return dividing_exactly(self)
 
 
 class Script(Sql):

@@ -1,6 +1,7 @@
 """Steps that make or change a table. Each says what it would do, apart from doing it."""
 
 from collections.abc import Callable, Iterable, Sequence
+from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from enum import Enum, auto
 from functools import partial
@@ -8,10 +9,11 @@ from typing import Any
 
 from psycopg import sql
 
-from macroportal.messages import Message, Problem
+from macroportal.messages import LabelledEnum, Message, Problem, translatable
 from macroportal.warehouse.tables.catalog import Column
 from workflows.definition.context import StepContext
 from workflows.definition.fields import ChangedTable, TargetTable, field
+from workflows.definition.refusals import in_plain_words
 from workflows.definition.step import Step
 
 
@@ -19,6 +21,18 @@ class Level(Enum):
     NOTE = auto()
     WARNING = auto()
     FAILURE = auto()
+
+
+class Reaction(LabelledEnum):
+    """What an author wants done when a guard finds something."""
+
+    WARN = "warn", translatable("Warn")
+    FAIL = "fail", translatable("Fail")
+    ALLOW = "allow", translatable("Allow")
+
+    @property
+    def level(self) -> Level | None:
+        return {Reaction.WARN: Level.WARNING, Reaction.FAIL: Level.FAILURE}.get(self)
 
 
 @dataclass(frozen=True)
@@ -75,6 +89,10 @@ class TableStep(Step):
         headings, and for the type of a column that may be empty or too narrow."""
         raise NotImplementedError
 
+    def explained(self) -> AbstractContextManager[None]:
+        """Goes around whatever runs its description."""
+        return in_plain_words()
+
 
 class QueryStep(TableStep):
     """A step that puts the rows of one query into one table."""
@@ -82,17 +100,20 @@ class QueryStep(TableStep):
     target: TargetTable = field("Target table", "It is made, or replaced.")
 
     def run(self, context: StepContext) -> int:
-        described = self.describe(context)
-        query, check = context.logged(described.query), partial(described.check, context)
-        return context.space.replace_table(context.name(self.target), query, check)
+        with self.explained():
+            described = self.describe(context)
+            query, check = context.logged(described.query), partial(described.check, context)
+            return context.space.replace_table(context.name(self.target), query, check)
 
 
 class ChangingStep(TableStep):
     """A step that changes the rows of a table in place."""
 
     def run(self, context: StepContext) -> int:
-        context.space.reserve(context.name(t) for _, t in self.texts if isinstance(t, ChangedTable))
-        described = self.describe(context)
-        described.check(context)
-        assert described.change
-        return described.change()
+        changed = (context.name(text) for _, text in self.texts if isinstance(text, ChangedTable))
+        with self.explained():
+            context.space.reserve(changed)
+            described = self.describe(context)
+            described.check(context)
+            assert described.change
+            return described.change()

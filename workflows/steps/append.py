@@ -13,13 +13,7 @@ from workflows.definition.bindings import SelectedColumn
 from workflows.definition.context import StepContext
 from workflows.definition.fields import ChangedTable, ColumnName, SourceTable, field
 from workflows.definition.step import Group, Writing
-from workflows.definition.table_step import (
-    ChangingStep,
-    Description,
-    Guard,
-    Level,
-    Remark,
-)
+from workflows.definition.table_step import ChangingStep, Description, Guard, Level, Remark
 from workflows.steps.parts.columns import check_distinct, chosen, columns_field
 
 

@@ -4,12 +4,9 @@ from psycopg import sql
 
 from macroportal.messages import Invalid, Message, translatable
 from workflows.definition.context import StepContext
-from workflows.definition.fields import ChangedTable, Expression, field
+from workflows.definition.fields import Calculation, ChangedTable, field
 from workflows.definition.step import Group
-from workflows.definition.table_step import (
-    ChangingStep,
-    Description,
-)
+from workflows.definition.table_step import ChangingStep, Description
 from workflows.steps.parts.conditions import (
     Match,
     RowCondition,
@@ -30,7 +27,7 @@ class DeleteRows(ChangingStep):
     table: ChangedTable = field("Table")
     where: list[RowCondition] = where_field("table")
     match: Match = match_field()
-    filter: Expression | None = filter_field("table")
+    filter: Calculation | None = filter_field("table")
     all_rows: bool = field("All rows", "Empty the table.", default=False)
 
     def check(self) -> None:

@@ -9,8 +9,9 @@ from macroportal.warehouse.tables.plain_copies import COPY_ORDER, plain_copy
 from workflows.definition.bindings import SelectedColumn
 from workflows.definition.context import StepContext
 from workflows.definition.fields import SourceTable, TargetDocument, field
+from workflows.definition.sorting import SortKey, sort_field
 from workflows.definition.step import Group, Step
-from workflows.steps.parts.columns import SortKey, check_distinct, chosen, columns_field, sort_field
+from workflows.steps.parts.columns import check_distinct, chosen, columns_field
 
 
 class ExportFile(Step):

@@ -3,25 +3,16 @@ from typing import Literal
 from psycopg import sql
 
 from macroportal.messages import translatable
+from macroportal.warehouse.tables.column_types import comparable
 from macroportal.warehouse.tables.row_sets import RowSet, comma
 from workflows.definition.bindings import SelectedColumn
 from workflows.definition.context import StepContext
-from workflows.definition.fields import ColumnName, Expression, NewColumn, SourceTable, field
+from workflows.definition.fields import Calculation, ColumnName, NewColumn, SourceTable, field
+from workflows.definition.sorting import SortKey, selected, sort_field
 from workflows.definition.step import Group
-from workflows.definition.table_step import (
-    Description,
-    QueryStep,
-)
+from workflows.definition.table_step import Description, QueryStep
 from workflows.steps.parts.aggregates import Aggregate
-from workflows.steps.parts.columns import (
-    SortKey,
-    check_distinct,
-    check_present,
-    columns_field,
-    named,
-    order_by,
-    sort_field,
-)
+from workflows.steps.parts.columns import check_distinct, columns_field, named
 from workflows.steps.parts.conditions import (
     Match,
     RowCondition,
@@ -55,7 +46,7 @@ class Extract(QueryStep):
     source: SourceTable = field("Source table")
     where: list[RowCondition] = where_field("source")
     match: Match = match_field()
-    filter: Expression | None = filter_field("source")
+    filter: Calculation | None = filter_field("source")
     computed: list[Computed] = field(
         "Computed columns", "Each may use those before it.", default=[], max_length=100, of="source"
     )
@@ -74,22 +65,18 @@ class Extract(QueryStep):
 
     def describe(self, context: StepContext) -> Description:
         table = self._with_computed(context, self._filtered(context))
-        relation, names = table.relation, [column.name for column in table.columns]
         made = [computed.name for computed in self.computed]
         if self.group_by or self.aggregates:
             made = [aggregate.name for aggregate in self.aggregates]
-            relation, names = self._grouped(context, table), [*self.group_by, *made]
-        pairs = self._kept(names, made)
-        targets = [target for _, target in pairs]
-        check_distinct(targets)
-        query = sql.SQL("select {}{}\nfrom {}{}{}").format(
-            sql.SQL("distinct " if self.distinct else ""),
-            comma(named(sql.Identifier(source), target) for source, target in pairs),
-            relation,
-            order_by(self.sort, dict.fromkeys(targets if self.distinct else [*targets, *names])),
-            sql.SQL("" if self.limit is None else "\nlimit {}").format(self.limit),
-        )
-        return Description(query)
+            table = self._grouped(context, table)
+        pairs = table.picked(self._kept(made))
+        check_distinct(new.name for _, new in pairs)
+        if self.distinct:
+            rows = sql.SQL("(select distinct * from ({}) kept) kept").format(selected(table, pairs))
+            table = RowSet(rows, tuple(comparable(new) for _, new in pairs))
+            pairs = table.picked([])
+        limit = sql.SQL("" if self.limit is None else "\nlimit {}").format(self.limit)
+        return Description(selected(table, pairs, self.sort) + limit)
 
     def _filtered(self, context: StepContext) -> RowSet:
         name = context.name(self.source)
@@ -111,20 +98,21 @@ class Extract(QueryStep):
             )
         return table
 
-    def _grouped(self, context: StepContext, table: RowSet) -> sql.Composable:
-        keys = [table.column(name).identifier for name in self.group_by]
-        return sql.SQL("(select {}\nfrom {}\ngroup by ({})) grouped").format(
-            comma([*keys, *(aggregate.cell(context, table) for aggregate in self.aggregates)]),
+    def _grouped(self, context: StepContext, table: RowSet) -> RowSet:
+        keys = [comparable(table.column(name)) for name in self.group_by]
+        totals = {aggregate.name: aggregate.total(context, table) for aggregate in self.aggregates}
+        listed = [key.identifier for key in keys]
+        relation = sql.SQL("(select {}\nfrom {}\ngroup by ({})) grouped").format(
+            comma([*listed, *(named(total.cell(), name) for name, total in totals.items())]),
             table.relation,
-            comma(keys),
+            comma(listed),
         )
+        return RowSet(relation, (*keys, *(total.column(name) for name, total in totals.items())))
 
-    def _kept(self, names: list[str], made: list[NewColumn]) -> list[tuple[str, str]]:
+    def _kept(self, made: list[NewColumn]) -> list[tuple[str, str]]:
         """Each column's name here and in the result. What the step made is never left out."""
-        if not self.columns:
-            return [(name, name) for name in names]
-        pairs: list[tuple[str, str]] = [
-            (check_present(column.source, names), column.target) for column in self.columns
-        ]
+        pairs: list[tuple[str, str]] = [(column.source, column.target) for column in self.columns]
         listed = {source for source, _ in pairs}
-        return pairs + [(name, name) for name in dict.fromkeys(made) if name not in listed]
+        return pairs and pairs + [
+            (name, name) for name in dict.fromkeys(made) if name not in listed
+        ]

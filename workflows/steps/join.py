@@ -6,20 +6,14 @@ from psycopg import sql
 
 from macroportal.messages import Invalid, LabelledEnum, Message, translatable
 from macroportal.warehouse.sql.names import checked_name
-from macroportal.warehouse.tables.column_types import cast
+from macroportal.warehouse.tables.column_types import cast, comparable
 from macroportal.warehouse.tables.keys import same, shared_type
 from macroportal.warehouse.tables.row_sets import RowSet, comma
 from workflows.definition.bindings import SelectedColumn
 from workflows.definition.context import StepContext
-from workflows.definition.fields import ColumnName, Expression, Model, SourceTable, Text, field
+from workflows.definition.fields import Calculation, ColumnName, Model, SourceTable, Text, field
 from workflows.definition.step import Group
-from workflows.definition.table_step import (
-    Description,
-    Guard,
-    Level,
-    QueryStep,
-    Remark,
-)
+from workflows.definition.table_step import Description, Guard, Level, QueryStep, Reaction, Remark
 from workflows.steps.parts.columns import MAX_COLUMNS, check_distinct, named
 
 
@@ -29,12 +23,6 @@ class JoinKind(LabelledEnum):
     FULL = "full", translatable("Full: all rows of both")
     ANTI = "anti", translatable("Anti: left rows with no match")
     CROSS = "cross", translatable("Cross: every pair of rows")
-
-
-class OnMultiplied(LabelledEnum):
-    WARN = "warn", translatable("Warn")
-    FAIL = "fail", translatable("Fail")
-    ALLOW = "allow", translatable("Allow")
 
 
 class JoinKey(Model):
@@ -83,7 +71,7 @@ class Join(QueryStep):
     null_keys_match: bool = field(
         "Blank keys match", "A NULL key matches a NULL key.", default=False
     )
-    expression: Expression | None = field(
+    expression: Calculation | None = field(
         "Further condition", "SQL, in which l is the left table and r the right.", default=None
     )
     left_columns: list[SelectedColumn] = field(
@@ -103,9 +91,7 @@ class Join(QueryStep):
     suffix: Text = field(
         "Suffix", "For a right column that has the name of a left one.", default=Text("_right")
     )
-    on_multiplied: OnMultiplied = field(
-        "When a left row matches several", default=OnMultiplied.WARN
-    )
+    on_multiplied: Reaction = field("When a left row matches several", default=Reaction.WARN)
 
     def check(self) -> None:
         if self.kind is JoinKind.CROSS and (self.keys or self.expression):
@@ -128,7 +114,7 @@ class Join(QueryStep):
         left, right = _aliased(context, self.left, "l"), _aliased(context, self.right, "r")
         keys: list[tuple[sql.Composable, sql.Composable]] = []
         for key in self.keys:
-            first, second = left.column(key.left), right.column(key.right)
+            first, second = comparable(left.column(key.left)), comparable(right.column(key.right))
             both = shared_type(context.space, key.left, [(left, first), (right, second)])
             keys.append((sql.SQL("l.") + cast(first, both), sql.SQL("r.") + cast(second, both)))
         tests = [same(*cells, null_matches=self.null_keys_match) for cells in keys]
@@ -195,7 +181,7 @@ class Join(QueryStep):
             else:
                 yield Remark(Level.NOTE, message)
             expected = total + {JoinKind.INNER: -lefts, JoinKind.FULL: rights}.get(self.kind, 0)
-            if rows > expected and self.on_multiplied is not OnMultiplied.ALLOW:
+            if rows > expected and (level := self.on_multiplied.level):
                 message = Message(
                     "The join multiplied rows: it gave %(rows)s instead of %(expected)s, since "
                     "rows of “%(left)s” match several rows of “%(right)s”. Sums will count those "
@@ -204,8 +190,7 @@ class Join(QueryStep):
                     expected=expected,
                     **names,
                 )
-                fails = self.on_multiplied is OnMultiplied.FAIL
-                yield Remark(Level.FAILURE if fails else Level.WARNING, message)
+                yield Remark(level, message)
 
         query = sql.SQL(
             "select (select count(*) from {}) as total, (select count(*) {}) as left_alone, "

@@ -1,4 +1,4 @@
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any, Literal
 
 from psycopg import sql
@@ -7,19 +7,15 @@ from macroportal.messages import Message, Problem, translatable
 from macroportal.warehouse.sql.blanks import is_filled
 from macroportal.warehouse.sql.names import checked_name
 from macroportal.warehouse.sql.values import Value
+from macroportal.warehouse.tables.column_types import comparable
 from macroportal.warehouse.tables.keys import first_repeated, spelled_out
 from macroportal.warehouse.tables.row_sets import RowSet, comma
 from workflows.definition.context import StepContext
 from workflows.definition.fields import ColumnName, NewColumn, SourceTable, field
+from workflows.definition.sorting import sort_terms
 from workflows.definition.step import Group
-from workflows.definition.table_step import (
-    Description,
-    Guard,
-    Level,
-    QueryStep,
-    Remark,
-)
-from workflows.steps.parts.aggregates import Function, applied, check_operand
+from workflows.definition.table_step import Description, Guard, Level, QueryStep, Remark
+from workflows.steps.parts.aggregates import Function, Total, check_operand
 from workflows.steps.parts.columns import check_distinct, named
 
 # PostgreSQL allows 1,600, but a row of that many figures does not fit its 8 kB page.
@@ -58,21 +54,21 @@ class Pivot(QueryStep):
 
     def describe(self, context: StepContext) -> Description:
         table = self._with_blanks_as_null(context.source(self.source))
-        heading, figure = table.column(self.names_from), self._figure(context, table)
-        keys = [table.column(name).identifier for name in self.group_by]
-        cells: list[tuple[str, sql.Composable]] = list(zip(self.group_by, keys, strict=True))
+        heading, figure = comparable(table.column(self.names_from)), self._figure(context, table)
+        keys = [table.column(name) for name in self.group_by]
+        cells: list[tuple[str, sql.Composable]] = [(key.name, key.identifier) for key in keys]
         for text in self._headings(context, table):
             test = sql.SQL("{} is null" if text is None else "{} = {}").format(
                 heading.identifier, Value(heading.base_type, text).literal
             )
-            cell = sql.SQL("{} filter (where {})" if self.function else "({} filter (where {}))[1]")
-            cells.append((checked_name(text or self.blank_name), cell.format(figure, test)))
+            cells.append((checked_name(text or self.blank_name), figure(test)))
         check_distinct(name for name, _ in cells)
         query = sql.SQL("select {0}\nfrom {1}\n{2}").format(
             comma(named(cell, name) for name, cell in cells),
             table.relation,
-            sql.SQL("group by {0} order by {0}" if keys else "having count(*) > 0").format(
-                comma(keys)
+            sql.SQL("group by {} order by {}" if keys else "having count(*) > 0").format(
+                comma(key.identifier for key in keys),
+                comma(term for key in keys for term in sort_terms(key, "source")),
             ),
         )
         repeated = Guard(first_repeated(table, [*self.group_by, self.names_from]), _several_rows)
@@ -88,16 +84,30 @@ class Pivot(QueryStep):
         relation = sql.SQL("(select {} from {}) source").format(comma(cells), table.relation)
         return RowSet(relation, table.columns)
 
-    def _figure(self, context: StepContext, table: RowSet) -> sql.Composable:
+    def _figure(
+        self, context: StepContext, table: RowSet
+    ) -> Callable[[sql.Composable], sql.Composable]:
+        """Makes a cell from the test that finds its rows."""
         if self.function:
-            return applied(context.space, self.function, table, self.values_from)
-        return sql.SQL("array_agg({})").format(table.column(self.values_from or "").identifier)
+            return Total.of(context.space, self.function, table, self.values_from).cell
+        column = table.column(self.values_from or "")
+        # Arrays cannot be picked out of an array.
+        via = "::text" if column.base_type.endswith("[]") else ""
+        cell = sql.SQL("(array_agg({}{}) filter (where {}))[1]::{}")
+        return lambda test: cell.format(
+            column.identifier, sql.SQL(via), test, sql.SQL(column.base_type)
+        )
 
     def _headings(self, context: StepContext, table: RowSet) -> list[str | None]:
+        heading = table.column(self.names_from)
         query = sql.SQL(
-            "select heading::text from (select distinct {} as heading from {} limit {}) found "
-            "order by found.heading"
-        ).format(sql.Identifier(self.names_from), table.relation, MAX_HEADINGS + 1)
+            "select {0}::text from (select distinct {0} from {1} limit {2}) found order by {3}"
+        ).format(
+            heading.identifier,
+            table.relation,
+            MAX_HEADINGS + 1,
+            comma(sort_terms(heading, "found")),
+        )
         headings = context.space.texts(query)
         if len(headings) > MAX_HEADINGS:
             raise Problem(

@@ -4,23 +4,23 @@ from typing import Any, Literal
 from psycopg import sql
 
 from macroportal.messages import Message, translatable
+from macroportal.warehouse.sql import text
 from macroportal.warehouse.sql.values import DIMENSION, UNTYPED, Value
+from macroportal.warehouse.tables.column_types import comparable
 from macroportal.warehouse.tables.row_sets import RowSet, comma
 from workflows.definition.context import StepContext
 from workflows.definition.fields import ColumnName, DimensionName, SourceTable, field
+from workflows.definition.sorting import sort_terms
 from workflows.definition.step import Group
-from workflows.definition.table_step import (
-    Description,
-    Guard,
-    Level,
-    QueryStep,
-    Remark,
-)
+from workflows.definition.table_step import Description, Guard, Level, QueryStep, Reaction, Remark
 from workflows.steps.parts.aggregates import Aggregate
-from workflows.steps.parts.columns import check_distinct
+from workflows.steps.parts.columns import check_distinct, named
 
 # Named so as not to clash with a column of the source.
 _ABOVE = sql.Identifier("macroportal member")
+_IN_TREE_ORDER = sql.SQL(
+    'array(select unnest(array[{}]) from unnest(m.path) above (name)) collate "C"'
+).format(comma(text.sort_terms(sql.SQL("above.name"))))
 
 
 class RollUp(QueryStep):
@@ -41,6 +41,11 @@ class RollUp(QueryStep):
     member: ColumnName = field("Member column", "It holds each row's member.", of="source")
     group_by: list[ColumnName] = field("Also group by", default=[], max_length=100, of="source")
     aggregates: list[Aggregate] = field("Totals", min_length=1, max_length=500, of="source")
+    on_parent_rows: Reaction = field(
+        "When a row is on a parent",
+        "It counts in that member’s total, which then differs from the sum of the members below.",
+        default=Reaction.WARN,
+    )
 
     def check(self) -> None:
         totals = (aggregate.name for aggregate in self.aggregates)
@@ -51,8 +56,9 @@ class RollUp(QueryStep):
         selected = context.evaluate(Value(UNTYPED, self.dimension)).converted(DIMENSION)
         members = context.space.relation(selected)
         own = sql.Identifier("source", table.column(self.member).name)
-        keys = [table.column(name).identifier for name in self.group_by]
-        totals = [aggregate.cell(context, table) for aggregate in self.aggregates]
+        grouped = [comparable(table.column(name)) for name in self.group_by]
+        keys = [column.identifier for column in grouped]
+        totals = [named(one.total(context, table).cell(), one.name) for one in self.aggregates]
         shown = [*self.group_by, *(aggregate.name for aggregate in self.aggregates)]
         query = sql.SQL(
             "select m.member, m.parent, m.depth, {shown}\n"
@@ -70,9 +76,34 @@ class RollUp(QueryStep):
             members=members,
             own=own,
             keys=comma([_ABOVE, *keys]),
-            order=comma([sql.SQL("m.path"), *keys]),
+            order=comma(
+                [_IN_TREE_ORDER, *(t for key in grouped for t in sort_terms(key, "totals"))]
+            ),
         )
-        return Description(query, [self._strays(table, own, members)])
+        return Description(
+            query, [self._strays(table, own, members), *self._on_parents(table, own, members)]
+        )
+
+    def _on_parents(
+        self, table: RowSet, own: sql.Identifier, members: sql.Identifier
+    ) -> Iterator[Guard]:
+        if not (level := self.on_parent_rows.level):
+            return
+        rows = sql.SQL(
+            "from {} source where {}::text in (select m.member from {} m where not m.is_leaf)"
+        ).format(table.relation, own, members)
+
+        def judge(found: dict[str, Any], _: int) -> Iterator[Remark]:
+            message = Message(
+                "Rows on a member that has others below it, such as “%(member)s”: %(count)s. Its "
+                "total holds them, and so differs from the sum of the members below. Move them to "
+                "one of those, or allow this in the step.",
+                **found,
+            )
+            yield Remark(level, message, sql.SQL("select * {}").format(rows))
+
+        query = sql.SQL("select count(*), {} as member {} having count(*) > 0")
+        yield Guard(query.format(text.extreme("min", own), rows), judge)
 
     def _strays(self, table: RowSet, own: sql.Identifier, members: sql.Identifier) -> Guard:
         strays = sql.SQL(

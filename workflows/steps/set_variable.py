@@ -14,7 +14,7 @@ from workflows.definition.fields import (
     field,
 )
 from workflows.definition.step import Group, Step
-from workflows.steps.parts.aggregates import Function, applied, check_operand
+from workflows.steps.parts.aggregates import Function, Total, check_operand
 from workflows.steps.parts.conditions import (
     Match,
     RowCondition,
@@ -71,10 +71,18 @@ class SetVariable(Step):
             assert self.query
             return context.render(self.query)
         table = context.source(self.source)
-        return sql.SQL("select {} from {} where {}").format(
-            applied(context.space, self.function, table, self.column)
+        rows = sql.SQL("from {} where {}").format(
+            table.relation, predicate(context, table, self.where, self.match)
+        )
+        if not self.function and context.space.count(sql.SQL("select {} limit 2").format(rows)) > 1:
+            raise Problem(
+                "Several rows of “%(name)s” could give the value. Add a test that leaves one, or "
+                "choose a function, such as sum.",
+                name=context.name(self.source),
+            )
+        return sql.SQL("select {} {}").format(
+            Total.of(context.space, self.function, table, self.column).cell()
             if self.function
             else table.column(self.column or "").identifier,
-            table.relation,
-            predicate(context, table, self.where, self.match),
+            rows,
         )

@@ -1,13 +1,11 @@
+from contextlib import AbstractContextManager, nullcontext
 from typing import Literal
 
 from macroportal.messages import translatable
 from workflows.definition.context import StepContext
 from workflows.definition.fields import Query, field
 from workflows.definition.step import Group
-from workflows.definition.table_step import (
-    Description,
-    QueryStep,
-)
+from workflows.definition.table_step import Description, QueryStep
 
 
 class SqlQuery(QueryStep):
@@ -24,3 +22,7 @@ class SqlQuery(QueryStep):
 
     def describe(self, context: StepContext) -> Description:
         return Description(context.render(self.query))
+
+    def explained(self) -> AbstractContextManager[None]:
+        """Whoever writes SQL is served best by PostgreSQL's own words."""
+        return nullcontext()

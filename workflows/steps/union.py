@@ -4,16 +4,12 @@ from psycopg import sql
 
 from macroportal.messages import Message, translatable
 from macroportal.warehouse.sql.values import Value
+from macroportal.warehouse.tables.column_types import comparable
 from macroportal.warehouse.tables.row_sets import RowSet, common_columns, stacked
 from workflows.definition.context import StepContext
 from workflows.definition.fields import NewColumn, SourceTable, field
 from workflows.definition.step import Group
-from workflows.definition.table_step import (
-    Description,
-    Level,
-    QueryStep,
-    Remark,
-)
+from workflows.definition.table_step import Description, Level, QueryStep, Remark
 from workflows.steps.parts.columns import check_distinct
 
 
@@ -44,6 +40,8 @@ class Union(QueryStep):
                     columns=", ".join(missing),
                 )
                 remarks.append(Remark(Level.WARNING, message))
+        if self.distinct:
+            columns = list(map(comparable, columns))
         query = sql.SQL("select distinct * from ({}) s" if self.distinct else "{}")
         return Description(query.format(stacked(row_sets, columns)), remarks=remarks)
 

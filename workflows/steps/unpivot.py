@@ -9,10 +9,7 @@ from macroportal.warehouse.tables.row_sets import comma
 from workflows.definition.context import StepContext
 from workflows.definition.fields import ColumnName, NewColumn, SourceTable, field
 from workflows.definition.step import Group
-from workflows.definition.table_step import (
-    Description,
-    QueryStep,
-)
+from workflows.definition.table_step import Description, QueryStep
 from workflows.steps.parts.columns import MAX_COLUMNS, check_distinct, named
 
 

@@ -11,14 +11,9 @@ from macroportal.warehouse.tables.keys import shared_type
 from macroportal.warehouse.tables.publishing import widen_to_fit
 from macroportal.warehouse.tables.row_sets import RowSet, comma
 from workflows.definition.context import StepContext
-from workflows.definition.fields import ChangedTable, ColumnName, Expression, field
+from workflows.definition.fields import Calculation, ChangedTable, ColumnName, field
 from workflows.definition.step import Group
-from workflows.definition.table_step import (
-    ChangingStep,
-    Description,
-    Level,
-    Remark,
-)
+from workflows.definition.table_step import ChangingStep, Description, Level, Remark
 from workflows.steps.parts.columns import check_distinct, named
 from workflows.steps.parts.conditions import (
     Match,
@@ -46,7 +41,7 @@ class Assignment(Formula):
         if self.column or self.expression:
             return super().cell(context, table)
         value = context.evaluate(self.value or Value(UNTYPED, None))
-        return literal_for(table.column(self.name), value)
+        return literal_for(context.space, table.column(self.name), value)
 
 
 class UpdateRows(ChangingStep):
@@ -68,7 +63,7 @@ class UpdateRows(ChangingStep):
     )
     where: list[RowCondition] = where_field("table")
     match: Match = match_field()
-    filter: Expression | None = filter_field("table")
+    filter: Calculation | None = filter_field("table")
 
     def check(self) -> None:
         check_distinct(assignment.name for assignment in self.assignments)

@@ -6,6 +6,7 @@ import psycopg
 from psycopg import errors
 
 from macroportal.messages import Problem
+from macroportal.warehouse.sql.templates import dimension_as_value
 
 
 class Collision(Problem):
@@ -30,6 +31,8 @@ def explain(error: psycopg.Error) -> Problem:
         r'(?:relation|table) "(?:(?:public|macro\w+)\.)?(.*)" does not exist', said
     ):
         return missing_table(found[1])
+    if isinstance(error, errors.UndefinedTable) and re.search(r'FROM.* "macro(run|portal)_', said):
+        return dimension_as_value("name")
     if found := re.fullmatch(r'column "?(.*?)"? does not exist', said):
         return Problem(
             "The column “%(name)s” does not exist. In SQL, a name with capitals, spaces or "

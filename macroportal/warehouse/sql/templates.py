@@ -78,6 +78,10 @@ class SqlTemplate:
                 texts[self.code[place]] = " " + sql.quote(body)
                 continue
             whole = _whole_value(token, variables)
+            is_table = whole and whole.type == DIMENSION and token.kind is TokenKind.PLACEHOLDER
+            before, after = self.at(place - 1).text, self.at(place + 1).text
+            if is_table and after != "." and {before, after} & {"=", "<>", "!="}:
+                raise dimension_as_value(token.text[1:-1])
             texts[self.code[place]] = _expand(token, whole, variables, relations)
             if null_matches and whole and whole.text is None:
                 self._match_null(place, texts)
@@ -108,6 +112,15 @@ class SqlTemplate:
                 left -= caller.kind is TokenKind.WORD and caller.text.lower() not in _CONNECTIVES
             else:
                 return left, right
+
+
+def dimension_as_value(name: str) -> Problem:
+    return Problem(
+        "In SQL a dimension is a table of members, not one value. Write “column in (select member "
+        "from {%(name)s})” for the member and all below it, or '{%(name)s}' in quotes for "
+        "its name.",
+        name=name,
+    )
 
 
 @lru_cache(maxsize=512)

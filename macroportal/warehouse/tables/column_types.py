@@ -2,6 +2,7 @@
 
 from psycopg import sql
 
+from macroportal.messages import Problem
 from macroportal.warehouse.sql.values import INTEGER_TYPES, ScalarType
 from macroportal.warehouse.tables.catalog import Column
 
@@ -10,6 +11,18 @@ NUMBERS = (*INTEGER_TYPES, "numeric", *FLOATS)
 TEXTS = ("text", "character varying", "bpchar", "name")
 TIMESTAMPS = ("timestamp without time zone", "timestamp with time zone")
 DATES = ("date", *TIMESTAMPS)
+_UNORDERED = (
+    "json",
+    "jsonpath",
+    "xml",
+    "point",
+    "line",
+    "lseg",
+    "box",
+    "path",
+    "polygon",
+    "circle",
+)
 
 FITTING = {
     ScalarType.STRING: TEXTS,
@@ -37,6 +50,18 @@ def widest(first: Column, second: Column) -> Column | None:
         if types == {"date", timestamp}:
             return retyped(first, timestamp)
     return None
+
+
+def comparable(column: Column) -> Column:
+    """The column, if it can be compared, sorted and grouped."""
+    if column.base_type.removesuffix("[]") in _UNORDERED:
+        raise Problem(
+            "The column “%(name)s” holds %(found)s, whose values cannot be compared. Choose "
+            "another, or first make it text with the operation “as text”.",
+            name=column.name,
+            found=spoken(column),
+        )
+    return column
 
 
 def retyped(column: Column, base_type: str) -> Column:

@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 from psycopg import sql
 
 from macroportal.warehouse.tables.catalog import Column
+from macroportal.warehouse.tables.column_types import comparable
 from macroportal.warehouse.tables.row_sets import RowSet, comma, common_columns
 from macroportal.warehouse.tables.workspace import Workspace
 
@@ -31,7 +32,7 @@ def shared_type(space: Workspace, name: str, sources: Sequence[tuple[RowSet, Col
 
 def first_repeated(row_set: RowSet, keys: Sequence[str]) -> sql.Composed:
     """The query for a key that several rows share."""
-    listed = comma(row_set.column(key).identifier for key in keys)
+    listed = comma(comparable(row_set.column(key)).identifier for key in keys)
     query = sql.SQL("select {0} from {1} group by {0} having count(*) > 1 order by {0} limit 1")
     return query.format(listed, row_set.relation)
 

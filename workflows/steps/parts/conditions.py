@@ -7,14 +7,16 @@ from typing import Any
 from psycopg import sql
 
 from macroportal.messages import Invalid, LabelledEnum, Message, Problem, translatable
+from macroportal.warehouse.sql import text
 from macroportal.warehouse.sql.blanks import is_filled
 from macroportal.warehouse.sql.values import DIMENSION, Value
 from macroportal.warehouse.tables.catalog import Column
-from macroportal.warehouse.tables.column_types import TEXTS
+from macroportal.warehouse.tables.column_types import TEXTS, comparable
 from macroportal.warehouse.tables.row_sets import RowSet, comma
 from workflows.definition.context import StepContext
-from workflows.definition.fields import ColumnName, Expression, Given, Model, field
+from workflows.definition.fields import Calculation, ColumnName, Given, Model, field
 from workflows.steps.parts.literals import compared_with, literal_for
+from workflows.steps.parts.operands import date_in, is_left_empty
 
 
 class Operator(LabelledEnum):
@@ -45,6 +47,8 @@ _SIGNS = {
     Operator.GREATER_THAN: ">",
     Operator.AT_LEAST: ">=",
 }
+# A number or a date, however it is written.
+_FIGURES = r"-?\d[\d\s.,/-]*"
 _LISTS = (Operator.ONE_OF, Operator.NOT_ONE_OF)
 _BLANKS = (Operator.IS_BLANK, Operator.IS_NOT_BLANK)
 _NEGATIONS = (Operator.NOT_EQUALS, Operator.NOT_ONE_OF, Operator.IS_NOT_BLANK)
@@ -73,16 +77,17 @@ class RowCondition(Model):
 
     def test(self, context: StepContext, table: RowSet) -> sql.Composable:
         given = self.values if self.value is None else [self.value]
-        test = self._positive(context, table.column(self.column), [*map(context.evaluate, given)])
+        test = self._positive(context, table, [*map(context.evaluate, given)])
         # A row with NULL is not equal to North, though SQL's <> would leave it out.
         return sql.SQL("({}) is not true" if self.operator in _NEGATIONS else "({})").format(test)
 
-    def _positive(self, context: StepContext, column: Column, values: list[Value]) -> sql.Composed:
+    def _positive(self, context: StepContext, table: RowSet, values: list[Value]) -> sql.Composed:
+        column = table.column(self.column)
         cell = column.identifier
         if self.operator in _BLANKS:
             return sql.SQL("({}) is not true").format(is_filled(cell))
         if self.operator in (Operator.EQUALS, Operator.NOT_EQUALS, *_LISTS):
-            return _among(column, values)
+            return _among(context, comparable(column), values)
         [value] = values
         if value.text is None:
             raise Problem(
@@ -92,36 +97,54 @@ class RowCondition(Model):
             )
         match self.operator:
             case Operator.CONTAINS:
-                return sql.SQL("strpos(lower({}::text), lower({})) > 0").format(cell, value.label)
+                return text.contains(cell, value.label)
             case Operator.STARTS_WITH:
-                return sql.SQL("starts_with(lower({}::text), lower({}))").format(cell, value.label)
+                return text.starts_with(cell, value.label)
             case Operator.IN_MONTH:
                 first = value.formatted("%Y-%m-01").text
                 return sql.SQL("{0} >= {1}::date and {0} < {1}::date + interval '1 month'").format(
-                    cell, first
+                    date_in(context.space, table, column), first
                 )
             case Operator.WITHIN:
                 members = context.space.relation(value.converted(DIMENSION))
                 return sql.SQL("{}::text in (select member from {})").format(cell, members)
-        if column.base_type in TEXTS and re.fullmatch(r"-?\d+(\.\d+)?", value.label):
+        return _by_size(context, table, comparable(column), _SIGNS[self.operator], value)
+
+
+def _by_size(
+    context: StepContext, table: RowSet, column: Column, sign: str, value: Value
+) -> sql.Composed:
+    literal = literal_for(context.space, column, value)
+    if column.base_type not in TEXTS:
+        return sql.SQL("{} {} {}").format(compared_with(column, value), sql.SQL(sign), literal)
+    if re.fullmatch(_FIGURES, value.label) and not is_left_empty(context.space, table, column):
+        context.report.warnings.append(
+            Message(
+                "“%(name)s” holds text, so it was compared in alphabetical order, where 9 comes "
+                "after 10. If it holds amounts or dates, give it that type when it is imported.",
+                name=column.name,
+            )
+        )
+    return text.compared(column.identifier, sign, literal)
+
+
+def _among(context: StepContext, column: Column, values: list[Value]) -> sql.Composed:
+    for value in values:
+        if value.type == DIMENSION and context.space.count(
+            sql.SQL("table {} offset 1 limit 1").format(context.space.relation(value))
+        ):
             context.report.warnings.append(
                 Message(
-                    "“%(name)s” holds text, so it was compared in alphabetical order, where 9 "
-                    "comes after 10. If it holds amounts, import it as decimal.",
+                    "“%(name)s” was compared with the name “%(member)s” alone. To take in the "
+                    "members below it, choose the test “is within the dimension”.",
                     name=column.name,
+                    member=value.label,
                 )
             )
-        sign = sql.SQL(_SIGNS[self.operator])
-        return sql.SQL("{} {} {}").format(
-            compared_with(column, value), sign, literal_for(column, value)
-        )
-
-
-def _among(column: Column, values: list[Value]) -> sql.Composed:
     lists: dict[str, list[sql.Composable]] = {}
     for value in values:
         lists.setdefault(compared_with(column, value).as_string(), []).append(
-            literal_for(column, value)
+            literal_for(context.space, column, value)
         )
     tests = [sql.SQL("{} in ({})").format(sql.SQL(cell), comma(own)) for cell, own in lists.items()]
     if any(value.text is None for value in values):
@@ -146,7 +169,7 @@ def predicate(
     table: RowSet,
     where: Sequence[RowCondition],
     match: Match,
-    expression: Expression | None = None,
+    expression: Calculation | None = None,
 ) -> sql.Composable:
     connective = sql.SQL(" and " if match is Match.ALL else " or ")
     tests: list[sql.Composable] = []
