@@ -178,11 +178,7 @@ class ExportOptions(BaseModel):
         title=translatable("Raw text"),
         description=translatable("For programs: do not protect text that looks like a formula."),
     )
-    sheet: str | None = Field(
-        default=None,
-        title=translatable("Sheet"),
-        description=translatable("The name of the workbook's sheet."),
-    )
+    sheet: str | None = None
     sheet_per: str | None = Field(
         default=None,
         title=translatable("One sheet per"),

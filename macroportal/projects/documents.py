@@ -2,6 +2,7 @@
 
 `<key>/documents/` holds what members see. `<key>/held/<group>/` holds what they must not see yet:
 exports of a call that has not succeeded, and uploads that wait for their import.
+`<key>/replaced/` holds the old content of documents that a storage cannot replace in one go.
 """
 
 import os
@@ -22,6 +23,7 @@ from django.utils import timezone
 
 from macroportal.messages import Conflict, Problem
 from macroportal.projects.models import Project
+from macroportal.projects.replacements import Replacements
 
 MAX_PATH_BYTES = 800
 MAX_NAME_BYTES = 255
@@ -55,6 +57,7 @@ class Documents:
     def __init__(self, project: Project, storage: Storage | None = None) -> None:
         self._root = project.key
         self._storage = storage or storages["default"]
+        self._replacements = Replacements(self._storage, f"{self._root}/replaced")
 
     @staticmethod
     def checked_path(path: str) -> str:
@@ -100,9 +103,7 @@ class Documents:
         return self._open(self._existing(path))
 
     def entry(self, path: str) -> Entry:
-        name = self._existing(path)
-        size, modified_at = self._storage.size(name), self._storage.get_modified_time(name)
-        return Entry(self.checked_path(path), False, size, modified_at)
+        return self._entry(path, self._stored(self._existing(path)))
 
     def listing(self, folder: str = "") -> list[Entry]:
         """Folders, then documents, by name. Sizes and times cost a call each: see `detailed`."""
@@ -114,16 +115,18 @@ class Documents:
 
     def detailed(self, entries: list[Entry]) -> Iterator[Entry]:
         """Add each entry's size and time. Entries deleted since the listing are dropped."""
+        copies = self._copies()
         for entry in entries:
             with suppress(Problem, FileNotFoundError):
-                yield entry if entry.is_folder else self.entry(entry.path)
+                name = self._name(entry.path)
+                yield entry if entry.is_folder else self._entry(entry.path, copies.get(name, name))
 
     def size(self) -> int:
         """The bytes of all the documents."""
         return self._tree_size(f"{self._root}/documents")
 
     def save(self, path: str, file: IO[bytes]) -> None:
-        """Create or replace a document. On the file system, readers see the old one or the new."""
+        """Create or replace a document. If that fails, the old one stays."""
         target = self._writable(path)
         if not isinstance(self._storage, FileSystemStorage):
             self._put(target, file)
@@ -146,7 +149,7 @@ class Documents:
     def delete(self, path: str) -> None:
         """Delete a document or an empty folder."""
         if not self._is_folder(self._name(path)):
-            self._storage.delete(self._existing(path))
+            self._delete(self._existing(path))
         elif self.listing(path):
             raise Conflict("The folder “%(path)s” is not empty. Empty it first.", path=path)
         else:
@@ -154,7 +157,8 @@ class Documents:
 
     def make_folder(self, path: str) -> None:
         self._check_folders(self.checked_path(path))
-        self._put(f"{self._name(path)}/{FOLDER_MARKER}", cast(IO[bytes], ContentFile(b"")))
+        if not self._is_file(marker := f"{self._name(path)}/{FOLDER_MARKER}"):
+            self._storage.save(marker, ContentFile(b""))
 
     def check_writable(self, path: str) -> None:
         """Refuse now a path at which `save` or `release` would fail later."""
@@ -233,13 +237,29 @@ class Documents:
         if isinstance(self._storage, FileSystemStorage):
             # A real file, which readers in C and `io.TextIOWrapper` accept.
             return Path(self._storage.path(name)).open("rb")
-        return cast(IO[bytes], self._storage.open(name, "rb"))
+        return cast(IO[bytes], self._storage.open(self._stored(name), "rb"))
+
+    def _entry(self, path: str, stored: str) -> Entry:
+        size, modified_at = self._storage.size(stored), self._storage.get_modified_time(stored)
+        return Entry(self.checked_path(path), False, size, modified_at)
+
+    def _copies(self) -> dict[str, str]:
+        on_disk = isinstance(self._storage, FileSystemStorage)
+        return {} if on_disk else self._replacements.unfinished()
+
+    def _stored(self, name: str) -> str:
+        return self._copies().get(name, name)
 
     def _list(self, name: str) -> tuple[list[str], list[str]]:
         try:
-            return self._storage.listdir(name)
+            folders, files = map(set, self._storage.listdir(name))
         except (FileNotFoundError, FileExistsError, NotADirectoryError):
-            return [], []
+            folders, files = set(), set()
+        for replaced in self._copies():
+            if replaced.startswith(f"{name}/"):
+                leaf, deeper, _ = replaced.removeprefix(f"{name}/").partition("/")
+                (folders if deeper else files).add(leaf)
+        return sorted(folders), sorted(files)
 
     def _is_file(self, name: str) -> bool:
         if isinstance(self._storage, FileSystemStorage):
@@ -254,10 +274,11 @@ class Documents:
         return leaf in self._list(parent)[0]
 
     def _put(self, name: str, file: IO[bytes]) -> None:
-        # A storage that does not overwrite would save under another name.
-        if self._storage.get_available_name(name) != name:
-            self._storage.delete(name)
-        self._storage.save(name, _whole(file))
+        self._replacements.put(name, _whole(file))
+
+    def _delete(self, name: str) -> None:
+        self._storage.delete(name)
+        self._replacements.forget(name)
 
     def _move(self, source: str, target: str) -> None:
         if isinstance(self._storage, FileSystemStorage):
@@ -267,7 +288,7 @@ class Documents:
             return
         with self._open(source) as file:
             self._put(target, file)
-        self._storage.delete(source)
+        self._delete(source)
 
     def _tree_size(self, name: str) -> int:
         folders, files = self._list(name)

@@ -51,5 +51,9 @@ def check_document(project: Project, path: str) -> Documents:
 
 
 def document_file(project: Project, path: str) -> FileResponse:
-    response = FileResponse(check_document(project, path).open(path), content_type=BYTES)
+    documents = check_document(project, path)
+    response = FileResponse(documents.open(path), content_type=BYTES)
+    if "Content-Length" not in response:
+        # Django cannot measure a file that a storage gives as a stream.
+        response["Content-Length"] = str(documents.entry(path).size)
     return as_attachment(response, path.rpartition("/")[2])

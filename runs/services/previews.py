@@ -271,7 +271,7 @@ class _Previewer:
                     found.samples.append(_sample(context, name, Description(query)))
 
     def _import(self, step: ImportFile, context: StepContext) -> None:
-        path, found = context.fill(step.path), self.found
+        path, found = context.path(step.path), self.found
         with context.files.open(path) as file:
             seen = importing.preview(
                 cast(BinaryIO, file),

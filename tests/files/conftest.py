@@ -61,7 +61,8 @@ def export(connection):
         with connection.transaction(force_rollback=True), connection.cursor() as cursor:
             height = cursor.execute(f"CREATE TABLE source AS {query}").rowcount
             source = Rows(sql.Identifier("public", "source"))
-            assert write_table(cursor, source, file, filename, ExportOptions(**options)) == height
+            written = write_table(cursor, source, file, filename, ExportOptions(**options))
+            assert written.rows == height
         return file.getvalue()
 
     return run

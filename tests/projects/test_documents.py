@@ -1,24 +1,32 @@
 import io
 import os
 from datetime import timedelta
+from itertools import count
 
 import pytest
-from django.core.files.storage import FileSystemStorage, InMemoryStorage
+from django.core.files.storage import FileSystemStorage, InMemoryStorage, storages
 from django.core.files.uploadedfile import SimpleUploadedFile
+from django.urls import reverse
 from hypothesis import given
 from hypothesis import strategies as st
 
 from macroportal.messages import Conflict, Problem
 from macroportal.projects.documents import Documents
 from macroportal.projects.models import Project
+from tests.projects.object_store import ObjectStore
 
 URL = "/api/v1/projects/sales/documents/"
 
 
-@pytest.fixture(params=["file system", "another storage"])
+@pytest.fixture(params=["file system", "memory", "objects", "objects written once"])
 def documents(request, tmp_path):
-    on_disk = request.param == "file system"
-    return Documents(Project(), FileSystemStorage(tmp_path) if on_disk else InMemoryStorage())
+    kinds = {
+        "file system": FileSystemStorage(tmp_path),
+        "memory": InMemoryStorage(),
+        "objects": ObjectStore(overwrites=True),
+        "objects written once": ObjectStore(),
+    }
+    return Documents(Project(), kinds[request.param])
 
 
 def read(documents, path):
@@ -98,6 +106,76 @@ def test_a_failed_save_leaves_the_old_document(tmp_path):
     with pytest.raises(OSError, match="disk full"):
         documents.save("a", Breaking(b"new"))
     assert read(documents, "a") == b"old"
+
+
+@pytest.mark.parametrize("lasts", [False, True])
+@pytest.mark.parametrize("overwrites", [False, True])
+@pytest.mark.parametrize("how", ["save", "release", "rename"])
+def test_a_document_is_whole_wherever_its_replacement_fails(how, overwrites, lasts):
+    """A failure that lasts is also what a killed process leaves."""
+    for failing in count():
+        storage, project = ObjectStore(overwrites), Project()
+        documents = Documents(project, storage)
+        documents.save("out/a", io.BytesIO(b"old one"))
+        documents.save("b", io.BytesIO(b"new"))
+        token = documents.hold("run", io.BytesIO(b"new"))
+        method = getattr(documents, how)
+        arguments = {"release": (token, "out/a"), "rename": ("b", "out/a")}
+        storage.fail(after=failing, lasts=lasts)
+        try:
+            method(*arguments.get(how, ("out/a", io.BytesIO(b"new"))))
+        except OSError:
+            storage.fail(after=None)
+        else:
+            break
+        content = read(documents, "out/a")
+        assert content in (b"old one", b"new")
+        assert documents.listing()[0].path == "out"
+        [entry] = documents.detailed(documents.listing("out"))
+        assert (entry.path, entry.size) == ("out/a", len(content))
+        documents.save("out/a", io.BytesIO(b"next"))
+        assert read(documents, "out/a") == b"next"
+        assert [name for name in storage.objects if "/replaced/" in name] == []
+    assert failing
+    assert read(documents, "out/a") == b"new"
+
+
+def test_a_document_that_could_not_be_replaced_can_still_be_moved_and_deleted():
+    storage = ObjectStore()
+    documents = Documents(Project(), storage)
+    for path in "ab":
+        documents.save(path, io.BytesIO(b"old"))
+        storage.fail(after=3, lasts=True)
+        with pytest.raises(OSError, match="unavailable"):
+            documents.save(path, io.BytesIO(b"new"))
+        storage.fail(after=None)
+    documents.rename("a", "c")
+    documents.delete("b")
+    assert [entry.path for entry in documents.listing()] == ["c"]
+    assert list(storage.objects.values()) == [b"old"]
+
+
+def test_a_new_document_that_fails_leaves_no_part_of_itself():
+    storage = ObjectStore()
+    storage.fail(after=0)
+    with pytest.raises(OSError, match="unavailable"):
+        Documents(Project(), storage).save("a", io.BytesIO(b"new"))
+    assert storage.objects == {}
+
+
+def test_a_page_of_documents_takes_a_few_listings_and_a_stream_gets_its_length(
+    project, api, pages, settings
+):
+    backend = {"BACKEND": "tests.projects.object_store.ObjectStore"}
+    settings.STORAGES = settings.STORAGES | {"default": backend}
+    for number in range(50):
+        Documents(project).save(f"in/{number}.csv", io.BytesIO(b"a,b"))
+    for client, url in [(api, URL), (pages, reverse("document_list", args=["sales"]))]:
+        storages["default"].listings = 0
+        assert "49.csv" in client.get(url, {"folder": "in"}).text
+        assert storages["default"].listings <= 5
+    answer = api.get(f"{URL}in/7.csv")
+    assert (answer["Content-Length"], answer.getvalue()) == ("3", b"a,b")
 
 
 def test_an_accent_finds_its_file_however_it_was_encoded(documents):

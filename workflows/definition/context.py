@@ -12,7 +12,8 @@ from macroportal.warehouse.sql.values import Value
 from macroportal.warehouse.tables.query_types import types_of_query
 from macroportal.warehouse.tables.row_sets import RowSet
 from macroportal.warehouse.tables.workspace import Workspace
-from workflows.definition.fields import Sql, TableName, Template
+from workflows.definition.fields import DocumentPath, Sql, TableName, Template
+from workflows.definition.paths import fill_path
 from workflows.definition.scopes import Scope
 
 SAMPLE_ROWS = 20
@@ -71,6 +72,9 @@ class StepContext:
 
     def fill(self, text: Template) -> str:
         return placeholders.fill(text, self.variables)
+
+    def path(self, path: DocumentPath) -> str:
+        return fill_path(path, self.variables)
 
     def name(self, table: TableName) -> str:
         return checked_name(self.fill(table))

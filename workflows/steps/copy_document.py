@@ -14,4 +14,4 @@ class CopyDocument(DocumentTransfer):
 
     def run(self, context: StepContext) -> None:
         self.check_free(context)
-        context.files.copy(context.fill(self.path), context.fill(self.to))
+        context.files.copy(context.path(self.path), context.path(self.to))

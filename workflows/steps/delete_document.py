@@ -17,7 +17,7 @@ class DeleteDocument(Step):
     path: DocumentPath = field("Document")
 
     def run(self, context: StepContext) -> None:
-        path = context.fill(self.path)
+        path = context.path(self.path)
         if context.files.exists(path):
             context.files.delete(path)
         else:

@@ -25,7 +25,7 @@ class ImportFile(Step):
     )
 
     def run(self, context: StepContext) -> int:
-        space, path, target = context.space, context.fill(self.path), context.name(self.target)
+        space, path, target = context.space, context.path(self.path), context.name(self.target)
         spare = spare_name()
         table = sql.Identifier(space.spare_schema, spare)
         with context.files.open(path) as file:

@@ -13,7 +13,7 @@ class RenameDocument(DocumentTransfer):
     type: Literal["rename_document"] = "rename_document"
 
     def run(self, context: StepContext) -> None:
-        files, source, target = context.files, context.fill(self.path), context.fill(self.to)
+        files, source, target = context.files, context.path(self.path), context.path(self.to)
         # A file moves outside the step's transaction, so a crash can leave it moved and unmarked.
         if not files.exists(source) and files.exists(target):
             context.report.warnings.append(

@@ -11,7 +11,7 @@ from psycopg import sql
 
 from macroportal.files.cells.formula_guard import guard, guard_sql
 from macroportal.files.options import ExportOptions
-from macroportal.files.writing.rows import ExportColumn, Rows
+from macroportal.files.writing.rows import ExportColumn, Rows, Written
 from macroportal.messages import Problem
 
 _CHUNK_BYTES = 128 * 1024
@@ -19,8 +19,7 @@ _CHUNK_BYTES = 128 * 1024
 
 def write_csv(
     cursor: psycopg.Cursor[Any], rows: Rows, file: BinaryIO, options: ExportOptions
-) -> int:
-    """Write the rows and return their number."""
+) -> Written:
     columns = rows.prepare(cursor)
     delimiter = options.delimiter or (";" if options.conventions == "french" else ",")
     names = [column.name if options.raw else guard(column.name) for column in columns]
@@ -44,7 +43,7 @@ def write_csv(
                 file.write(encode(chunk))
                 chunk.clear()
     file.write(encode(chunk))
-    return cursor.rowcount
+    return Written(cursor.rowcount)
 
 
 def _encoder(options: ExportOptions) -> Callable[[bytearray], bytes]:

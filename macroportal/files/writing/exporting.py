@@ -7,7 +7,7 @@ import psycopg
 
 from macroportal.files.options import ExportOptions
 from macroportal.files.writing.csv_writer import write_csv
-from macroportal.files.writing.rows import Rows
+from macroportal.files.writing.rows import Rows, Written
 from macroportal.files.writing.workbook_writer import write_workbook
 from macroportal.messages import Problem
 
@@ -18,8 +18,8 @@ def write_table(
     file: BinaryIO,
     filename: str,
     options: ExportOptions,
-) -> int:
-    """Write in the format that the name's extension stands for. Return the number of rows."""
+) -> Written:
+    """Write in the format that the name's extension stands for."""
     extension = PurePosixPath(filename).suffix.lower()
     if extension == ".xlsx":
         return write_workbook(cursor, rows, file, options)

@@ -6,7 +6,7 @@ from typing import Any, Literal, TypeAlias
 import psycopg
 from psycopg import sql
 
-from macroportal.messages import Problem
+from macroportal.messages import Message, Problem
 from macroportal.warehouse.tables.plain_copies import STORED_ORDER
 
 Family: TypeAlias = Literal[
@@ -41,6 +41,12 @@ class ExportColumn:
         """The value, in a type whose output suits a file."""
         casts = {"decimal": "::numeric", "boolean": "::text", "text": "::text"}
         return sql.Identifier("t", self.name) + sql.SQL(casts.get(self.family, ""))
+
+
+@dataclass(frozen=True)
+class Written:
+    rows: int
+    warnings: tuple[Message, ...] = ()
 
 
 @dataclass(frozen=True)

@@ -20,33 +20,33 @@ from psycopg import sql
 from macroportal.files import limits
 from macroportal.files.options import ExportOptions
 from macroportal.files.reading.xlsx_package import ALL_DIGITS_PROPERTY, TEXT_COLUMN_PROPERTY
-from macroportal.files.writing.rows import ExportColumn, Family, Rows
+from macroportal.files.writing.numbers import Double, LongNumbers, as_number
+from macroportal.files.writing.rows import ExportColumn, Family, Rows, Written
 from macroportal.messages import Problem
+from macroportal.warehouse.sql.text import sort_terms
 
 _EPOCH = datetime(1899, 12, 30)
 # Excel counts a 29 February 1900, so programs disagree about the days before it.
 _FIRST_DAY = datetime(1900, 3, 1)
 _DATE_FORMATS = {"date": "yyyy-mm-dd", "timestamp": "yyyy-mm-dd hh:mm:ss", "time": "hh:mm:ss"}
 _NAME_LENGTH = 31
-_EXCEL_DIGITS = 15
-# With at most this many whole digits, Excel keeps a long decimal's cents.
-_MOST_WHOLE_DIGITS = _EXCEL_DIGITS - 2
 
 
 def write_workbook(
     cursor: psycopg.Cursor[Any], rows: Rows, file: BinaryIO, options: ExportOptions
-) -> int:
-    """Write the rows and return their number. Nothing is written if it is refused."""
+) -> Written:
+    """Nothing is written if it is refused."""
     columns = rows.prepare(cursor)
     key = _sheet_key(columns, options)
     values = _sheet_values(cursor, rows if options.sheet_per else replace(rows, order=None), key)
+    long = LongNumbers.find(cursor, rows, columns)
     default = options.sheet or "Data"
     titles = [(value or "(blank)") if options.sheet_per else default for value in values]
     statement = sql.SQL("COPY ({}) TO STDOUT").format(
         rows.in_order(key, *(column.value for column in columns))
     )
     with tempfile.TemporaryDirectory() as folder:
-        book = _Book(file, folder, columns)
+        book = _Book(file, folder, columns, long)
         names = sheet_names(titles or [default])
         sheets = dict(zip(values, [book.add_sheet(name) for name in names], strict=False))
         heights = dict.fromkeys(values, 0)
@@ -57,7 +57,7 @@ def write_workbook(
                 heights[value] += 1
                 book.write_row(sheets[value], heights[value], cells)
         book.close()
-    return sum(heights.values())
+    return Written(sum(heights.values()), tuple(long.warnings()))
 
 
 def _sheet_key(columns: list[ExportColumn], options: ExportOptions) -> sql.Composable:
@@ -80,8 +80,8 @@ def _sheet_values(cursor: psycopg.Cursor[Any], rows: Rows, key: sql.Composable) 
     query = sql.SQL(
         """SELECT key, count(*), min(rank), max(rank)
         FROM (SELECT key, row_number() OVER () AS rank FROM ({}) keys (key)) ranked
-        GROUP BY 1 ORDER BY 1 LIMIT {}"""
-    ).format(rows.in_order(key), limits.MAX_SHEETS + 1)
+        GROUP BY key ORDER BY {}, {} LIMIT {}"""
+    ).format(rows.in_order(key), *sort_terms(sql.SQL("key")), limits.MAX_SHEETS + 1)
     found = cursor.execute(query, prepare=False).fetchall()
     if len(found) > limits.MAX_SHEETS:
         raise Problem(
@@ -121,41 +121,12 @@ def sheet_names(titles: Iterable[str]) -> list[str]:
     return names
 
 
-class _Double(float):
-    """XlsxWriter formats a number to 16 digits, and a double can need 17."""
-
-    def __format__(self, specification: str) -> str:
-        return repr(self).removesuffix(".0").upper()
-
-
-class _LongDecimal(float):
-    """A decimal with more digits than Excel keeps, such as a quotient.
-
-    Excel's sums skip text, so it is written as a number. `Package.long_decimals` reads it back
-    whole.
-    """
-
-    def __init__(self, text: str) -> None:
-        self._text = text
-
-    def __format__(self, specification: str) -> str:
-        return f"{self._text}0"
-
-
 def _as_number(text: str, family: Family) -> tuple[float, str] | None:
-    """The cell's number and format, or None if Excel would show another value."""
+    """The cell's number and format, or None if it has to be text."""
     if family == "float":
-        return (_Double(text), "General") if math.isfinite(float(text)) else None
+        return (Double(text), "General") if math.isfinite(float(text)) else None
     if family in ("integer", "decimal"):
-        whole, _, fraction = text.lstrip("-").partition(".")
-        digits = (whole + fraction).strip("0")
-        if not whole.isdigit() or len(text) > 300:
-            return None
-        if len(digits) > _EXCEL_DIGITS:
-            return (_LongDecimal(text), "General") if len(whole) <= _MOST_WHOLE_DIGITS else None
-        # Division pads its results with zeros.
-        places = len(fraction) if len(fraction) <= 6 else len(fraction.rstrip("0"))
-        return _Double(text), ("0." + "0" * min(places, 30)).rstrip(".")
+        return as_number(text)
     if family in _DATE_FORMATS:
         with suppress(ValueError):
             if family == "time":
@@ -163,13 +134,16 @@ def _as_number(text: str, family: Family) -> tuple[float, str] | None:
             elif (moment := datetime.fromisoformat(text)) < _FIRST_DAY or text.endswith("BC"):
                 return None
             if moment.microsecond % 1000 == 0:
-                return _Double((moment - _EPOCH) / timedelta(days=1)), _DATE_FORMATS[family]
+                return Double((moment - _EPOCH) / timedelta(days=1)), _DATE_FORMATS[family]
     return None
 
 
 class _Book:
-    def __init__(self, file: BinaryIO, folder: str, columns: list[ExportColumn]) -> None:
+    def __init__(
+        self, file: BinaryIO, folder: str, columns: list[ExportColumn], long: LongNumbers
+    ) -> None:
         self._columns = columns
+        self._long = long
         self._workbook = workbook = xlsxwriter.Workbook(
             file, {"constant_memory": True, "tmpdir": folder, "use_zip64": True}
         )
@@ -186,8 +160,9 @@ class _Book:
         sheet = self._workbook.add_worksheet(name)
         sheet.freeze_panes(1, 0)
         for position, column in enumerate(self._columns):
-            narrowest = 20 if column.family in ("text", "timestamp", "timestamptz") else 16
-            sheet.set_column(position, position, max(narrowest, len(column.name) + 2))
+            narrowest = 20 if column.family in ("text", "timestamp", "timestamptz") else 18
+            width = max(narrowest, len(column.name) + 2, self._long.widths.get(column.name, 0))
+            sheet.set_column(position, position, width)
             self._write_text(sheet, 0, position, column.name, self._heading)
         return sheet
 
@@ -197,7 +172,9 @@ class _Book:
                 continue
             if column.family == "boolean":
                 sheet.write_boolean(row, position, text == "true")
-            elif number := _as_number(text, column.family):
+            elif column.name not in self._long.codes and (
+                number := _as_number(text, column.family)
+            ):
                 sheet.write_number(row, position, number[0], self._format(number[1]))
             else:
                 self._write_text(sheet, row, position, text, None)

@@ -14,8 +14,10 @@ from macroportal.warehouse.sql.values import UNTYPED, Value
 Variables: TypeAlias = Mapping[str, Value]
 
 NAME = r"[^\W\d]\w*"
-# A format needs a %, so that braces around anything else, such as {a:1}, stay text.
-_FORMAT = r"""[^{}'"%\n]{0,40}%[^{}'"\n]{1,60}"""
+# The format by which a value keeps its slashes in a document's path.
+AS_PATH = "path"
+# A date's format needs a %, so that braces around anything else, such as {a:1}, stay text.
+_FORMAT = rf"""(?:{AS_PATH}|[^{{}}'"%\n]{{0,40}}%[^{{}}'"\n]{{1,60}})"""
 PLACEHOLDER = (
     rf"\{{(?P<escaped>\{{{NAME}(?::{_FORMAT})?\}})\}}"
     rf"|\{{(?P<name>{NAME})(?::(?P<format>{_FORMAT}))?\}}"
@@ -33,8 +35,10 @@ class Placeholder:
         if self.name not in variables:
             raise unknown_variable(self.name)
         value = variables[self.name]
+        if self.format in (None, AS_PATH):
+            return value
         try:
-            return value.formatted(self.format) if self.format else value
+            return value.formatted(str(self.format))
         except Problem as problem:
             raise Problem(
                 "The variable “%(name)s” has a date format. %(reason)s",

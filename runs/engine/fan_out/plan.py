@@ -16,6 +16,7 @@ from runs.engine.run.records import described
 from workflows.definition.calling import FanOut
 from workflows.definition.document import Document
 from workflows.definition.fields import TargetDocument, texts
+from workflows.definition.paths import fill_path
 from workflows.definition.scopes import Scope
 
 
@@ -97,7 +98,7 @@ class Plan:
     def _exports(self, call: BoundCall, caller: Scope) -> Iterator[str]:
         for path in self._export_paths if call.problem is None else ():
             yield Documents.checked_path(
-                fill(path, caller.of_macro(self.macro.variables, call.inputs))
+                fill_path(path, caller.of_macro(self.macro.variables, call.inputs))
             )
 
 

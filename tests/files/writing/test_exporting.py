@@ -63,12 +63,26 @@ def test_any_column_type_exports(export):
 
 
 def test_values_that_excel_cannot_hold_become_text(export):
-    query = """SELECT 9007199254740993 a, 12345678901234.567 b, date '1850-01-02' c,
+    query = """SELECT 9007199254740993 a, 'NaN'::numeric b, date '1850-01-02' c,
         12.50 d, date '2025-01-02' e, 0.1::float8 + 0.2::float8 f"""
     assert sheets(export(query, "a.xlsx"))["Data"][1] == (
-        *("9007199254740993", "12345678901234.567", "1850-01-02"),
+        *("9007199254740993", "NaN", "1850-01-02"),
         *(12.5, datetime(2025, 1, 2), 0.1 + 0.2),
     )
+
+
+def test_a_sum_takes_in_all_of_a_column_or_none_of_it(export, load):
+    query = """SELECT * FROM (VALUES (12345678901234.56, 1234567890123456, 999999999999999),
+        (-1234567890123456789, 7, 1000000000000000000), (0.25, 8, 1)) v (amount, code, round)"""
+    content = export(query, "a.xlsx")
+    assert sheets(content)["Data"][1:] == [
+        (12345678901234.56, "1234567890123456", 999999999999999),
+        (-1234567890123456789.0, "7", 10**18),
+        (0.25, "8", 1),
+    ]
+    assert load(content).rows == load(export(query, "a.csv")).rows
+    endless = export("SELECT round(1 / 3.0, 400) AS a", "a.xlsx")
+    assert sheets(endless)["Data"][1] == (1 / 3,)
 
 
 def test_a_long_quotient_is_a_number_to_a_spreadsheet_and_comes_back_whole(export, load):
