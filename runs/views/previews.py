@@ -11,6 +11,7 @@ from macroportal.files.options import OPTION_LABELS, ImportOptions
 from macroportal.messages import Invalid
 from macroportal.projects.models import Role
 from runs.services import previews
+from runs.services.preview_results import Sample
 from workflows.definition.calling import FanOut
 from workflows.views.revising import find_workflow
 from workflows.views.step_forms.drafts import Draft
@@ -44,7 +45,7 @@ def step_preview(request: HttpRequest, slug: str, name: str) -> HttpResponse:
     return render(request, "runs/preview.html", context)
 
 
-def _numbers(sample: previews.Sample) -> set[int]:
+def _numbers(sample: Sample) -> set[int]:
     """The positions of the numeric columns, which are aligned right."""
     return {i for row in sample.rows for i, cell in enumerate(row) if type(cell) in (int, Decimal)}
 

@@ -10,6 +10,7 @@ from macroportal.warehouse.tables.workspace import Workspace
 from runs.models import Run
 from runs.services import previews, starting
 from tests.fixtures import call, fan_out, query, script, total_macro
+from tests.steps.builders import step, where
 from tests.workflows.forms import Form
 from workflows.definition.document import Document
 from workflows.definition.step import Effect, Step
@@ -77,6 +78,70 @@ def test_earlier_steps_supply_the_missing_tables_and_variables(shop):
         query("read", "t", "table large"),
     )
     assert found.samples[0].rows == [["N", 20]]
+
+
+def said(found):
+    return " ".join(map(str, [found.problem or "", *found.report.warnings])).strip()
+
+
+def test_a_preview_follows_changes_to_earlier_steps_that_have_run(shop, monkeypatch):
+    stage, read = query("stage", "staged", "select 1 as n"), query("read", "t", "table staged")
+    shop.run(stage, read)
+    found = tried(shop, stage | {"query": "select 2 as n"}, read)
+    assert (found.samples[0].rows, said(found), shop.rows("staged")) == ([[2]], "", [(1,)])
+    monkeypatch.setattr(previews, "SECONDS_CHANGING", 0.3)
+    for text, why in (("select 1 / 0", "may fail before"), ("select pg_sleep(9)::text", "")):
+        found = tried(shop, stage | {"query": text}, read)
+        assert found.samples[0].rows == [[1]]
+        assert why in said(found)
+        assert "not tried: stage" in said(found)
+    assert "not tried: each" in said(tried(shop, fan_out("staged"), read))
+
+
+def test_the_whole_result_is_checked_or_the_preview_says_that_it_was_not(shop, monkeypatch):
+    late = query("a", "t", "select 1 / (n - 50) from generate_series(1, 99) n")
+    assert "division by zero" in said(tried(shop, late))
+    shop.sql("insert into regions values ('N'); delete from regions where region = 'E'")
+    keys = [{"left": "region", "right": "region"}]
+    found = tried(shop, step("join", left="sales", right="regions", keys=keys, target="t"))
+    assert "gave 6 instead of 4" in said(found)
+    assert (found.rows, found.samples[1].rows) == (6, [["E", 7]])
+    monkeypatch.setattr(previews, "SECONDS", 1)
+    slow = "select n, pg_sleep(n / 50)::text from generate_series(1, 99) n"
+    found = tried(shop, query("a", "t", slow))
+    assert (len(found.samples[0].rows), found.rows) == (20, None)
+    assert "only its first rows" in said(found)
+
+
+def test_a_change_in_place_shows_the_rows_that_it_touches(shop):
+    south = [where("region", "equals", "S")]
+    half = [{"name": "amount", "expression": "amount / 2"}]
+    shop.sql(
+        "create table kept as select 'old' as region, n as total from generate_series(1, 30) n"
+    )
+    appending = call("S") | {"outputs": {"result": {"table": "kept", "mode": "append"}}}
+    for one, rows in [
+        (step("update_rows", table="sales", where=south, assignments=half), [["S", 2.5]]),
+        (step("delete_rows", table="sales", where=south), [["S", 5]]),
+        (appending, [["S", 5]]),
+    ]:
+        found = tried(shop, one)
+        assert (found.rows, [sample.rows for sample in found.samples]) == (1, [rows])
+
+
+def test_a_fan_out_tries_its_first_call_and_looks_for_the_sources_of_all(shop):
+    def sales(**binding):
+        each = fan_out()
+        each["inputs"]["sales"] = binding
+        return tried(shop, each)
+
+    shop.sql('create table "sales_N" as table sales')
+    assert "“sails” does not exist" in said(sales(table="sails"))
+    assert "“sales_S” does not exist" in said(sales(table="sales_{region}"))
+    assert "“amont”" in said(sales(table="sales", columns=["amont"]))
+    assert "“regoin”" in said(sales(table="sales", filter="regoin = {region}"))
+    found = tried(shop, fan_out())
+    assert (said(found), found.samples[-1].rows) == ("", [["N", 30]])
 
 
 def test_a_slow_preview_is_ended(shop, monkeypatch):

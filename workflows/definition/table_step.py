@@ -5,7 +5,7 @@ from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from enum import Enum, auto
 from functools import partial
-from typing import Any
+from typing import Any, ClassVar
 
 from psycopg import sql
 
@@ -82,6 +82,12 @@ class Description:
                 for remark in guard.judge(found, rows):
                     remark.report(context)
 
+    def apply(self, context: StepContext) -> int:
+        """Make the change in place."""
+        self.check(context)
+        assert self.change
+        return self.change()
+
 
 class TableStep(Step):
     def describe(self, context: StepContext) -> Description:
@@ -109,11 +115,13 @@ class QueryStep(TableStep):
 class ChangingStep(TableStep):
     """A step that changes the rows of a table in place."""
 
+    # What the rows of its description are.
+    rows_title: ClassVar[Message]
+
+    def changed(self, context: StepContext) -> list[str]:
+        return [context.name(text) for _, text in self.texts if isinstance(text, ChangedTable)]
+
     def run(self, context: StepContext) -> int:
-        changed = (context.name(text) for _, text in self.texts if isinstance(text, ChangedTable))
         with self.explained():
-            context.space.reserve(changed)
-            described = self.describe(context)
-            described.check(context)
-            assert described.change
-            return described.change()
+            context.space.reserve(self.changed(context))
+            return self.describe(context).apply(context)

@@ -23,6 +23,7 @@ class Append(ChangingStep):
         "Adds a table's rows to another. With keys, it updates the rows that are there already."
     )
     group = Group.TABLES
+    rows_title = Message("Rows that would be written")
     example = {"source": "regions", "target": "known_regions", "keys": ["region"]}
 
     type: Literal["append"] = "append"

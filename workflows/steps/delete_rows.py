@@ -21,6 +21,7 @@ class DeleteRows(ChangingStep):
     label = translatable("Delete rows")
     help = translatable("Removes the rows that pass some tests.")
     group = Group.TABLES
+    rows_title = Message("Rows that would be removed")
     example = {"table": "sales", "where": [{"column": "amount", "operator": "is_blank"}]}
 
     type: Literal["delete_rows"] = "delete_rows"

@@ -48,6 +48,7 @@ class UpdateRows(ChangingStep):
     label = translatable("Update rows")
     help = translatable("Changes columns in the rows that pass some tests, or in all rows.")
     group = Group.TABLES
+    rows_title = Message("Rows that would change, with their new values")
     example = {
         "table": "sales",
         "assignments": [

@@ -39,6 +39,8 @@ def explain(error: psycopg.Error) -> Problem:
             "accents needs double quotes.",
             name=found[1],
         )
+    if isinstance(error, errors.LockNotAvailable):
+        return Problem("Other work is using a table that this needs. Try again when it has ended.")
     if isinstance(error, errors.DivisionByZero):
         return Problem("The SQL met a division by zero. nullif(x, 0) gives NULL instead.")
     if isinstance(error, errors.InsufficientPrivilege):
