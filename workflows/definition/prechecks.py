@@ -6,6 +6,7 @@ from macroportal.messages import FieldPath, Message
 from macroportal.warehouse.sql.placeholders import unknown_variable
 from workflows.definition.calling import FanOut, Loop, MacroCall, SubWorkflow
 from workflows.definition.document import Document, WorkflowType
+from workflows.definition.exports import lost_exports
 from workflows.definition.graph import ancestors
 from workflows.definition.library import Library, Reference, called_by, reference
 from workflows.definition.ports import PortKind
@@ -28,11 +29,12 @@ class Precheck:
         setters = {step.name: names for step in enabled if (names := self._set_by(step))}
         before = ancestors(document.graph) if setters and not document.is_macro else {}
         passed: set[str] = set()
+        lost = lost_exports(enabled)
         for step in enabled:
             # A macro's steps run one after another, whatever their edges.
             earlier = before.get(step.name, passed)
             known = start.union(*(names for name, names in setters.items() if name in earlier))
-            found = list(step_breaches(step, document, self.library))
+            found = [*step_breaches(step, document, self.library), *lost.get(step.name, ())]
             for path, message in found or self._unknown(step, known):
                 yield Finding(step.name, path, message)
             passed.add(step.name)

@@ -32,7 +32,8 @@ class ExportFile(Step):
     source: SourceTable = field("Source table")
     path: TargetDocument = field(
         "Document",
-        "It is made, or replaced. Its ending sets the format: .xlsx, .csv, .tsv or .txt.",
+        "It is made, or replaced whole, so each export needs its own path. Its ending sets the "
+        "format: .xlsx, .csv, .tsv or .txt.",
     )
     columns: list[SelectedColumn] = columns_field("source")
     sort: list[SortKey] = sort_field("source")
