@@ -13,7 +13,6 @@ from workflows.steps.parts.conditions import (
     filter_field,
     match_field,
     predicate,
-    where_field,
 )
 
 
@@ -26,7 +25,9 @@ class DeleteRows(ChangingStep):
 
     type: Literal["delete_rows"] = "delete_rows"
     table: ChangedTable = field("Table")
-    where: list[RowCondition] = where_field("table")
+    where: list[RowCondition] = field(
+        "Rows to delete", "Tests that such a row passes.", default=[], max_length=100, of="table"
+    )
     match: Match = match_field()
     filter: Calculation | None = filter_field("table")
     all_rows: bool = field("All rows", "Empty the table.", default=False)

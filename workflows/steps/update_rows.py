@@ -21,7 +21,6 @@ from workflows.steps.parts.conditions import (
     filter_field,
     match_field,
     predicate,
-    where_field,
 )
 from workflows.steps.parts.formulas import Formula, column_of
 from workflows.steps.parts.literals import literal_for
@@ -62,7 +61,9 @@ class UpdateRows(ChangingStep):
     assignments: list[Assignment] = field(
         "Changes", "Each sees the row as it was.", min_length=1, max_length=200, of="table"
     )
-    where: list[RowCondition] = where_field("table")
+    where: list[RowCondition] = field(
+        "Rows to change", "All of them if there is no test.", default=[], max_length=100, of="table"
+    )
     match: Match = match_field()
     filter: Calculation | None = filter_field("table")
 

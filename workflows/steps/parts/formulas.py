@@ -61,7 +61,9 @@ class Formula(Model):
     operation: Operation | None = field("Operation", default=None)
     other: ColumnName | None = field("With column", default=None)
     value: Given | None = field("Value", "Alone, or in place of the second column.", default=None)
-    expression: Calculation | None = field("Expression", "SQL, in place of the rest.", default=None)
+    expression: Calculation | None = field(
+        "Expression", "SQL, in place of the rest. Here 7 / 2 is 3.5.", default=None
+    )
 
     def check(self) -> None:
         seconds = (self.other is not None) + (self.value is not None)
