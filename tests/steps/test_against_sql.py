@@ -201,12 +201,8 @@ def test_table_steps_agree_with_plain_sql(empty_shop, filled, in_macro):
     cases = {name: ([one], sql) for name, (one, sql) in CASES.items()}
     cases["upsert"] = UPSERT, UPSERTED
     shop.sql(f"{TABLES}; {ROWS}" if filled else TABLES)
-    # The columns come in the order in which this server sorts text.
-    regions = shop.select(
-        f"select distinct quote_literal({R}), {R} from facts where {R} > '' order by 2"
-    )
     sums = ", ".join(
-        f'sum({A}) filter (where {R} = {value}) as "{name}"' for value, name in regions
+        f'sum({A}) filter (where {R} = $${name}$$) as "{name}"' for name in ("l'Île", "N", "S")
     )
     cases["pivot"] = [PIVOT], PIVOTED.format(sums) if filled else f"select {D} from facts"
     shop.sql("create table facts_0 as table facts; create table heads_0 as table heads")

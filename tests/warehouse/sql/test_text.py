@@ -1,5 +1,9 @@
 """Text gives the same rows whatever the server's locale."""
 
+import os
+import subprocess
+import sys
+
 import psycopg
 import pytest
 from hypothesis import given, settings
@@ -55,3 +59,19 @@ def test_results_keep_the_default_collation(connection: psycopg.Connection):
 def test_contains_agrees_with_python(connection, whole, part):
     query = sql.SQL("select {}").format(text.contains(sql.Literal(whole), part))
     assert connection.execute(query).fetchall() == [(part.casefold() in whole.casefold(),)]
+
+
+@pytest.mark.slow
+def test_the_wheels_server_gives_the_same_rows_and_refusals():
+    """It has no ICU, and is of another major version than most systems have."""
+    own = {name: value for name, value in os.environ.items() if not name.startswith("MACROPORTAL_")}
+    files = [__file__, "tests/steps/test_column_types.py"]
+    done = subprocess.run(
+        [sys.executable, "-m", "pytest", "-n0", "-rs", "-k", "not icu", *files],
+        env=own | {"MACROPORTAL_POSTGRES": "wheel"},
+        capture_output=True,
+        text=True,
+        check=False,
+    )
+    assert done.returncode == 0, done.stdout
+    assert "skipped" not in done.stdout
