@@ -28,7 +28,9 @@ function driverColumns() {
   const sources = form.querySelectorAll("[name^='driver.columns.'][name$='.source']");
   const renamed = (input) => form.elements[input.name.replace(/source$/, "target")].value;
   const chosen = distinct([...sources].map((input) => renamed(input) || input.value));
-  return chosen.length ? chosen : columnsIn(form.elements["driver.table"]?.value);
+  const names = chosen.length ? chosen : columnsIn(form.elements["driver.table"]?.value);
+  // Braces cannot hold these, or would take the end for a date format: such a column is renamed first.
+  return names.filter((name) => !/[{}\n]|^[\p{L}\p{N}_]+:.*%./u.test(name));
 }
 
 export function variablesFor(field) {

@@ -39,7 +39,7 @@ class RunRequest(starting.Variables):
     only: list[Name] | None = field("Steps", "All of them if left out.", default=None, min_length=1)
 
 
-class TestRunRequest(starting.Variables):
+class TestRunRequest(starting.TestVariables):
     inputs: dict[Key, InputBinding] = field("Input Bindings", default={})
 
 

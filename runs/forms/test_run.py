@@ -9,14 +9,14 @@ from runs.models import Call, Run
 from workflows.definition.bindings import InputBinding
 from workflows.definition.calling import MacroCall
 from workflows.definition.document import Document
-from workflows.definition.fields import Given, Key, Model, field, texts
+from workflows.definition.fields import AnyKey, Given, Key, Model, field, texts
 from workflows.definition.ports import PortKind
 from workflows.definition.validation import validate
 
 
 class TestRunInputs(Model):
     inputs: dict[Key, InputBinding] = field("Input Bindings", default={})
-    variables: dict[Key, Given] = field(
+    variables: dict[AnyKey, Given] = field(
         "Variables", "For the filters and values above, as a caller would have them.", default={}
     )
 

@@ -23,7 +23,7 @@ from runs.engine.workflow.runner import step_id
 from runs.models import Run, StepRun
 from workflows.definition.bindings import InputBinding
 from workflows.definition.document import Document
-from workflows.definition.fields import Given, Key, Model, field
+from workflows.definition.fields import AnyKey, Given, Key, Model, field
 from workflows.definition.library import reachable
 from workflows.definition.validation import validate
 from workflows.models import Workflow, parsed, stored
@@ -34,6 +34,10 @@ UPLOADS = "uploads"
 
 class Variables(Model):
     variables: dict[Key, Given] = field("Variables", default={}, max_length=500)
+
+
+class TestVariables(Variables):
+    variables: dict[AnyKey, Given] = field("Variables", default={}, max_length=500)
 
 
 def start(
@@ -88,7 +92,8 @@ def start_test(
     step = {"name": macro.name, "type": "macro_run", "macro": macro.name, "inputs": dict(inputs)}
     run = _new(user, macro.project, workflow=macro, name=macro.name, kind=Run.Kind.TEST)
     run.revision, run.content = macro.revision, _alone("test run", step)
-    run.variables = typed_like(variables, {})
+    given = validate(TestVariables, {"variables": dict(variables)}).variables
+    run.variables = {name: value.to_json() for name, value in given.items()}
     return enqueue(with_callees(run))
 
 

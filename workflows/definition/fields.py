@@ -4,7 +4,6 @@ A field's type says what its text is for. Validation, the form's widget, the var
 uses and the tables that it reads and writes all follow from that.
 """
 
-import re
 from collections.abc import Callable, Iterator
 from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Self, TypeAlias, TypeVar
 
@@ -107,7 +106,7 @@ class Identifier(Text):
     min_length = 1
 
     def check(self) -> None:
-        if not re.fullmatch(placeholders.NAME, self):
+        if not placeholders.is_identifier(self):
             raise Problem(
                 "“%(name)s” cannot be used: take letters, digits and underscores only, and do "
                 "not start with a digit.",
@@ -143,6 +142,13 @@ class NewColumn(Text):
 
     def check(self) -> None:
         checked_name(self)
+
+
+# The same for the name of a variable that may stand for a driver's column.
+if TYPE_CHECKING:
+    AnyKey: TypeAlias = str
+else:
+    AnyKey = NewColumn
 
 
 class Template(Text):

@@ -14,6 +14,8 @@ def fill_path(path: DocumentPath, variables: Variables) -> str:
         # A format's slashes are the author's, and a way out of the project is left to be refused.
         if "/" not in text or part.format or len(parts) == 1 or ".." in text.split("/"):
             return text
+        if part.is_text(variables):
+            return text
         if position or not str(parts[1]).startswith("/"):
             return text.replace("/", "-")
         # `{x}/a.csv` may mean the folder that x names, or a folder named after x.

@@ -3,7 +3,7 @@
 from collections.abc import Collection, Iterator
 
 from macroportal.messages import FieldPath, Message
-from macroportal.warehouse.sql.placeholders import unknown_variable
+from macroportal.warehouse.sql.placeholders import is_identifier, unknown_variable
 from workflows.definition.calling import FanOut, Loop, MacroCall, SubWorkflow
 from workflows.definition.document import Document, WorkflowType
 from workflows.definition.exports import lost_exports
@@ -68,6 +68,9 @@ class Precheck:
         for path, name in step.variables_used():
             bound = path[0] in ("inputs", "outputs", "variables")
             if name in known or (bound and (columns is None or name in columns)):
+                continue
+            # Unless it is a driver's column, it is text that happens to stand in braces.
+            if not is_identifier(name) and path[-1] != "tag":
                 continue
             if not (bound and name in ports and path[-1] != "value"):
                 yield path, unknown_variable(name).message

@@ -8,6 +8,12 @@ from psycopg import errors
 from macroportal.messages import Problem
 from macroportal.warehouse.sql.templates import dimension_as_value
 
+_DATE = "(date|timestamp with(out)? time zone)"
+_DATE_AND_TEXT = re.compile(
+    rf"operator does not exist: ({_DATE} [<>=]+ text|text [<>=]+ {_DATE})"
+    rf"|column .* is of type {_DATE} but expression is of type text"
+)
+
 
 class Collision(Problem):
     """Two transactions got in each other's way. This one left nothing behind, and may run again."""
@@ -41,6 +47,11 @@ def explain(error: psycopg.Error) -> Problem:
         )
     if isinstance(error, errors.LockNotAvailable):
         return Problem("Other work is using a table that this needs. Try again when it has ended.")
+    if _DATE_AND_TEXT.fullmatch(said):
+        return Problem(
+            "The SQL takes text for a date. If the text is a variable, give it the type date, or "
+            "write its value as in 2026-01-31. If it is a column, read it with to_date()."
+        )
     if isinstance(error, errors.DivisionByZero):
         return Problem("The SQL met a division by zero. nullif(x, 0) gives NULL instead.")
     if isinstance(error, errors.InsufficientPrivilege):

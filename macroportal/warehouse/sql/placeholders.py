@@ -1,4 +1,9 @@
-"""`{name}` in plain text: binding values, table names and document paths."""
+"""`{name}` in plain text: binding values, table names and document paths.
+
+A driver's column may have any name, such as `Region Name`. Braces around anything but an
+identifier are therefore a *possible* placeholder: filled in where a variable has that name, and
+otherwise left as text, as in the array `{1,2}`.
+"""
 
 import glob
 import re
@@ -18,10 +23,13 @@ NAME = r"[^\W\d]\w*"
 AS_PATH = "path"
 # A date's format needs a %, so that braces around anything else, such as {a:1}, stay text.
 _FORMAT = rf"""(?:{AS_PATH}|[^{{}}'"%\n]{{0,40}}%[^{{}}'"\n]{{1,60}})"""
+_ANY_NAME = r"[^{}\n]{1,170}"
 PLACEHOLDER = (
     rf"\{{(?P<escaped>\{{{NAME}(?::{_FORMAT})?\}})\}}"
     rf"|\{{(?P<name>{NAME})(?::(?P<format>{_FORMAT}))?\}}"
+    rf"|(?P<possible>\{{\{{{_ANY_NAME}\}}\}}|\{{{_ANY_NAME}\}})"
 )
+_FORMATTED = re.compile(rf"(.+?)(?::({_FORMAT}))?")
 _PLACEHOLDER = re.compile(PLACEHOLDER)
 _BARE = re.compile(rf"\{{{NAME}(?::{_FORMAT})?\}}")
 
@@ -30,10 +38,28 @@ _BARE = re.compile(rf"\{{{NAME}(?::{_FORMAT})?\}}")
 class Placeholder:
     name: str
     format: str | None
+    # For a possible placeholder: its text, braces and all.
+    written: str = ""
+
+    def is_text(self, variables: Variables) -> bool:
+        """Whether it is a possible placeholder that names no variable."""
+        return bool(self.written) and not any(name in variables for name in self.names)
+
+    @property
+    def names(self) -> set[str]:
+        """What follows a colon may be a format, or the rest of a column's name."""
+        return {self.name, self.written.strip("{}") or self.name}
 
     def value(self, variables: Variables) -> Value:
+        if self.is_text(variables):
+            _refuse_near_miss(self, variables)
+            return Value(UNTYPED, self.written)
+        if self.written.startswith("{{"):
+            return Value(UNTYPED, self.written[1:-1])
         if self.name not in variables:
-            raise unknown_variable(self.name)
+            if not self.written:
+                raise unknown_variable(self.name)
+            return variables[self.written[1:-1]]
         value = variables[self.name]
         if self.format in (None, AS_PATH):
             return value
@@ -58,21 +84,54 @@ def unknown_variable(name: str) -> Problem:
     )
 
 
+def is_identifier(name: str) -> bool:
+    """Only such a name is sure to be a variable's when it stands in braces."""
+    return bool(re.fullmatch(NAME, name))
+
+
+def _refuse_near_miss(possible: Placeholder, variables: Variables) -> None:
+    def letters(name: str) -> str:
+        return "".join(name.replace("_", " ").casefold().split())
+
+    wanted = letters(possible.name)
+    for name in () if possible.written.startswith("{{") else variables:
+        if letters(name) == wanted:
+            raise Problem(
+                "There is no variable “%(name)s”. Did you mean {%(meant)s}?",
+                name=possible.name,
+                meant=name,
+            )
+
+
 @lru_cache(maxsize=1024)
 def split(text: str, pattern: re.Pattern[str] = _PLACEHOLDER) -> Parts:
     """Cut text at its placeholders. What else `pattern` matches is passed over as text."""
     parts: list[str | Placeholder] = []
     position = 0
     for found in pattern.finditer(text):
-        if found["escaped"] or found["name"]:
-            parts.append(text[position : found.start()])
-            parts.append(found["escaped"] or Placeholder(found["name"], found["format"]))
+        part: str | Placeholder | None = found["escaped"]
+        if found["name"]:
+            part = Placeholder(found["name"], found["format"])
+        elif (written := found["possible"]) and (cut := _FORMATTED.fullmatch(written.strip("{}"))):
+            part = Placeholder(cut[1], cut[2], written)
+        if part:
+            parts += [text[position : found.start()], part]
             position = found.end()
     return tuple(part for part in (*parts, text[position:]) if part)
 
 
 def names_in(text: str) -> set[str]:
-    return {part.name for part in split(text) if isinstance(part, Placeholder)}
+    """The variables that it uses, or may use."""
+    return names_of(split(text))
+
+
+def names_of(parts: Parts) -> set[str]:
+    return {name for part in parts if isinstance(part, Placeholder) for name in part.names}
+
+
+def needs_variables(text: str) -> bool:
+    """Whether it holds a placeholder that is sure to be one."""
+    return any(isinstance(part, Placeholder) and not part.written for part in split(text))
 
 
 def could_be(text: str, name: str) -> bool:

@@ -9,6 +9,7 @@ from typing import TypeAlias
 from psycopg import sql
 
 from macroportal.messages import Problem
+from macroportal.warehouse.sql.guesses import Literals
 from macroportal.warehouse.sql.lexer import Token, TokenKind, tokenize
 from macroportal.warehouse.sql.names import check_text, checked_name
 from macroportal.warehouse.sql.placeholders import (
@@ -18,15 +19,20 @@ from macroportal.warehouse.sql.placeholders import (
     Variables,
     fill,
     names_in,
+    names_of,
+    needs_variables,
     split,
+    unknown_variable,
 )
-from macroportal.warehouse.sql.values import DIMENSION, Value
+from macroportal.warehouse.sql.values import DIMENSION, INTEGER_TYPES, UNCLEAR_DATE, UNTYPED, Value
 
 Relations: TypeAlias = Callable[[Value], sql.Composable]
 
 MAX_BLOCK_DEPTH = 8
 _IN_ESCAPE_STRING = re.compile(rf"\\.|{PLACEHOLDER}", re.DOTALL)
 _BLANK = (TokenKind.SPACE, TokenKind.COMMENT)
+_STRINGS = (TokenKind.STRING, TokenKind.DOLLAR_STRING)
+_CERTAIN = ("date", "numeric", *INTEGER_TYPES)
 _QUANTIFIERS = ("any", "some", "all")
 _CONNECTIVES = ("and", "or", "not", "in", "where", *_QUANTIFIERS)
 
@@ -47,13 +53,13 @@ class SqlTemplate:
 
     @property
     def names(self) -> set[str]:
-        """The variables that it uses."""
+        """The variables that it uses, or may use."""
         names: set[str] = set()
         for place in self.slots:
             if place in self.blocks:
                 names |= self.blocks[place].names
             else:
-                names |= {p.name for p in _parts(self.at(place)) if isinstance(p, Placeholder)}
+                names |= names_of(_parts(self.at(place)))
         return names
 
     @property
@@ -71,6 +77,7 @@ class SqlTemplate:
     ) -> sql.SQL:
         """With `null_matches`, `column = {x}` holds for a NULL column when `x` is NULL."""
         texts = [token.text for token in self.tokens]
+        given: dict[int, Value] = {}
         for place in self.slots:
             token = self.at(place)
             if place in self.blocks:
@@ -85,7 +92,21 @@ class SqlTemplate:
             texts[self.code[place]] = _expand(token, whole, variables, relations)
             if null_matches and whole and whole.text is None:
                 self._match_null(place, texts)
+            if value := _as_the_server_sees(token, whole, variables):
+                given[place] = value
+        # Only text that holds a digit can be mistaken, which spares most renderings the search.
+        if any(v.type not in _CERTAIN and re.search(r"\d", v.label) for v in given.values()):
+            self._prevent_guesses(given, texts)
         return sql.SQL("".join(texts))
+
+    def _prevent_guesses(self, given: dict[int, Value], texts: list[str]) -> None:
+        code = [self.tokens[index] for index in self.code]
+        written = {p: Value(UNTYPED, _inside(t)) for p, t in enumerate(code) if t.kind in _STRINGS}
+        literals = Literals(code, written | given, given.keys())
+        literals.check_dates()
+        for span in literals.numbers():
+            texts[self.code[span[0]]] = "(" + texts[self.code[span[0]]]
+            texts[self.code[span[-1]]] += ")::numeric "
 
     def _match_null(self, place: int, texts: list[str]) -> None:
         left, right = self._operand(place)
@@ -162,18 +183,23 @@ def _template(tokens: tuple[Token, ...], depth: int) -> SqlTemplate:
         if not any(part != token.text for part in split(token.text)):
             continue
         slots.append(place)
-        if is_block and token.kind in (TokenKind.DOLLAR_STRING, TokenKind.STRING):
+        if is_block and token.kind in _STRINGS:
             if depth == MAX_BLOCK_DEPTH:
                 raise Problem("Blocks of SQL are nested more than %(limit)s deep.", limit=depth)
             blocks[place] = script(_inside(token), depth + 1)
         elif token.kind is TokenKind.UNICODE_QUOTE:
-            raise Problem("A variable cannot stand inside U&'…'. Use plain quotes.")
+            if needs_variables(token.text):
+                raise _inside_unicode_quotes()
         elif token.kind is TokenKind.PLACEHOLDER and index and tokens[index - 1].text.endswith("_"):
             raise Problem(
                 "A variable inside a name needs double quotes: write “%(name)s”.",
                 name=f'"{tokens[index - 1].text}{token.text}"',
             )
     return SqlTemplate(tokens, code, tuple(slots), blocks)
+
+
+def _inside_unicode_quotes() -> Problem:
+    return Problem("A variable cannot stand inside U&'…'. Use plain quotes.")
 
 
 def identifier(token: Token) -> str | None:
@@ -192,7 +218,7 @@ def _inside(token: Token) -> str:
 
 
 def _parts(token: Token) -> Parts:
-    if token.kind is TokenKind.ESCAPE_STRING:
+    if token.kind in (TokenKind.ESCAPE_STRING, TokenKind.UNICODE_QUOTE):
         return split(token.text, _IN_ESCAPE_STRING)
     return split(token.text if token.kind is TokenKind.PLACEHOLDER else _inside(token))
 
@@ -201,8 +227,19 @@ def _whole_value(token: Token, variables: Variables) -> Value | None:
     """The value of a token that is exactly `{name}` or `'{name}'`."""
     match _parts(token):
         case [Placeholder() as only] if token.kind is not TokenKind.QUOTED_NAME:
-            return only.value(variables)
+            value = only.value(variables)
+            if not only.is_text(variables):
+                return value
+            if token.kind is TokenKind.PLACEHOLDER:
+                raise unknown_variable(only.name)
     return None
+
+
+def _as_the_server_sees(token: Token, whole: Value | None, variables: Variables) -> Value | None:
+    """Quotes take away a value's type, though a string is still meant as one."""
+    if token.kind not in _STRINGS or (whole and whole.type in ("text", "character varying")):
+        return whole
+    return Value(UNTYPED, whole.text if whole else fill(_inside(token), variables))
 
 
 def _expand(token: Token, whole: Value | None, variables: Variables, relations: Relations) -> str:
@@ -214,19 +251,27 @@ def _expand(token: Token, whole: Value | None, variables: Variables, relations: 
         return whole.literal.as_string()
     if whole and whole.text is None:
         return " null "
+    if token.kind is TokenKind.UNICODE_QUOTE:
+        if names_of(_parts(token)) & variables.keys():
+            raise _inside_unicode_quotes()
+        return token.text
     if token.kind is TokenKind.ESCAPE_STRING:
         return "".join(_escaped(_parts(token), variables))
     text = fill(_inside(token), variables)
     if token.kind is TokenKind.QUOTED_NAME:
         return sql.Identifier(checked_name(text)).as_string()
     quoted = "'" + text.replace("'", "''") + "'"
+    # As for a value outside quotes: beside a date, it must fail and not be guessed at.
+    if UNCLEAR_DATE.match(text) and names_in(_inside(token)) & variables.keys():
+        return quoted + "::text "
     return quoted if token.kind is TokenKind.STRING else f" {quoted} "
 
 
 def _escaped(parts: Parts, variables: Variables) -> Iterator[str]:
     for part in parts:
         # Code points cannot join an escape that stands before them, or end the string.
-        if isinstance(part, Placeholder):
-            yield from (f"\\U{ord(c):08x}" for c in part.value(variables).label)
-        else:
+        if isinstance(part, str):
             yield part
+            continue
+        text = part.value(variables).label
+        yield text if part.is_text(variables) else "".join(f"\\U{ord(c):08x}" for c in text)

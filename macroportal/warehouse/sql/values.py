@@ -24,6 +24,11 @@ class ScalarType(LabelledEnum):
     DATE = "date", translatable("date")
 
     @property
+    def spoken(self) -> Message:
+        """Its name inside a message, in the reader's language."""
+        return Message(self.label)
+
+    @property
     def sql_type(self) -> str:
         """The type of a column that holds such values."""
         return {"string": "text", "integer": "bigint", "decimal": "numeric"}.get(self, self.value)
@@ -32,6 +37,8 @@ class ScalarType(LabelledEnum):
 # Text that came with no type, from JSON or a command line. PostgreSQL types it by its context.
 UNTYPED = "unknown"
 DIMENSION = "dimension"
+# How a value for a column of timestamps is read: a date, and perhaps a time after it.
+TIMESTAMP = "timestamp"
 INTEGER_TYPES = ("smallint", "integer", "bigint")
 
 PlainValue: TypeAlias = str | int | bool | None
@@ -39,7 +46,14 @@ PlainValue: TypeAlias = str | int | bool | None
 _INTEGER = re.compile(r"([+-]?\d{1,30})(\.0*)?", re.ASCII)
 _DECIMAL = re.compile(r"[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d{1,3})?", re.ASCII)
 _DATE = re.compile(r"(\d{4}-\d\d-\d\d)([ T]00:00:00([+-][\d:]+)?)?", re.ASCII)
-_SHORT_DATE = re.compile(r"\s*\d\d?[-/.]\d\d?[-/.]\d\d\s*", re.ASCII)
+_MONTH = "(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*"
+# The start of a text that PostgreSQL would read as a date whose year comes first.
+UNCLEAR_DATE = re.compile(
+    rf"""\s*(\d\d?(?P<mark>[-/. ])\d\d?(?P=mark)(\d\d)?
+    |\d\d?[-/. ]*{_MONTH}[-/., ]*
+    |{_MONTH}[-/. ]*\d\d?[-/., ]+)\d\d?(\s*$|[\sT]+\d)""",
+    re.VERBOSE | re.IGNORECASE,
+)
 _EXPECTED = {
     ScalarType.INTEGER: Message("an integer, such as 12"),
     ScalarType.DECIMAL: Message("a decimal, such as 12.5"),
@@ -163,7 +177,7 @@ class Value:
     def literal(self) -> sql.SQL:
         text = "null" if self.text is None else sql.quote(self.text)
         # Left untyped beside a date, 31/12/25 would be read as a day in 2031.
-        untyped = self.type == UNTYPED and not _SHORT_DATE.fullmatch(self.label)
+        untyped = self.type == UNTYPED and not UNCLEAR_DATE.match(self.label)
         return sql.SQL(f"({text})" if untyped else f"({text}::{self.column_type})")
 
 
