@@ -53,6 +53,7 @@ MIDDLEWARE = [
     "django_htmx.middleware.HtmxMiddleware",
     "macroportal.web.middleware.content_security_policy",
     "macroportal.web.middleware.htmx_sign_in",
+    "macroportal.web.middleware.KeepNotation",
     "macroportal.web.middleware.ShowProblems",
     "django.contrib.auth.middleware.LoginRequiredMiddleware",
     "django.contrib.messages.middleware.MessageMiddleware",

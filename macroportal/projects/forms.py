@@ -1,3 +1,4 @@
+import re
 from typing import Any
 
 from django import forms
@@ -7,7 +8,9 @@ from django.utils.translation import gettext_lazy as _
 
 from macroportal.projects.models import Role
 from macroportal.projects.services.documents import MAX_DOCUMENT_MB
-from macroportal.warehouse.sql.values import DIMENSION, UNTYPED, ScalarType
+from macroportal.warehouse.sql.values import DIMENSION, UNTYPED, ScalarType, Value
+from macroportal.web.errors import at_field, problems_on
+from macroportal.web.notation import shown_value, typed_value
 
 SCALAR_TYPES = {kind.value: _(kind.label) for kind in ScalarType}
 VALUE_TYPES = {**SCALAR_TYPES, DIMENSION: _("dimension"), UNTYPED: _("no type")}
@@ -40,6 +43,8 @@ class MemberForm(RoleForm):
 
 
 class ValueForm(forms.Form):
+    """Opens with `initial={"typed": value}`, and gives the value back under the same key."""
+
     type = forms.ChoiceField(label=_("Type"), choices=list(VALUE_TYPES.items()))
     value = forms.CharField(
         label=_("Value"),
@@ -51,6 +56,33 @@ class ValueForm(forms.Form):
             "is empty text and any other type is NULL."
         ),
     )
+
+    def __init__(self, *arguments: Any, **options: Any) -> None:
+        super().__init__(*arguments, **options)
+        before: Value | None = self.initial.get("typed")
+        if before:
+            shown = {"type": before.type_name or UNTYPED, "value": shown_value(before)}
+            self.initial = {**self.initial, **shown}
+            # A single line would drop the line breaks.
+            if "\n" in _lines(before.label):
+                self.fields["value"].widget = forms.Textarea({"rows": 3})
+
+    def clean(self) -> dict[str, Any]:
+        answer = self.cleaned_data
+        if "type" in answer and "value" in answer:
+            kind, text = answer["type"], _lines(answer["value"])
+            # An empty field does not tell NULL from empty text.
+            untouched = (kind, text) == (
+                self.initial.get("type"),
+                _lines(self.initial.get("value", "")),
+            )
+            with problems_on(self), at_field("value"):
+                answer["typed"] = self.initial["typed"] if untouched else typed_value(kind, text)
+        return answer
+
+
+def _lines(text: str) -> str:
+    return re.sub(r"\r\n?", "\n", text)
 
 
 class VariableForm(ValueForm):

@@ -8,7 +8,8 @@ Views
     `with errors.problems_on(form): ...` puts a `Problem` or an `Invalid` on the form; render the
     form again with status 200. A `Problem` that escapes becomes an error page, or a toast.
     `listing.search_text(request)` and `listing.page_of(request, items)` read `?q=` and `?page=`.
-    `notation.typed_value(kind, text)` reads a value that was typed in the local format.
+    `notation.typed_value(kind, text)` reads a value that was typed in the local format, and
+    `shown_value(value)` writes one for a field. Such a form includes `web/notation.html`.
     In URLs, `<name:name>` (pages) and `<text:name>` (API) take a name with any character; import
     `converters` first. Link to a table with `{% url "table_rows" project.slug name %}`,
     and to the page itself with `request.path|urlencode`.

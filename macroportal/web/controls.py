@@ -14,8 +14,10 @@ from typing import Annotated, Any, ClassVar, Union, get_args, get_origin
 from django.utils.translation import gettext as _
 from pydantic import BaseModel
 
-from macroportal.messages import FieldPath
-from macroportal.web.notation import standard
+from macroportal.messages import FieldPath, Problem
+from macroportal.warehouse.sql.values import ScalarType
+from macroportal.web.errors import translated
+from macroportal.web.notation import check_marks, shown_text, standard
 
 # Returned by an empty control, so that the model uses its default or reports a missing field.
 ABSENT: Any = object()
@@ -163,9 +165,13 @@ class Number(Line):
     kind = "number"
 
     def show(self, value: Any) -> str:
-        return str(value).removesuffix(".0")
+        return shown_text(ScalarType.DECIMAL, str(value).removesuffix(".0"))
 
     def read(self) -> Any:
+        try:
+            check_marks(self.text.strip())
+        except Problem as problem:
+            self.errors = [translated(problem.message)]
         return standard(self.text.strip()) or ABSENT
 
     @property

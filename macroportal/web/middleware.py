@@ -1,13 +1,15 @@
 from collections.abc import Callable
-from typing import TypeAlias
+from typing import Any, TypeAlias
 from urllib.parse import urlsplit
 
 from django.conf import settings
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import resolve_url
+from django.utils import translation
 from django.utils.deprecation import MiddlewareMixin
 
 from macroportal.web.error_pages import show_problem
+from macroportal.web.notation import NOTATION
 
 View: TypeAlias = Callable[[HttpRequest], HttpResponse]
 
@@ -40,6 +42,18 @@ def htmx_sign_in(get_response: View) -> View:
         return response
 
     return middleware
+
+
+class KeepNotation(MiddlewareMixin):
+    """A form is read in the language that it was shown in, even if another tab has changed it
+    since: 1,500 is a thousand times more in English."""
+
+    def process_view(self, request: HttpRequest, view: View, *arguments: Any) -> None:
+        # The check against CSRF has read a page's form already. The API reads its own body.
+        if request.method == "POST" and not getattr(view, "csrf_exempt", False):
+            language = request.POST.get(NOTATION, "")
+            if language in dict(settings.LANGUAGES):
+                translation.activate(language)
 
 
 class ShowProblems(MiddlewareMixin):

@@ -60,7 +60,10 @@ class PydanticForm(Generic[M]):
     def add_problem(self, problem: Problem) -> None:
         errors = problem.errors if isinstance(problem, Invalid) else [((), problem.message)]
         for path, message in errors:
-            self.root.find(path).errors.append(translated(message))
+            control = self.root.find(path)
+            # The model names the choices as a document spells them, which is not what a form shows.
+            is_stale = isinstance(control, Choice) and "choices" in message.parameters
+            control.errors.append(_("Choose from the list.") if is_stale else translated(message))
 
     @property
     def invalid_controls(self) -> list[Control]:
@@ -81,7 +84,7 @@ class PydanticForm(Generic[M]):
         rows = {}
         for key in Rows.keys_of(slot):
             name, value = first.get(key, (None, None))
-            row = slot.inner(key, dict, None)
+            row = slot.inner(key, dict, name)
             parts = {
                 "key": self.control(row.inner("key", keys, name, label=_("Name"))),
                 "value": self.control(row.inner("value", values, value, label=_("Value"))),

@@ -9,9 +9,10 @@ from django.utils.translation import gettext as _
 
 from macroportal.messages import Problem
 from macroportal.projects.forms import VALUE_TYPES
+from macroportal.warehouse.sql.placeholders import is_identifier
 from macroportal.warehouse.sql.values import UNTYPED, ScalarType, Value
 from macroportal.web.errors import translated
-from macroportal.web.notation import typed_value
+from macroportal.web.notation import shown_alone, shown_text, shown_value, typed_alone, typed_value
 from workflows.definition.calling import FanOut, Loop
 from workflows.models import Workflow
 
@@ -21,33 +22,42 @@ class ValueField(forms.CharField):
 
     def __init__(self, name: str, default: Value) -> None:
         self.default, self.kind = default, default.type_name or UNTYPED
+        is_alone = self.kind == UNTYPED and default.text is not None
+        shown = shown_alone(default) if is_alone else shown_value(default)
         super().__init__(
             label=name,
             required=False,
             strip=False,
             max_length=10_000,
-            initial=default.text,
+            initial=shown,
             widget=self._widget(),
             help_text=VALUE_TYPES[self.kind],
         )
 
     def _widget(self) -> forms.Widget:
         if self.kind == ScalarType.BOOLEAN:
-            return forms.Select(choices=[("true", _("true")), ("false", _("false")), ("", "NULL")])
+            words = [(word, word) for word in (_("true"), _("false"))]
+            return forms.Select(choices=[*words, ("", "NULL")])
         if self.kind == ScalarType.DATE:
-            return forms.DateInput({"type": "date"})
+            # A browser's own date field would follow the browser's language, not the page's.
+            example = shown_text(self.kind, "2026-01-31")
+            return forms.TextInput({"placeholder": _("Such as %(example)s") % {"example": example}})
         # A single line would drop the line breaks.
         is_long = "\n" in (self.default.text or "")
         return forms.Textarea({"rows": 3}) if is_long else forms.TextInput()
 
     def clean(self, value: Any) -> Value | None:
         text = super().clean(value).replace("\r\n", "\n")
-        if value is None or text == (self.default.text or "").replace("\r\n", "\n"):
+        if value is None or text == self.initial.replace("\r\n", "\n"):
             return None
         try:
-            return typed_value(self.kind, text)
+            if self.kind == UNTYPED:
+                given = typed_alone(text, self.default)
+            else:
+                given = typed_value(self.kind, text)
         except Problem as problem:
             raise forms.ValidationError(translated(problem.message)) from None
+        return None if given == self.default else given
 
 
 class VariablesForm(forms.Form):
@@ -62,6 +72,7 @@ class VariablesForm(forms.Form):
         # In a step with a driver, a name that nothing defines is one of the driver's columns.
         steps = [step for step in document.steps if not isinstance(step, FanOut | Loop)]
         used = {name for step in steps for _path, name in step.variables_used()}
+        used = set(filter(is_identifier, used))
         known = set(stored).union(document.variables, *(s.variables_set for s in document.steps))
         own = {**dict.fromkeys(sorted(used - known), Value(UNTYPED, None)), **document.variables}
         self.own = self._add(own)

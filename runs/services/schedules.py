@@ -183,10 +183,15 @@ def _save(user: Actor, schedule: Schedule, wanted: Settings) -> Schedule:
     return schedule
 
 
+def usual_variables(workflow: Workflow) -> Scope:
+    """What a run has where the schedule gives no value."""
+    project = {variable.name: variable.typed for variable in workflow.project.variables.all()}
+    return Scope(project, workflow.document.variables)
+
+
 def _checked_variables(workflow: Workflow, given: Mapping[str, object]) -> dict[str, Any]:
     """What a run would refuse at night is refused now."""
-    project = {variable.name: variable.typed for variable in workflow.project.variables.all()}
-    return starting.typed_like(given, Scope(project, workflow.document.variables))
+    return starting.typed_like(given, usual_variables(workflow))
 
 
 def _checked_recipients(addresses: Sequence[str]) -> list[str]:

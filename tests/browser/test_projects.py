@@ -42,7 +42,7 @@ def test_the_grid_sorts_filters_pages_and_goes_back(page, project_url):
     page.keyboard.press("Enter")
     expect(first_row).to_contain_text("119,059.50")
     expect(page.get_by_label("Filter on region")).to_be_focused()
-    page.wait_for_url("**/rows/?sort=amount&descending=1&f.region=sou")
+    page.wait_for_url("**/rows/?notation=en&sort=amount&descending=1&f.region=sou")
     page.get_by_role("link", name="Next").click()
     expect(page.get_by_text("51–60 of 60")).to_be_visible()
     page.go_back()
@@ -50,7 +50,7 @@ def test_the_grid_sorts_filters_pages_and_goes_back(page, project_url):
     page.locator("summary", has_text="Download").click()
     with page.expect_download() as download:
         page.get_by_role("link", name="CSV", exact=True).click()
-    assert len(Path(download.value.path()).read_text().splitlines()) == 121
+    assert len(Path(download.value.path()).read_text().splitlines()) == 61
 
 
 @pytest.mark.slow

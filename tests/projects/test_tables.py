@@ -1,4 +1,6 @@
+import html
 import io
+import re
 from decimal import Decimal
 from urllib.parse import quote, unquote
 
@@ -14,6 +16,7 @@ from macroportal.projects.tables import reading_table
 from macroportal.warehouse.browsing import grid
 from macroportal.warehouse.browsing.grid import GridQuery
 from macroportal.warehouse.connection import sessions
+from tests.server import wait_until
 
 API = "/api/v1/projects/sales/tables/"
 PAGES = "/projects/sales/tables/"
@@ -154,8 +157,88 @@ def test_filters_select_what_they_say(project, run_sql):
             grid.rows(session, table, GridQuery(filters={"amount": "ten"}), 10, 0)
 
 
+CODES = """create table t as select * from (values
+    (1, '000100', 'SOCIÉTÉ', 1.5), (2, '000150', 'de Vries', 1500), (3, '000200', 'Zoé', 2),
+    (4, '000199', 'Électricité', null), (5, null, 'a..b', 2)) v (id, code, name, amount);
+    create index on t (amount desc); create view v as table t"""
+
+
+def ids_in(response):
+    return [int(line.split(b",")[0]) for line in response.getvalue().splitlines()[1:]]
+
+
+def test_the_grid_the_api_and_downloads_give_the_same_rows(run_sql, api, pages):
+    run_sql(CODES)
+    for table in "tv":
+        for asked, ids in [
+            ({"f.code": "000100..000199"}, [1, 2, 4]),
+            ({"f.code": "000199..", "sort": "code"}, [4, 3]),
+            ({"f.name": "société"}, [1]),
+            ({"f.name": "~a..b"}, [5]),
+            ({"f.name": "<M", "sort": "name"}, [5, 2, 4]),
+            ({"f.amount": "..2", "f.id": ""}, [1, 3, 5]),
+            ({"sort": "amount", "descending": "true"}, [2, 3, 5, 1, 4]),
+        ]:
+            answer = api.get(f"{API}{table}/rows/", asked).json()
+            assert ([row["id"] for row in answer["results"]], answer["count"]) == (ids, len(ids))
+            assert ids_in(api.get(f"{API}{table}/download/", asked)) == ids
+            page = pages.get(f"{PAGES}{table}/rows/", asked).text
+            assert re.findall(r'<tr><td class="num">(\d)', page) == list(map(str, ids))
+            link = html.unescape(re.search(r'href="([^"]*as=csv[^"]*)"', page)[1])
+            assert ids_in(pages.get(link)) == ids
+
+
+def test_what_cannot_be_used_is_refused_and_never_passed_over(run_sql, api, pages):
+    run_sql(CODES)
+    for query, path in [
+        ("f.amout=1", "f.amout"),
+        ("f.amount=1,5", "f.amount"),
+        ("f.amount=>1&f.amount=<3", "f.amount"),
+        ("f.amount=3..1", "f.amount"),
+        ("f.code=9..10", "f.code"),
+        ("f.name=>", "f.name"),
+        ("sort=nam", "sort"),
+        ("descending=true", "descending"),
+        ("sort=id&descending=down", "descending"),
+        ("amount=1", "amount"),
+    ]:
+        for part in ("rows", "download"):
+            refused = api.get(f"{API}t/{part}/?{query}", headers={"Accept-Language": "fr"})
+            assert (refused.status_code, refused.json()["errors"][0]["path"]) == (400, path)
+        assert pages.get(f"{PAGES}t/download/?{query}").status_code == 400
+        if path != "amount":
+            assert pages.get(f"{PAGES}t/rows/?{query}").context["problem"]
+    assert "alphabetical order" in pages.get(f"{PAGES}t/rows/?f.code=>9").text
+
+
+def test_a_day_stands_for_its_hours_and_a_time_for_itself(run_sql, api, pages):
+    run_sql("create table t as select 1 as id, timestamp '2026-02-01 09:00' as at")
+    counts = {
+        "2026-02-01": 1,
+        ">2026-02-01": 0,
+        ">2026-02-01 00:00:00": 1,
+        "2026-02-01 09:01..2026-02-01": 0,
+        "2026-02-01T09:00+02:00": None,
+    }
+    assert {f: api.get(f"{API}t/rows/", {"f.at": f}).json().get("count") for f in counts} == counts
+    as_shown = {"f.at": "01/02/2026 09:00:00", "notation": "fr"}
+    assert ids_in(pages.get(f"{PAGES}t/download/", as_shown)) == [1]
+
+
+def test_a_filtered_address_gives_everyone_the_same_rows(run_sql, pages):
+    run_sql(CODES)
+    asked = {"f.amount": "1,500", "notation": "fr"}
+    page = pages.get(f"{PAGES}t/rows/", asked).text
+    assert 'value="1.500"' in page
+    assert "SOCIÉTÉ" in page
+    assert ids_in(pages.get(f"{PAGES}t/download/", asked)) == [1]
+    assert ids_in(pages.get(f"{PAGES}t/download/", asked | {"notation": "en"})) == [2]
+
+
 def test_estimates_and_samples_say_what_they_are(run_sql, pages, api, monkeypatch):
     monkeypatch.setattr(grid, "EXACT_BLOCKS", 10)
+    monkeypatch.setattr(grid, "COUNTED_BLOCKS", 10)
+    monkeypatch.setattr(grid, "LISTED_EXACT_BLOCKS", 10)
     monkeypatch.setattr(grid, "SAMPLE_BLOCKS", 20)
     run_sql("create table big as select generate_series(1, 12345) as n; analyze big")
     assert "of about 12,000 (estimated)" in pages.get(f"{PAGES}big/rows/").text
@@ -166,6 +249,12 @@ def test_estimates_and_samples_say_what_they_are(run_sql, pages, api, monkeypatc
     assert sampled.context["summaries"][0].total is None
     [summary] = pages.get(f"{PAGES}big/columns/?exact=1").context["summaries"]
     assert (summary.distinct, summary.total) == (12345, Decimal(12345 * 12346 // 2))
+    assert pages.get(f"{PAGES}big/rows/", {"f.n": ">0"}).context["count"] is None
+    assert pages.get(f"{PAGES}big/rows/?page=241").context["count"] is None
+    assert "12,000" in pages.get(PAGES).text
+    run_sql("delete from big where n > 100; select pg_stat_force_next_flush()")
+    wait_until(lambda: pages.get(f"{PAGES}big/rows/").context["count"] is None, seconds=20)
+    assert "12,000" not in pages.get(PAGES).text
 
 
 def test_the_list_does_not_wait_for_a_writer(project, run_sql, pages):

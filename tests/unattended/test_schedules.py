@@ -85,7 +85,7 @@ def test_saving_the_form_untouched_changes_nothing(expression):
     values = {"a": {"type": "date", "value": "2026-01-31"}, "b": "x\ny", "c": None, "d": " "}
     form = ScheduleForm(initial_of(Schedule(cron=expression, time_zone="UTC", variables=values)))
     assert form.is_valid()
-    assert (form.expression(), form.values(values)) == (expression, values)
+    assert (form.expression(), form.values(values, {})) == (expression, values)
     assert bool(presets.in_words(expression)) == ("31" not in expression)
 
 

@@ -33,15 +33,15 @@ class Fields(HTMLParser):
             self.sent[self._name], self._in_text = lines.replace("\n", "\r\n"), False
 
 
-def signed_in(user):
-    client = Client()
+def signed_in(user, language="en"):
+    client = Client(headers={"Accept-Language": language})
     client.force_login(user, "django.contrib.auth.backends.ModelBackend")
     return client
 
 
 class Form:
-    def __init__(self, shop, view, *parts, search="", user=None):
-        self.client = signed_in(user or shop.user)
+    def __init__(self, shop, view, *parts, search="", user=None, language="en"):
+        self.client = signed_in(user or shop.user, language)
         self.url = reverse(view, args=[shop.project.slug, *parts]) + search
         self._show(self.client.get(self.url))
 

@@ -69,4 +69,6 @@ def _message(error: ErrorDetails) -> Message:
             return Message("This must be a list.")
         case ["dict" | "model", *_]:
             return Message("This must be an object with keys and values.")
-    return Message("This is not valid: %(reason)s", reason=error["msg"])
+        case ["less", "than"]:
+            return Message("This must be less than %(limit)s.", limit=limits["lt"])
+    return Message("This is not valid.")

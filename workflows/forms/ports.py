@@ -15,7 +15,7 @@ from macroportal.messages import FieldPath, Invalid, Message, Problem
 from macroportal.projects.forms import SCALAR_TYPES, VALUE_TYPES
 from macroportal.warehouse.sql.values import DIMENSION, ScalarType, Value
 from macroportal.web.errors import add_problem, translated
-from macroportal.web.notation import typed_value
+from macroportal.web.notation import shown_text, typed_value
 from workflows.definition.document import Document
 from workflows.definition.ports import Direction, Port, PortKind
 from workflows.forms.workflow import LinesField
@@ -126,8 +126,8 @@ class PortsForm(forms.Form):
 
 
 def _shown(port: Port) -> dict[str, Any]:
-    default = re.sub("[\r\n]", "", (port.default and port.default.text) or "")
-    return dict(port) | {"default": default}
+    default = shown_text(port.value_type, (port.default and port.default.text) or "")
+    return dict(port) | {"default": re.sub("[\r\n]", "", default)}
 
 
 def _keys(data: QueryDict | None, name: str) -> list[str]:

@@ -9,10 +9,9 @@ from macroportal.messages import Invalid, Message
 from macroportal.projects.forms import ValueForm, VariableForm
 from macroportal.projects.models import Role
 from macroportal.projects.variable_rows import VariableRow, variable_row
-from macroportal.warehouse.sql.values import UNTYPED, Value
+from macroportal.warehouse.sql.values import Value
 from macroportal.web.dialogs import Question, deletion
 from macroportal.web.errors import at_field
-from macroportal.web.notation import typed_value
 from workflows.definition.document import Document
 from workflows.definition.fields import Identifier
 from workflows.models import Workflow
@@ -45,7 +44,8 @@ def workflow_variable_add(request: HttpRequest, slug: str, name: str) -> HttpRes
 def workflow_variable_edit(request: HttpRequest, slug: str, name: str, key: str) -> HttpResponse:
     workflow = find_workflow(request, slug, name, Role.EDITOR)
     # On POST a deleted variable is not a 404: the save is stale, and keeps what was typed.
-    value = None if request.method == "POST" else _variable(workflow, key)
+    posted = request.method == "POST"
+    value = workflow.document.variables.get(key) if posted else _variable(workflow, key)
     return ask_and_save(
         request,
         workflow,
@@ -53,7 +53,7 @@ def workflow_variable_edit(request: HttpRequest, slug: str, name: str, key: str)
         lambda answer, shown: _set(request, workflow, key, answer, shown),
         _("The variable was saved."),
         ValueForm,
-        {"type": value.type_name or UNTYPED, "value": value.text} if value else None,
+        {"typed": value},
     )
 
 
@@ -80,7 +80,6 @@ def _variable(workflow: Workflow, key: str) -> Value:
 def _set(
     request: HttpRequest, workflow: Workflow, key: str, answer: dict[str, Any], shown: int
 ) -> Workflow:
-    with at_field("value"):
-        value = typed_value(answer["type"], answer["value"])
-    document = workflow.document.changed(variables=workflow.document.variables | {key: value})
+    variables = workflow.document.variables | {key: answer["typed"]}
+    document = workflow.document.changed(variables=variables)
     return saving.update(request.user, workflow, document, shown)

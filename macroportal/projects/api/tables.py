@@ -8,7 +8,7 @@ from django.http import HttpRequest, StreamingHttpResponse
 from django.http.response import HttpResponseBase
 from drf_spectacular.extensions import OpenApiSerializerExtension
 from drf_spectacular.types import OpenApiTypes
-from drf_spectacular.utils import extend_schema
+from drf_spectacular.utils import OpenApiParameter, extend_schema
 from rest_framework import serializers
 from rest_framework.request import Request
 from rest_framework.response import Response
@@ -18,6 +18,7 @@ from macroportal.projects import downloads, services
 from macroportal.projects.access import get_project
 from macroportal.projects.api.variables import SCALAR
 from macroportal.projects.models import Role
+from macroportal.projects.selections import refuse_unknown, rows_to_download, selection_of
 from macroportal.projects.tables import reading_table
 from macroportal.warehouse.browsing import grid
 from macroportal.warehouse.browsing.cells import Cell
@@ -26,7 +27,6 @@ from macroportal.warehouse.connection import sessions
 from macroportal.warehouse.connection.sessions import Session
 from macroportal.warehouse.tables import catalog
 from macroportal.web.endpoints import Endpoint, validated
-from macroportal.web.errors import at_field
 from macroportal.web.schema import errors
 
 
@@ -52,7 +52,18 @@ class TableSerializer(serializers.Serializer[Any]):
 
 class OrderSerializer(serializers.Serializer[Any]):
     sort = serializers.CharField(required=False, trim_whitespace=False, help_text="A column.")
-    descending = serializers.BooleanField(default=False)
+    descending = serializers.BooleanField(default=False, help_text="Goes with `sort`.")
+
+
+FILTERS = OpenApiParameter(
+    "filters",
+    {"type": "object", "additionalProperties": {"type": "string"}},
+    style="form",
+    explode=True,
+    description="A parameter `f.COLUMN` for each column to filter, such as `f.amount=>100`. It "
+    "takes `text` (contains, or equals for a number, date or boolean), `~text` (contains), "
+    "`=text`, `<>text`, `<`, `<=`, `>`, `>=`, `10..20`, and `=` or `<>` alone for empty cells.",
+)
 
 
 class DownloadSerializer(serializers.Serializer[Any]):
@@ -118,7 +129,7 @@ class TablePart(Endpoint):
 class TableRows(TablePart):
     @extend_schema(
         operation_id="list_rows",
-        parameters=[OrderSerializer],
+        parameters=[OrderSerializer, FILTERS],
         responses={200: RowSerializer(many=True), **errors(404, 409)},
     )
     def get(self, request: Request, slug: str, name: str) -> Response:
@@ -128,19 +139,16 @@ class TableRows(TablePart):
         are in ISO form, and any other type is PostgreSQL's text for it.
         """
         project = get_project(request.user, slug)
-        selection = GridQuery(**validated(OrderSerializer, request.query_params))
+        refuse_unknown(request.query_params, ["limit", "offset", "format"])
         with reading_table(project, name) as (session, table):
-            if selection.sort:
-                with at_field("sort"):
-                    table.column(selection.sort)
-            rows: Any = _Rows(session, table, selection)
+            rows: Any = _Rows(session, table, selection_of(request.query_params, table))
             return self.get_paginated_response(self.paginate_queryset(rows))
 
 
 class TableDownload(TablePart):
     @extend_schema(
         operation_id="download_table",
-        parameters=[DownloadSerializer],
+        parameters=[DownloadSerializer, OrderSerializer, FILTERS],
         responses={
             (200, downloads.CSV, downloads.XLSX): OpenApiTypes.BINARY,
             **errors(404, 409),
@@ -148,9 +156,16 @@ class TableDownload(TablePart):
     )
     def get(self, request: Request, slug: str, name: str) -> StreamingHttpResponse:
         project = get_project(request.user, slug)
-        options = validated(DownloadSerializer, request.query_params)
-        kind = options.pop("as")
-        return downloads.table_file(project, name, kind, ExportOptions(**options))
+        asked = request.query_params
+        refuse_unknown(asked, list(DownloadSerializer().fields))
+        options = validated(DownloadSerializer, asked)
+        return downloads.table_file(
+            project,
+            name,
+            options.pop("as"),
+            ExportOptions(**options),
+            lambda table: rows_to_download(table, selection_of(asked, table)),
+        )
 
 
 @dataclass(frozen=True)
@@ -162,7 +177,7 @@ class _Rows:
     selection: GridQuery
 
     def count(self) -> int:
-        return grid.count(self.session, self.table)
+        return grid.count(self.session, self.table, self.selection)
 
     def __getitem__(self, span: slice) -> list[dict[str, Cell]]:
         limit = span.stop - span.start

@@ -1,10 +1,13 @@
 from dataclasses import dataclass
 from typing import Any
 
+from django.conf import settings
 from django.http import HttpRequest, HttpResponse, StreamingHttpResponse
 from django.shortcuts import render
 from django.urls import reverse
+from django.utils import translation
 from django.utils.html import escape
+from django.utils.http import urlencode
 from django.utils.safestring import SafeString, mark_safe
 from django.utils.translation import gettext as _
 
@@ -13,11 +16,13 @@ from macroportal.messages import Invalid
 from macroportal.projects import downloads, services
 from macroportal.projects.access import get_project
 from macroportal.projects.models import Role
+from macroportal.projects.selections import refuse_unknown, rows_to_download, selection_of
 from macroportal.projects.tables import no_such_table, reading_table
 from macroportal.warehouse.browsing import grid
 from macroportal.warehouse.browsing.cells import Cell
-from macroportal.warehouse.browsing.grid import Count, GridQuery, Table
+from macroportal.warehouse.browsing.grid import FILTER_PREFIX, Count, GridQuery, Table
 from macroportal.warehouse.browsing.summaries import summaries
+from macroportal.warehouse.browsing.typed_filters import Filter
 from macroportal.warehouse.connection import sessions
 from macroportal.warehouse.connection.sessions import Session
 from macroportal.warehouse.sql.names import PROJECT_SCHEMA
@@ -26,13 +31,12 @@ from macroportal.warehouse.tables.catalog import Column
 from macroportal.warehouse.tables.column_types import NUMBERS
 from macroportal.web.dialogs import ask, deletion
 from macroportal.web.listing import page_of, search_text
-from macroportal.web.notation import standard
-from macroportal.web.responses import finish, render_page
+from macroportal.web.notation import NOTATION, shown_text, typed_text
+from macroportal.web.responses import finish, is_htmx, render_page
 from macroportal.web.templatetags.web import local
 
 GRID_ROWS = 50
 CELL_CHARACTERS = 500
-FILTER_PREFIX = "f."
 
 
 @dataclass(frozen=True)
@@ -59,17 +63,25 @@ def table_list(request: HttpRequest, slug: str) -> HttpResponse:
 def table_rows(request: HttpRequest, slug: str, name: str) -> HttpResponse:
     project = get_project(request.user, slug)
     with reading_table(project, name) as (session, table):
-        selection = _selection(request, table)
-        context: dict[str, Any] = {
-            "project": project,
-            "table": table,
-            "selection": selection,
-            "headings": [_heading(request, column, selection) for column in table.columns],
-        }
+        context: dict[str, Any] = {"project": project, "table": table}
+        # What the fields show: as it was typed, unless that was in another language.
+        shown = GridQuery(
+            filters={c.name: request.GET.get(FILTER_PREFIX + c.name, "") for c in table.columns}
+        )
         try:
+            shown = selection_of(request.GET, table)
+            selection = _standard(request, table, shown)
+            if _notation(request) != request.LANGUAGE_CODE:
+                shown = selection.rewritten(table, shown_text)
             context |= _grid(request, session, table, selection)
         except Invalid as invalid:
             context["problem"] = invalid.message
+        context |= {
+            "selection": shown,
+            "headings": [_heading(request, column, shown) for column in table.columns],
+            "shown_query": _shown_query(shown, request.LANGUAGE_CODE),
+            "is_partial": is_htmx(request),
+        }
     return render_page(request, "projects/table_rows.html", context, "listing")
 
 
@@ -88,7 +100,16 @@ def table_download(request: HttpRequest, slug: str, name: str) -> StreamingHttpR
         conventions="french" if request.GET.get("conventions") == "french" else "standard",
         raw=request.GET.get("raw") == "true",
     )
-    return downloads.table_file(project, name, request.GET.get("as", "csv"), options)
+    refuse_unknown(request.GET, ["as", "conventions", "raw", NOTATION])
+    return downloads.table_file(
+        project,
+        name,
+        request.GET.get("as", "csv"),
+        options,
+        lambda table: rows_to_download(
+            table, _standard(request, table, selection_of(request.GET, table))
+        ),
+    )
 
 
 def table_delete(request: HttpRequest, slug: str, name: str) -> HttpResponse:
@@ -106,15 +127,24 @@ def table_delete(request: HttpRequest, slug: str, name: str) -> HttpResponse:
     return ask(request, question, delete, project=project)
 
 
-def _selection(request: HttpRequest, table: Table) -> GridQuery:
-    typed = {c.name: request.GET.get(FILTER_PREFIX + c.name, "") for c in table.columns}
-    sort = request.GET.get("sort", "")
-    return GridQuery(
-        sort=sort if sort in typed else "",
-        descending="descending" in request.GET,
-        filters={name: text for name, text in typed.items() if text.strip()},
-        standard=standard,
-    )
+def _notation(request: HttpRequest) -> str:
+    """An address keeps the language of its filters, so that it gives everyone the same rows."""
+    language = request.GET.get(NOTATION, "")
+    return language if language in dict(settings.LANGUAGES) else request.LANGUAGE_CODE
+
+
+def _standard(request: HttpRequest, table: Table, typed: GridQuery) -> GridQuery:
+    with translation.override(_notation(request)):
+        return typed.rewritten(table, typed_text)
+
+
+def _shown_query(shown: GridQuery, language: str) -> str:
+    """What to add to a download's address for these rows in this order."""
+    asked = {FILTER_PREFIX + name: text for name, text in shown.filters.items() if text}
+    asked |= {NOTATION: language} if asked else {}
+    asked |= {"sort": shown.sort} if shown.sort else {}
+    asked |= {"descending": "1"} if shown.descending else {}
+    return f"&{urlencode(asked)}" if asked else ""
 
 
 def _heading(request: HttpRequest, column: Column, selection: GridQuery) -> Heading:
@@ -149,7 +179,11 @@ def _grid(
         count = Count(grid.count(session, table, selection), exact=True)
     else:
         count = grid.quick_count(session, table, selection)
+    if count and not count.exact and (count.rows <= offset + len(rows) or not rows):
+        count = None
+    filters = (Filter.parse(table.column(name), text) for name, text in selection.filters.items())
     return {
+        "alphabetical": [f.column.name for f in filters if f.compares_digits_as_text],
         "rows": [_cells(table, row) for row in rows],
         "count": count,
         "first": offset + 1,

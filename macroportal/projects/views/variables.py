@@ -11,11 +11,8 @@ from macroportal.projects.access import get_project
 from macroportal.projects.forms import ValueForm, VariableForm
 from macroportal.projects.models import Project, Role
 from macroportal.projects.variable_rows import variable_row
-from macroportal.warehouse.sql.values import UNTYPED
 from macroportal.web.dialogs import Question, ask, deletion
-from macroportal.web.errors import at_field
 from macroportal.web.listing import page_of, search_text
-from macroportal.web.notation import typed_value
 from macroportal.web.responses import finish, render_page
 
 
@@ -48,7 +45,7 @@ def variable_edit(request: HttpRequest, slug: str, name: str) -> HttpResponse:
         Question(_("Edit “%(name)s”") % {"name": name}, _("Save")),
         lambda answer: _save(request, project, name, answer),
         ValueForm,
-        {"type": value.type_name or UNTYPED, "value": value.text},
+        {"typed": value},
         project=project,
     )
 
@@ -69,8 +66,6 @@ def variable_delete(request: HttpRequest, slug: str, name: str) -> HttpResponse:
 def _save(
     request: HttpRequest, project: Project, name: str, answer: dict[str, Any]
 ) -> HttpResponse:
-    with at_field("value"):
-        value = typed_value(answer["type"], answer["value"])
-    services.set_variable(request.user, project, name, value)
+    services.set_variable(request.user, project, name, answer["typed"])
     url = reverse("variable_list", args=[project.slug])
     return finish(request, url, _("The variable was saved."))

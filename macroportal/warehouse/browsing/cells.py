@@ -7,6 +7,7 @@ from typing import Any, TypeAlias
 
 from psycopg import sql
 
+from macroportal.warehouse.sql import text as texts
 from macroportal.warehouse.sql.values import INTEGER_TYPES
 from macroportal.warehouse.tables.catalog import Column
 from macroportal.warehouse.tables.column_types import DATES, FLOATS, NUMBERS
@@ -30,9 +31,11 @@ def as_text(column: Column) -> sql.Composed:
     return sql.SQL("t.{}::text").format(column.identifier)
 
 
-def comparable(column: Column) -> sql.Composable:
-    ordered = column.base_type in ORDERED_TYPES
-    return sql.Identifier("t", column.name) if ordered else as_text(column)
+def sort_terms(column: Column) -> list[sql.Composable]:
+    """What orders the cells. Later terms only settle ties."""
+    if column.base_type in ORDERED_TYPES:
+        return [sql.Identifier("t", column.name)]
+    return [*texts.sort_terms(as_text(column))]
 
 
 def read_cell(sql_type: str, text: Any) -> Cell:

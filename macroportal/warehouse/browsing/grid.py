@@ -1,24 +1,31 @@
 """Looking at a project's table: pages of rows, sorted and filtered, and counts."""
 
-from collections.abc import Callable, Mapping
-from contextlib import suppress
-from dataclasses import dataclass, field
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, field, replace
 
 import psycopg
 from psycopg import errors, sql
 
 from macroportal.messages import Conflict, Invalid, Message, Problem
-from macroportal.warehouse.browsing.cells import Cell, as_text, comparable, read_cell
-from macroportal.warehouse.browsing.typed_filters import typed_test
+from macroportal.warehouse.browsing.cells import Cell, as_text, read_cell, sort_terms
+from macroportal.warehouse.browsing.typed_filters import Filter
 from macroportal.warehouse.connection.sessions import Session
 from macroportal.warehouse.sql.names import PROJECT_SCHEMA
 from macroportal.warehouse.tables import catalog
 from macroportal.warehouse.tables.catalog import Column, TableEntry
 
-# Sizes in PostgreSQL's 8 kB blocks. A table over EXACT_BLOCKS is estimated from a sample.
+# Before a column's name, it names the parameter that holds the column's filter.
+FILTER_PREFIX = "f."
+# Sizes in PostgreSQL's 8 kB blocks. A table over EXACT_BLOCKS is described from a sample.
 EXACT_BLOCKS = 1500
 SAMPLE_BLOCKS = 200
+# Up to these sizes, rows are counted without being asked: in the grid, and in the list of tables.
+COUNTED_BLOCKS = 6000
 LISTED_EXACT_BLOCKS = 100
+# Whether the last count in `pg_class` can be trusted. Deletes and updates make it wrong, until
+# PostgreSQL has cleaned up after them.
+_IS_CURRENT = sql.SQL("reltuples > 0 and pg_stat_get_dead_tuples(oid) <= reltuples / 100")
 
 
 @dataclass(frozen=True, slots=True)
@@ -61,10 +68,32 @@ class Table:
 class GridQuery:
     sort: str = ""
     descending: bool = False
-    # By column name: `text`, `=text`, `<>text`, `>1`, `1..9`, and `=` or `<>` alone for NULL.
+    # By column name, in standard notation: `text`, `~text`, `=text`, `<>text`, `>1`, `1..9`, and
+    # `=` or `<>` alone for NULL.
     filters: Mapping[str, str] = field(default_factory=dict)
-    # Rewrites a number, date or boolean in a filter from the reader's notation to ours.
-    standard: Callable[[str], str] = str
+
+    def rewritten(self, table: Table, change: Callable[[str, str], str]) -> "GridQuery":
+        """With each value in a filter as `change(type, text)` gives it, for another notation."""
+        filters = {}
+        for name, text in self.filters.items():
+            with _blamed(name):
+                typed = Filter.parse(table.column(name), text)
+                filters[name] = text if typed.is_on_text else typed.rewritten(change)
+        return replace(self, filters=filters)
+
+    def condition(self, table: Table) -> sql.Composed:
+        tests: list[sql.Composable] = [sql.SQL("true")]
+        for name, text in self.filters.items():
+            with _blamed(name):
+                tests.append(Filter.parse(table.column(name), text).condition)
+        return sql.SQL(" and ").join(tests)
+
+    def order(self, table: Table) -> sql.Composed:
+        """For ORDER BY. Rows that tie come as they are stored."""
+        direction = sql.SQL(" desc nulls last" if self.descending else " asc nulls last")
+        terms = sort_terms(table.column(self.sort)) if self.sort else []
+        stored = sql.SQL("row_number() over ()" if table.is_view else "t.tableoid, t.ctid")
+        return sql.SQL(", ").join([*(term + direction for term in terms), stored])
 
 
 @dataclass(frozen=True, slots=True)
@@ -90,9 +119,11 @@ def open_table(session: Session, name: str, *, seconds: int = 120) -> Table | No
             sql.SQL(
                 """select relkind = 'v',
                     case when relkind in ('r', 'm') then pg_relation_size(oid) / 8192 end,
-                    (reltuples / nullif(relpages, 0) * (pg_relation_size(oid) / 8192))::bigint
+                    case when {} then
+                        (reltuples / nullif(relpages, 0) * (pg_relation_size(oid) / 8192))::bigint
+                    end
                 from pg_class where oid = {}::regclass"""
-            ).format(identifier.as_string()),
+            ).format(_IS_CURRENT, identifier.as_string()),
         )
     except errors.UndefinedTable:
         return None
@@ -101,7 +132,7 @@ def open_table(session: Session, name: str, *, seconds: int = 120) -> Table | No
             "A run is writing the table “%(name)s”. Try again when it has ended.", name=name
         ) from None
     columns = catalog.columns(session, PROJECT_SCHEMA, name) or []
-    return Table(name, columns, is_view, blocks, estimate if (estimate or 0) > 0 else None)
+    return Table(name, columns, is_view, blocks, estimate or None)
 
 
 def rows(
@@ -109,7 +140,7 @@ def rows(
 ) -> list[list[Cell]]:
     """A page of rows. While the table stays as it is, pages neither repeat nor miss a row."""
     source: sql.Composable = table.identifier
-    condition = _condition(table, selection)
+    condition = selection.condition(table)
     prefix = order = sql.Composed([])
     # Parallel scans, and plans chosen for one limit, would each give rows in another order.
     settings = ["max_parallel_workers_per_gather = 0"]
@@ -123,11 +154,7 @@ def rows(
     else:
         settings += ["enable_indexscan = off", "enable_indexonlyscan = off"]
     if selection.sort:
-        order = sql.SQL("order by {} {} nulls last, {}").format(
-            comparable(table.column(selection.sort)),
-            sql.SQL("desc" if selection.descending else "asc"),
-            sql.SQL("row_number() over ()" if table.is_view else "t.tableoid, t.ctid"),
-        )
+        order = sql.SQL("order by {}").format(selection.order(table))
     # The casts stand outside, so that they cost one page of rows and not the whole table.
     query = sql.SQL(
         "{} select {} from (select * from {} t where {} {} limit {} offset {}) t"
@@ -147,25 +174,33 @@ def rows(
 
 
 def count(session: Session, table: Table, selection: GridQuery | None = None) -> int:
-    return _count(session, table.whole, _condition(table, selection or GridQuery()))
+    query = sql.SQL("select count(*) from {} where {}")
+    return int(
+        session.scalar(query.format(table.whole, (selection or GridQuery()).condition(table)))
+    )
 
 
 def quick_count(session: Session, table: Table, selection: GridQuery) -> Count | None:
-    """Exact for a small table, estimated for a large one, and None where neither is quick."""
-    if table.blocks is None:
-        return None
-    if not table.is_large:
+    """Exact for a small table, estimated for the whole of a large one, and otherwise None.
+
+    Filtered rows are never estimated. They often lie together, so a sample can be far out.
+    """
+    if table.blocks is not None and table.blocks <= COUNTED_BLOCKS:
         return Count(count(session, table, selection), exact=True)
-    if table.estimated_rows and not selection.filters:
+    if table.blocks and table.estimated_rows and not selection.filters:
         return _estimate(table.estimated_rows)
-    sampled = _count(session, table.sample, _condition(table, selection))
-    # A handful of hits in a sample says little about the whole.
-    return _estimate(sampled * table.blocks // SAMPLE_BLOCKS) if sampled >= 30 else None
+    return None
 
 
 def listed_counts(session: Session, entries: list[TableEntry]) -> dict[str, Count]:
     """Row counts for a list, without waiting for a writer. The transaction is of no use after."""
-    counts = {e.name: _estimate(e.estimated_rows) for e in entries if e.estimated_rows}
+    # Asking for a table's size would wait for its writer, so the statistics tell of its growth.
+    estimates = sql.SQL(
+        """select relname::text, reltuples::bigint from pg_class
+        where relnamespace = to_regnamespace({}) and relname = any ({}::text[]) and {}
+        and pg_stat_get_live_tuples(oid) <= reltuples * 1.05"""
+    ).format(PROJECT_SCHEMA, [entry.name for entry in entries], _IS_CURRENT)
+    counts = {name: _estimate(total) for name, total in session.execute(estimates)}
     parts = [
         sql.SQL(
             "select {}, (select count(*) from {}) where pg_relation_size({}) <= {} * 8192"
@@ -189,20 +224,14 @@ def _before_bound(
     table: Table, selection: GridQuery, condition: sql.Composable, wanted: int
 ) -> sql.Composed:
     """Leave out of the sort the rows that come after the first `wanted` rows of a sample."""
-    value = comparable(table.column(selection.sort))
+    value = sort_terms(table.column(selection.sort))[0]
     direction, sign = ("desc", ">=") if selection.descending else ("asc", "<=")
     bound = sql.SQL("(select {0} from {1} where {2} order by 1 {3} nulls last limit 1 offset {4})")
-    return sql.SQL("{0} and ({1} is null or {2} {3} {1})").format(
+    return sql.SQL("{0} and ({1} is null or ({2}) {3} {1})").format(
         condition,
         bound.format(value, table.sample, condition, sql.SQL(direction), wanted),
         value,
         sql.SQL(sign),
-    )
-
-
-def _count(session: Session, source: sql.Composable, condition: sql.Composable) -> int:
-    return int(
-        session.scalar(sql.SQL("select count(*) from {} where {}").format(source, condition))
     )
 
 
@@ -211,12 +240,10 @@ def _estimate(total: int) -> Count:
     return Count(round(total, 2 - len(str(total))), exact=False)
 
 
-def _condition(table: Table, selection: GridQuery) -> sql.Composable:
-    tests: list[sql.Composable] = [sql.SQL("true")]
-    for name, text in selection.filters.items():
-        try:
-            tests.append(typed_test(table.column(name), text.strip(), selection.standard))
-        except Problem as problem:
-            said = Message("Filter on “%(name)s”: %(reason)s", name=name, reason=problem.message)
-            raise Invalid([((name,), said)]) from None
-    return sql.SQL(" and ").join(tests)
+@contextmanager
+def _blamed(column: str) -> Iterator[None]:
+    try:
+        yield
+    except Problem as problem:
+        said = Message("Filter on “%(name)s”: %(reason)s", name=column, reason=problem.message)
+        raise Invalid([((FILTER_PREFIX + column,), said)]) from None

@@ -5,9 +5,10 @@ from decimal import Decimal
 
 from psycopg import sql
 
-from macroportal.warehouse.browsing.cells import ORDERED_TYPES, Cell, comparable, read_cell
+from macroportal.warehouse.browsing.cells import ORDERED_TYPES, Cell, as_text, read_cell
 from macroportal.warehouse.browsing.grid import Table
 from macroportal.warehouse.connection.sessions import Session
+from macroportal.warehouse.sql.text import extreme
 from macroportal.warehouse.tables.catalog import Column
 from macroportal.warehouse.tables.column_types import FLOATS, NUMBERS
 
@@ -32,15 +33,22 @@ def summaries(session: Session, table: Table, *, sampled: bool) -> list[Summary]
 
     def figures(column: Column) -> sql.Composed:
         adds_up = column.base_type in NUMBERS and not sampled
-        value = comparable(column)
+        ordered = column.base_type in ORDERED_TYPES
+        value = sql.Identifier("t", column.name) if ordered else as_text(column)
+        least, greatest = (
+            sql.SQL("{}({})").format(sql.SQL(end), value) if ordered else extreme(end, value)
+            for end in ("min", "max")
+        )
         # By way of text, since a sum of floats is rounded and depends on the order of the rows.
         addend = sql.SQL("{}::text::numeric" if column.base_type in FLOATS else "{}")
         return sql.SQL(
-            "array[count({0})::text, count(distinct {0} {1})::text, min({0})::text, "
-            "max({0})::text, {2}::text]"
+            "array[count({0})::text, count(distinct {0} {1})::text, ({2})::text, ({3})::text, "
+            "{4}::text]"
         ).format(
             value,
-            sql.SQL("" if column.base_type in ORDERED_TYPES else 'collate "C"'),
+            sql.SQL("" if ordered else 'collate "C"'),
+            least,
+            greatest,
             sql.SQL("sum({})").format(addend.format(value)) if adds_up else sql.NULL,
         )
 

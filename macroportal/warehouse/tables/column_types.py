@@ -2,8 +2,8 @@
 
 from psycopg import sql
 
-from macroportal.messages import Problem
-from macroportal.warehouse.sql.values import INTEGER_TYPES, ScalarType
+from macroportal.messages import Message, Problem
+from macroportal.warehouse.sql.values import INTEGER_TYPES, TIMESTAMP, ScalarType
 from macroportal.warehouse.tables.catalog import Column
 
 FLOATS = ("real", "double precision")
@@ -76,7 +76,20 @@ def cast(column: Column, wanted: Column) -> sql.Composable:
     return column.identifier + sql.SQL(f"{via}::{wanted.type}")
 
 
-def spoken(column: Column) -> str:
+def read_as(base_type: str) -> str:
+    """The type in which to read a value that is typed for such a column."""
+    # A column of integers can be tested against 2.5.
+    if base_type in NUMBERS:
+        return ScalarType.DECIMAL
+    if base_type in TIMESTAMPS:
+        return TIMESTAMP
+    return base_type if base_type in (ScalarType.DATE, ScalarType.BOOLEAN) else ScalarType.STRING
+
+
+def spoken(column: Column) -> Message | str:
     """A column's type in the words of the port editor, where it has one there."""
-    fitting = (name.value for name, types in FITTING.items() if column.base_type in types)
+    if column.base_type in TIMESTAMPS:
+        is_zoned = column.base_type == TIMESTAMPS[1]
+        return Message("date and time with a zone") if is_zoned else Message("date and time")
+    fitting = (name.spoken for name, types in FITTING.items() if column.base_type in types)
     return next(fitting, column.base_type)

@@ -101,7 +101,7 @@ def conform(columns: Sequence[Column], declared: Mapping[str, ScalarType | None]
             raise Problem(
                 "The column “%(name)s” is declared as %(wanted)s, but holds %(found)s.",
                 name=name,
-                wanted=wanted.value,
+                wanted=wanted.spoken,
                 found=spoken(present[name]),
             )
         if wanted is ScalarType.DECIMAL and present[name].base_type != "numeric":

@@ -1,4 +1,3 @@
-import json
 import re
 from collections.abc import Mapping
 from typing import Any
@@ -6,13 +5,12 @@ from typing import Any
 from django import forms
 from django.utils.translation import gettext_lazy as _
 
-from macroportal.messages import Invalid, Message
+from macroportal.messages import Invalid, Message, Problem
 from macroportal.warehouse.sql.values import Value
+from macroportal.web.notation import shown_alone, typed_alone
 from runs.models import Schedule
 from runs.services import cron
 from runs.views.schedules import presets
-
-LINE_BREAKS = set("\r\n")
 
 
 class TimingForm(forms.Form):
@@ -79,7 +77,7 @@ class ScheduleForm(TimingForm):
     def clean_recipients(self) -> list[str]:
         return re.findall(r"[^\s,;]+", self.cleaned_data["recipients"])
 
-    def values(self, before: Mapping[str, Any]) -> dict[str, object]:
+    def values(self, before: Mapping[str, Any], usual: Mapping[str, Value]) -> dict[str, object]:
         """A line that was not touched keeps its value exactly, with its type."""
         untouched = {_line(name, value).strip(): value for name, value in before.items()}
         values: dict[str, object] = {}
@@ -91,7 +89,12 @@ class ScheduleForm(TimingForm):
             if name in values:
                 said = Message("The name “%(name)s” is used twice.", name=name[:100])
                 raise Invalid([(("variables",), said)])
-            values[name] = untouched.get(line, text)
+            like = usual.get(name, Value.from_json(before.get(name)))
+            try:
+                values[name] = untouched[line] if line in untouched else typed_alone(text, like)
+            except Problem as problem:
+                said = Message("“%(name)s”: %(reason)s", name=name[:100], reason=problem.message)
+                raise Invalid([(("variables",), said)]) from None
         return values
 
 
@@ -109,7 +112,4 @@ def variable_lines(schedule: Schedule) -> list[str]:
 
 
 def _line(name: str, value: object) -> str:
-    text = Value.from_json(value).text
-    if text is None:
-        return f"{name} = NULL"
-    return f"{name} = {json.dumps(text) if set(text) & LINE_BREAKS else text}"
+    return f"{name} = {shown_alone(Value.from_json(value))}"

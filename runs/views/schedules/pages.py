@@ -113,7 +113,9 @@ def _form(
             wanted = schedules.Settings(
                 cron=form.expression(),
                 time_zone=form.cleaned_data["time_zone"],
-                variables=form.values(schedule.variables if schedule else {}),
+                variables=form.values(
+                    schedule.variables if schedule else {}, schedules.usual_variables(workflow)
+                ),
                 recipients=form.cleaned_data["recipients"],
                 paused=bool(schedule and schedule.paused),
                 origin=request.build_absolute_uri("/").rstrip("/"),

@@ -7,14 +7,13 @@ from django.utils.translation import gettext as _
 
 from macroportal.messages import FieldPath
 from macroportal.projects.forms import VALUE_TYPES
-from macroportal.warehouse.sql.values import ScalarType
 from macroportal.web.controls import Checkbox, Control, Group, Rows, Slot
 from macroportal.web.errors import translated
+from macroportal.web.notation import shown_text
 from workflows.definition.bindings import mismatches
 from workflows.definition.ports import Direction, Port, PortKind
 from workflows.models import KINDS
-from workflows.views.step_forms.definitions import DefinitionForm
-from workflows.views.step_forms.values import TypedValue
+from workflows.views.step_forms.definitions import PORT_TYPE, DefinitionForm
 
 
 class PortBinding(Group):
@@ -27,11 +26,10 @@ class PortBinding(Group):
         self.port_type = VALUE_TYPES[port.value_type] if port.kind is PortKind.SCALAR else ""
         for part in self.children:
             part.help = ""
-        value = self.parts.get("value")
-        if isinstance(value, TypedValue) and port.type not in (None, ScalarType.STRING):
-            value.expected = port.value_type
         if port.default and port.default.text:
-            hint = _("By default: %(value)s") % {"value": port.default.text}
+            hint = _("By default: %(value)s") % {
+                "value": shown_text(port.value_type, port.default.text)
+            }
             self.parts["value"].attributes["placeholder"] = hint
         if isinstance(columns := self.parts.get("columns"), Rows) and not columns.rows:
             columns.help = _("All of them if none is chosen.")
@@ -76,7 +74,9 @@ class Bindings(Control):
         for port in ports:
             if port.direction is direction:
                 first = None if port.name in self._broken else self._first.get(port.name)
-                row = slot.inner(port.name, get_args(slot.type)[1], first, label=port.name)
+                extra = {**slot.extra, PORT_TYPE: port.value_type}
+                binding = get_args(slot.type)[1]
+                row = slot.inner(port.name, binding, first, label=port.name, extra=extra)
                 self._rows[port.name] = PortBinding(
                     port, form.group(row, _keys(port, to_variables))
                 )

@@ -4,7 +4,6 @@ from collections.abc import Iterable
 from typing import Any
 
 from django.utils.translation import gettext as _
-from pydantic import BaseModel
 
 from macroportal.messages import Invalid
 from macroportal.warehouse.sql.values import Value
@@ -13,7 +12,8 @@ from macroportal.web.pydantic_forms import M, PydanticForm
 from workflows.definition import fields
 from workflows.definition.bindings import Renaming
 from workflows.definition.validation import validate
-from workflows.views.step_forms.values import TypedValue
+from workflows.views.step_forms.expected import table_of
+from workflows.views.step_forms.values import Expected, TypedValue
 
 # The datalist that `step_form.js` fills for each kind of text.
 LISTS = {
@@ -23,12 +23,14 @@ LISTS = {
     fields.DimensionName: "dimension-list",
     fields.Identifier: "variable-list",
 }
+# In the `extra` of a binding's slot.
+PORT_TYPE = "x-port-type"
 
 
 class DefinitionForm(PydanticForm[M]):
     def control(self, slot: Slot) -> Control:
         if slot.holds(Value):
-            return TypedValue(slot)
+            return TypedValue(slot, self.expected(slot))
         if slot.holds(fields.Sql):
             size = "short" if slot.holds(fields.Expression) else "long"
             return Lines(slot, **{"data-sql": size}, **_columns_of(slot))
@@ -38,6 +40,10 @@ class DefinitionForm(PydanticForm[M]):
                 marks = {"data-source": ""} if read else _columns_of(slot)
                 return Line(slot, list=name, **marks)
         return super().control(slot)
+
+    def expected(self, slot: Slot) -> Expected:
+        """What the value in this slot is for."""
+        return Expected.declared(slot.extra[PORT_TYPE]) if PORT_TYPE in slot.extra else Expected()
 
     def group(self, slot: Slot, keys: Iterable[str] | None = None) -> Group:
         if not slot.holds(Renaming):
@@ -60,11 +66,5 @@ class DefinitionForm(PydanticForm[M]):
 
 
 def _columns_of(slot: Slot) -> dict[str, str]:
-    """The input that names this column's table, looked for in the enclosing models."""
-    key, owner = slot.extra.get("x-columns-of"), slot.parent
-    while key and owner:
-        table = owner.fields().get(key) if owner.holds(BaseModel) else None
-        if table and table.holds(fields.TableName):
-            return {"data-columns-of": table.name}
-        owner = owner.parent
-    return {}
+    table = table_of(slot)
+    return {"data-columns-of": table.name} if table else {}

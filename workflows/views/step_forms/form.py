@@ -2,23 +2,27 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cache, cached_property, partial
 from typing import Any
 
 from django.utils.translation import gettext as _
+from pydantic import BaseModel
 
+from macroportal.warehouse.sql.values import UNTYPED
 from macroportal.web.controls import Choice, Control, Group, Slot
 from workflows.definition import fields
-from workflows.definition.calling import Calling, FanOut, MacroCall
-from workflows.definition.document import WorkflowType
+from workflows.definition.calling import Calling, FanOut, MacroCall, SubWorkflow
+from workflows.definition.document import Document, WorkflowType
 from workflows.definition.ports import Direction, Port
 from workflows.definition.step import Step
 from workflows.services.finding import library_of
 from workflows.views.step_forms.bindings import Bindings
-from workflows.views.step_forms.definitions import DefinitionForm
+from workflows.views.step_forms.definitions import PORT_TYPE, DefinitionForm
 from workflows.views.step_forms.drafts import Draft
+from workflows.views.step_forms.expected import Surroundings, column_types
 from workflows.views.step_forms.starting_values import starting_inputs
 from workflows.views.step_forms.suggestions import Suggestions, suggestions
+from workflows.views.step_forms.values import Expected
 
 # The `action` that is posted when another macro or workflow is picked.
 CHOOSE = "choose"
@@ -62,6 +66,8 @@ class StepForm(DefinitionForm[Step]):
         self.draft = draft
         self.project = draft.workflow.project
         self._posted = dict(posted)
+        self._column_types = cache(partial(column_types, self.project, draft.workflow.document))
+        self._expected: dict[str, Expected] = {}
         if posted.get("action") == CHOOSE:
             self._posted["revision"] = ""
         super().__init__(draft.type, draft.initial, self._posted)
@@ -86,6 +92,22 @@ class StepForm(DefinitionForm[Step]):
         if slot.name in ("inputs", "outputs") and issubclass(self.model, MacroCall):
             return self._bindings(slot)
         return super().control(slot)
+
+    def expected(self, slot: Slot) -> Expected:
+        if PORT_TYPE in slot.extra:
+            return super().expected(slot)
+        now, at_first = (Surroundings(self._column_types, posted) for posted in (True, False))
+        if issubclass(self.model, SubWorkflow) and slot.parent:
+            name = slot.parent.inner("key", str, slot.parent.initial)
+            kinds = (self._variable_types.get(s.text(name), UNTYPED) for s in (now, at_first))
+            return Expected(next(kinds), next(kinds), is_declared=True)
+        owner = slot
+        while owner.parent and not owner.holds(BaseModel):
+            owner = owner.parent
+        # A list may hold thousands of values.
+        if owner.name not in self._expected:
+            self._expected[owner.name] = Expected(now.expected(owner), at_first.expected(owner))
+        return self._expected[owner.name]
 
     @cached_property
     def suggestions(self) -> Suggestions:
@@ -134,11 +156,23 @@ class StepForm(DefinitionForm[Step]):
         return self._typed("macro" if issubclass(self.model, MacroCall) else "workflow")
 
     @cached_property
-    def _ports(self) -> list[Port]:
+    def _called(self) -> Document | None:
         name, pinned = self._callee, self._typed("revision")
         number = int(pinned) if pinned.isdecimal() and len(pinned) < 10 else None
         found = library_of(self.project)((name, number)) if name.isprintable() else None
-        return found.document.ports if found else []
+        return found.document if found else None
+
+    @property
+    def _ports(self) -> list[Port]:
+        return self._called.ports if self._called else []
+
+    @cached_property
+    def _variable_types(self) -> dict[str, str]:
+        """Of the variables that the workflow to run starts with."""
+        usual = {variable.name: variable.typed for variable in self.project.variables.all()}
+        usual |= self.draft.workflow.document.variables
+        usual |= self._called.variables if self._called else {}
+        return {name: value.type_name or UNTYPED for name, value in usual.items()}
 
     def _bindings(self, slot: Slot) -> Bindings:
         direction = Direction.INPUT if slot.name == "inputs" else Direction.OUTPUT
