@@ -11,11 +11,12 @@ from psycopg import sql
 from macroportal.messages import Message
 from macroportal.projects.documents import Documents
 from macroportal.warehouse.connection import sessions
+from macroportal.warehouse.ledger.locked import changing
 from macroportal.warehouse.tables import catalog
 from macroportal.warehouse.tables.workspace import Workspace
 from runs.engine import tasks
 from runs.models import Run
-from runs.services import control, starting
+from runs.services import retrying, starting
 from tests.project_database import SharedDatabase
 from workflows.definition.document import Document
 from workflows.definition.validation import validate
@@ -97,7 +98,7 @@ class Shop:
         self.documents = Documents(project)
 
     def sql(self, statements):
-        with sessions.writing(self.project.database) as session:
+        with changing(self.project.database) as session:
             Workspace.of_project(session).run(sql.SQL(statements))
 
     def select(self, text):
@@ -145,7 +146,7 @@ class Shop:
         return text_of(run.error)
 
     def retry(self, run, **options):
-        return self.finish(control.retry(self.user, run, **options))
+        return self.finish(retrying.retry(self.user, run, **options))
 
     def finish(self, run):
         tasks.execute(str(run.id))

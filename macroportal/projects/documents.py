@@ -167,11 +167,14 @@ class Documents:
     def delete_all(self) -> None:
         self._delete_tree(self._root)
 
-    def hold(self, group: str, file: IO[bytes]) -> str:
+    def hold(self, group: str, file: IO[bytes], name: str = "") -> str:
         """Store a file where members cannot see it, and return a token for it."""
-        token = f"{group}/{secrets.token_hex(16)}"
+        token = f"{group}/{name or secrets.token_hex(16)}"
         self._storage.save(self._held(token), _whole(file))
         return token
+
+    def is_held(self, token: str) -> bool:
+        return self._storage.exists(self._held(token))
 
     def open_held(self, token: str) -> IO[bytes]:
         if not self._storage.exists(self._held(token)):

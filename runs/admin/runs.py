@@ -18,7 +18,7 @@ from macroportal.projects.admin.base import (
 )
 from macroportal.web.templatetags.web import duration, message
 from runs.models import Run, StepRun
-from runs.services import control
+from runs.services import control, retrying
 
 
 class ProgressColumns:
@@ -84,7 +84,7 @@ class RunAdmin(ProgressColumns, ReadOnly, ServiceAdmin):
 
     @admin.action(description=_("Retry"))
     def retry(self, request: HttpRequest, chosen: QuerySet[Run], latest: bool = False) -> None:
-        service = partial(control.retry, latest=latest)
+        service = partial(retrying.retry, latest=latest)
         self.apply(request, chosen, service, gettext("Retrying: %(names)s."))
 
     @admin.action(description=_("Retry with the latest revisions"))

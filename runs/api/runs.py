@@ -21,7 +21,7 @@ from runs.api.serializers import (
     RunStepSerializer,
 )
 from runs.models import State
-from runs.services import control
+from runs.services import control, retrying
 
 MAX_WAIT_SECONDS = 30
 
@@ -39,6 +39,9 @@ class StateSerializer(serializers.Serializer[Any]):
 class RetrySerializer(serializers.Serializer[Any]):
     latest = serializers.BooleanField(
         default=False, help_text="Use the latest revisions, not the original ones."
+    )
+    keep_finished = serializers.BooleanField(
+        default=False, help_text="Keep finished work even where it is out of date, with a warning."
     )
 
 
@@ -117,8 +120,11 @@ class RetryRun(Endpoint):
         responses={202: RunSerializer, **errors(403, 404, 409, 415)},
     )
     def post(self, request: Request, id: UUID) -> Response:
-        """Start a run that does only what this one did not finish."""
+        """Start a run that leaves what a clean run would, and keeps what is up to date.
+
+        Where it would mix figures, or undo a later run's, the answer is 409 with the reason.
+        """
         run = control.get_run(request.user, id)
         require(request.user, run.project, Role.EDITOR)
-        again = control.retry(request.user, run, **validated(RetrySerializer, request.data))
+        again = retrying.retry(request.user, run, **validated(RetrySerializer, request.data))
         return Response(RunSerializer(again).data, 202)

@@ -8,6 +8,7 @@ from macroportal.messages import Message
 from macroportal.projects.api.variables import SCALAR
 from macroportal.web.errors import translated
 from runs.models import Call, Run, State, StepRun
+from runs.services.control import warnings_of
 from workflows.definition.fields import Given
 
 
@@ -72,6 +73,9 @@ class RunStepSerializer(StepSerializer):
     tables = serializers.ListField(
         child=serializers.CharField(), default=list, help_text="Those that it wrote."
     )
+    reused = serializers.BooleanField(
+        default=False, help_text="Whether it was passed over, as up to date."
+    )
     calls_total = serializers.IntegerField(
         default=None, allow_null=True, help_text="The number of its driver rows."
     )
@@ -90,15 +94,19 @@ class RunEntrySerializer(serializers.ModelSerializer[Run]):
         model = Run
         fields = [
             *("id", "project", "name", "revision", "kind", "state", "error", "user", "variables"),
-            *("retry_of", "created_at", "started_at", "ended_at"),
+            *("retry_of", "changed_only", "created_at", "started_at", "ended_at"),
         ]
 
 
 class RunSerializer(RunEntrySerializer):
     steps = serializers.SerializerMethodField()
+    warnings = serializers.SerializerMethodField()
 
     class Meta(RunEntrySerializer.Meta):
-        fields = [*RunEntrySerializer.Meta.fields, "steps"]
+        fields = [*RunEntrySerializer.Meta.fields, "warnings", "steps"]
+
+    def get_warnings(self, run: Run) -> list[str]:
+        return [translated(warning) for warning in warnings_of(run)]
 
     @extend_schema_field(RunStepSerializer(many=True))
     def get_steps(self, run: Run) -> Any:

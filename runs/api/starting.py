@@ -37,6 +37,9 @@ STARTED = {202: RunSerializer, **errors(403, 404, 409, 415)}
 
 class RunRequest(starting.Variables):
     only: list[Name] | None = field("Steps", "All of them if left out.", default=None, min_length=1)
+    changed_only: bool = field(
+        "Run what changed", "Pass over the steps and calls that are up to date.", default=False
+    )
 
 
 class TestRunRequest(starting.TestVariables):
@@ -79,7 +82,12 @@ class StartRun(Endpoint):
         if len(key) > MAX_KEY_LENGTH or not key.isprintable():
             raise Problem("An Idempotency-Key has at most 200 printable characters.")
         run = starting.start(
-            request.user, workflow, asked.variables, only=asked.only, idempotency_key=key
+            request.user,
+            workflow,
+            asked.variables,
+            only=asked.only,
+            changed_only=asked.changed_only,
+            idempotency_key=key,
         )
         return Response(RunSerializer(run).data, 202)
 

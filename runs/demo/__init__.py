@@ -8,8 +8,8 @@ from psycopg import sql
 
 from macroportal.projects.models import Member, Project
 from macroportal.projects.services import create_project, delete_project
-from macroportal.warehouse.connection import sessions
 from macroportal.warehouse.dimensions import hierarchies, loading
+from macroportal.warehouse.ledger.locked import changing
 from macroportal.warehouse.tables.member_names import read_names
 from macroportal.warehouse.tables.row_sets import RowSet
 from macroportal.warehouse.tables.workspace import Workspace
@@ -36,7 +36,7 @@ def create_demo(owner: User) -> Project:
 
 
 def _make_tables(project: Project) -> None:
-    with sessions.writing(project.database) as session:
+    with changing(project.database) as session:
         space = Workspace.of_project(session)
         space.run_script(sql.SQL(_text("tables.sql")))
         table = RowSet.of_table(space, "geography")

@@ -8,6 +8,7 @@ from psycopg import sql
 
 from macroportal.messages import Message, Problem
 from macroportal.warehouse.connection.stopping import Interrupted, StopSignal
+from runs.engine.reuse.tracker import Replan
 from runs.engine.run.records import StepRecord
 from runs.models import State
 from workflows.definition.context import StepContext
@@ -22,7 +23,7 @@ LONGEST_PAUSE_SECONDS = 10
 CONDITION_NOT_MET = Message("Its condition is not true.")
 
 
-class Work(Protocol):
+class Perform(Protocol):
     def __call__(self, context: StepContext, holds: Test = ...) -> State:
         """Test the step's condition, and run it."""
 
@@ -30,17 +31,17 @@ class Work(Protocol):
 def run_step(
     record: StepRecord,
     stop: StopSignal,
-    attempt: Callable[[StopSignal, Work], State],
+    attempt: Callable[[StopSignal, Perform], State],
     fatal: tuple[type[Problem], ...] = (),
 ) -> None:
     """Try a step until it is done or out of tries, and leave how it ended in its record.
 
-    `attempt` makes one try: it gives the work a transaction and a context. Only an interruption
+    `attempt` makes one try: it gives `perform` a transaction and a context. Only an interruption
     from outside, or a problem of a `fatal` class, is raised.
     """
     step = record.step
 
-    def work(context: StepContext, holds: Test = condition_holds) -> State:
+    def perform(context: StepContext, holds: Test = condition_holds) -> State:
         record.report = context.report
         if not holds(step, context):
             return State.SKIPPED
@@ -52,13 +53,16 @@ def run_step(
         record.skip(Message("It is disabled."))
         return
     try:
-        for number in range(step.retries + 1):
-            if number:
+        first = record.tries
+        for number in range(first, step.retries + 1):
+            if number > first:
                 stop.sleep(min(FIRST_PAUSE_SECONDS * 2 ** (number - 1), LONGEST_PAUSE_SECONDS))
             record.tries = number + 1
             try:
-                record.end(attempt(StopSignal(stop, step.time_limit), work))
+                record.end(attempt(StopSignal(stop, step.time_limit), perform))
                 return
+            except Replan:
+                raise
             except Interrupted:
                 stop.check()
                 error = Message(

@@ -8,13 +8,12 @@ from django.db.models import Q
 from macroportal.messages import Message, Problem
 from macroportal.warehouse.connection.stopping import Interrupted
 from runs.engine.fan_out.joining import join_fan_out
+from runs.engine.passes import run_passes
 from runs.engine.run import lifecycle, recovery
 from runs.engine.run.environment import Environment
 from runs.engine.run.heartbeat import persistently, supervise
 from runs.engine.step import message_of
-from runs.engine.workflow.runner import WorkflowRunner
 from runs.models import Run, State
-from workflows.definition.prechecks import Precheck, step_failed
 
 
 def execute(run_id: str) -> None:
@@ -22,7 +21,7 @@ def execute(run_id: str) -> None:
     if run is None:
         return
     environment = Environment(run)
-    exception = supervise(environment, lambda: _run(environment), lambda: lifecycle.beat(run))
+    exception = supervise(environment, lambda: run_passes(environment), lambda: lifecycle.beat(run))
 
     def finish() -> None:
         environment.record_writer.flush()
@@ -42,7 +41,7 @@ def execute(run_id: str) -> None:
             recovery.clear_leftovers(run)
 
 
-def join(run_id: str, path: str, stage_schema: str) -> None:
+def join(run_id: str, key: str, invitation: str) -> None:
     """Help with a fan-out. Its leader reports whatever goes wrong with the calls."""
     run = (
         Run.objects.select_related("project__server").filter(id=run_id, state=State.RUNNING).first()
@@ -52,26 +51,12 @@ def join(run_id: str, path: str, stage_schema: str) -> None:
     environment = Environment(run)
     exception = supervise(
         environment,
-        lambda: join_fan_out(environment, path, stage_schema),
+        lambda: join_fan_out(environment, key, invitation),
         lambda: lifecycle.is_wanted(run),
     )
     persistently(environment.record_writer.flush)
     if exception and not isinstance(exception, Problem | Interrupted):
         raise exception
-
-
-def _run(environment: Environment) -> None:
-    run, document = environment.run, environment.run.document
-    workflow = WorkflowRunner(
-        environment, document, environment.stop, environment.scope, resumed=run.lineage != run.id
-    )
-    precheck = Precheck(environment.library, run.project_variables)
-    if doomed := precheck.certain_failure(document, run.variables, run.only):
-        record = workflow.records[doomed.step]
-        record.end(State.FAILED, doomed.message)
-        environment.record_writer.note(record)
-        raise Problem.of(step_failed(doomed.step, doomed.message))
-    workflow.run(run.only)
 
 
 def _ending(run: Run, exception: BaseException | None) -> tuple[State, Message | None]:

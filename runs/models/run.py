@@ -82,6 +82,14 @@ class Run(Progress):
     project_variables = models.JSONField(default=dict)
     # The names of the steps to run, or NULL for all.
     only = models.JSONField(null=True)
+    # Whether it passes over the work of earlier runs that is up to date.
+    changed_only = models.BooleanField(default=False)
+    # For a retry: whether it keeps finished work that is out of date.
+    keep_finished = models.BooleanField(default=False)
+    # `Message`s about the run as a whole, as JSON. Its steps have their own.
+    warnings = models.JSONField(default=list)
+    # The content of each table, document and dimension that it wrote or kept, when it ended.
+    results = models.JSONField(default=dict)
     # For an upload: the path that its step reads, and the token of the held file.
     uploads = models.JSONField(default=dict)
     # The ordinary workflows that it runs. Two runs that share one take turns.

@@ -20,6 +20,7 @@ class Schedule(models.Model):
     time_zone = models.CharField(_("time zone"), max_length=64)
     # Each value in the form of `Value.to_json()`.
     variables = models.JSONField(_("variables"), default=dict, blank=True)
+    changed_only = models.BooleanField(_("run what changed"), default=False)
     recipients = ArrayField(
         models.EmailField(), verbose_name=_("recipients"), default=list, blank=True
     )

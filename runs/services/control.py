@@ -1,9 +1,9 @@
-"""Finding, awaiting, stopping and retrying a run."""
+"""Finding, awaiting and stopping a run."""
 
 import time
 from uuid import UUID
 
-from django.db import connection, transaction
+from django.db import connection
 from django.db.models import Q, QuerySet
 from django.http import Http404
 from django.utils import timezone
@@ -16,14 +16,7 @@ from macroportal.projects.models import Role
 from runs.engine.run import lifecycle
 from runs.models import Run, State
 from runs.models.run import ACTIVE
-from runs.services.latest import take_latest
-from runs.services.starting import enqueue
-
-# What a retry takes over from the run before it.
-INHERITED = (
-    *("project", "workflow", "name", "revision", "kind", "lineage", "content", "callees", "only"),
-    *("variables", "project_variables", "uploads", "occupies"),
-)
+from workflows.definition.prechecks import step_failed
 
 
 def runs_of(user: Actor) -> QuerySet[Run]:
@@ -31,7 +24,7 @@ def runs_of(user: Actor) -> QuerySet[Run]:
     runs = (
         Run.objects.filter(project__members__user=user.pk) if user.is_active else Run.objects.none()
     )
-    return runs.select_related("project__server", "user").defer("content", "callees")
+    return runs.select_related("project__server", "user").defer("content", "callees", "results")
 
 
 def get_run(user: Actor, run_id: UUID) -> Run:
@@ -66,35 +59,13 @@ def stop(user: Actor, run: Run) -> None:
     audit.record(user, run, audit.CHANGE, Message("Asked it to stop."))
 
 
-def retry(user: Actor, run: Run, *, latest: bool = False) -> Run:
-    """Go on with what the run, or the last of its retries, did not finish.
-
-    Where such a retry is under way already, that one is returned.
-    """
-    require(user, run.project, Role.EDITOR)
-    with transaction.atomic():
-        lineage = Run.objects.filter(lineage=run.lineage).order_by("created_at")
-        lineage.select_for_update(no_key=True).first()
-        last = lineage.select_related("project", "workflow").last()
-        assert last
-        if last.is_active and last.id != run.id:
-            return last
-        _check_retryable(last)
-        again = Run(
-            user_id=user.pk, retry_of=last, **{name: getattr(last, name) for name in INHERITED}
-        )
-        if latest and last.workflow:
-            if last.workflow.is_macro:
-                raise Conflict("“%(name)s” has become a macro, and cannot be run.", name=last.name)
-            take_latest(again, last.workflow)
-        audit.record(user, last, audit.CHANGE, Message("Retried."))
-        return enqueue(again)
-
-
-def _check_retryable(run: Run) -> None:
-    if run.is_active:
-        raise Conflict("The run has not ended yet. Wait for it, or stop it.")
-    if run.state == State.SUCCEEDED:
-        raise Conflict("The run, or a retry of it, has succeeded: nothing is left to do.")
-    if not run.can_retry:
-        raise Conflict("What this run had finished is no longer kept. Start a new run.")
+def warnings_of(run: Run) -> list[Message]:
+    """Its own, then those of its steps and the failures that it went past."""
+    found = list(map(Message.from_json, run.warnings))
+    tolerant = [step.name for step in run.document.steps if step.continue_on_error]
+    noteworthy = Q(detail__has_key="warnings") | Q(name__in=tolerant, state=State.FAILED)
+    for step in run.steps.filter(noteworthy, depth=0):
+        passed = [step.error] if step.error and step.name in tolerant else []
+        said = (*passed, *step.detail.get("warnings", ()))
+        found += (step_failed(step.name, Message.from_json(warning)) for warning in said)
+    return found

@@ -3,7 +3,7 @@
 import logging
 from collections.abc import Iterator
 from contextlib import contextmanager
-from datetime import timedelta
+from datetime import datetime, timedelta
 
 from django.conf import settings
 from django.db import transaction
@@ -14,7 +14,7 @@ from macroportal.messages import Problem
 from macroportal.projects.documents import SAVING, Documents
 from macroportal.projects.models import Project
 from macroportal.warehouse.connection import sessions
-from macroportal.warehouse.ledger import writes
+from macroportal.warehouse.ledger import entries, writes
 from runs import queue
 from runs.engine.run import lifecycle, recovery
 from runs.models import Run, State
@@ -62,8 +62,21 @@ def expire() -> None:
         for group in documents.held_groups():
             if group.name.startswith((UPLOADS, SAVING)) and group.age > waiting_until:
                 documents.discard_group(group.name)
-        with _reachable(project), sessions.writing(project.database) as session:
-            writes.prune_writes(session, now - timedelta(days=settings.RUN_RETENTION_DAYS))
+        with _reachable(project):
+            _expire_kept(
+                project, now - waiting_until, now - timedelta(days=settings.RUN_RETENTION_DAYS)
+            )
+
+
+def _expire_kept(project: Project, results_before: datetime, records_before: datetime) -> None:
+    with sessions.connected(project.database) as session:
+        # Listed first, so that the tables of a run that starts meanwhile are not among them.
+        tables = entries.kept_tables(session)
+        recent = project.runs.filter(Q(has_leftovers=True) | Q(ended_at__gte=results_before))
+        needed = {lineage.hex for lineage in recent.order_by().values_list("lineage", flat=True)}
+        old = [name for name in tables if name.partition("_")[0] not in needed]
+        entries.expire(session, old, records_before=records_before)
+        writes.prune_writes(session, records_before)
 
 
 def _expire_leftovers(run: Run) -> None:

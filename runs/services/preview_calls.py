@@ -4,14 +4,13 @@ from dataclasses import dataclass
 
 from macroportal.messages import Message, Problem
 from macroportal.warehouse.connection.stopping import Interrupted, StopSignal
-from macroportal.warehouse.ledger.waiting import Driver, WaitingArea
 from macroportal.warehouse.tables.publishing import Mode, publish
 from macroportal.warehouse.tables.row_sets import RowSet, common_columns, stacked
 from runs.engine.call.binding import BoundCall, bind, callee_of
 from runs.engine.call.inputs import Sources
 from runs.engine.call.outputs import Outputs
 from runs.engine.call.runner import CallRunner
-from runs.engine.fan_out.driver import copy_rows
+from runs.engine.fan_out.driver import Driver, read_driver
 from runs.engine.fan_out.nulls import refused_nulls, replaced_nulls
 from runs.engine.fan_out.plan import Plan
 from runs.engine.run.environment import Environment
@@ -52,8 +51,7 @@ class CallPreviewer:
 
     def _driver(self, step: FanOut | Loop) -> Driver:
         space = self.context.space
-        area = WaitingArea(space.session, self.environment.ledger.waiting_schema(step.name))
-        driver = copy_rows(area, space, step.driver, self.context.variables)
+        driver = read_driver(space, step.driver, self.context.variables)
         self.found.calls = len(driver.rows)
         columns = [(column.name, column.base_type) for column in driver.columns]
         first, has_more = driver.rows[:SAMPLE_ROWS], len(driver.rows) > SAMPLE_ROWS
@@ -62,7 +60,7 @@ class CallPreviewer:
 
     def _fan_out(self, plan: Plan) -> None:
         environment, found, session = self.environment, self.found, self.context.space.session
-        feeds = plan.feeds(environment.scope)
+        feeds = plan.destinations(environment.scope)
         named = [DestinationCount(name, len(feed.calls)) for name, feed in feeds.items()]
         found.destinations = named[:MAX_DESTINATIONS]
         found.more_destinations = len(named[MAX_DESTINATIONS:])

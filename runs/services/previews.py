@@ -1,8 +1,6 @@
 """What a step would do, found by trying it in a transaction that is always rolled back."""
 
-import threading
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 from itertools import takewhile
@@ -14,7 +12,7 @@ from macroportal.files import importing
 from macroportal.messages import Conflict, Message, Problem
 from macroportal.projects.access import Actor, require
 from macroportal.projects.models import Role
-from macroportal.warehouse.connection.sessions import Session, connected, reading
+from macroportal.warehouse.connection.sessions import Session, reading
 from macroportal.warehouse.connection.stopping import Interrupted, StopSignal
 from macroportal.warehouse.sql.names import spare_name
 from macroportal.warehouse.tables import catalog
@@ -24,8 +22,9 @@ from runs.engine.call.inputs import Sources
 from runs.engine.call.runner import CallEngine, CallRunner
 from runs.engine.run.environment import Environment
 from runs.engine.run.exports import Exports
+from runs.engine.run.heartbeat import limited
 from runs.engine.run.records import CallRecord, StepRecord
-from runs.engine.step import Work, condition_holds, run_step
+from runs.engine.step import Perform, condition_holds, run_step
 from runs.models import Run, State
 from runs.services.preview_calls import CallPreviewer
 from runs.services.preview_earlier import Earlier
@@ -109,30 +108,6 @@ def _in_project(
     return previewer.found
 
 
-@contextmanager
-def _rolled_back(environment: Environment, seconds: float) -> Iterator[Session]:
-    class Undo(Exception):
-        pass
-
-    ended = threading.Event()
-    with connected(environment.database, StopSignal(seconds=seconds)) as session:
-
-        def watch() -> None:
-            while not ended.wait(0.1):
-                session.cancel_if_stopped()
-
-        watcher = threading.Thread(target=watch, daemon=True)
-        watcher.start()
-        try:
-            with suppress(Undo), session.transaction():
-                session.execute(sql.SQL("set local lock_timeout = {}").format(LOCK_WAIT))
-                yield session
-                raise Undo
-        finally:
-            ended.set()
-            watcher.join()
-
-
 def _changes_tables(step: Step) -> bool:
     changing = any(isinstance(text, Script | ChangedTable) for _, text in step.texts)
     return changing or step.effect is Effect.DIMENSIONS
@@ -150,7 +125,8 @@ class _Previewer:
     def within(self, seconds: float, work: Callable[[Session], None]) -> bool:
         """Returns whether the work ended in time."""
         try:
-            with _rolled_back(self.environment, seconds) as session:
+            with limited(self.environment, seconds) as session, session.transaction(commit=False):
+                session.execute(sql.SQL("set local lock_timeout = {}").format(LOCK_WAIT))
                 work(session)
         except Problem as problem:
             self.found.problem = problem
@@ -167,13 +143,13 @@ class _Previewer:
         self.found.report.warnings += earlier.warnings()
         space, scope = Workspace.of_project(session), self.environment.scope
 
-        def attempt(step: Step, stop: StopSignal, work: Work) -> State:
+        def attempt(step: Step, stop: StopSignal, perform: Perform) -> State:
             nonlocal scope
             with (
                 session.transaction(),
                 CallEngine(self.environment, self.document, step, "") as engine,
             ):
-                state = work(context := StepContext(space, scope, self.exports, engine))
+                state = perform(context := StepContext(space, scope, self.exports, engine))
             scope = context.variables
             return state
 

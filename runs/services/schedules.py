@@ -139,7 +139,9 @@ def _start(schedule: Schedule) -> Run:
     try:
         if schedule.user is None:
             raise PermissionDenied
-        return starting.start(schedule.user, schedule.workflow, schedule.variables)
+        return starting.start(
+            schedule.user, schedule.workflow, schedule.variables, changed_only=schedule.changed_only
+        )
     except (Http404, PermissionDenied):
         raise Problem(
             "The schedule’s author may no longer run workflows in this project. An editor can "

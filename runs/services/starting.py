@@ -25,6 +25,8 @@ from workflows.definition.bindings import InputBinding
 from workflows.definition.document import Document
 from workflows.definition.fields import AnyKey, Given, Key, Model, field
 from workflows.definition.library import reachable
+from workflows.definition.order import Order
+from workflows.definition.prechecks import step_failed
 from workflows.definition.validation import validate
 from workflows.models import Workflow, parsed, stored
 from workflows.services.finding import library_of
@@ -46,9 +48,13 @@ def start(
     variables: Mapping[str, object] = {},
     *,
     only: Sequence[str] | None = None,
+    changed_only: bool = False,
     idempotency_key: str = "",
 ) -> Run:
-    """`variables` holds `Value`s or their JSON forms. `only` names the steps to run."""
+    """`variables` holds `Value`s or their JSON forms. `only` names the steps to run.
+
+    With `changed_only`, it passes over the steps and calls that are up to date.
+    """
     require(user, workflow.project, Role.EDITOR)
     same = workflow.runs.filter(idempotency_key=idempotency_key)
     if idempotency_key and (first := same.first()):
@@ -63,6 +69,7 @@ def start(
     if unknown := sorted(set(only or ()) - document.steps_by_name.keys()):
         raise Invalid([(("only",), Message("There is no step “%(name)s”.", name=unknown[0]))])
     run = _new(user, workflow.project, workflow=workflow, name=workflow.name, only=only)
+    run.changed_only = changed_only
     run.revision, run.content, run.idempotency_key = (
         workflow.revision,
         workflow.content,
@@ -71,6 +78,7 @@ def start(
     defaults = run.scope
     run.variables = typed_like(variables, defaults)
     _refuse_misspelt(with_callees(run), defaults.keys())
+    refuse_races(run)
     try:
         return enqueue(run)
     except IntegrityError:
@@ -143,6 +151,14 @@ def with_callees(run: Run) -> Run:
     if names := {name for (name, _), d in found.items() if not d.document.is_macro}:
         run.occupies += project.workflows.filter(name__in=names).values_list("pk", flat=True)
     return run
+
+
+def refuse_races(run: Run) -> None:
+    own, inner = run.document, (parsed(callee["content"]) for callee in run.callees)
+    for document in (own, *(document for document in inner if not document.is_macro)):
+        only, inside = (run.only, None) if document is own else (None, document.name)
+        for race in Order(document, run.library).races(only):
+            raise Conflict.of(step_failed(race.step, race.message, inside))
 
 
 def enqueue(run: Run) -> Run:

@@ -12,7 +12,7 @@ from django.views.decorators.http import require_POST
 from macroportal.projects.models import Role
 from macroportal.web.dialogs import Question, ask
 from macroportal.web.responses import finish, is_htmx, with_toast
-from runs.services import control
+from runs.services import control, retrying
 from runs.views.live import get_run
 
 
@@ -41,7 +41,7 @@ def run_retry(request: HttpRequest, slug: str, id: UUID) -> HttpResponse:
     run = get_run(request, slug, id, Role.EDITOR)
 
     def retry(answer: dict[str, Any]) -> HttpResponse:
-        again = control.retry(request.user, run, latest=answer.get("revisions") == "latest")
+        again = retrying.retry(request.user, run, latest=answer.get("revisions") == "latest")
         return finish(request, again.get_absolute_url())
 
     question = Question(

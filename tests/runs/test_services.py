@@ -8,7 +8,7 @@ from macroportal.files.options import ImportOptions
 from macroportal.messages import Problem
 from macroportal.projects.audit import detail_of
 from macroportal.projects.documents import SAVING
-from runs.services import control, housekeeping, starting
+from runs.services import control, housekeeping, retrying, starting
 from tests.fixtures import script
 
 
@@ -32,7 +32,7 @@ def test_what_an_interrupted_save_or_upload_left_is_discarded_once_old(empty_sho
 
 def test_the_log_says_who_retried_and_who_stopped_a_run(empty_shop):
     failed = empty_shop.attempt(script("bad", "select 1 / 0"))
-    control.stop(empty_shop.user, control.retry(empty_shop.user, failed))
+    control.stop(empty_shop.user, retrying.retry(empty_shop.user, failed))
     entries = LogEntry.objects.filter(content_type__model="run", user=empty_shop.user)
     said = [str(detail_of(entry)) for entry in entries.order_by("pk")]
     assert said == ["Retried.", "Asked it to stop."]

@@ -3,18 +3,12 @@
 from collections.abc import Iterator
 
 from macroportal.messages import FieldPath, Invalid, LabelledEnum, Message, translatable
-from macroportal.warehouse.tables.publishing import Mode
 from workflows.definition.bindings import DriverTable, InputBinding, LoopTable, OutputBinding
 from workflows.definition.context import StepContext
 from workflows.definition.fields import Given, Key, MacroName, WorkflowName, field
-from workflows.definition.step import Effect, Step, Writing
+from workflows.definition.step import Effect, Step
 
 MAX_DRIVER_ROWS = 100_000
-_WRITING = {
-    Mode.REPLACE: Writing.REPLACES,
-    Mode.REPLACE_MATCHING: Writing.MERGES,
-    Mode.APPEND: Writing.ADDS,
-}
 
 
 class OnError(LabelledEnum):
@@ -43,11 +37,6 @@ class MacroCall(Calling):
     @property
     def callee(self) -> str:
         return self.macro
-
-    @property
-    def writing(self) -> Writing:
-        kinds = {_WRITING[binding.mode] for binding in self.outputs.values() if binding.table}
-        return Writing.CHANGES if len(kinds) > 1 else next(iter(kinds), Writing.REPLACES)
 
     def variables_used(self) -> Iterator[tuple[FieldPath, str]]:
         yield from super().variables_used()

@@ -1,4 +1,4 @@
-"""What can be known to go wrong before a run: unknown variables, and unordered steps."""
+"""What can be known to go wrong before a run: unknown variables, and unbound inputs."""
 
 from collections.abc import Collection, Iterator
 
@@ -103,37 +103,25 @@ def unbound_inputs(document: Document, library: Library) -> Iterator[Finding]:
                     yield Finding(step.name, ("inputs", port.name), message)
 
 
-def unordered(document: Document) -> Iterator[Finding]:
-    """Steps that use what another step writes, with no edge to say which comes first."""
-    if document.type is WorkflowType.STANDARD:
-        return
-    before = ancestors(document.graph)
+def unseen_variables(document: Document) -> Iterator[Finding]:
+    """A step sees a variable as the steps before it set it, whatever other branches do."""
     enabled = [step for step in document.steps if not step.disabled]
-    writers: dict[str, list[str]] = {}
+    setters: dict[str, list[str]] = {}
+    for step in enabled if document.type is not WorkflowType.STANDARD else ():
+        for name in step.variables_set:
+            setters.setdefault(name, []).append(step.name)
+    before = ancestors(document.graph) if setters else {}
     for step in enabled:
-        for name in _written(step):
-            writers.setdefault(name, []).append(step.name)
-    for step in enabled:
-        # A step sees a variable as the steps before it set it, whatever other branches do.
-        variables = {f"{{{name}}}" for _, name in step.variables_used()}
-        unseen = {name for name in variables if before[step.name].isdisjoint(writers.get(name, []))}
-        for name in sorted(step.reads | step.writes | unseen):
-            for writer in writers.get(name, []):
-                if writer != step.name and not (
-                    writer in before[step.name] or step.name in before[writer]
-                ):
-                    message = Message(
-                        "This step uses “%(name)s”, which “%(writer)s” writes, and no edge "
-                        "orders them. Connect the two.",
-                        name=name,
-                        writer=writer,
-                    )
-                    yield Finding(step.name, ("after",), message)
-                    break
-
-
-def _written(step: Step) -> set[str]:
-    return step.writes | {f"{{{name}}}" for name in step.variables_set}
+        for name in sorted({name for _, name in step.variables_used()} & setters.keys()):
+            others = [s for s in setters[name] if s != step.name and step.name not in before[s]]
+            if others and before[step.name].isdisjoint(others):
+                message = Message(
+                    "This step uses “%(name)s”, which “%(writer)s” writes, and no edge "
+                    "orders them. Connect the two.",
+                    name=f"{{{name}}}",
+                    writer=others[0],
+                )
+                yield Finding(step.name, ("after",), message)
 
 
 def _value_inputs(macro: Document) -> set[str]:

@@ -1,11 +1,12 @@
 """What every step has. A step type is one subclass, in one module of `workflows.steps`."""
 
 from collections.abc import Iterator
-from enum import Enum, auto
+from enum import Enum
 from functools import cached_property
 from typing import Any, ClassVar
 
 from macroportal.messages import FieldPath, Invalid, Message, translatable
+from macroportal.warehouse.connection.accesses import How
 from macroportal.warehouse.sql.mentions import mentions
 from workflows.definition.context import StepContext
 from workflows.definition.fields import (
@@ -42,17 +43,6 @@ class Effect(Enum):
     DOCUMENTS = Message("it changes the project's documents")
     SUB_WORKFLOW = Message("it runs a workflow, which is not isolated")
     FAN_OUT = Message("it starts calls of its own")
-
-
-class Writing(Enum):
-    """How a step writes, which says whether it can be done twice."""
-
-    # It makes its tables anew, or writes none.
-    REPLACES = auto()
-    # It replaces the rows that have its own keys.
-    MERGES = auto()
-    ADDS = auto()
-    CHANGES = auto()
 
 
 class Position(Model):
@@ -133,10 +123,10 @@ class Step(Model):
         return set[str]().union(named, *(mentions(text).writes for text in self.sql_texts))
 
     @property
-    def writing(self) -> Writing:
+    def writing(self) -> How:
+        """How it seems that it will write its tables."""
         changes = any(isinstance(text, ChangedTable) for _, text in self.texts)
-        unbounded = self.effect in (Effect.DOCUMENTS, Effect.SUB_WORKFLOW)
-        return Writing.CHANGES if changes or unbounded else Writing.REPLACES
+        return How.CHANGED if changes else How.REPLACED
 
     @property
     def sql_texts(self) -> list[Sql]:

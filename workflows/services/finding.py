@@ -8,7 +8,8 @@ from django.utils.translation import gettext as _
 
 from macroportal.projects.models import Project
 from workflows.definition.library import Definition, Library, Reference, calling_steps
-from workflows.definition.prechecks import Precheck, unbound_inputs, unordered
+from workflows.definition.order import Order
+from workflows.definition.prechecks import Precheck, unbound_inputs, unseen_variables
 from workflows.definition.rules import Finding
 from workflows.models import CallingStep, Revision, Workflow
 
@@ -54,4 +55,12 @@ def warnings(workflow: Workflow) -> list[Finding]:
     """What an author should know before the run: broken bindings, unknown variables, races."""
     document, library = workflow.document, library_of(workflow.project, workflow)
     precheck = Precheck(library, workflow.project.variables.values_list("name", flat=True))
-    return [*precheck.failures(document), *unbound_inputs(document, library), *unordered(document)]
+    races = (
+        Finding(race.step, ("after",), race.message) for race in Order(document, library).races()
+    )
+    return [
+        *precheck.failures(document),
+        *unbound_inputs(document, library),
+        *races,
+        *unseen_variables(document),
+    ]

@@ -5,6 +5,7 @@ from typing import Any, Literal
 from psycopg import sql
 
 from macroportal.messages import Message, translatable
+from macroportal.warehouse.connection.accesses import How
 from macroportal.warehouse.tables.keys import first_repeated, spelled_out
 from macroportal.warehouse.tables.publishing import Delivery, Mode, publish
 from macroportal.warehouse.tables.row_sets import RowSet
@@ -12,7 +13,7 @@ from macroportal.warehouse.tables.upserting import upsert
 from workflows.definition.bindings import SelectedColumn
 from workflows.definition.context import StepContext
 from workflows.definition.fields import ChangedTable, ColumnName, SourceTable, field
-from workflows.definition.step import Group, Writing
+from workflows.definition.step import Group
 from workflows.definition.table_step import ChangingStep, Description, Guard, Level, Remark
 from workflows.steps.parts.columns import check_distinct, chosen, columns_field
 
@@ -42,8 +43,8 @@ class Append(ChangingStep):
         check_distinct(column.target for column in self.columns)
 
     @property
-    def writing(self) -> Writing:
-        return Writing.MERGES if self.keys else Writing.ADDS
+    def writing(self) -> How:
+        return How.UPSERTED if self.keys else How.APPENDED
 
     def describe(self, context: StepContext) -> Description:
         target = context.name(self.target)

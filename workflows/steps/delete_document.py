@@ -21,6 +21,5 @@ class DeleteDocument(Step):
         if context.files.exists(path):
             context.files.delete(path)
         else:
-            # Not a failure, since a try that crashed may have deleted it.
             message = Message("Nothing was deleted: there is no document “%(path)s”.", path=path)
             context.report.warnings.append(message)

@@ -14,7 +14,6 @@ class RenameDocument(DocumentTransfer):
 
     def run(self, context: StepContext) -> None:
         files, source, target = context.files, context.path(self.path), context.path(self.to)
-        # A file moves outside the step's transaction, so a crash can leave it moved and unmarked.
         if not files.exists(source) and files.exists(target):
             context.report.warnings.append(
                 Message(

@@ -1,11 +1,12 @@
 from typing import Literal
 
 from macroportal.messages import translatable
+from macroportal.warehouse.connection.accesses import How
 from workflows.definition.context import StepContext
 from workflows.definition.fields import Script, field
-from workflows.definition.step import Group, Step, Writing
+from workflows.definition.step import Group, Step
 
-_CHANGING = {"delete", "update", "merge", "truncate", "drop", "create", "alter", "do", "call"}
+_CHANGING = {"delete", "update", "merge", "truncate", "drop", "conflict", "alter", "do", "call"}
 
 
 class SqlScript(Step):
@@ -18,8 +19,10 @@ class SqlScript(Step):
     script: Script = field("Script", "Statements, with a semicolon between them.")
 
     @property
-    def writing(self) -> Writing:
-        return Writing.CHANGES if self.script.template.words & _CHANGING else Writing.ADDS
+    def writing(self) -> How:
+        words = self.script.template.words
+        changes = words & _CHANGING or ("create" in words and "exists" not in words)
+        return How.CHANGED if changes else How.APPENDED
 
     def run(self, context: StepContext) -> int:
         return context.space.run_script(context.logged(context.render(self.script)))

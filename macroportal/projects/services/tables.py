@@ -3,7 +3,7 @@ from macroportal.projects import audit
 from macroportal.projects.access import Actor, require
 from macroportal.projects.models import Project, Role
 from macroportal.projects.tables import no_such_table
-from macroportal.warehouse.connection import sessions
+from macroportal.warehouse.ledger.locked import changing
 from macroportal.warehouse.sql.names import PROJECT_SCHEMA
 from macroportal.warehouse.tables import catalog
 from macroportal.warehouse.tables.workspace import Workspace
@@ -11,7 +11,7 @@ from macroportal.warehouse.tables.workspace import Workspace
 
 def delete_table(user: Actor, project: Project, name: str) -> None:
     require(user, project, Role.EDITOR)
-    with sessions.writing(project.database) as session:
+    with changing(project.database) as session:
         if catalog.columns(session, PROJECT_SCHEMA, name) is None:
             raise no_such_table(name)
         Workspace.of_project(session).drop_table(name)

@@ -6,11 +6,13 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from typing import Any, TypeAlias, TypeVar
+from uuid import UUID
 
 import psycopg
 from psycopg import sql
 
 from macroportal.warehouse.connection import pool
+from macroportal.warehouse.connection.accesses import Accesses
 from macroportal.warehouse.connection.failures import Collision, explain
 from macroportal.warehouse.connection.stopping import Interrupted, StopSignal
 from macroportal.warehouse.database import ProjectDatabase
@@ -33,6 +35,10 @@ class Session:
     def __init__(self, database: ProjectDatabase, stop: StopSignal) -> None:
         self.database = database
         self.stop = stop
+        # That of the run for which it works, whose replaced tables are set aside.
+        self.lineage: UUID | None = None
+        # Of the open transaction.
+        self.accesses = Accesses()
         with self.explained():
             self.connection = pool.take(database)
         self._cursor = self.connection.cursor()
@@ -74,8 +80,8 @@ class Session:
             raise explain(error) from error
 
     @contextmanager
-    def transaction(self) -> Iterator[None]:
-        """A transaction, or a savepoint inside one."""
+    def transaction(self, *, commit: bool = True) -> Iterator[None]:
+        """A transaction, or a savepoint inside one. Without `commit`, it ends in a rollback."""
         outer, level = self._levels[-1] if self._levels else None, _Level()
         point = f"savepoint level_{len(self._levels)}"
         with self.explained():
@@ -83,6 +89,7 @@ class Session:
                 self.execute(point)
             else:
                 self.defer("begin")
+                self.accesses = Accesses()
             self._levels.append(level)
             try:
                 yield
@@ -93,7 +100,7 @@ class Session:
                     outer.on_end += level.on_end
                     level.on_end = []
                 else:
-                    self.execute(*level.before_commit, "commit")
+                    self.execute(*([*level.before_commit, "commit"] if commit else ["rollback"]))
             except BaseException:
                 self._deferred.clear()
                 try:

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from psycopg import sql
 
 from macroportal.messages import Problem
+from macroportal.warehouse.connection.accesses import How, Intent, Item
 from macroportal.warehouse.connection.sessions import Session
 from macroportal.warehouse.dimensions.members import MEMBERS, Member, members_query
 from macroportal.warehouse.sql.names import checked_name
@@ -31,6 +32,7 @@ def replace_members(session: Session, name: str, members: Sequence[Member]) -> i
         ).format(checked_dimension(name)),
         sql.SQL("delete from {} where dimension = {}").format(MEMBERS, name),
     ).rowcount
+    session.accesses.writes[Item.dimension(name)] = Intent(How.REPLACED)
     copying = sql.SQL(
         "copy {} (dimension, member, parent, depth, is_leaf, path) from stdin (format binary)"
     )
@@ -46,5 +48,6 @@ def clear(session: Session, name: str, *, remove: bool) -> int:
     members_query(session, Value(DIMENSION, checked_dimension(name)), MEMBERS)
     before = replace_members(session, name, [])
     if remove:
+        session.accesses.writes[Item.dimension(name)] = Intent(How.DROPPED)
         session.execute(sql.SQL("delete from macroportal.dimensions where name = {}").format(name))
     return before

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from psycopg import sql
 
 from macroportal.messages import Problem
+from macroportal.warehouse.connection.accesses import Item
 from macroportal.warehouse.connection.sessions import Session
 from macroportal.warehouse.sql.names import PRIVATE_SCHEMA
 from macroportal.warehouse.sql.values import Value
@@ -39,6 +40,10 @@ def list_dimensions(session: Session) -> list[Dimension]:
     return [Dimension(*row) for row in rows]
 
 
+def dimension_names(session: Session) -> list[str]:
+    return [name for (name,) in session.execute("select name from macroportal.dimensions")]
+
+
 def children(session: Session, dimension: str, parent: str | None) -> list[Member]:
     under = sql.SQL("is null") if parent is None else sql.SQL("= {}").format(parent)
     query = sql.SQL("{} and parent {} order by member").format(_all(MEMBERS, dimension), under)
@@ -50,6 +55,7 @@ def members_query(session: Session, value: Value, members: sql.Identifier) -> sq
     if value.text is None:
         return _all(members, None)
     dimension, colon, member = value.text.partition(":")
+    session.accesses.reads.add(Item.dimension(dimension))
     query = _all(members, dimension)
     known, has_member = session.execute(
         sql.SQL(

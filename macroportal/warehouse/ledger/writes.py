@@ -1,57 +1,79 @@
-"""Who wrote each table, document and dimension, recorded in the transaction that writes it."""
+"""The log of writes. `versions.record` adds to it, in the transaction that writes."""
 
+from collections.abc import Collection
 from dataclasses import dataclass
 from datetime import datetime
+from typing import Any
 from uuid import UUID
 
 from psycopg import sql
 
+from macroportal.warehouse.connection.accesses import How, Item
 from macroportal.warehouse.connection.sessions import Session
-from macroportal.warehouse.sql.names import MAX_NAME_BYTES
+from macroportal.warehouse.ledger.versions import Write
 
-KEPT_PER_TABLE = 20
+KEPT_PER_ITEM = 20
 
 
 @dataclass(frozen=True, slots=True)
-class Write:
+class StepWrite:
     run: UUID
     step: str
     written_at: datetime
 
 
-def apart_from_tables(name: str) -> str:
-    """A document's path or a dimension's name, padded to a length that no table's name has."""
-    return name.ljust(MAX_NAME_BYTES + 1)
+@dataclass(frozen=True, slots=True)
+class LoggedWrite:
+    item: Item
+    key: tuple[str, str]
+    write: Write
+    lineage: UUID | None
+    run: UUID | None
+    step: str
+    version: int
+    content: int
+    before_version: int
+    before_content: int
 
 
-def is_table(name: str) -> bool:
-    return len(name) <= MAX_NAME_BYTES
-
-
-def last_writes(session: Session, table: str) -> list[Write]:
-    """The latest writes to a table, newest first."""
+def last_writes(session: Session, table: str) -> list[StepWrite]:
+    """The latest writes of runs to a table, newest first."""
     query = sql.SQL(
-        "select run, step, max(written_at) from macroportal.writes where table_name = {} "
-        "group by run, step order by 3 desc limit {}"
-    ).format(table, KEPT_PER_TABLE)
-    return [Write(*row) for row in session.execute(query)]
+        "select run, step, max(written_at) from macroportal.writes where item = {} "
+        "and run is not null group by run, step order by 3 desc limit {}"
+    ).format(str(Item.table(table)), KEPT_PER_ITEM)
+    return [StepWrite(*row) for row in session.execute(query)]
 
 
-def overwritten(
-    session: Session, tries: list[UUID], rivals: list[UUID], prefix: str, step: str
-) -> list[str]:
-    """What a step, or one under it, wrote in these tries of a run, and the rivals wrote after it.
-    The tries' own steps under the same prefix are no rivals."""
+def since_lineage(session: Session, lineage: UUID) -> list[LoggedWrite]:
+    """All writes to each item that these tries of a run wrote, from their first one on."""
+    source = sql.SQL(
+        """join (select item, min(version) as first from macroportal.writes
+        where lineage = {} group by 1) own using (item) where version >= first"""
+    )
+    return _logged(session, source.format(lineage))
+
+
+def of_runs(session: Session, runs: Collection[UUID]) -> list[LoggedWrite]:
+    source = sql.SQL("where record is not null and run = any ({}::uuid[])")
+    return _logged(session, source.format(list(runs))) if runs else []
+
+
+def write_of(data: list[Any]) -> Write:
+    how, content, before, tags = data
+    return Write(How(how), content, before, tuple(tags))
+
+
+def _logged(session: Session, source: sql.Composable) -> list[LoggedWrite]:
     query = sql.SQL(
-        """select table_name from (
-            select table_name, max(written_at) as at from macroportal.writes
-            where run = any ({tries}::uuid[]) and starts_with(step || '/', {path}) group by 1) own
-        where exists (select from macroportal.writes later
-            where later.table_name = own.table_name and written_at > at
-            and run = any ({rivals}::uuid[])
-            and not (run = any ({tries}::uuid[]) and starts_with(step, {prefix})))"""
-    ).format(tries=tries, rivals=rivals, prefix=prefix, path=f"{prefix}{step}/")
-    return [name for (name,) in session.execute(query)]
+        "select item, lineage, run, step, version, content, before_version, before_content, record "
+        "from macroportal.writes {} order by version"
+    )
+    rows = session.execute(query.format(source))
+    return [
+        LoggedWrite(Item(item), tuple(record["key"]), write_of(record["write"]), *rest)
+        for item, *rest, record in rows
+    ]
 
 
 def prune_writes(session: Session, before: datetime) -> None:
@@ -59,7 +81,7 @@ def prune_writes(session: Session, before: datetime) -> None:
     session.execute(
         sql.SQL(
             """delete from macroportal.writes where written_at < {} and ctid in (select ctid from (
-                select ctid, row_number() over (partition by table_name order by written_at desc)
+                select ctid, row_number() over (partition by item order by written_at desc)
                 from macroportal.writes) ranked where row_number > {})"""
-        ).format(before, KEPT_PER_TABLE)
+        ).format(before, KEPT_PER_ITEM)
     )

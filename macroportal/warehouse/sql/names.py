@@ -10,6 +10,8 @@ PROJECT_SCHEMA = "public"
 PRIVATE_SCHEMA = "macroportal"
 # What a step makes for its own use and drops before it commits.
 SPARE_SCHEMA = "macroportal_spare"
+# Tables that a retry, or a run of what changed, may need. Each name starts with a lineage.
+KEPT_SCHEMA = "macroportal_kept"
 MAX_NAME_BYTES = 63
 SYSTEM_COLUMNS = frozenset({"tableoid", "xmin", "cmin", "xmax", "cmax", "ctid"})
 

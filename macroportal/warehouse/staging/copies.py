@@ -23,6 +23,8 @@ class Copy:
     # For a packed copy, the table under it.
     packs: str | None
     rows: int
+    # The columns that it is packed by.
+    keys: list[str] = field(default_factory=list)
 
 
 @dataclass(frozen=True)
@@ -31,6 +33,8 @@ class Copier:
     schema: str
     table: str
     columns: Sequence[Column]
+    # Those of them that the calls take.
+    taken: Sequence[Column] = ()
     # The rows to keep.
     where: sql.Composable = field(default_factory=lambda: sql.SQL("true"))
 

@@ -15,18 +15,21 @@ from macroportal.warehouse.sql.names import spare_name
 from macroportal.warehouse.sql.values import INTEGER_TYPES
 from macroportal.warehouse.staging.copies import SMALL_ROWS, Copier, Copy
 from macroportal.warehouse.staging.parallel_readers import ParallelReaders
+from macroportal.warehouse.tables.checksums import summed
 from macroportal.warehouse.tables.column_types import DATES, NUMBERS, TEXTS
 from macroportal.warehouse.tables.row_sets import comma
 from macroportal.warehouse.tables.workspace import Workspace
 
 # The column that says how many of the source's rows a pack holds.
 SIZE = sql.Identifier("macroportal rows")
+# The column with the checksum of those rows.
+SUM = sql.Identifier("macroportal sum")
 # A session holds one stretch of the source in memory at a time: 8 MB of it.
 STRETCH_PAGES = 1024
 LEAST_ROWS_PER_PACK = 8
 SAMPLE_ROWS = 30_000
 
-_STRETCH = sql.Identifier("macroportal stretch")
+STRETCH = sql.Identifier("macroportal stretch")
 # Types whose equal values are the same value, unlike 1.0 and 1.00: grouping by them loses nothing.
 _KEY_TYPES = (*INTEGER_TYPES, *DATES, "text", "character varying", "boolean", "uuid")
 _PACKABLE_TYPES = (*_KEY_TYPES, *NUMBERS, *TEXTS, "time without time zone", "interval", "jsonb")
@@ -95,7 +98,7 @@ class Packer:
         self.copier.index(packs, made, index)
         space.analyze(sql.SQL("{} ({})").format(packs, self._keys), made, least=0)
         self._unpack(sql.Identifier(schema, name), packs, math.ceil((rows + 1) / (made + 1)))
-        return Copy(name, packs_name, rows)
+        return Copy(name, packs_name, rows, list(self.keys))
 
     @property
     def _keys(self) -> sql.Composable:
@@ -108,7 +111,8 @@ class Packer:
     def _packing(self, page: int) -> sql.Composed:
         cells = [
             self._keys,
-            sql.SQL("{}::bigint as {}, count(*)::int as {}").format(page, _STRETCH, SIZE),
+            sql.SQL("{}::bigint as {}, count(*)::int as {}").format(page, STRETCH, SIZE),
+            sql.SQL("{} as {}").format(summed(self.copier.taken), SUM),
             *(sql.SQL("array_agg({0}) as {0}").format(array) for array in self._arrays),
         ]
         return sql.SQL(
@@ -157,7 +161,7 @@ class Packer:
             for column in columns
         )
         # Parallel readers write packs in no fixed order, and the calls' rows must come in one.
-        ordered = sql.SQL("(table {} order by {}, {}) packs").format(packs, _STRETCH, self._keys)
+        ordered = sql.SQL("(table {} order by {}, {}) packs").format(packs, STRETCH, self._keys)
         # The planner takes any array for ten rows, and would join large slices by nested loops.
         # It believes this function's ROWS instead, which adds no row to the result.
         self.copier.space.run(

@@ -1,7 +1,8 @@
 """Tables and columns, as PostgreSQL's catalog lists them."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass
+from typing import NamedTuple
 
 from psycopg import sql
 
@@ -67,14 +68,32 @@ def columns_by_table(session: Session) -> dict[str, list[str]]:
     return dict(session.execute(query).fetchall())
 
 
-def tables_being_written(session: Session) -> list[str]:
-    """The project's tables that this transaction has changed, whatever SQL changed them."""
+class View(NamedTuple):
+    query: str
+    # The tables and views that it reads directly.
+    sources: list[str]
+
+
+def views(session: Session) -> dict[str, View]:
     query = sql.SQL(
-        """select distinct relname::text from pg_locks join pg_class c on c.oid = relation
-        where pid = pg_backend_pid() and mode in ('RowExclusiveLock', 'AccessExclusiveLock')
-        and relnamespace = to_regnamespace({}) and {} order by 1"""
-    ).format(PROJECT_SCHEMA, READABLE)
-    return [name for (name,) in session.execute(query)]
+        """select v.relname::text, coalesce(pg_get_viewdef(v.oid), ''), array(
+            select distinct t.relname::text from pg_depend join pg_class t on t.oid = refobjid
+            where classid = r.tableoid and objid = r.oid and refclassid = t.tableoid
+                and t.oid <> v.oid)
+        from pg_rewrite r join pg_class v on v.oid = ev_class
+        where r.oid >= 16384 and v.relkind = 'v' and v.relnamespace = to_regnamespace({})"""
+    ).format(PROJECT_SCHEMA)
+    return {name: View(*rest) for name, *rest in session.execute(query)}
+
+
+def under_views(names: Iterable[str], known: Mapping[str, View]) -> set[str]:
+    """These tables and views, and all that the views read."""
+    found, waiting = set(), list(names)
+    while waiting:
+        if (name := waiting.pop()) not in found:
+            found.add(name)
+            waiting += known[name].sources if name in known else []
+    return found
 
 
 def snapshot(session: Session, names: Collection[str]) -> list[str]:

@@ -1,11 +1,13 @@
 """Putting results into their destinations, all or none, by column name and without loss."""
 
+import json
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 from psycopg import sql
 
 from macroportal.messages import LabelledEnum, Message, Problem, translatable
+from macroportal.warehouse.connection.accesses import ALL_ROWS, How, Intent
 from macroportal.warehouse.sql.names import spare_name
 from macroportal.warehouse.sql.values import Value
 from macroportal.warehouse.tables.catalog import Column
@@ -28,6 +30,13 @@ class Delivery:
     row_sets: Sequence[RowSet]
     # For REPLACE_MATCHING, the tag values of each call, whether or not it gave rows.
     tags: Sequence[Mapping[str, Value]] = ()
+
+    @property
+    def intent(self) -> Intent:
+        if self.mode is Mode.REPLACE_MATCHING:
+            labels = (sorted((n, v.text and v.label) for n, v in t.items()) for t in self.tags)
+            return Intent(How.MERGED, tuple(sorted(set(map(json.dumps, labels)))))
+        return Intent(How.APPENDED if self.mode is Mode.APPEND else How.REPLACED)
 
 
 def publish(space: Workspace, deliveries: Sequence[Delivery]) -> int:
@@ -56,6 +65,13 @@ def publish(space: Workspace, deliveries: Sequence[Delivery]) -> int:
     space.exclude_readers([name for _, _, name in built if name in in_use])
     for schema, spare, name in built:
         space.move_in(schema, spare, name, replacing=name in in_use)
+    for delivery in deliveries:
+        intent = delivery.intent
+        if not delivery.row_sets:
+            # An emptied table keeps its columns, so it is not made anew.
+            intent = Intent(How.MERGED, (ALL_ROWS,)) if intent.how is How.REPLACED else intent
+            intent = intent._replace(has_effect=delivery.destination in in_use)
+        space.note_write(delivery.destination, intent)
     return rows
 
 

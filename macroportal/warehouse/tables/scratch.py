@@ -8,6 +8,7 @@ from uuid import UUID
 from psycopg import sql
 
 from macroportal.messages import Problem
+from macroportal.warehouse.connection.accesses import Intent
 from macroportal.warehouse.sql.names import PROJECT_SCHEMA, checked_name, spare_name
 from macroportal.warehouse.sql.values import ScalarType
 from macroportal.warehouse.tables.row_sets import RowSet, comma
@@ -149,6 +150,12 @@ class Scratch(Workspace):
 
     def exclude_readers(self, names: list[str]) -> None:
         """No other session can see this schema."""
+
+    def note_write(self, name: str, intent: Intent) -> None:
+        """Its tables have no versions."""
+
+    def _set_aside(self, name: str) -> bool:
+        return False
 
     def replace_table(self, name: str, query: sql.Composable, check: Check = int) -> int:
         if self.reserve([name]):

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from psycopg import sql
 
 from macroportal.messages import Problem
+from macroportal.warehouse.connection.accesses import How, Intent
 from macroportal.warehouse.tables.keys import first_repeated, same, spelled_out
 from macroportal.warehouse.tables.publishing import Delivery, Mode, publish, widen_to_fit
 from macroportal.warehouse.tables.row_sets import RowSet, comma, stacked
@@ -21,9 +22,15 @@ class Upserted:
 def upsert(space: Workspace, name: str, row_set: RowSet, keys: Sequence[str]) -> Upserted:
     """The new rows must differ in their keys. NULL is a key like any other, so that doing this
     twice adds nothing."""
-    exists = space.reserve([name])
-    if not exists:
-        return Upserted(0, publish(space, [Delivery(name, Mode.APPEND, [row_set])]))
+    if space.reserve([name]):
+        done = _merge(space, name, row_set, keys)
+    else:
+        done = Upserted(0, publish(space, [Delivery(name, Mode.APPEND, [row_set])]))
+    space.note_write(name, Intent(How.UPSERTED))
+    return done
+
+
+def _merge(space: Workspace, name: str, row_set: RowSet, keys: Sequence[str]) -> Upserted:
     table = RowSet.of_table(space, name)
     for key in keys:
         table.column(key)

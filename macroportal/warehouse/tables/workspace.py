@@ -7,6 +7,7 @@ from typing import Any, TypeAlias
 from psycopg import errors, sql
 
 from macroportal.messages import Problem
+from macroportal.warehouse.connection.accesses import How, Intent, Item
 from macroportal.warehouse.connection.failures import missing_table
 from macroportal.warehouse.connection.sessions import Session
 from macroportal.warehouse.database import Role
@@ -15,6 +16,7 @@ from macroportal.warehouse.sql.names import PROJECT_SCHEMA, SPARE_SCHEMA, checke
 from macroportal.warehouse.sql.values import Value
 from macroportal.warehouse.tables import catalog, locks
 from macroportal.warehouse.tables.catalog import Column
+from macroportal.warehouse.tables.set_aside import set_aside
 
 Check: TypeAlias = Callable[[int], object]
 
@@ -122,6 +124,12 @@ class Workspace:
     def exclude_readers(self, names: list[str]) -> None:
         locks.exclude_readers(self.session, names)
 
+    def note_write(self, name: str, intent: Intent) -> None:
+        self.session.accesses.writes[Item.table(name)] = intent
+
+    def _set_aside(self, name: str) -> bool:
+        return set_aside(self.session, name)
+
     def replace_table(self, name: str, query: sql.Composable, check: Check = int) -> int:
         """Put a query's rows in a table, which the query may itself read. Returns their number,
         which `check` is given while the old table is still there."""
@@ -158,6 +166,7 @@ class Workspace:
     def move_in(self, schema: str, spare: str, name: str, *, replacing: bool) -> None:
         """Give a table with a spare name its real one. The caller holds the locks."""
         source = sql.Identifier(schema, spare)
+        self.note_write(name, Intent(How.REPLACED))
         if replacing and not self._drop_unless_needed(name):
             self._refill(name, schema, spare)
             return
@@ -171,6 +180,7 @@ class Workspace:
         in_use = self.reserve([name])
         if not in_use and not missing_ok:
             raise missing_table(name)
+        self.note_write(name, Intent(How.DROPPED))
         self.exclude_readers(in_use)
         if in_use and not self._drop_unless_needed(name):
             raise Problem(
@@ -182,7 +192,7 @@ class Workspace:
     def _drop_unless_needed(self, name: str) -> bool:
         drop = sql.SQL("drop {} {}")
         refusals = errors.DependentObjectsStillExist, errors.WrongObjectType
-        return any(
+        return self._set_aside(name) or any(
             self.session.succeeds(drop.format(sql.SQL(kind), self.table(name)), unless=refusals)
             for kind in ("table", "view")
         )

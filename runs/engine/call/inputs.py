@@ -1,11 +1,16 @@
 """Bringing a call's table inputs into its scratch schema."""
 
+from typing import NamedTuple
+
 from psycopg import sql
 
 from macroportal.messages import Problem
+from macroportal.warehouse.sql.names import digest
 from macroportal.warehouse.sql.placeholders import Variables
 from macroportal.warehouse.sql.templates import SqlTemplate
 from macroportal.warehouse.sql.values import ScalarType
+from macroportal.warehouse.tables.catalog import Column
+from macroportal.warehouse.tables.checksums import checksums, one_part
 from macroportal.warehouse.tables.column_types import cast
 from macroportal.warehouse.tables.row_sets import RowSet, comma, conform
 from macroportal.warehouse.tables.scratch import Scratch
@@ -14,7 +19,7 @@ from runs.engine.call.binding import BoundCall
 from workflows.definition.bindings import Selection
 from workflows.definition.document import Document
 from workflows.definition.fields import Script
-from workflows.definition.ports import Port
+from workflows.definition.ports import Port, PortKind
 
 # Words in SQL that a view or a WITH query would not serve as a table does.
 NEED_A_TABLE = {
@@ -48,9 +53,44 @@ class Sources:
             scratch.create_empty(port.name, port.declared)
 
     def _bring_in(self, scratch: Scratch, port: Port, call: BoundCall, table: str) -> None:
+        scratch.copy_in(port.name, self.caller, self._selected(port, call, table).query)
+
+    def _selected(self, port: Port, call: BoundCall, table: str) -> "Selected":
         source = RowSet.of_table(self.caller, table)
-        query = select(source, call.step.inputs[port.name], call.scope, self.caller, port.declared)
+        return select(source, call.step.inputs[port.name], call.scope, self.caller, port.declared)
+
+
+class SummedSources(Sources):
+    """Also takes a checksum of the rows that the call is given."""
+
+    def __init__(self, caller: Workspace) -> None:
+        super().__init__(caller)
+        self._sums: list[str] = []
+
+    @property
+    def checksum(self) -> str:
+        return digest(" ".join(self._sums))
+
+    def only_sum(self, call: BoundCall) -> str:
+        """The checksum that the call would have now."""
+        for port in call.macro.inputs:
+            if port.kind is PortKind.TABLE and (table := call.source(port.name)):
+                query, columns = self._selected(port, call, table)
+                self._sum(self.caller, RowSet(sql.SQL("({}) selected").format(query), columns))
+        return self.checksum
+
+    def _bring_in(self, scratch: Scratch, port: Port, call: BoundCall, table: str) -> None:
+        query, columns = self._selected(port, call, table)
         scratch.copy_in(port.name, self.caller, query)
+        self._sum(scratch, RowSet(scratch.table(port.name), columns))
+
+    def _sum(self, space: Workspace, rows: RowSet) -> None:
+        self._sums += checksums(space, rows.columns, [one_part(rows).as_string()])
+
+
+class Selected(NamedTuple):
+    query: sql.Composable
+    columns: tuple[Column, ...]
 
 
 def select(
@@ -59,7 +99,7 @@ def select(
     scope: Variables,
     reader: Workspace,
     declared: dict[str, ScalarType | None],
-) -> sql.Composable:
+) -> Selected:
     """The query for a selection's columns and rows, checked against the declared columns."""
     picked = source.picked(selection.renamings)
     wanted = conform([new for _, new in picked], declared)
@@ -68,9 +108,9 @@ def select(
         for (old, _), new in zip(picked, wanted, strict=True)
     )
     query = sql.SQL("select {} from {}").format(cells, source.relation)
-    if selection.filter is None:
-        return query
-    return sql.SQL("{} where {}").format(query, condition(selection.filter.template, scope, reader))
+    if selection.filter:
+        query += sql.SQL(" where ") + condition(selection.filter.template, scope, reader)
+    return Selected(query, tuple(wanted))
 
 
 def condition(template: SqlTemplate, scope: Variables, reader: Workspace) -> sql.Composable:

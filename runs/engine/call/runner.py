@@ -15,6 +15,7 @@ from macroportal.warehouse.sql.values import Value
 from macroportal.warehouse.tables import catalog
 from macroportal.warehouse.tables.publishing import publish
 from macroportal.warehouse.tables.scratch import Scratch, scratch_schema
+from macroportal.warehouse.tables.workspace import Workspace
 from runs.engine.call.binding import BoundCall, bind, callee_of
 from runs.engine.call.chains import ChainRunner
 from runs.engine.call.inputs import Sources
@@ -22,7 +23,7 @@ from runs.engine.call.outputs import Outputs, collect
 from runs.engine.run.environment import Environment
 from runs.engine.run.exports import Exports
 from runs.engine.run.records import CallRecord, StepRecord, as_grid
-from runs.engine.step import Work, message_of, run_step
+from runs.engine.step import Perform, message_of, run_step
 from runs.models import State
 from workflows.definition.calling import MacroCall
 from workflows.definition.context import SAMPLE_ROWS, StepContext
@@ -98,7 +99,7 @@ class CallRunner:
         # A savepoint costs time, and is needed only where the call outlives the step's failure.
         may_fail_alone = step.continue_on_error or step.retries or environment.is_test
 
-        def attempt(stop: StopSignal, work: Work) -> State:
+        def attempt(stop: StopSignal, perform: Perform) -> State:
             with (
                 session.transaction() if may_fail_alone else nullcontext(),
                 self.exports.inner(session) as exports,
@@ -107,7 +108,7 @@ class CallRunner:
                 ) as engine,
                 session.stopped_by(stop),
             ):
-                state = work(context := StepContext(scratch, self._scope, exports, engine))
+                state = perform(context := StepContext(scratch, self._scope, exports, engine))
             self.values |= context.assigned
             return state
 
@@ -176,6 +177,9 @@ class CallEngine(ExitStack):
     def __post_init__(self) -> None:
         super().__init__()
 
+    def sources(self, caller: Workspace) -> Sources:
+        return Sources(caller)
+
     def call(self, context: StepContext) -> int | None:
         step = self.step
         assert isinstance(step, MacroCall)
@@ -198,7 +202,7 @@ class CallEngine(ExitStack):
         assert isinstance(context.files, Exports)
         bound = bind(step, macro.document, context.variables, {})
         call = CallRunner(self.environment, bound, self.record, context.files)
-        outputs = call.make(Sources(context.space), deliver)
+        outputs = call.make(self.sources(context.space), deliver)
         for port, binding in step.outputs.items():
             if binding.variable:
                 context.assigned[binding.variable] = outputs.values[port]

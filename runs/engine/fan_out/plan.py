@@ -7,11 +7,11 @@ from functools import cached_property
 from macroportal.messages import Problem
 from macroportal.projects.documents import Documents
 from macroportal.warehouse.connection.stopping import StopSignal
-from macroportal.warehouse.ledger.waiting import Driver
 from macroportal.warehouse.sql.placeholders import Variables, fill
 from macroportal.warehouse.sql.values import Value
 from macroportal.warehouse.tables.publishing import Mode
 from runs.engine.call.binding import BoundCall, bind, modes_differ
+from runs.engine.fan_out.driver import Driver
 from runs.engine.run.records import described
 from workflows.definition.calling import FanOut
 from workflows.definition.document import Document
@@ -19,13 +19,18 @@ from workflows.definition.fields import TargetDocument, texts
 from workflows.definition.paths import fill_path
 from workflows.definition.scopes import Scope
 
+# Each call is bound several times. Keeping them all could take hundreds of megabytes.
+CALLS_KEPT_BOUND = 10_000
+
 
 @dataclass
 class PlannedDestination:
-    """A destination, and the driver rows whose calls feed it."""
+    """A destination, and the driver rows whose calls write to it."""
 
     mode: Mode
     calls: list[int] = field(default_factory=list)
+    # For `replace_matching`, those of each call.
+    tags: list[dict[str, Value]] = field(default_factory=list)
 
 
 @dataclass(frozen=True)
@@ -34,9 +39,13 @@ class Plan:
     macro: Document
     scope: Variables
     driver: Driver
+    _bound: dict[int, BoundCall] = field(default_factory=dict)
 
     def call(self, index: int) -> BoundCall:
-        return bind(self.step, self.macro, self.scope, self.driver.variables(index))
+        if index in self._bound:
+            return self._bound[index]
+        call = bind(self.step, self.macro, self.scope, self.driver.variables(index))
+        return self._bound.setdefault(index, call) if index < CALLS_KEPT_BOUND else call
 
     @cached_property
     def varying(self) -> set[str]:
@@ -48,7 +57,9 @@ class Plan:
             if any(text.variables & columns for _, text in texts(binding.value))
         }
 
-    def feeds(self, caller: Scope, stop: StopSignal | None = None) -> dict[str, PlannedDestination]:
+    def destinations(
+        self, caller: Scope, stop: StopSignal | None = None
+    ) -> dict[str, PlannedDestination]:
         """Raises a problem where a name is too long, or two calls export to one path."""
         found: dict[str, PlannedDestination] = {}
         exported: set[str] = set()
@@ -58,10 +69,13 @@ class Plan:
             try:
                 call = self.call(index)
                 for name, destination in call.destinations().items():
-                    feed = found.setdefault(name, PlannedDestination(destination.mode))
-                    if feed.mode is not destination.mode:
+                    planned = found.setdefault(name, PlannedDestination(destination.mode))
+                    if planned.mode is not destination.mode:
                         raise modes_differ(name)
-                    feed.calls.append(index)
+                    planned.calls.append(index)
+                    planned.tags += (
+                        [destination.tags] if planned.mode is Mode.REPLACE_MATCHING else []
+                    )
                 paths = set(self._exports(call, caller))
                 for path in paths & exported:
                     raise exported_twice(path)
@@ -69,9 +83,11 @@ class Plan:
             except Problem as problem:
                 reason = described(self.driver.variables(index), problem.message)
                 raise Problem("No call was made. %(reason)s", reason=reason) from None
-        return found
+        # With no call they are emptied, so that old figures never pass for new.
+        fixed = () if self.driver.rows else sorted(self._fixed_destinations())
+        return found | {name: PlannedDestination(Mode.REPLACE) for name in fixed}
 
-    def fixed_destinations(self) -> set[str]:
+    def _fixed_destinations(self) -> set[str]:
         """Those that a run replaces whatever its driver holds."""
         blank = {column.name: Value(column.base_type, None) for column in self.driver.columns}
         scope = bind(self.step, self.macro, self.scope, blank).scope

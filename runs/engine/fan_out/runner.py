@@ -1,37 +1,40 @@
 """One call for each driver row, as the worker that runs the step leads it."""
 
 import time
+from collections.abc import Collection, Mapping
+from contextlib import suppress
+from dataclasses import replace
 from functools import partial
 from itertools import islice
-from typing import Any
 
 from macroportal.messages import Message, Problem
-from macroportal.warehouse.ledger.entries import CALL
-from macroportal.warehouse.ledger.writes import last_writes
+from macroportal.warehouse.connection.accesses import Item
+from macroportal.warehouse.connection.failures import Disconnected
+from macroportal.warehouse.connection.stopping import StopSignal
 from macroportal.warehouse.sql.names import digest
-from macroportal.warehouse.tables.publishing import Delivery, Mode, publish
-from runs.engine.fan_out.calls import CallThread, PendingCalls
+from runs.engine.fan_out.calls import EXPORTED, FAILED, PendingCall, PendingCalls
 from runs.engine.fan_out.destinations import SharedDestinations
-from runs.engine.fan_out.driver import read_once
 from runs.engine.fan_out.joining import WorkerInviter
 from runs.engine.fan_out.nulls import replaced_nulls
-from runs.engine.fan_out.plan import Plan
+from runs.engine.fan_out.review import Review
 from runs.engine.fan_out.staging.filling import staged
-from runs.engine.fan_out.staging.slicing import slicings
+from runs.engine.fan_out.staging.slicing import Slicing, slicings
 from runs.engine.fan_out.staging.stage import Stage
+from runs.engine.fan_out.staging.sums import slice_sums
 from runs.engine.fan_out.staging.unreceived import report_unreceived
-from runs.engine.fan_out.worker import FanOutWorker, Status
+from runs.engine.fan_out.worker import Status
+from runs.engine.jobs import Passed
+from runs.engine.reuse.recording import enter, renewed
+from runs.engine.reuse.work import Job, Reason, Work
 from runs.engine.run.environment import Environment
-from runs.engine.run.exports import release
 from runs.engine.run.records import StepRecord, described
-from workflows.definition.calling import FanOut
-from workflows.definition.context import StepContext
-from workflows.definition.library import Definition
-from workflows.definition.ports import PortKind
+from workflows.definition.context import Report, StepContext
 
 # Enough for links on a page.
 NAMES_KEPT = 200
 PUBLISH_EVERY_SECONDS = 0.5
+WORKER_DIED = Message("The worker that was making this call died.")
+NOT_STARTED = Message("Never started")
 
 
 class FanOutRunner:
@@ -39,162 +42,205 @@ class FanOutRunner:
         self,
         environment: Environment,
         record: StepRecord,
-        step: FanOut,
-        macro: Definition,
+        review: Review,
+        revision: int,
         context: StepContext,
     ) -> None:
         self._environment = environment
-        self._ledger = environment.ledger
+        self._ledger, self._tracker = environment.ledger, review.tracker
         self._record = record
-        self._path = record.path
-        self._revision = macro.revision
-        self._context = context
+        self._review, self._plan = review, review.plan
+        self._revision = revision
+        self._report = context.report
         self._session = context.space.session
-        area, driver = read_once(environment, self._path, step.driver, context)
-        self._plan = Plan(step, macro.document, dict(context.variables), driver)
-        self._feeds = self._plan.feeds(environment.scope, self._session.stop)
-        self._shared = SharedDestinations(self._ledger, self._path, area, self._plan, self._feeds)
+        self._shared = SharedDestinations(environment, self._session, review)
+        # By driver row: the calls that have succeeded or are kept, and those that have failed.
+        self._finished: dict[int, Passed] = {}
+        failed = environment.failed
+        self._failures = {
+            i: failed[job.key] for i, job in enumerate(review.calls) if job.key in failed
+        }
         self._next_publication = 0.0
 
     def run(self) -> int | None:
-        total = len(self._plan.driver.rows)
-        marks = self._finished()
-        self._check_resumable(marks)
-        self._record.calls_total, self._record.calls_before = total, len(marks)
+        review, tracker = self._review, self._tracker
+        self._record.calls_total = len(review.calls)
         self._environment.record_writer.note(self._record)
-        if not total:
-            self._empty_destinations()
-            return 0
-        pending = [index for index in range(total) if index not in marks]
-        failures = self._make_calls(pending) if pending else {}
-        marks = self._finished()
-        self._shared.publish_ready(set(marks))
-        self._report(marks)
-        if failures:
-            first = min(failures)
-            raise Problem(
-                "%(failed)s of %(total)s calls failed. %(first)s",
-                failed=len(failures),
-                total=total,
-                first=described(self._plan.driver.variables(first), failures[first]),
-            )
-        if self._shared.problems:
-            raise self._shared.problems[0]
-        counts = [mark["call"]["rows"] for mark in marks.values()]
+        reasons = {i: why for i, why in review.reasons().items() if i not in self._failures}
+        counting = review.unreceived_job()
+        if counting and not tracker.reason_to_do(counting):
+            self._say(tracker.past.work[counting.key])
+            counting = None
+        if reasons or counting:
+            self._stage_and_call(reasons, counting)
+        else:
+            self._keep({})
+        self._shared.publish_ready(self._finished)
+        self._sum_up()
+        self._raise_failures()
+        counts = [passed.work.result["call"]["rows"] for passed in self._finished.values()]
         return None if None in counts else sum(counts)
 
-    def _make_calls(self, pending: list[int]) -> dict[int, Message]:
-        """Returns the failures, by driver row."""
-        environment, session, plan = self._environment, self._session, self._plan
-        sliced = list(slicings(plan, pending))
-        has_dimension = any(port.kind is PortKind.DIMENSION for port in plan.macro.ports)
-        empty = Stage(self._ledger.new_stage_schema(), has_members=has_dimension)
-        with staged(session, environment.session, empty, sliced, self._feeds.keys()) as stage:
-            if len(pending) == len(plan.driver.rows):
-                report_unreceived(session, stage, sliced, self._context.report)
-            work = PendingCalls(
-                self._path, plan, self._revision, stage, pending, self._shared.names
-            )
-            work.call_queue.create(session)
-            inviter = WorkerInviter(environment, session, work)
-            FanOutWorker(
-                environment,
-                session,
-                work.call_queue,
-                len(pending),
-                plan.step.concurrency,
-                lambda own_session: CallThread(environment, work, own_session).make_call,
-            ).lead(partial(self._tick, inviter))
-            started = pending[: work.call_queue.state(session)[0]]
-        finished = self._finished_indexes()
-        said = self._ledger.read(session, self._path, work.failed)
-        if not said and len(started) < len(pending):
+    def _stage_and_call(self, reasons: dict[int, Reason], counting: Job | None) -> None:
+        review, tracker, session = self._review, self._tracker, self._session
+        rows = list(range(len(review.calls)) if counting else reasons)
+        for job in [counting] if counting else []:
+            tracker.require(job)
+        for index in reasons:
+            tracker.require(review.calls[index], writes=False)
+        sliced = list(slicings(self._plan, rows))
+        with staged(
+            self._environment, session, self._plan, sliced, review.destinations.keys()
+        ) as stage:
+            tracker.has_read(review.calls[rows[0]], stage.contents_read(stage.reads))
+            if counting:
+                self._count_unreceived(counting, stage, sliced)
+            sums = slice_sums(session, stage, sliced) if reasons else {}
+            same = review.with_same_rows(reasons, sums)
+            reads = {index: stage.contents_read(review.sources[index]) for index in reasons}
+            pending = [
+                self._pending(i, reads[i], sums.get(i), stage) for i in reasons if i not in same
+            ]
+            self._keep({index: reads[index] for index in same}, but=reasons.keys() - same)
+            if pending:
+                self._make_calls(stage, pending)
+
+    def _count_unreceived(self, job: Job, stage: Stage, sliced: list[Slicing]) -> None:
+        report_unreceived(self._session, stage, sliced, report := Report())
+        said = {"notes": report.notes, "warnings": report.warnings}
+        reads = stage.contents_read(stage.reads)
+        work = replace(
+            self._tracker.begin_work(job, reads, {}, is_volatile=stage.is_volatile),
+            result={kind: [message.to_json() for message in said[kind]] for kind in said},
+        )
+        with self._session.transaction():
+            self._session.defer("set local synchronous_commit = off")
+            enter(self._session, self._ledger, work, self._tracker.replaced_id(job))
+        self._say(work)
+
+    def _say(self, work: Work) -> None:
+        self._report.notes += map(Message.from_json, work.result["notes"])
+        self._report.warnings += map(Message.from_json, work.result["warnings"])
+
+    def _pending(
+        self, index: int, reads: dict[Item, int], slices: str | None, stage: Stage
+    ) -> PendingCall:
+        tracker, job = self._tracker, self._review.calls[index]
+        tracker.require(job, reads=False)
+        is_volatile = job.is_volatile or stage.is_volatile
+        work = tracker.begin_work(job, reads, job.writes, slices=slices, is_volatile=is_volatile)
+        tracker.check_order(job)
+        return PendingCall(index, work, tracker.replaced_id(job))
+
+    def _keep(self, new_reads: Mapping[int, dict[Item, int]], but: Collection[int] = ()) -> None:
+        """Pass over the calls that are up to date. Some are so though their tables have changed."""
+        tracker, session, calls = self._tracker, self._session, self._review.calls
+        works = {
+            index: tracker.past.work[job.key]
+            for index, job in enumerate(calls)
+            if index not in but and index not in self._failures
+        }
+        if new_reads:
+            with session.transaction():
+                for index, reads in new_reads.items():
+                    works[index] = renewed(works[index], self._ledger, reads)
+                    enter(session, self._ledger, works[index], tracker.replaced_id(calls[index]))
+        for index, work in works.items():
+            self._pass(index, work, is_kept=True)
+        self._record.calls_before = sum(work.run != self._ledger.run.hex for work in works.values())
+        self._environment.record_writer.note(self._record)
+
+    def _pass(self, index: int, work: Work, *, is_kept: bool) -> None:
+        basis = self._tracker.passed(self._review.calls[index], work, is_kept=is_kept)
+        self._finished[index] = Passed(work, basis, is_kept)
+
+    def _make_calls(self, stage: Stage, pending: list[PendingCall]) -> None:
+        environment, session, review = self._environment, self._session, self._review
+        key, guarded = review.calls[0].place.key, self._guarded(pending)
+        calls = PendingCalls(
+            key, self._plan, self._revision, stage, pending, review.shared, guarded
+        )
+        for passed in self._finished.values():
+            for path in passed.work.result["files"]:
+                self._ledger.note(session, key, calls.note_name(EXPORTED, digest(path)), None)
+        calls.call_queue.create(session)
+        inviter = WorkerInviter(environment, session, calls)
+        try:
+            calls.worker(environment, session).lead(partial(self._tick, inviter, calls))
+        finally:
+            # The run may go on after this step's time limit, and must then know what it wrote.
+            with suppress(Disconnected), session.stopped_by(StopSignal()):
+                self._collect(calls)
+        started = calls.call_queue.state(session)[0]
+        said = self._ledger.notes(session, key, calls.note_name(FAILED))
+        if not said and started < len(pending):
             raise Problem("The database restarted during the calls. Retry the run.")
-        lost = Message("The worker that was making this call died.")
+        for number, call in enumerate(pending):
+            if call.row not in self._finished:
+                why = WORKER_DIED if number < started else NOT_STARTED
+                why = Message.from_json(said[str(call.row)]) if str(call.row) in said else why
+                self._failures[call.row] = environment.failed[call.work.key] = why
+
+    def _guarded(self, pending: list[PendingCall]) -> dict[str, int]:
+        tracker, calls = self._tracker, self._review.calls
         return {
-            index: Message.from_json(said[str(index)]) if str(index) in said else lost
-            for index in started
-            if index not in finished
+            item: tracker.state(item).actual
+            for call in pending
+            for item, intent in calls[call.row].writes.items()
+            if tracker.guards(item, intent)
         }
 
-    def _tick(self, inviter: WorkerInviter, status: Status) -> None:
+    def _tick(self, inviter: WorkerInviter, calls: PendingCalls, status: Status) -> None:
         inviter.consider(status)
         began = time.monotonic()
         if self._shared.may_appear_early and began >= self._next_publication:
-            self._shared.publish_ready(self._finished_indexes())
+            self._collect(calls)
+            self._shared.publish_ready(self._finished)
             # Reading a long ledger must not become the fan-out's main work.
             pause = max(PUBLISH_EVERY_SECONDS, 3 * (time.monotonic() - began))
             self._next_publication = time.monotonic() + pause
 
-    def _finished_indexes(self) -> set[int]:
-        return set(map(int, self._ledger.units(self._session, self._path, CALL)))
+    def _collect(self, calls: PendingCalls) -> None:
+        """Take in the calls that any worker has finished since the last look."""
+        known = [passed.work.unit for passed in self._finished.values() if not passed.is_kept]
+        key, attempt = calls.place_key, calls.stage.schema
+        for work in map(
+            Work.from_json, self._ledger.of_attempt(self._session, key, attempt, but=known)
+        ):
+            self._pass(work.result["call"]["index"], work, is_kept=False)
 
-    def _finished(self) -> dict[int, Any]:
-        marks = self._ledger.read(self._session, self._path, CALL)
-        for mark in marks.values():
-            release(self._environment, mark["files"])
-        return {int(index): mark for index, mark in marks.items()}
-
-    def _check_resumable(self, marks: dict[int, Any]) -> None:
-        """Results that earlier tries left waiting must still belong where they are going."""
-        session, ledger = self._session, self._ledger
-        feeds = repr([(name, feed.mode.value, feed.calls) for name, feed in self._feeds.items()])
-        outputs = self._plan.step.model_dump_json(include={"macro", "outputs"})
-        layout = digest(feeds + outputs)
-        if not marks:
-            now = session.scalar("select extract(epoch from clock_timestamp())::float8")
-            session.execute(ledger.entry(self._path, f"layout:{now}", layout))
-            return
-        layouts = ledger.read(session, self._path, "layout:")
-        began = max(layouts, key=float)
-        if layouts[began] != layout:
+    def _raise_failures(self) -> None:
+        if failures := {
+            index: why for index, why in self._failures.items() if why is not NOT_STARTED
+        }:
+            first = min(failures)
             raise Problem(
-                "The step's macro or outputs have changed since some of its calls succeeded, so "
-                "their results would not fit together. Start a new run."
+                "%(failed)s of %(total)s calls failed. %(first)s",
+                failed=len(failures),
+                total=len(self._review.calls),
+                first=described(self._plan.driver.variables(first), failures[first]),
             )
-        for name in self._shared.waiting(set(marks)):
-            writes = last_writes(session, name) if self._feeds[name].mode is Mode.REPLACE else []
-            if writes and writes[0].written_at.timestamp() > float(began):
-                raise Problem(
-                    "A later run has written “%(name)s”, and the results that waited for it are "
-                    "older. Start a new run.",
-                    name=name,
-                )
+        if self._shared.problems:
+            raise self._shared.problems[0]
 
-    def _empty_destinations(self) -> None:
-        """So that old figures never pass for new."""
-        space, names = self._context.space, self._plan.fixed_destinations()
-
-        def empty() -> list[str]:
-            present = space.reserve(names)
-            publish(space, [Delivery(name, Mode.REPLACE, []) for name in present])
-            self._session.execute(self._ledger.wrote(self._path, present))
-            return present
-
-        self._record.tables = self._session.atomically(empty)
-        notes = self._context.report.notes
-        notes.append(Message("The driver has no row, so no call was made."))
-        notes += [Message("“%(name)s” was emptied.", name=name) for name in self._record.tables]
-
-    def _report(self, marks: dict[int, Any]) -> None:
-        report, held = self._context.report, self._shared.held()
-        written = (
-            name
-            for name, feed in self._feeds.items()
-            if name not in held and feed.calls[0] in marks
-        )
-        self._record.tables = list(islice(written, NAMES_KEPT))
-        exported = (path for mark in marks.values() for path in mark["files"])
-        self._record.documents = sorted(exported)[:NAMES_KEPT]
-        if len(revisions := sorted({mark["call"]["revision"] for mark in marks.values()})) > 1:
-            report.warnings.append(
-                Message(
-                    "Its results come from several revisions of the macro: %(numbers)s.",
-                    numbers=", ".join(map(str, revisions)),
-                )
-            )
+    def _sum_up(self) -> None:
+        report, record, held = self._report, self._record, self._shared.held()
+        calls = [self._finished[index].work for index in sorted(self._finished)]
+        works = [*calls, *(passed.work for passed in self._shared.published)]
+        is_old = all(work.run != self._ledger.run.hex for work in works)
+        record.reused = bool(works) and is_old and not (self._failures or held)
+        tables = (name for work in works for name in work.names_written("table"))
+        record.tables = list(islice(tables, NAMES_KEPT))
+        record.documents = sorted(path for call in calls for path in call.result["files"])[
+            :NAMES_KEPT
+        ]
+        if not self._review.calls:
+            report.notes.append(Message("The driver has no row, so no call was made."))
+            report.notes += [
+                Message("“%(name)s” was emptied.", name=name) for name in record.tables
+            ]
         report.warnings += replaced_nulls(self._plan)
-        if warned := sum(mark["warned"] for mark in marks.values()):
+        if warned := sum(call.result["warned"] for call in calls):
             report.warnings.append(Message("Calls with a warning: %(count)s.", count=warned))
         report.warnings += [
             Message("“%(name)s” keeps its old content until all its calls succeed.", name=name)

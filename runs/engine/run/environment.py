@@ -3,14 +3,25 @@
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
-from uuid import UUID
 
+from macroportal.messages import Message
 from macroportal.projects.documents import Documents
 from macroportal.warehouse.connection.sessions import Session, connected
 from macroportal.warehouse.connection.stopping import StopSignal
 from macroportal.warehouse.ledger.entries import Ledger
+from runs.engine.reuse.past import Past
+from runs.engine.reuse.tracker import Decisions, Tracker
+from runs.engine.reuse.work import Key
+from runs.engine.run.later_runs import later_runs
 from runs.engine.run.record_writer import RecordWriter
 from runs.models import Run
+from workflows.definition.document import Document
+from workflows.definition.fingerprints import Fingerprints
+from workflows.definition.order import Order
+
+
+def ledger_of(run: Run) -> Ledger:
+    return Ledger(run.lineage, run.id, run.workflow_id if run.kind == Run.Kind.WORKFLOW else None)
 
 
 class Environment:
@@ -20,10 +31,18 @@ class Environment:
         self.database = run.project.database
         self.documents = Documents(run.project)
         self.scope = run.scope
-        self.ledger = Ledger(run.lineage, run.id)
-        self.related_runs = _related_runs(run)
+        self.fingerprints = Fingerprints(run.library)
+        self.ledger = ledger_of(run)
+        self.later_runs = later_runs(run)
+        # Each pass through the run's steps has its own.
+        self.tracker = Tracker(self.ledger, Past(), Decisions(), {})
+        # From earlier passes: the jobs that failed for good, and the tries that steps have used.
+        self.failed: dict[Key, Message] = {}
+        self.tries: dict[str, int] = {}
+        self.tries_used = 0
         self.record_writer = RecordWriter(run.id)
         self.stop = StopSignal()
+        self._orders: dict[int, Order] = {}
         self._sessions: set[Session] = set()
         self._lock = threading.Lock()
 
@@ -31,11 +50,17 @@ class Environment:
     def is_test(self) -> bool:
         return self.run.kind == Run.Kind.TEST
 
+    def order_of(self, document: Document) -> Order:
+        if id(document) not in self._orders:
+            self._orders[id(document)] = Order(document, self.library)
+        return self._orders[id(document)]
+
     @contextmanager
     def session(self, stop: StopSignal) -> Iterator[Session]:
         """A session whose SQL is cancelled once the signal is set."""
         with connected(self.database, stop) as session:
             session.execute(self.ledger.presence())
+            session.lineage = self.run.lineage
             with self._lock:
                 self._sessions.add(session)
             try:
@@ -49,13 +74,3 @@ class Environment:
             sessions = list(self._sessions)
         for session in sessions:
             session.cancel_if_stopped()
-
-
-def _related_runs(run: Run) -> dict[UUID, UUID]:
-    """The lineage of each run of the same workflows, from this one's first try on."""
-    found = {run.id: run.lineage}
-    if run.lineage != run.id:
-        first = Run.objects.filter(lineage=run.lineage).earliest("created_at")
-        since = run.project.runs.filter(ended_at__gte=first.created_at)
-        found.update(since.filter(occupies__overlap=run.occupies).values_list("id", "lineage"))
-    return found

@@ -2,12 +2,16 @@
 the worker is alive, and passes on a request to stop."""
 
 import logging
+import threading
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor, wait
+from contextlib import contextmanager
 
 import django.db
 
+from macroportal.warehouse.connection.sessions import Session
+from macroportal.warehouse.connection.stopping import StopSignal
 from runs.engine.run.environment import Environment
 
 logger = logging.getLogger(__name__)
@@ -67,3 +71,23 @@ def persistently(write: Callable[[], None]) -> None:
             if time.monotonic() > deadline:
                 raise
             time.sleep(REPORT_EVERY_SECONDS)
+
+
+@contextmanager
+def limited(environment: Environment, seconds: float) -> Iterator[Session]:
+    """A session for work that no worker supervises. Its SQL is cancelled when the time is over."""
+    ended = threading.Event()
+
+    def watch() -> None:
+        while not ended.wait(2 * TICK_SECONDS):
+            environment.cancel_stopped_sql()
+
+    watcher = threading.Thread(target=watch, daemon=True)
+    watcher.start()
+    try:
+        with environment.session(StopSignal(seconds=seconds)) as session:
+            session.lineage = None
+            yield session
+    finally:
+        ended.set()
+        watcher.join()

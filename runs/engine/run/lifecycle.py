@@ -74,7 +74,7 @@ def end(
     with transaction.atomic():
         _lock_runs(run)
         if not Run.objects.filter(condition, id=run.id).update(
-            **ending, needs_reconciling=not reconciled
+            **ending, needs_reconciling=not reconciled, results=run.results, warnings=run.warnings
         ):
             return False
         if state is not State.SUCCEEDED:

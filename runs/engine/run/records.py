@@ -48,9 +48,11 @@ class StepRecord(Record):
     variables: Mapping[str, Value] = field(default_factory=dict)
     # The driver row of the loop's turn that it is in.
     turn_row: Mapping[str, Value] = field(default_factory=dict)
-    # For a fan-out or a loop: its driver rows, and how many an earlier try had finished.
+    # For a fan-out or a loop: its driver rows, and for how many the earlier work is kept.
     calls_total: int | None = None
     calls_before: int = 0
+    # Whether it was passed over, since its earlier work is up to date.
+    reused: bool = False
 
     def skip(self, reason: Message) -> None:
         self.report.notes.append(reason)
@@ -73,6 +75,7 @@ class StepRecord(Record):
             "turn_row": pairs(self.turn_row),
             "turn_types": types(self.turn_row),
             "calls_before": self.calls_before,
+            "reused": self.reused,
         }
         detail = {key: value for key, value in detail.items() if value}
         return detail if self.calls_total is None else detail | {"calls_total": self.calls_total}

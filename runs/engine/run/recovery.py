@@ -1,5 +1,6 @@
 """Correcting the records after a crash, and clearing what runs leave behind."""
 
+from collections.abc import Mapping
 from datetime import timedelta
 from typing import Any
 from uuid import UUID
@@ -11,7 +12,9 @@ from django.db.models.functions import Now
 from macroportal.messages import Message
 from macroportal.projects.documents import Documents
 from macroportal.warehouse.connection.sessions import connected
-from macroportal.warehouse.ledger.entries import CALL, STEP, Ledger
+from runs.engine.reuse.work import CALL, STEP, Work
+from runs.engine.run.environment import ledger_of
+from runs.engine.run.exports import release
 from runs.models import Call, Run, State
 
 SILENCE = timedelta(seconds=30)
@@ -30,46 +33,48 @@ def silent() -> Q:
 
 def reconcile(run: Run) -> None:
     """Let the ledger correct the records of a run that ended badly, and drop its staged copies."""
-    ledger = Ledger(run.lineage, run.id)
-    recorded = set(run.calls.filter(state=State.SUCCEEDED).values_list("id", flat=True))
+    ledger = ledger_of(run)
     with connected(run.project.database) as session:
         ledger.end_sessions(session)
-        for step in run.steps.exclude(state=State.SUCCEEDED):
-            done = ledger.read(session, step.path, STEP).get("done")
-            if done and done["run"] == run.id.hex:
-                _release(run, done)
-                step.state, step.rows, step.error = done["state"], done["rows"], None
-                step.save()
-                own = run.calls.filter(id__in=done["calls"])
-                own.update(state=State.SUCCEEDED, rows=step.rows, error=None)
-            calls = []
-            for index, mark in ledger.read(session, step.path, CALL).items():
-                call = Call(path=step.path, index=index, state=State.SUCCEEDED, **mark["call"])
-                if (
-                    mark["call"]["run_id"] == run.id.hex
-                    and UUID(mark["call"]["id"]) not in recorded
-                ):
-                    _release(run, mark)
-                    calls.append(call)
-            Call.objects.bulk_create(
-                calls,
-                update_conflicts=True,
-                unique_fields=["id"],
-                update_fields=["state", "error", "rows"],
-            )
+        works = [w for w in map(Work.from_json, ledger.records(session)) if w.run == run.id.hex]
         ledger.drop_stages(session)
+    for work in works if run.kind != Run.Kind.TEST else ():
+        release(Documents(run.project), work.result.get("files", {}))
+    _correct_steps(run, {work.path: work.result for work in works if work.unit == STEP})
+    _correct_calls(run, [work for work in works if work.unit.startswith(CALL)])
     Run.objects.filter(id=run.id).update(needs_reconciling=False)
 
 
-def _release(run: Run, mark: dict[str, Any]) -> None:
-    for path, token in mark["files"].items() if run.kind != Run.Kind.TEST else ():
-        Documents(run.project).release(token, path)
+def _correct_steps(run: Run, results: dict[str, Mapping[str, Any]]) -> None:
+    for step in run.steps.exclude(state=State.SUCCEEDED):
+        if done := results.get(step.path):
+            step.state, step.rows, step.error = done["state"], done["rows"], None
+            step.save()
+            own = run.calls.filter(id__in=done["calls"])
+            own.update(state=State.SUCCEEDED, rows=step.rows, error=None)
+
+
+def _correct_calls(run: Run, works: list[Work]) -> None:
+    recorded = set(run.calls.filter(state=State.SUCCEEDED).values_list("id", flat=True))
+    Call.objects.bulk_create(
+        (
+            Call(id=work.id, run=run, path=work.path, state=State.SUCCEEDED, **work.result["call"])
+            for work in works
+            if UUID(work.id) not in recorded
+        ),
+        update_conflicts=True,
+        unique_fields=["id"],
+        update_fields=["state", "error", "rows"],
+    )
 
 
 def clear_leftovers(run: Run) -> None:
     """Drop what was kept for a retry of this run and of those before it."""
+    retryable = Run.objects.filter(workflow=run.workflow_id, has_leftovers=True).order_by()
+    did_all = run.state == State.SUCCEEDED and not run.changed_only and run.only is None
     with connected(run.project.database) as session:
-        Ledger(run.lineage, run.id).forget(session)
+        lineages = set(retryable.values_list("lineage", flat=True)) if run.workflow_id else set()
+        ledger_of(run).close(session, lineages, did_all=did_all)
     documents = Documents(run.project)
     documents.discard_group(run.lineage.hex)
     for token in run.uploads.values():

@@ -1,93 +1,65 @@
-"""Runs an ordinary workflow: each step in a transaction of its own, on the project's tables."""
+"""Runs an ordinary workflow's steps, on the project's tables."""
 
 from collections.abc import Collection, Iterator
-from dataclasses import dataclass, field
-from functools import cached_property, partial
 from uuid import UUID, uuid5
 
 from macroportal.messages import Message, Problem
-from macroportal.warehouse.connection.stopping import StopSignal
-from macroportal.warehouse.ledger.entries import STEP
-from macroportal.warehouse.sql.placeholders import Variables, evaluate
-from macroportal.warehouse.sql.values import Value
-from runs.engine.call.binding import callee_of
-from runs.engine.call.runner import CallEngine
-from runs.engine.fan_out.driver import read_once
-from runs.engine.fan_out.runner import FanOutRunner
-from runs.engine.run.environment import Environment
-from runs.engine.run.exports import Exports, release
-from runs.engine.run.records import StepRecord, described, unpacked
-from runs.engine.step import Work, run_step
-from runs.engine.workflow.attempt import Attempt
-from runs.engine.workflow.graph import WorkflowLocks, run_graph
-from runs.engine.workflow.resuming import Resumption, resume
+from macroportal.warehouse.connection.failures import Disconnected
+from macroportal.warehouse.connection.stopping import Interrupted, StopSignal
+from runs.engine.reuse.tracker import Replan
+from runs.engine.reuse.work import STEP
+from runs.engine.run.records import StepRecord, unpacked
+from runs.engine.step import CONDITION_NOT_MET, Perform, run_step
+from runs.engine.workflow.frame import Frame
+from runs.engine.workflow.graph import run_graph
+from runs.engine.workflow.in_parts import StepInParts
+from runs.engine.workflow.whole_step import WholeStep
 from runs.models import State
-from workflows.definition.calling import FanOut, Loop, OnError, SubWorkflow
-from workflows.definition.context import StepContext
-from workflows.definition.document import Document
-from workflows.definition.graph import ancestors
-from workflows.definition.prechecks import step_failed, unordered
-from workflows.definition.scopes import Scope
+from workflows.definition.prechecks import step_failed, unseen_variables
 
 
 def step_id(run: UUID, path: str) -> UUID:
     return uuid5(run, path)
 
 
-@dataclass
 class WorkflowRunner:
-    environment: Environment
-    document: Document
-    stop: StopSignal
-    scope: Scope
-    prefix: str = ""
-    depth: int = 0
-    turn_row: Variables = field(default_factory=dict)
-    # Whether an earlier try may have done some of it.
-    resumed: bool = False
-    records: dict[str, StepRecord] = field(init=False)
-    _resumption: Resumption = field(init=False, default_factory=Resumption)
-    # The variables that each step has set.
-    _assigned: dict[str, Variables] = field(init=False, default_factory=dict)
-
-    def __post_init__(self) -> None:
-        self.records = {
+    def __init__(self, frame: Frame, stop: StopSignal) -> None:
+        self.frame, self.environment, self.stop = frame, frame.environment, stop
+        self.records: dict[str, StepRecord] = {
             step.name: StepRecord(
-                id=step_id(self.environment.run.id, self.prefix + step.name),
+                id=step_id(self.environment.run.id, frame.path(step)),
                 step=step,
-                path=self.prefix + step.name,
-                depth=self.depth,
+                path=frame.path(step),
+                depth=len(frame.outer.levels) if frame.outer else 0,
                 position=position,
-                turn_row=self.turn_row,
+                turn_row=frame.turn.row if frame.turn else {},
             )
-            for position, step in enumerate(self.document.steps)
+            for position, step in enumerate(frame.document.steps)
         }
 
     def run(self, only: Collection[str] | None = None) -> None:
         """Raises the problem of the first step that failed, once all that can run has run."""
-        failures: list[Message] = []
-        races = {finding.step: finding.message for finding in unordered(self.document)}
-        turns = WorkflowLocks(self.environment.library)
+        document, failures, held_up = self.frame.document, list[Message](), set[str]()
+        unseen = {finding.step: finding.message for finding in unseen_variables(document)}
 
-        def run_node(name: str) -> bool:
+        def run_node(name: str) -> None:
             record = self.records[name]
-            if only is not None and name not in only:
-                return True
-            with turns.taken_by(record.step):
-                self._run_step(record, races.get(name))
-            if record.error is None or record.step.continue_on_error:
-                return True
-            inside = self.document.name if self.depth else None
-            failures.append(step_failed(name, record.error, inside))
-            return False
+            if held_up.intersection(document.graph[name]):
+                held_up.add(name)
+            elif only is None or name in only:
+                self.stop.check()
+                _Tries(self.frame, record).run(self.stop, unseen.get(name))
+                if record.error and not record.step.continue_on_error:
+                    held_up.add(name)
+                    inside = document.name if self.frame.outer else None
+                    failures.append(step_failed(name, record.error, inside))
 
         try:
-            if self.resumed:
-                with self.environment.session(self.stop) as session:
-                    self._resumption = resume(
-                        self.environment, session, self.document, self.prefix, only
-                    )
-            run_graph(self.document.graph, run_node)
+            run_graph(self.frame.order.waits, run_node)
+        except Replan:
+            # The next pass has its own records for the steps that were not reached.
+            self.records = {n: r for n, r in self.records.items() if r.state is not State.QUEUED}
+            raise
         finally:
             for record in self.records.values():
                 if record.state is State.QUEUED:
@@ -96,134 +68,82 @@ class WorkflowRunner:
         if failures:
             raise Problem.of(failures[0])
 
-    def assigned(self, before: str | None = None) -> dict[str, Value]:
-        """What its steps have set. A step sees none of it but from those that it waits for."""
-        names = [step.name for step in self.document.ordered_steps if step.name in self._assigned]
-        earlier = self._ancestors[before] if before and names else names
-        return {k: v for name in names if name in earlier for k, v in self._assigned[name].items()}
-
-    @cached_property
-    def _ancestors(self) -> dict[str, set[str]]:
-        return ancestors(self.document.graph)
-
     def warnings(self) -> Iterator[Message]:
         """Those of its steps, and the failures that it went past."""
         for name, record in self.records.items():
             passed_over = [record.error] if record.error and record.step.continue_on_error else []
             for reason in (*passed_over, *record.report.warnings):
-                yield step_failed(name, reason, self.document.name)
+                yield step_failed(name, reason, self.frame.document.name)
 
-    def _run_step(self, record: StepRecord, race: Message | None) -> None:
-        self.stop.check()
-        scope = self.scope.after(self.assigned(record.step.name))
-        record.variables = {n: scope[n] for _, n in record.step.variables_used() if n in scope}
+
+class _Tries:
+    """The tries of one step, in one pass through the run."""
+
+    def __init__(self, frame: Frame, record: StepRecord) -> None:
+        self._frame, self._environment, self._record = frame, frame.environment, record
+        self._scope = frame.scope_of(record.step)
+        self._place = frame.place(record.step, self._scope)
+        self._has_parts = self._must_replan = self._is_recorded = False
+
+    def run(self, stop: StopSignal, warning: Message | None) -> None:
+        environment, record, key = self._environment, self._record, self._place.key
+        if error := environment.failed.get((key, STEP)):
+            return record.end(State.FAILED, error)
+        used = (name for _, name in record.step.variables_used() if name in self._scope)
+        record.variables = {name: self._scope[name] for name in used}
+        record.tries = environment.tries.get(key, 0)
         try:
-            run_step(record, self.stop, partial(self._attempt, record, scope))
-            if record.step.name in self._resumption.again:
-                note = Message("It was done again, since what an earlier try left is out of date.")
-                record.report.notes.append(note)
-            if race and record.state is State.SUCCEEDED:
-                record.report.warnings.append(race)
+            run_step(record, stop, self._attempt)
+            if warning and record.state is State.SUCCEEDED:
+                record.report.warnings.append(warning)
+            if record.error and not self._has_parts:
+                environment.failed[key, STEP] = record.error
         finally:
-            self.environment.record_writer.note(record)
+            if not self._is_recorded:
+                environment.record_writer.note(record)
 
-    def _attempt(self, record: StepRecord, scope: Scope, stop: StopSignal, work: Work) -> State:
-        environment = self.environment
-        environment.record_writer.note(record)
-        if reason := self._resumption.barred.get(record.step.name):
-            raise Problem.of(reason)
-        with environment.session(stop) as session:
-            marks = environment.ledger.read(session, record.path, STEP)
-            if done := marks.get("done"):
-                record.report.notes.append(Message("An earlier try had finished it."))
-                record.report.warnings += map(Message.from_json, done["warnings"])
-            else:
-                with (
-                    Exports(environment).inner(session) as exports,
-                    ProjectEngine(self, record, stop) as engine,
-                ):
-                    attempt = Attempt(environment, session, record, scope, exports, engine)
-                    done = attempt.run(work, begun=bool(marks))
-        release(environment, done["files"])
-        if done["variables"]:
-            self._assigned[record.step.name] = unpacked(done["variables"])
-        record.rows, record.tables, record.documents = (
-            done["rows"],
-            done["tables"],
-            done["documents"],
-        )
-        return State(done["state"])
-
-
-class ProjectEngine(CallEngine):
-    """The engine for a step outside any macro, which may also fan out and run workflows."""
-
-    def __init__(self, workflow: WorkflowRunner, record: StepRecord, stop: StopSignal) -> None:
-        super().__init__(workflow.environment, workflow.document, record.step, record.path)
-        self._workflow = workflow
-        self._step_record = record
-        self._stop = stop
-
-    def call(self, context: StepContext) -> int | None:
-        match step := self.step:
-            case FanOut():
-                macro = callee_of(step, self.holder, self.environment.library)
-                return FanOutRunner(self.environment, self._step_record, step, macro, context).run()
-            case Loop():
-                return self._loop(step, context)
-            case SubWorkflow():
-                self._run_child(step, context, {}, f"{self.path}/")
-                return None
-        return super().call(context)
-
-    def _loop(self, step: Loop, context: StepContext) -> int:
-        driver = read_once(self.environment, self.path, step.driver, context)[1]
-        record, total = self._step_record, len(driver.rows)
-        record.calls_total = total
-        self.environment.record_writer.note(record)
-        failures = []
-        for index in range(total):
-            row = driver.variables(index)
-            try:
-                self._run_child(step, context, row, f"{self.path}/{index + 1}/")
-            except Problem as problem:
-                failures.append(described(row, problem.message))
-                if step.on_error is OnError.STOP:
-                    break
-        if failures:
-            raise Problem(
-                "%(failed)s of %(total)s turns failed. %(first)s",
-                failed=len(failures),
-                total=total,
-                first=failures[0],
+    def _attempt(self, stop: StopSignal, perform: Perform) -> State:
+        environment, record, key = self._environment, self._record, self._place.key
+        if self._must_replan:
+            # What the last try finished is known only from the ledger.
+            for failed in list(environment.failed):
+                if f"{failed[0]}/".startswith(f"{key}/"):
+                    del environment.failed[failed]
+            inner = [other for other in list(environment.tries) if other.startswith(f"{key}/")]
+            environment.tries |= dict.fromkeys(inner, 0) | {key: record.tries - 1}
+            environment.tries_used += 1
+            raise Replan
+        try:
+            return (
+                self._whole(stop, perform) if record.step.atomic else self._in_parts(stop, perform)
             )
-        if not total:
-            context.report.notes.append(Message("The driver has no row, so nothing was run."))
-        return total
+        except (Problem, Interrupted) as ending:
+            self._must_replan = not record.step.atomic or isinstance(ending, Disconnected)
+            raise
 
-    def _run_child(
-        self, step: SubWorkflow, context: StepContext, row: dict[str, Value], prefix: str
-    ) -> None:
-        parent = self._workflow
-        document = callee_of(step, self.holder, self.environment.library).document
-        outer = {**context.variables, **row}
-        own = row | {name: evaluate(value, outer) for name, value in step.variables.items()}
-        child = WorkflowRunner(
-            self.environment,
-            document,
-            self._stop,
-            context.scope.of_child(document.variables, own, context.assigned),
-            prefix=prefix,
-            depth=parent.depth + 1,
-            turn_row=row,
-            resumed=parent.resumed or self._step_record.tries > 1,
+    def _whole(self, stop: StopSignal, perform: Perform) -> State:
+        record = self._record
+        whole = WholeStep(self._frame, record.step, self._place, self._scope)
+        work = whole.attempt(record, stop, perform)
+        record.reused = work.run != self._environment.run.id.hex
+        # An earlier pass did it, and wrote a fuller record.
+        is_from_this_run = (
+            work is self._environment.tracker.earlier(whole.job) and not record.reused
+        )
+        self._is_recorded = is_from_this_run and work.path == record.path and record.tries == 1
+        if work.result["variables"]:
+            self._frame.set_by[record.step.name] = unpacked(work.result["variables"])
+        record.rows = work.result["rows"]
+        record.tables, record.documents = map(work.names_written, ("table", "document"))
+        if record.reused and work.result["state"] == State.SKIPPED:
+            record.report.notes.append(CONDITION_NOT_MET)
+        return State(work.result["state"])
+
+    def _in_parts(self, stop: StopSignal, perform: Perform) -> State:
+        parts = StepInParts(
+            self._frame, self._record, self._place, self._scope, stop, WorkflowRunner
         )
         try:
-            child.run()
+            return parts.attempt(perform)
         finally:
-            record, inner = self._step_record, child.records.values()
-            record.tables = sorted({*record.tables, *(t for r in inner for t in r.tables)})
-            # The first is enough to send the reader to the steps under this one.
-            if not context.report.warnings and (warning := next(child.warnings(), None)):
-                context.report.warnings.append(described(row, warning) if row else warning)
-        context.assigned.update({k: v for k, v in child.assigned().items() if k not in own})
+            self._has_parts = parts.has_begun

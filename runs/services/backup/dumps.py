@@ -19,6 +19,7 @@ from psycopg.conninfo import conninfo_to_dict, make_conninfo
 from macroportal.launcher.binaries import client_program
 from macroportal.launcher.errors import LaunchError
 from macroportal.warehouse.database import ProjectDatabase
+from macroportal.warehouse.sql.names import KEPT_SCHEMA
 from runs.services.backup import rights
 from runs.services.backup.archive import Dump
 
@@ -78,6 +79,7 @@ def _save(database: ProjectDatabase, file: IO[bytes]) -> Dump:
             database,
             *("--format=custom", "--compress=0", "--no-privileges", f"--snapshot={snapshot}"),
             "--exclude-schema=macro(run|wait|stage)_*",
+            f"--exclude-schema={KEPT_SCHEMA}",
             # It may queue behind a writer that waits for the holder, which waits for it.
             "--lock-wait-timeout=5s",
             stdout=file,

@@ -17,7 +17,9 @@ from macroportal.launcher.errors import LaunchError
 from macroportal.messages import Message, Problem
 from macroportal.projects.documents import Documents
 from macroportal.projects.models import Project, Server, new_password
+from macroportal.warehouse.connection import sessions
 from macroportal.warehouse.database import new_key
+from macroportal.warehouse.ledger import versions
 from runs.models import Call, Firing, Run, Schedule, State, StepRun
 from runs.models.run import ACTIVE
 from runs.services import cron
@@ -106,6 +108,8 @@ def _restore_project(file: ZipFile, saved: SavedProject, undo: ExitStack) -> lis
             failures = dumps.load(database, saved.dump, dump)
         with database.connect() as restored:
             database.migrate(restored)
+        with sessions.writing(database) as session:
+            versions.after_restore(session)
         for folder in saved.folders:
             documents.make_folder(folder)
         for path in saved.documents:

@@ -15,7 +15,7 @@ from macroportal.warehouse.database import ProjectDatabase
 from runs.services.backup.archive import Dump, Right
 
 # PostgreSQL's own schemas, and those that serve a call or its retry.
-PASSING_SCHEMAS = "^(pg_|information_schema$|macro(run|wait|stage)_)"
+PASSING_SCHEMAS = "^(pg_|information_schema$|macroportal_kept$|macro(run|wait|stage)_)"
 
 # Names are looked up as they are now, not in the snapshot. A table that was dropped since is a mere
 # “relation”, and was of a passing schema, as the others are locked.

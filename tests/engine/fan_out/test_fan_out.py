@@ -24,7 +24,11 @@ def test_calls_to_one_table_are_stacked_in_driver_order_and_a_second_run_replace
         assert shop.select("table results") == [("N", 30), ("S", 5), ("E", 7)]
     assert run.steps.get().rows == 3
     assert len({call.id for call in run.calls.all()}) == 3
-    assert sorted(shop.schemas("macro")) == [("macroportal",), ("macroportal_spare",)]
+    assert sorted(shop.schemas("macro")) == [
+        ("macroportal",),
+        ("macroportal_kept",),
+        ("macroportal_spare",),
+    ]
 
 
 def test_no_driver_row_empties_a_fixed_destination_and_says_so(shop):

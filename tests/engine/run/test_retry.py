@@ -32,7 +32,7 @@ def totals(shop):
 
 
 @pytest.mark.parametrize("mode", ["replace", "append"])
-def test_a_retry_runs_only_what_failed_with_the_old_values(shop, mode):
+def test_a_retry_makes_only_the_failed_call_and_uses_the_old_values(shop, mode):
     shop.project.variables.create(name="label", value="old")
     read = {
         "name": "read",
@@ -43,7 +43,6 @@ def test_a_retry_runs_only_what_failed_with_the_old_values(shop, mode):
     last = query("last", "seen", "select {label} as label, {n} as n")
     run = shop.attempt(ONCE, read, fan_out(mode=mode), last)
     shop.project.variables.update(value="new")
-    shop.sql("insert into regions values ('W'); update sales set amount = 99 where region = 'E'")
     second = shop.retry(run)
     assert "1 of 3 calls failed" in text_of(second.error)
     mend(shop)
@@ -52,7 +51,6 @@ def test_a_retry_runs_only_what_failed_with_the_old_values(shop, mode):
     assert [c.driver for r in (second, third) for c in r.calls.all()] == [[["region", "S"]]] * 2
     assert totals(shop) == [("E", 7), ("N", 30), ("S", 5)]
     assert (shop.rows("log"), shop.rows("seen")) == ([(1,)], [("old", 3)])
-    assert shop.schemas("macrowait_") == shop.select("table macroportal.finished") == []
     with pytest.raises(Conflict, match="has succeeded"):
         shop.retry(run)
 
@@ -79,37 +77,24 @@ def test_a_retry_with_the_latest_revisions_keeps_the_original_values(shop):
     assert shop.rows("closed") == [(2026, 2026)]
 
 
-def test_results_never_go_to_a_destination_that_changed_since(shop):
+def test_results_go_only_to_the_destination_of_the_latest_revision(shop):
     run = shop.attempt(fan_out())
     mend(shop)
     shop.put({"name": "main", "steps": [fan_out("elsewhere")]})
-    assert "Start a new run" in text_of(shop.retry(run, latest=True).error)
-    assert not {"elsewhere", "results"} & shop.tables()
-
-
-def test_old_waiting_results_never_replace_a_later_runs(shop):
-    old = shop.attempt(fan_out())
-    shop.sql("update sales set amount = 100")
-    shop.run(fan_out())
-    assert "A later run has written “results”" in text_of(shop.retry(old).error)
-    assert totals(shop) == [("E", 100), ("N", 200), ("S", 100)]
+    assert shop.retry(run, latest=True).state == "succeeded"
+    assert (len(shop.rows("elsewhere")), "results" in shop.tables()) == (3, False)
 
 
 def test_a_retry_goes_on_inside_a_loop(shop):
-    add = script(
-        "add", "insert into log select 1 / amount * 0 + amount from sales where region = {region}"
-    )
-    shop.put({"name": "child", "steps": [ONCE, add]})
-    loop = {
-        "name": "loop",
-        "type": "workflow_loop",
-        "workflow": "child",
-        "driver": {"table": "regions"},
-    }
-    run = shop.attempt(loop)
-    mend(shop)
+    shop.sql("create table closed as select 'S' as region")
+    gate = {"name": "gate", "type": "check", "query": "select from closed where region = {region}"}
+    add = script("add", "insert into log select amount from sales where region = {region}")
+    shop.put({"name": "child", "steps": [ONCE, add, gate | {"condition": "{region} = 'S'"}]})
+    loop = {"type": "workflow_loop", "workflow": "child", "driver": {"table": "regions"}}
+    run = shop.attempt({"name": "loop", **loop})
+    shop.sql("delete from closed")
     assert shop.retry(run).state == "succeeded"
-    assert shop.select("select n from log order by n") == [(n,) for n in (1, 1, 1, 5, 7, 10, 20)]
+    assert shop.select("select n from log order by n") == [(n,) for n in (0, 1, 1, 1, 7, 10, 20)]
 
 
 def test_a_dead_workers_run_is_failed_and_its_records_follow_the_ledger(shop, monkeypatch):
@@ -142,15 +127,36 @@ def test_a_run_whose_task_was_lost_is_queued_again(shop, monkeypatch):
     assert queue.queued_keys() == {str(run.id)}
 
 
+def kept(shop):
+    return shop.select("select from pg_tables where schemaname = 'macroportal_kept'")
+
+
+def ended_days_ago(days):
+    Run.objects.update(ended_at=timezone.now() - timedelta(days=days))
+    housekeeping.expire()
+
+
 def test_waiting_results_and_then_records_expire(shop, settings):
-    run = shop.attempt(fan_out())
-    housekeeping.expire()
-    assert len(shop.schemas("macrowait_")) == 1
-    Run.objects.update(ended_at=timezone.now() - timedelta(days=settings.WAITING_RESULT_DAYS + 1))
-    housekeeping.expire()
-    assert shop.schemas("macrowait_") == []
+    shop.sql("create table first as select 1 as n")
+    run = shop.attempt(query("first", "first", "select 2 as n"), fan_out(concurrency=1))
+    ended_days_ago(settings.WAITING_RESULT_DAYS - 1)
+    assert len(kept(shop)) == 2
+    ended_days_ago(settings.WAITING_RESULT_DAYS + 1)
+    assert kept(shop) == []
     with pytest.raises(Conflict, match="no longer kept"):
         shop.retry(run)
-    Run.objects.update(ended_at=timezone.now() - timedelta(days=settings.RUN_RETENTION_DAYS + 1))
-    housekeeping.expire()
+    ended_days_ago(settings.RUN_RETENTION_DAYS + 1)
     assert not Run.objects.exists()
+
+
+def test_calls_whose_results_have_expired_are_made_again_only_when_they_are_needed(shop, settings):
+    mend(shop)
+    shop.run(fan_out(concurrency=1))
+    shop.run(fan_out(concurrency=1))
+    assert len(kept(shop)) == 1
+    ended_days_ago(settings.WAITING_RESULT_DAYS + 1)
+    assert kept(shop) == []
+    assert shop.start("main", changed_only=True).calls.count() == 0
+    shop.sql("update sales set amount = 8 where region = 'E'")
+    assert shop.start("main", changed_only=True).calls.count() == 3
+    assert totals(shop) == [("E", 8), ("N", 30), ("S", 5)]

@@ -288,6 +288,7 @@ def test_a_branch_sees_only_the_variables_that_the_steps_before_it_set(shop):
     assert (shop.rows("a"), shop.rows("b")) == ([(1,)], [(2,)])
 
 
-def test_a_run_warns_of_branches_that_share_a_table(shop):
-    run = shop.run(*(query(n, "tmp", f"select '{n}' as x") for n in "ab"), type="advanced")
-    assert "no edge orders them" in text_of(*run.steps.get(name="a").detail["warnings"])
+def test_a_run_warns_of_a_variable_that_another_branch_sets(shop):
+    setting = {"name": "set", "type": "set_variable", "variable": "x", "value": 2}
+    run = shop.run(setting, query("use", "t", "select {x}"), type="advanced", variables={"x": 1})
+    assert "no edge orders them" in text_of(*run.steps.get(name="use").detail["warnings"])

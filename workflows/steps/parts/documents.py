@@ -21,7 +21,7 @@ class DocumentTransfer(Step):
     )
 
     def check_free(self, context: StepContext) -> None:
-        """An identical file is no obstacle: an interrupted try may have left it."""
+        """An identical file is no obstacle."""
         files, source, target = context.files, context.path(self.path), context.path(self.to)
         taken = not self.overwrite and files.exists(target)
         if taken and _digest(files, source) != _digest(files, target):

@@ -7,11 +7,14 @@ from dataclasses import replace
 from psycopg import sql
 
 from macroportal.messages import Problem
+from macroportal.warehouse.connection.accesses import Item
 from macroportal.warehouse.connection.failures import Disconnected
 from macroportal.warehouse.connection.sessions import Session
 from macroportal.warehouse.connection.stopping import StopSignal
-from macroportal.warehouse.dimensions.members import MEMBERS
+from macroportal.warehouse.dimensions.members import MEMBERS, dimension_names
+from macroportal.warehouse.ledger import unlocked, versions
 from macroportal.warehouse.ledger.entries import drop_schema
+from macroportal.warehouse.ledger.locked import locked
 from macroportal.warehouse.sql import filters
 from macroportal.warehouse.staging.copies import Copier, Copy
 from macroportal.warehouse.staging.packing import Packer
@@ -20,9 +23,12 @@ from macroportal.warehouse.tables import catalog
 from macroportal.warehouse.tables.catalog import Column
 from macroportal.warehouse.tables.workspace import Workspace
 from runs.engine.call.inputs import may_modify
+from runs.engine.fan_out.plan import Plan
 from runs.engine.fan_out.staging.slicing import Slicing, any_of
 from runs.engine.fan_out.staging.stage import STAGED_MEMBERS, Stage, Staged
 from runs.engine.fan_out.worker import spare_threads
+from runs.engine.run.environment import Environment
+from workflows.definition.ports import PortKind
 
 # With so few calls, the copy takes just their rows, and each reads all of it.
 FEW_CALLS = 5
@@ -31,13 +37,15 @@ SAMPLE_PAGES = 100
 
 @contextmanager
 def staged(
+    environment: Environment,
     session: Session,
-    open_session: Opener,
-    stage: Stage,
+    plan: Plan,
     slicings: list[Slicing],
     destinations: Collection[str],
 ) -> Iterator[Stage]:
-    """Fill an empty stage, and drop it afterwards."""
+    """Make a stage, and drop it afterwards."""
+    has_dimension = any(port.kind is PortKind.DIMENSION for port in plan.macro.ports)
+    stage = Stage(environment.ledger.new_stage_schema(), has_members=has_dimension)
     try:
         # Committed first, for parallel readers to write in.
         session.execute(
@@ -46,7 +54,7 @@ def staged(
             )
         )
         yield session.atomically(
-            lambda: _fill(session, open_session, stage, slicings, destinations)
+            lambda: _fill(session, environment.session, stage, slicings, destinations)
         )
     finally:
         # After a lost connection, it goes with the run's other leftovers.
@@ -74,15 +82,47 @@ def _fill(
         Copier(project, stage.schema, table, project.columns(table)).plain(name=table)
     for slicing in shared:
         if slicing.table in present:
-            copier = Copier(project, stage.schema, slicing.table, _needed(project, slicing))
+            copier = _copier(project, stage, slicing)
             stage.inputs.setdefault(slicing.port, {})[slicing.table] = _stage(
                 copier, slicing, readers
             )
-    return stage
+    return _with_reads(session, stage, slicings, looked_up)
 
 
-def _needed(project: Workspace, slicing: Slicing) -> list[Column]:
+def _with_reads(
+    session: Session, stage: Stage, slicings: list[Slicing], looked_up: set[str]
+) -> Stage:
+    """Under the snapshot of the copies, so that the contents are just those that were copied."""
+    used, views, known = locked(session), catalog.views(session), unlocked.functions(session)
+    under = {s.table: catalog.under_views([s.table], views) for s in slicings}
+    tables = set[str]().union(*under.values())
+    texts = {str(s.binding.filter) for s in slicings if s.binding.filter}.union(used.views)
+    traits = unlocked.traits(
+        texts.union(views[name].query for name in tables & views.keys()), known
+    )
+    # A source that filters or functions may also read counts for every call.
+    only_sources = set() if traits.functions else tables - catalog.under_views(looked_up, views)
+    shared = used.reads - set(map(Item.table, only_sources))
+    items = {*shared, *map(Item.table, tables), *map(Item.dimension, dimension_names(session))}
+    contents: dict[str, int] = {i: v.content for i, v in versions.current(session, items).items()}
+    return replace(
+        stage,
+        reads={table: [*map(Item.table, names)] for table, names in under.items()},
+        shared_reads=[*shared, *traits.functions],
+        contents=contents | {item: known[item].content for item in traits.functions},
+        is_volatile=traits.is_volatile or used.is_volatile,
+        calls_functions=bool(traits.functions),
+    )
+
+
+def _copier(project: Workspace, stage: Stage, slicing: Slicing) -> Copier:
     columns = project.columns(slicing.table)
+    return Copier(
+        project, stage.schema, slicing.table, _needed(columns, slicing), slicing.taken(columns)
+    )
+
+
+def _needed(columns: list[Column], slicing: Slicing) -> list[Column]:
     taken = {source for source, _ in slicing.binding.renamings}
     opaque = slicing.table in slicing.names or any(map(filters.is_opaque, slicing.parts))
     # Where a column is missing, all are kept, so that the call's error can list them.

@@ -1,6 +1,6 @@
 """How one table input is cut into the calls' slices."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -9,7 +9,9 @@ from psycopg import sql
 from macroportal.messages import Problem
 from macroportal.warehouse.sql import filters
 from macroportal.warehouse.sql.templates import SqlTemplate
+from macroportal.warehouse.tables.catalog import Column
 from macroportal.warehouse.tables.workspace import Workspace
+from runs.engine.call.binding import BoundCall
 from runs.engine.call.inputs import condition
 from runs.engine.fan_out.plan import Plan
 from workflows.definition.bindings import InputBinding
@@ -59,14 +61,22 @@ class Slicing:
         """Every name in the filter: of columns, of tables, or of nothing."""
         return {name for part in self.parts for name in part.identifiers}
 
+    def taken(self, columns: Sequence[Column]) -> list[Column]:
+        """Those of the source's columns that the calls are given."""
+        names = {source for source, _ in self.binding.renamings}
+        return [column for column in columns if not names or column.name in names]
+
+    def test(self, parts: list[SqlTemplate], reader: Workspace, call: BoundCall) -> sql.Composable:
+        tests = [condition(part, call.scope, reader) for part in parts] or [sql.SQL("true")]
+        return sql.SQL("({})").format(sql.SQL(" and ").join(tests))
+
     def conditions(
         self, parts: list[SqlTemplate], reader: Workspace, calls: list[int]
     ) -> Iterator[sql.Composable]:
         """Some parts, as each of these calls would run them. A call with a bad input runs none."""
         for call in map(self.plan.call, calls):
             if call.problem is None:
-                tests = [condition(part, call.scope, reader) for part in parts] or [sql.SQL("true")]
-                yield sql.SQL("({})").format(sql.SQL(" and ").join(tests))
+                yield self.test(parts, reader, call)
 
 
 def slicings(plan: Plan, pending: list[int]) -> Iterator[Slicing]:

@@ -3,12 +3,14 @@
 Each call runs its unchanged filter on the copy, so the copy's form never changes a result.
 """
 
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import Any
 
 from psycopg import sql
 from pydantic import TypeAdapter
 
+from macroportal.warehouse.connection.accesses import Item
 from macroportal.warehouse.connection.sessions import Session
 from macroportal.warehouse.sql.names import PROJECT_SCHEMA
 from macroportal.warehouse.staging.copies import Copy
@@ -41,6 +43,14 @@ class Stage:
     # Whether it has whole copies, under their own names, of tables that filters read.
     has_tables: bool = False
     has_members: bool = False
+    # What the calls' inputs read: for each source table, and besides for all of them.
+    reads: dict[str, list[str]] = field(default_factory=dict)
+    shared_reads: list[str] = field(default_factory=list)
+    # The content of those, and of each dimension, when it was made.
+    contents: dict[str, int] = field(default_factory=dict)
+    # Whether the inputs use the clock or the like, and whether they call the project's functions.
+    is_volatile: bool = False
+    calls_functions: bool = False
 
     @classmethod
     def from_json(cls, data: dict[str, Any]) -> "Stage":
@@ -48,6 +58,10 @@ class Stage:
 
     def staged(self, port: str, table: str) -> Staged | None:
         return self.inputs.get(port, {}).get(table)
+
+    def contents_read(self, tables: Iterable[str]) -> dict[Item, int]:
+        own = (item for table in tables for item in self.reads.get(table, ()))
+        return {Item(item): self.contents[item] for item in (*self.shared_reads, *own)}
 
     def reader(self, session: Session) -> Workspace:
         """The project's workspace, for filters to run in."""
@@ -79,7 +93,7 @@ class StagedSources(Sources):
             else RowSet.of_table(self.caller, table)
         )
         binding = call.step.inputs[port.name]
-        query = select(source, binding, call.scope, self._reader, port.declared)
+        query, _ = select(source, binding, call.scope, self._reader, port.declared)
         if staged and staged.viewed:
             scratch.view_in(port.name, self._reader, query, sliced=binding.filter is not None)
         else:

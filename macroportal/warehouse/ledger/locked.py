@@ -1,0 +1,79 @@
+"""What the open transaction has read and written, as its locks show.
+
+They name every table that it used, through views, functions, WITH queries and dynamic SQL. Only
+what a rolled-back savepoint read is missing.
+"""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+
+from psycopg import sql
+
+from macroportal.warehouse.connection import sessions
+from macroportal.warehouse.connection.accesses import Accesses, How, Intent, Item
+from macroportal.warehouse.connection.sessions import Session
+from macroportal.warehouse.database import ProjectDatabase
+from macroportal.warehouse.ledger import versions
+from macroportal.warehouse.ledger.versions import ABSENT, Write
+from macroportal.warehouse.sql.names import PROJECT_SCHEMA
+
+_LOCKS = sql.SQL(
+    """select (select item from macroportal.versions v where v.relation = l.relation limit 1),
+        relname::text, relkind, relhassubclass, modes,
+        case when relkind = 'v' then pg_get_viewdef(l.relation) end
+    from (select relation, array_agg(mode) as modes from pg_lock_status()
+        where pid = pg_backend_pid() and locktype = 'relation' and relation >= 16384 group by 1) l
+    left join pg_class c on c.oid = l.relation and relnamespace = {}::regnamespace"""
+).format(PROJECT_SCHEMA)
+_READING = {"AccessShareLock", "RowShareLock"}
+_WHOLE = "AccessExclusiveLock"
+_WRITING = {"RowExclusiveLock", "ExclusiveLock", _WHOLE}
+
+
+@dataclass
+class Locked(Accesses):
+    # The queries of the views that it read.
+    views: list[str] = field(default_factory=list)
+    # Whether it used a sequence, or a table whose partitions can change under it.
+    is_volatile: bool = False
+    # The tables whose rows it wrote and whose definition it left alone.
+    rows_only: set[Item] = field(default_factory=set)
+
+
+def locked(session: Session) -> Locked:
+    found = Locked(set(session.accesses.reads))
+    for known, name, kind, has_children, held, view in session.execute(_LOCKS).fetchall():
+        modes, before = set(held), known and Item(known)
+        now = Item.table(name) if kind in ("r", "p", "v", "m") else None
+        found.is_volatile |= kind == "S" or bool(now and has_children)
+        if _WHOLE not in modes:
+            before = before or now
+        # A lock for an index or the like counts as a read, unless it only comes with a write.
+        if before and (modes & _READING or not modes & _WRITING):
+            found.reads.add(before)
+            found.views += [view] if view else []
+        if not modes & _WRITING:
+            continue
+        if before and before != now:
+            found.writes.setdefault(before, Intent(How.DROPPED))
+            # Under its new name, it still has the rows that it had.
+            found.reads.update([before] if now else [])
+        if now:
+            is_anew = before != now or (kind == "v" and _WHOLE in modes)
+            found.writes[now] = Intent(How.REPLACED if is_anew else How.CHANGED)
+            found.rows_only.update([now] if modes & _WRITING == {"RowExclusiveLock"} else [])
+    found.writes |= session.accesses.writes
+    return found
+
+
+@contextmanager
+def changing(database: ProjectDatabase) -> Iterator[Session]:
+    """A transaction, outside any run, that gives a new version to all that it writes."""
+    with sessions.writing(database) as session:
+        yield session
+        writes = {
+            item: Write(how, ABSENT if how is How.DROPPED else versions.new_content())
+            for item, (how, *_) in locked(session).writes.items()
+        }
+        versions.record(session, writes)

@@ -1,0 +1,70 @@
+"""What each result was worked out from, as the run that wrote or kept it found."""
+
+import json
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass
+from uuid import UUID
+
+from psycopg import sql
+
+from macroportal.warehouse.connection.accesses import Item
+from macroportal.warehouse.connection.sessions import Session
+
+
+@dataclass(frozen=True)
+class Origin:
+    # The item's content then. With another, this no longer describes it.
+    content: int
+    workflow: int | None
+    run: UUID
+    # The path of the last step that wrote it, and what the steps that wrote it read.
+    step: str
+    read: list[str]
+    # All that it rests on inside that run: each item with its content when the run ended, and each
+    # step and project variable with its fingerprint.
+    sources: dict[str, int | str]
+
+
+def save(session: Session, origins: Mapping[Item, Origin]) -> None:
+    rows = [
+        {
+            "item": item,
+            "content": origin.content,
+            "workflow": origin.workflow,
+            "run": origin.run.hex,
+            "record": [origin.step, origin.read, origin.sources],
+        }
+        for item, origin in sorted(origins.items())
+    ]
+    session.execute(
+        # Only marks on pages depend on it, so the run need not wait for the disk.
+        "set local synchronous_commit = off",
+        sql.SQL(
+            """insert into macroportal.origins
+            select * from json_populate_recordset(null::macroportal.origins, {})
+            on conflict (item) do update set content = excluded.content,
+                workflow = excluded.workflow, run = excluded.run, record = excluded.record"""
+        ).format(json.dumps(rows)),
+    )
+
+
+def of_items(session: Session, items: Collection[Item]) -> dict[Item, Origin]:
+    return _select(session, sql.SQL("item = any ({}::text[])").format([*map(str, items)]))
+
+
+def of_workflow(session: Session, workflow: int) -> dict[Item, Origin]:
+    return _select(session, sql.SQL("workflow = {}").format(workflow))
+
+
+def made_from(session: Session, item: Item) -> dict[Item, Origin]:
+    """The results whose steps read this item."""
+    return _select(session, sql.SQL("record -> 1 ? {}").format(str(item)))
+
+
+def _select(session: Session, condition: sql.Composable) -> dict[Item, Origin]:
+    query = sql.SQL(
+        """select item, content, workflow, run, record from macroportal.origins
+        join macroportal.versions using (item, content) where content <> 0 and {} order by item"""
+    )
+    rows = session.execute(query.format(condition))
+    return {Item(item): Origin(*rest, *record) for item, *rest, record in rows}

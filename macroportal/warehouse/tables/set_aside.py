@@ -1,0 +1,45 @@
+"""A table that a run replaces or drops is kept until the run has succeeded, for a retry to go
+back to."""
+
+from uuid import UUID
+
+from psycopg import sql
+
+from macroportal.warehouse.connection.accesses import Item
+from macroportal.warehouse.connection.sessions import Session
+from macroportal.warehouse.sql.names import KEPT_SCHEMA, PROJECT_SCHEMA
+
+
+def aside_name(lineage: UUID, version: int) -> str:
+    return f"{lineage.hex}_v{version}"
+
+
+def set_aside(session: Session, name: str) -> bool:
+    """False for a table that the run wrote itself, and for one with an index, a view or anything
+    else that would follow it. The caller holds its lock."""
+    if session.lineage is None:
+        return False
+    table = sql.Identifier(PROJECT_SCHEMA, name)
+    version = session.scalar(
+        sql.SQL(
+            """select version from macroportal.versions
+            where item = {} and lineage is distinct from {} and relation = {}::regclass
+            and (select relkind = 'r' and not exists (
+                select from pg_depend where refclassid in (c.tableoid, 'pg_type'::regclass)
+                    and refobjid in (c.oid, reltype) and deptype <> 'i'
+                union all select from pg_inherits where inhrelid = c.oid)
+            from pg_class c where oid = relation)"""
+        ).format(str(Item.table(name)), session.lineage, table.as_string())
+    )
+    if version is None:
+        return False
+    kept = aside_name(session.lineage, version)
+    session.defer(
+        sql.SQL("alter table {} rename to {}; alter table {} set schema {}").format(
+            table,
+            sql.Identifier(kept),
+            sql.Identifier(PROJECT_SCHEMA, kept),
+            sql.Identifier(KEPT_SCHEMA),
+        )
+    )
+    return True

@@ -1,0 +1,1 @@
+"""What work has read and written, and so whether it is up to date."""

@@ -1,0 +1,132 @@
+"""The jobs of a step: their fingerprints, and what they seem to read and write."""
+
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import suppress
+from dataclasses import replace
+
+from macroportal.messages import Problem
+from macroportal.projects.documents import Documents
+from macroportal.warehouse.connection.accesses import How, Intent, Item
+from macroportal.warehouse.ledger import unlocked
+from macroportal.warehouse.sql.mentions import mentions
+from macroportal.warehouse.sql.placeholders import Variables, fill
+from macroportal.warehouse.sql.values import DIMENSION, UNTYPED
+from runs.engine.reuse.work import CONDITION, DRIVER, STEP, Job, Place
+from workflows.definition import fields
+from workflows.definition.calling import FanOut, Loop, MacroCall
+from workflows.definition.fingerprints import Fingerprints, fingerprint_of
+from workflows.definition.paths import fill_path
+from workflows.definition.scopes import Scope
+from workflows.definition.step import Effect, Step
+
+
+def step_job(prints: Fingerprints, place: Place, step: Step, scope: Scope) -> Job:
+    """For a step that is one transaction."""
+    job = _job(place, STEP, prints.of_step(step), [text for _, text in step.texts], scope, step)
+    if isinstance(step, MacroCall):
+        return with_macro(job, prints, step, scope)
+    script = next((text for text in step.sql_texts if isinstance(text, fields.Script)), "")
+    writes = dict(job.writes)
+    for name in step.writes:
+        for item in _filled(Item.table, [name], scope):
+            is_anew = script and unlocked.makes_anew(script, name)
+            writes[item] = Intent(How.REPLACED if is_anew else step.writing)
+    anew = {item for item, intent in writes.items() if script and intent.how.is_anew}
+    before = {name: scope[name].type for name in step.variables_set if name in scope}
+    return replace(
+        job, reads=job.reads - anew, writes=writes, script=script, values={**before, **job.values}
+    )
+
+
+def with_macro(job: Job, prints: Fingerprints, step: MacroCall, scope: Scope) -> Job:
+    """A macro also sees the project's variables."""
+    macro = prints.of_macro(step)
+    tags = [tag for binding in step.outputs.values() for tag in binding.tag]
+    used = {f"{name} ": scope.project[name] for name in macro.variables if name in scope.project}
+    used |= {name: scope[name] for name in tags if name in scope}
+    return replace(
+        job,
+        values={**job.values, **{name: fingerprint_of(value) for name, value in used.items()}},
+        is_volatile=unlocked.traits([*macro.texts, *_as_sql(used)], {}).is_volatile,
+    )
+
+
+def condition_job(place: Place, step: Step, scope: Scope) -> Job:
+    assert step.condition
+    return _job(place, CONDITION, fingerprint_of(step.condition), [step.condition], scope)
+
+
+def driver_job(place: Place, step: FanOut | Loop, scope: Scope) -> Job:
+    texts = [text for _, text in fields.texts(step.driver)]
+    return _job(place, DRIVER, fingerprint_of(step.driver.model_dump_json()), texts, scope)
+
+
+def calls_job(prints: Fingerprints, place: Place, step: FanOut, scope: Scope) -> Job:
+    """What the jobs of a fan-out's calls have in common."""
+    texts = [text for path, text in step.texts if path[0] in ("inputs", "outputs")]
+    job = _job(place, STEP, prints.of_step(step, but=("driver", "condition")), texts, scope)
+    patterns = tuple(binding.table for binding in step.outputs.values() if binding.table)
+    return with_macro(replace(job, patterns=patterns), prints, step, scope)
+
+
+def _job(
+    place: Place,
+    unit: str,
+    definition: str,
+    texts: list[fields.Text],
+    scope: Variables,
+    step: Step | None = None,
+) -> Job:
+    used = {name: scope[name] for text in texts for name in text.variables if name in scope}
+    sql = [text for text in texts if isinstance(text, fields.Sql)]
+    tables = [text for text in texts if isinstance(text, fields.SourceTable)]
+    paths = [text for text in texts if isinstance(text, fields.DocumentPath)]
+    targets = [path for path in paths if isinstance(path, fields.TargetDocument)]
+    dimensions = [text for text in texts if isinstance(text, fields.DimensionName)]
+    loads = step is not None and step.effect is Effect.DIMENSIONS
+    reads = {
+        *_filled(Item.table, [*tables, *(n for text in sql for n in mentions(text).reads)], scope),
+        *_filled(_document, (path for path in paths if path not in targets), scope),
+        *_filled(_dimension, () if loads else dimensions, scope),
+        *(_dimension(v.text) for v in used.values() if v.type == DIMENSION and v.text),
+    }
+    written = [*_filled(_document, targets, scope), *_filled(_dimension, dimensions * loads, scope)]
+    return Job(
+        place,
+        unit,
+        definition,
+        {name: fingerprint_of(value) for name, value in used.items()},
+        (*sql, *_as_sql(used)) if sql else (),
+        reads=frozenset(reads),
+        writes=dict.fromkeys(written, Intent(How.REPLACED)),
+        patterns=tuple(
+            n for n in (step.writes if step else ()) if not any(_filled(Item.table, [n], scope))
+        ),
+    )
+
+
+def _as_sql(values: Variables) -> Iterator[str]:
+    """Text such as `today` may be read as a date."""
+    words = ("now", "today", "tomorrow", "yesterday")
+    texts = (
+        value.label.strip().lower() for value in values.values() if value.type in (UNTYPED, "text")
+    )
+    return (f"'{text}'" for text in texts if text in words)
+
+
+def _filled(kind: Callable[[str], Item], names: Iterable[str], scope: Variables) -> Iterator[Item]:
+    for name in names:
+        with suppress(Problem):
+            yield kind(
+                fill_path(name, scope)
+                if isinstance(name, fields.DocumentPath)
+                else fill(name, scope)
+            )
+
+
+def _document(path: str) -> Item:
+    return Item.document(Documents.checked_path(path))
+
+
+def _dimension(selection: str) -> Item:
+    return Item.dimension(selection.partition(":")[0])

@@ -1,0 +1,202 @@
+"""Checking and recording a job, in the transaction that does it."""
+
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass, field, replace
+from typing import Any, Protocol
+
+from psycopg import sql
+
+from macroportal.warehouse.connection.accesses import How, Intent, Item
+from macroportal.warehouse.connection.failures import Collision
+from macroportal.warehouse.connection.sessions import Session
+from macroportal.warehouse.ledger import unlocked, versions
+from macroportal.warehouse.ledger.entries import Ledger
+from macroportal.warehouse.ledger.locked import Locked, locked
+from macroportal.warehouse.ledger.versions import ABSENT, Version, Write, Writer
+from macroportal.warehouse.sql.names import MAX_NAME_BYTES, PROJECT_SCHEMA
+from macroportal.warehouse.tables import locks
+from runs.engine.reuse.tracker import Tracker
+from runs.engine.reuse.work import PRESENT, Job, Work
+
+
+class UsedDocuments(Protocol):
+    # The content of each that was read.
+    reads: dict[Item, int]
+
+    def writes(self, session: Session) -> dict[Item, Write]: ...
+
+
+def commit_with(
+    session: Session, ledger: Ledger, work: Work, replacing: str | None, attempt: str | None = None
+) -> None:
+    """Record work, and the new versions of what it wrote, with the commit."""
+    versions.record(session, work.writes, Writer(ledger.lineage, ledger.run, work.path, work.key))
+    enter(session, ledger, work, replacing, attempt)
+
+
+def enter(
+    session: Session, ledger: Ledger, work: Work, replacing: str | None, attempt: str | None = None
+) -> None:
+    waiting = [table for tables in work.result.get("waiting", {}).values() for table in tables]
+    session.defer(
+        ledger.entry(
+            work.key, work.to_json(), replacing=replacing, attempt=attempt, waiting=waiting
+        )
+    )
+
+
+def renewed(work: Work, ledger: Ledger, reads: Mapping[Item, int]) -> Work:
+    """The record of a call whose own rows are the same in these new contents of its tables."""
+    others = {i: c for i, c in work.reads.items() if i.kind in ("document", "dimension")}
+    return replace(work, lineage=ledger.lineage.hex, reads={**others, **reads}, may_have_read={})
+
+
+@dataclass
+class Recording:
+    """For one job. Call `begin` at the start of each try of its transaction, and `end` last."""
+
+    tracker: Tracker
+    session: Session
+    job: Job
+    _since: str = ""
+    _functions: dict[Item, unlocked.Function] = field(default_factory=dict)
+    # The tables that another run changed under an earlier try of the transaction.
+    _contended: set[str] = field(default_factory=set)
+
+    def begin(self) -> None:
+        job, session = self.job, self.session
+        # Waiting for other writers first spares doing the job twice.
+        rewritten = {
+            item.name
+            for item, intent in job.writes.items()
+            if item.kind == "table"
+            and (item in job.reads or not intent.how.is_anew)
+            and not job.script
+        }
+        if names := {n for n in rewritten | self._contended if len(n.encode()) <= MAX_NAME_BYTES}:
+            for name in self._contended.intersection(locks.reserve(session, names)):
+                table = sql.Identifier(PROJECT_SCHEMA, name)
+                session.defer(sql.SQL("lock table {} in share row exclusive mode").format(table))
+        self._since = versions.moment(session)
+        self._functions = unlocked.functions(session) if job.script else {}
+
+    def end(
+        self,
+        result: Mapping[str, Any],
+        documents: UsedDocuments | None = None,
+        slices: str | None = None,
+    ) -> Work:
+        work = replace(self.observed(documents, slices), result=result)
+        commit_with(self.session, self.tracker.ledger, work, self.tracker.replaced_id(self.job))
+        return work
+
+    def observed(self, documents: UsedDocuments | None = None, slices: str | None = None) -> Work:
+        """What the transaction has done, once that is known to be sound."""
+        job, session = self.job, self.session
+        used = locked(session)
+        texts = [*job.texts, *used.views]
+        known = unlocked.functions(session) if texts or used.rows_only else {}
+        traits = unlocked.traits(texts, known)
+        hashed = {
+            **self._functions_written(known),
+            **(documents.writes(session) if documents else {}),
+        }
+        read = {item: known[item].content for item in traits.functions - hashed.keys()}
+        read |= documents.reads if documents else {}
+        shared = self._sort_out(used, traits, known)
+        seen = versions.current(
+            session, {*used.reads, *used.writes}, since=self._since, holding=used.writes
+        )
+        for item, intent in used.writes.items():
+            is_created = job.script and intent.how is How.REPLACED and seen[item].content == ABSENT
+            if (
+                is_created
+                and not unlocked.makes_anew(job.script, item.name)
+                and item not in self._anew
+            ):
+                used.reads.add(item)
+        moved = {item for item in used.reads if seen[item].is_later}
+        if lost := moved & used.writes.keys():
+            self._contended.update(item.name for item in lost if item.kind == "table")
+            raise Collision("Another run kept changing the same tables. Run this one again.")
+        read |= {item: seen[item].content for item in used.reads}
+        seen |= {item: Version(content=write.before) for item, write in hashed.items()}
+        seen |= {item: Version(content=read[item]) for item in read.keys() - used.reads}
+        intents = used.writes | {item: Intent(write.how) for item, write in hashed.items()}
+        self.tracker.check(job, seen, read, intents, shared)
+        work = self.tracker.begin_work(
+            job,
+            # It may have seen either side of a write that was committed meanwhile.
+            read | {item: versions.new_content() for item in moved},
+            used.writes,
+            may_have_read=self._may_have_read(traits, {*read, *intents}),
+            slices=slices,
+            is_volatile=job.is_volatile
+            or traits.is_volatile
+            or used.is_volatile
+            or bool(job.script and not intents and not read),
+        )
+        return replace(work, writes={**work.writes, **hashed})
+
+    @property
+    def _anew(self) -> set[Item]:
+        return {item for item, intent in self.job.writes.items() if intent.how.is_anew}
+
+    def _sort_out(
+        self, used: Locked, traits: unlocked.Traits, known: Mapping[Item, unlocked.Function]
+    ) -> set[Item]:
+        """Settle which writes in place depend on what their table held. Returns the tables that
+        the job reads only in order to change them."""
+        job, shared = self.job, set()
+        is_plain = not (
+            used.is_volatile or any(function.is_attached for function in known.values())
+        )
+        for item, intent in used.writes.items():
+            is_source = item in used.reads and bool(
+                job.script or item in job.reads or used.views or traits.functions
+            )
+            only_adds = job.script and is_plain and traits.only_inserts and item in used.rows_only
+            if only_adds and not is_source:
+                intent = used.writes[item] = Intent(How.APPENDED)
+            if intent.how is How.CHANGED:
+                used.reads.add(item)
+                shared.update([] if is_source else [item])
+            elif not intent.how.is_anew and not is_source:
+                # Our own look at its types and keys.
+                used.reads.discard(item)
+        return shared
+
+    def _functions_written(self, now: Mapping[Item, unlocked.Function]) -> dict[Item, Write]:
+        words = unlocked.traits(self.job.texts, {}).words if self.job.script else frozenset()
+        if not words & {"function", "procedure", "routine", "aggregate", "cascade"}:
+            return {}
+        before = self._functions
+        return {
+            item: Write(
+                How.REPLACED if item in now else How.DROPPED,
+                now[item].content if item in now else ABSENT,
+                before[item].content if item in before else ABSENT,
+            )
+            for item in {*before, *now}
+            if item not in before or item not in now or before[item].written != now[item].written
+        }
+
+    def _may_have_read(self, traits: unlocked.Traits, used: Collection[Item]) -> dict[Item, int]:
+        """A script's IF EXISTS takes no lock where it has nothing to do, and a block that fails
+        gives up its locks."""
+        asked = {item for item in self.job.writes if self.job.script and item not in used}
+        if not (asked or traits.reads_unseen):
+            return {}
+        now = {
+            i: v.content
+            for i, v in versions.current(
+                self.session, None if traits.reads_unseen else asked
+            ).items()
+        }
+        unseen = [*now, *map(Item.table, traits.words)] if traits.reads_unseen else []
+        clean = {
+            item: self.tracker.state(item, now.get(item, ABSENT)).clean
+            for item in (*asked, *unseen)
+            if item.kind not in versions.HASHED_KINDS and item not in used
+        }
+        return {i: c if c == ABSENT or traits.reads_unseen else PRESENT for i, c in clean.items()}

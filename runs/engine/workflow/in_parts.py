@@ -1,0 +1,153 @@
+"""One try of a step that commits in parts: a fan-out, a sub-workflow or a loop."""
+
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass, replace
+from typing import Any, Protocol
+
+from macroportal.messages import Message, Problem
+from macroportal.warehouse.connection.stopping import StopSignal
+from macroportal.warehouse.tables.workspace import Workspace
+from runs.engine.call.binding import callee_of
+from runs.engine.fan_out.driver import Driver, read_driver
+from runs.engine.fan_out.plan import Plan
+from runs.engine.fan_out.review import Review
+from runs.engine.fan_out.runner import FanOutRunner
+from runs.engine.jobs import keep_or_do
+from runs.engine.reuse import jobs
+from runs.engine.reuse.work import Job, Place
+from runs.engine.run.exports import Exports
+from runs.engine.run.records import StepRecord, described
+from runs.engine.step import CONDITION_NOT_MET, Perform, condition_holds
+from runs.engine.workflow.frame import Frame, Turn
+from runs.models import State
+from workflows.definition.calling import FanOut, Loop, OnError, SubWorkflow
+from workflows.definition.context import Report, StepContext
+from workflows.definition.document import Document
+from workflows.definition.library import Definition
+from workflows.definition.scopes import Scope
+from workflows.definition.step import Step
+
+
+class Runner(Protocol):
+    records: dict[str, StepRecord]
+
+    def run(self) -> None: ...
+
+    def warnings(self) -> Iterator[Message]: ...
+
+
+@dataclass
+class StepInParts:
+    frame: Frame
+    record: StepRecord
+    place: Place
+    scope: Scope
+    stop: StopSignal
+    new_runner: Callable[[Frame, StopSignal], Runner]
+    # Whether it has come to its calls, or to the steps of the workflow that it runs.
+    has_begun: bool = False
+
+    def attempt(self, perform: Perform) -> State:
+        environment = self.frame.environment
+        environment.record_writer.note(self.record)
+        with environment.session(self.stop) as session:
+            context = StepContext(
+                Workspace.of_project(session), self.scope, Exports(environment), self
+            )
+            state = perform(context, self._holds)
+        if context.assigned:
+            self.frame.set_by[self.record.step.name] = context.assigned
+        return state
+
+    def call(self, context: StepContext) -> int | None:
+        step = self.record.step
+        assert isinstance(step, FanOut | SubWorkflow)
+        callee = callee_of(step, self.frame.document, self.frame.environment.library)
+        if not isinstance(step, FanOut | Loop):
+            self.record.reused = self._run_child(step, callee.document, context)
+            return None
+        job = jobs.driver_job(self.place, step, self.scope)
+        rows = self._part(
+            context, job, lambda: read_driver(context.space, step.driver, self.scope).to_json()
+        )
+        if isinstance(step, Loop):
+            return self._loop(step, callee.document, Driver.from_json(rows), context)
+        return self._fan_out(step, callee, Driver.from_json(rows), context)
+
+    def _holds(self, step: Step, context: StepContext) -> bool:
+        if step.condition is None:
+            return True
+        job, quiet = (
+            jobs.condition_job(self.place, step, self.scope),
+            replace(context, report=Report()),
+        )
+        holds: bool = self._part(context, job, lambda: {"holds": condition_holds(step, quiet)})[
+            "holds"
+        ]
+        context.report.notes += [] if holds else [CONDITION_NOT_MET]
+        return holds
+
+    def _part(
+        self, context: StepContext, job: Job, do: Callable[[], Mapping[str, Any]]
+    ) -> Mapping[str, Any]:
+        """A condition or a driver, on which all that the step then does rests."""
+        passed = keep_or_do(self.frame.environment.tracker, context.space.session, job, do)
+        self.place = replace(self.place, sources=passed.basis.sources)
+        return passed.work.result
+
+    def _fan_out(
+        self, step: FanOut, macro: Definition, driver: Driver, context: StepContext
+    ) -> int | None:
+        environment, plan = (
+            self.frame.environment,
+            Plan(step, macro.document, dict(self.scope), driver),
+        )
+        common = jobs.calls_job(environment.fingerprints, self.place, step, self.scope)
+        review = Review(
+            environment.tracker, common, plan, plan.destinations(environment.scope, self.stop)
+        )
+        self.has_begun = True
+        return FanOutRunner(environment, self.record, review, macro.revision, context).run()
+
+    def _loop(self, step: Loop, document: Document, driver: Driver, context: StepContext) -> int:
+        record, total, failures = self.record, len(driver.rows), []
+        record.calls_total = total
+        self.frame.environment.record_writer.note(record)
+        for index, key in enumerate(driver.keys):
+            turn = Turn(index + 1, key, driver.variables(index))
+            try:
+                record.calls_before += self._run_child(step, document, context, turn)
+            except Problem as problem:
+                failures.append(described(turn.row, problem.message))
+                if step.on_error is OnError.STOP:
+                    break
+        if failures:
+            raise Problem(
+                "%(failed)s of %(total)s turns failed. %(first)s",
+                failed=len(failures),
+                total=total,
+                first=failures[0],
+            )
+        if not total:
+            context.report.notes.append(Message("The driver has no row, so nothing was run."))
+        record.reused = 0 < total == record.calls_before
+        return total
+
+    def _run_child(
+        self, step: SubWorkflow, document: Document, context: StepContext, turn: Turn | None = None
+    ) -> bool:
+        """Says whether all its steps were passed over."""
+        frame = self.frame.child(step, document, self.place, context.assigned, turn)
+        child, self.has_begun = self.new_runner(frame, self.stop), True
+        try:
+            child.run()
+        finally:
+            record, inner = self.record, child.records.values()
+            record.tables = sorted({*record.tables, *(t for r in inner for t in r.tables)})
+            # The first is enough to send the reader to the steps under this one.
+            if not context.report.warnings and (warning := next(child.warnings(), None)):
+                context.report.warnings.append(described(turn.row, warning) if turn else warning)
+        context.assigned.update(frame.handed_back())
+        return any(r.reused for r in inner) and all(
+            r.reused or r.state is State.SKIPPED for r in inner
+        )

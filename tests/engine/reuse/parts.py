@@ -1,0 +1,35 @@
+"""Steps from which the tests of retries build their workflows."""
+
+from tests.fixtures import query, script
+from tests.steps.builders import step
+
+TOTAL = "select sum(amount) as total from sales where region = {region}"
+SLICE = query("slice", "slice", TOTAL)
+DOUBLE = step(
+    "update_rows", table="slice", assignments=[{"name": "total", "expression": "total * 2"}]
+)
+# It fails for N until the sequence `gate` is used, which changes no table.
+GATE = step("check", "gate", query="select from gate where not is_called and {region} = 'N'")
+BOOK = script("book", "insert into report select {region}, total from slice")
+LOOP = step("workflow_loop", workflow="turn", driver={"table": "regions"}, on_error="continue")
+NORTH = {"given": {"region": "N"}}
+
+
+def opened(shop, run, **options):
+    """Open the gate, and retry."""
+    assert run.state == "failed"
+    shop.sql("select nextval('gate')")
+    return shop.retry(run, **options)
+
+
+def turns(shop, *steps):
+    shop.put({"name": "turn", "steps": list(steps)})
+    return shop.attempt(LOOP)
+
+
+def reused(run):
+    return [step.name for step in run.steps.filter(depth=0) if step.detail.get("reused")]
+
+
+def called(run):
+    return sorted(call.inputs[0][1] for call in run.calls.filter(parent=None))

@@ -1,0 +1,1 @@
+"""Random workflows, failures and changes: every retry that succeeds must equal a clean run."""
