@@ -19,6 +19,7 @@ from runs.engine.run.records import CallRecord, described
 from runs.services.preview_results import DestinationCount, Preview, Sample
 from workflows.definition.calling import FanOut, Loop, MacroCall
 from workflows.definition.context import SAMPLE_ROWS, StepContext
+from workflows.definition.driver_names import check_driver_names
 from workflows.definition.prechecks import unbound_inputs
 
 MAX_DESTINATIONS = 50
@@ -36,6 +37,8 @@ class CallPreviewer:
     def show(self, step: MacroCall | Loop) -> None:
         environment, report = self.environment, self.found.report
         callee = callee_of(step, environment.run.document, environment.library).document
+        if isinstance(step, FanOut | Loop):
+            check_driver_names(step, callee, self.context)
         if isinstance(step, Loop):
             self._driver(step)
             report.notes.append(Message("No turn was tried, since its work could not be undone."))

@@ -206,3 +206,14 @@ def test_a_driver_column_may_have_any_name(shop):
     shop.put({"name": "turn", "steps": [query("a", "in {Region Name}", "select '{Region Name}'")]})
     shop.run({"name": "l", "type": "workflow_loop", "workflow": "turn", "driver": step["driver"]})
     assert shop.rows("in S") == [("S",)]
+
+
+def test_a_driver_column_never_stays_text_where_its_value_does_not_reach(shop):
+    shop.sql('create table named as select region as "Region Name", region from regions')
+    shop.put(total_macro())
+    renamed = {"table": "named", "columns": [{"source": "Region Name", "target": "region"}]}
+    for driver in (renamed, {"table": "named", "columns": ["region"]}):
+        said = shop.fail(fan_out("of {Region Name}", driver=driver))
+        assert "{Region Name} names a column of the driver" in said
+    shop.put(total_macro(query("a", "result", "select '{Region Name}' as name")))
+    assert "through a port" in shop.fail(fan_out(driver={"table": "named"}))

@@ -249,6 +249,8 @@ def _expand(token: Token, whole: Value | None, variables: Variables, relations: 
         if whole.type == DIMENSION:
             return f" {relations(whole).as_string()} "
         return whole.literal.as_string()
+    if token.kind is not TokenKind.QUOTED_NAME:
+        _check_counts(token, variables)
     if whole and whole.text is None:
         return " null "
     if token.kind is TokenKind.UNICODE_QUOTE:
@@ -265,6 +267,18 @@ def _expand(token: Token, whole: Value | None, variables: Variables, relations: 
     if UNCLEAR_DATE.match(text) and names_in(_inside(token)) & variables.keys():
         return quoted + "::text "
     return quoted if token.kind is TokenKind.STRING else f" {quoted} "
+
+
+def _check_counts(token: Token, variables: Variables) -> None:
+    """A driver may have a column `4`, and a pattern such as '\\d{4}' does not mean that column."""
+    for part in _parts(token):
+        is_count = isinstance(part, Placeholder) and re.fullmatch(r"\{[\d,]+\}", part.written)
+        if is_count and (name := is_count[0][1:-1]) in variables:
+            raise Problem(
+                "Inside quotes, {%(name)s} may be text or the column “%(name)s” of the driver. "
+                "Write it outside the quotes for the column, or {{%(name)s}} for the text.",
+                name=name,
+            )
 
 
 def _escaped(parts: Parts, variables: Variables) -> Iterator[str]:

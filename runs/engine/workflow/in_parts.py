@@ -23,6 +23,7 @@ from runs.models import State
 from workflows.definition.calling import FanOut, Loop, OnError, SubWorkflow
 from workflows.definition.context import Report, StepContext
 from workflows.definition.document import Document
+from workflows.definition.driver_names import check_driver_names
 from workflows.definition.library import Definition
 from workflows.definition.scopes import Scope
 from workflows.definition.step import Step
@@ -66,6 +67,7 @@ class StepInParts:
         if not isinstance(step, FanOut | Loop):
             self.record.reused = self._run_child(step, callee.document, context)
             return None
+        check_driver_names(step, callee.document, context)
         job = jobs.driver_job(self.place, step, self.scope)
         rows = self._part(
             context, job, lambda: read_driver(context.space, step.driver, self.scope).to_json()

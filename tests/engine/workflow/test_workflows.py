@@ -234,7 +234,7 @@ def test_a_decimal_variable_that_is_given_a_whole_number_still_divides_as_a_deci
 
 def test_a_date_with_a_short_year_is_never_read_year_first(shop):
     since = query("since", "since", "select where date '2026-01-31' >= {start}")
-    assert "date >= text" in shop.fail(since, given={"start": "31/12/25"})
+    assert "takes text for a date" in shop.fail(since, given={"start": "31/12/25"})
 
 
 def test_each_turn_starts_from_its_workflows_own_values_and_a_blank_row_has_its_turn(shop):

@@ -90,6 +90,7 @@ def test_a_variable_of_any_name_is_filled_in_and_other_braces_stay(connection):
         "E'\\t{Region Name}{a\\tb}'": "\tN'1{a\tb}",
         "{Date d'effet:%Y%m} || '{Date d''effet}'": "2026012026-01-31",
         "{2025} + 1": 8,
+        "'a{{2025}}'": "a{2025}",
         "{Net part: 5% up}": "x",
         "'{{Region Name}}'": "{Region Name}",
         "'{a b}'::text[]": ["a b"],
@@ -101,6 +102,7 @@ def test_a_variable_of_any_name_is_filled_in_and_other_braces_stay(connection):
         ("{Zone Name}", "“Zone Name” is unknown"),
         ("'{region name}'", r"Did you mean \{Region Name\}"),
         ("U&'{Region Name}'", "U&"),
+        ("'a{2025}'", "may be text or the column"),
     ]:
         with pytest.raises(Problem, match=reason):
             render(f"select {text}", **variables)
