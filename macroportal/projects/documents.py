@@ -170,7 +170,7 @@ class Documents:
     def hold(self, group: str, file: IO[bytes], name: str = "") -> str:
         """Store a file where members cannot see it, and return a token for it."""
         token = f"{group}/{name or secrets.token_hex(16)}"
-        self._storage.save(self._held(token), _whole(file))
+        self._replacements.create(self._held(token), _whole(file))
         return token
 
     def is_held(self, token: str) -> bool:

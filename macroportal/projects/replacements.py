@@ -40,17 +40,17 @@ class Replacements:
         """Create or replace a file. If that fails, readers find what they found before."""
         if name not in self.unfinished():
             if not self._storage.exists(name):
-                self._create(name, file)
+                self.create(name, file)
                 return
             if self._storage.get_available_name(name) == name:
                 self._storage.save(name, file)
                 return
             self.forget(name)
             with self._storage.open(name, "rb") as old:
-                self._create(self._copy(name), old)
-            self._create(self._copy(name) + _NAME, ContentFile(name.encode()))
+                self.create(self._copy(name), old)
+            self.create(self._copy(name) + _NAME, ContentFile(name.encode()))
         self._storage.delete(name)
-        self._create(name, file)
+        self.create(name, file)
         self.forget(name)
 
     def forget(self, name: str) -> None:
@@ -61,7 +61,8 @@ class Replacements:
     def _copy(self, name: str) -> str:
         return f"{self._folder}/{sha256(name.encode()).hexdigest()}"
 
-    def _create(self, name: str, file: "File[bytes]") -> None:
+    def create(self, name: str, file: "File[bytes]") -> None:
+        """Save under a name that is free. If that fails, it stays so."""
         try:
             saved = self._storage.save(name, file)
         except BaseException:

@@ -16,6 +16,7 @@ from runs.engine.reuse import wording
 from runs.engine.reuse.tracker import Replan, Tracker
 from runs.engine.run.environment import Environment
 from runs.engine.run.exports import release
+from runs.engine.run.unused_exports import UnusedExports
 from runs.engine.workflow.frame import Frame
 from runs.engine.workflow.runner import WorkflowRunner
 from runs.models import State
@@ -74,6 +75,7 @@ def _plan(environment: Environment) -> None:
             raise Problem.of(plan.refusal)
         restore(environment, session, plan.past, plan.decisions.restore)
     environment.tracker = Tracker(ledger, plan.past, plan.decisions, earlier.learned)
+    environment.unused_exports = UnusedExports(environment.library)
 
 
 def _note_results(environment: Environment) -> None:

@@ -2,6 +2,7 @@ import openpyxl
 import pytest
 
 from macroportal.messages import Problem
+from macroportal.projects.documents import Documents
 from macroportal.warehouse.sql.values import Value
 from tests.fixtures import port
 from tests.steps.builders import macro, step
@@ -117,3 +118,18 @@ def test_two_values_that_give_one_path_stop_a_fan_out_before_its_first_call(shop
     each = step("macro_concurrent", macro="inner", driver={"table": "units"}, inputs=inputs)
     assert "Two calls export to “out/R&D-Ops.csv”" in shop.fail(each)
     assert shop.documents.listing() == []
+
+
+def test_an_export_is_replaced_and_moved_on_a_storage_that_does_not_overwrite(shop, settings):
+    backend = {"BACKEND": "tests.projects.object_store.ObjectStore"}
+    settings.STORAGES = settings.STORAGES | {"default": backend}
+    shop.documents = Documents(shop.project)
+    move = step("rename_document", path="a.csv", to="sent/a.csv", overwrite=True)
+    shop.run(export("write", "a.csv"), move)
+    shop.sql("delete from sales where region <> 'S'")
+    shop.run(export("write", "a.csv"), move)
+    assert lines(shop, "sent/a.csv") == ["S,5"]
+    assert [e.path for f in ("", "sent") for e in shop.documents.listing(f)] == [
+        "sent",
+        "sent/a.csv",
+    ]

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, nullcontext, suppress
 from dataclasses import dataclass, field
-from functools import partial
+from functools import cached_property, partial
 
 from psycopg import sql
 
@@ -23,6 +23,7 @@ from runs.engine.call.outputs import Outputs, collect
 from runs.engine.run.environment import Environment
 from runs.engine.run.exports import Exports
 from runs.engine.run.records import CallRecord, StepRecord, as_grid
+from runs.engine.run.unused_exports import UnusedExports
 from runs.engine.step import Perform, message_of, run_step
 from runs.models import State
 from workflows.definition.calling import MacroCall
@@ -109,9 +110,11 @@ class CallRunner:
                 session.stopped_by(stop),
             ):
                 state = perform(context := StepContext(scratch, self._scope, exports, engine))
+                self._unused_exports.note(step, step.name, (), exports.held)
             self.values |= context.assigned
             return state
 
+        self._unused_exports.leave_to(step, self._scope)
         # After a collision the whole call runs again, and a lost connection has ended it.
         run_step(record, session.stop, attempt, fatal=(Collision, Disconnected))
         if record.error:
@@ -120,6 +123,10 @@ class CallRunner:
                 raise Problem.of(failure)
             warning = Message("The call went on after a failure. %(reason)s", reason=failure)
             record.report.warnings.append(warning)
+
+    @cached_property
+    def _unused_exports(self) -> UnusedExports:
+        return UnusedExports(self.environment.library)
 
     @property
     def _scope(self) -> Scope:

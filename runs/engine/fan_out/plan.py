@@ -7,7 +7,7 @@ from functools import cached_property
 from macroportal.messages import Problem
 from macroportal.projects.documents import Documents
 from macroportal.warehouse.connection.stopping import StopSignal
-from macroportal.warehouse.sql.placeholders import Variables, fill
+from macroportal.warehouse.sql.placeholders import Variables, could_be, fill
 from macroportal.warehouse.sql.values import Value
 from macroportal.warehouse.tables.publishing import Mode
 from runs.engine.call.binding import BoundCall, bind, modes_differ
@@ -15,6 +15,7 @@ from runs.engine.fan_out.driver import Driver
 from runs.engine.run.records import described
 from workflows.definition.calling import FanOut
 from workflows.definition.document import Document
+from workflows.definition.exports import handled_paths
 from workflows.definition.fields import TargetDocument, texts
 from workflows.definition.paths import fill_path
 from workflows.definition.scopes import Scope
@@ -86,6 +87,13 @@ class Plan:
         # With no call they are emptied, so that old figures never pass for new.
         fixed = () if self.driver.rows else sorted(self._fixed_destinations())
         return found | {name: PlannedDestination(Mode.REPLACE) for name in fixed}
+
+    def blind_exports(self, caller: Scope) -> list[str]:
+        """The documents that its calls are sure to replace, and sure not to read first."""
+        reads = {text for step in self.macro.steps for text in handled_paths(step)}
+        indexes = range(len(self.driver.rows) if self._export_paths else 0)
+        paths = (path for index in indexes for path in self._exports(self.call(index), caller))
+        return [path for path in paths if not any(could_be(text, path) for text in reads)]
 
     def _fixed_destinations(self) -> set[str]:
         """Those that a run replaces whatever its driver holds."""

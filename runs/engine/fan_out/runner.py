@@ -1,7 +1,7 @@
 """One call for each driver row, as the worker that runs the step leads it."""
 
 import time
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
@@ -66,6 +66,7 @@ class FanOutRunner:
         review, tracker = self._review, self._tracker
         self._record.calls_total = len(review.calls)
         self._environment.record_writer.note(self._record)
+        self._note_exports((), self._plan.blind_exports(self._environment.scope))
         reasons = {i: why for i, why in review.reasons().items() if i not in self._failures}
         counting = review.unreceived_job()
         if counting and not tracker.reason_to_do(counting):
@@ -77,9 +78,17 @@ class FanOutRunner:
             self._keep({})
         self._shared.publish_ready(self._finished)
         self._sum_up()
+        works = [passed.work for passed in self._finished.values()]
+        self._note_exports(
+            (item for work in works for item in work.reads),
+            (path for work in works for path in work.result["files"]),
+        )
         self._raise_failures()
-        counts = [passed.work.result["call"]["rows"] for passed in self._finished.values()]
+        counts = [work.result["call"]["rows"] for work in works]
         return None if None in counts else sum(counts)
+
+    def _note_exports(self, reads: Iterable[Item], written: Iterable[str]) -> None:
+        self._environment.unused_exports.note(self._plan.step, self._record.path, reads, written)
 
     def _stage_and_call(self, reasons: dict[int, Reason], counting: Job | None) -> None:
         review, tracker, session = self._review, self._tracker, self._session

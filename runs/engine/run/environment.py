@@ -14,6 +14,7 @@ from runs.engine.reuse.tracker import Decisions, Tracker
 from runs.engine.reuse.work import Key
 from runs.engine.run.later_runs import later_runs
 from runs.engine.run.record_writer import RecordWriter
+from runs.engine.run.unused_exports import UnusedExports
 from runs.models import Run
 from workflows.definition.document import Document
 from workflows.definition.fingerprints import Fingerprints
@@ -34,8 +35,9 @@ class Environment:
         self.fingerprints = Fingerprints(run.library)
         self.ledger = ledger_of(run)
         self.later_runs = later_runs(run)
-        # Each pass through the run's steps has its own.
+        # Each pass through the run's steps has its own of these two.
         self.tracker = Tracker(self.ledger, Past(), Decisions(), {})
+        self.unused_exports = UnusedExports(run.library)
         # From earlier passes: the jobs that failed for good, and the tries that steps have used.
         self.failed: dict[Key, Message] = {}
         self.tries: dict[str, int] = {}

@@ -41,6 +41,7 @@ class WorkflowRunner:
         """Raises the problem of the first step that failed, once all that can run has run."""
         document, failures, held_up = self.frame.document, list[Message](), set[str]()
         unseen = {finding.step: finding.message for finding in unseen_variables(document)}
+        unused = self.environment.unused_exports
 
         def run_node(name: str) -> None:
             record = self.records[name]
@@ -49,6 +50,10 @@ class WorkflowRunner:
             elif only is None or name in only:
                 self.stop.check()
                 _Tries(self.frame, record).run(self.stop, unseen.get(name))
+                if record.state is not State.SUCCEEDED:
+                    unused.leave_to(record.step, self.frame.scope_of(record.step))
+                if record.error:
+                    unused.failed(record.path)
                 if record.error and not record.step.continue_on_error:
                     held_up.add(name)
                     inside = document.name if self.frame.outer else None
@@ -66,6 +71,8 @@ class WorkflowRunner:
                     record.state = State.SKIPPED
                     self.environment.record_writer.note(record)
         if failures:
+            for record in self.records.values():
+                unused.failed(record.path)
             raise Problem.of(failures[0])
 
     def warnings(self) -> Iterator[Message]:

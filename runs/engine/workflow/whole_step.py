@@ -77,6 +77,8 @@ class WholeStep:
                     record.report.notes += [again] if old else []
                     return work
         assert kept
+        written = kept.names_written("document")
+        environment.unused_exports.note(self.step, self.place.path, kept.reads, written)
         tracker.passed(job, kept, is_kept=True)
         record.report.warnings += map(Message.from_json, kept.result["warnings"])
         return kept
@@ -114,6 +116,7 @@ class WholeStep:
             recording.begin()
             context = StepContext(Workspace.of_project(session), self.scope, exports, engine)
             state = perform(context)
+            environment.unused_exports.note(self.step, self.place.path, exports.reads, exports.held)
             result: dict[str, Any] = {
                 "state": state,
                 "rows": record.rows,
