@@ -42,7 +42,7 @@ REFUSALS = ("Keep what finished", "A later run", "Other work kept", "Another run
 class Case:
     def __init__(self, seed, shop, twin):
         self.random, self.shop, self.twin = Random(seed), shop, twin
-        self.workflows = Workflows(self.random, anew=self.random.random() < 0.5)
+        self.workflows = Workflows(self.random, anew=self.random.random() < 0.4)
         self.counts, self.story = Counter(), [f"seed {seed}"]
         self.may_be_refused = not self.workflows.anew or self.workflows.has_optional_steps
         self.may_be_superseded = self.is_edited = False
@@ -75,7 +75,7 @@ class Case:
                 return self.ends_in_failure(run)
             if is_broken:
                 is_broken = self.sql(MEND)
-            for _ in range(self.random.choice([0, 1, 1, 2])):
+            for _ in range(self.random.choice([0, 1, 1, 2, 3])):
                 self.change()
             before = state(self.shop)
             try:
@@ -108,8 +108,8 @@ class Case:
 
     def run_what_changed(self):
         self.story.append("run what changed")
-        self.compare(self.shop.start("main", changed_only=True))
-        self.counts["run what changed equals a full run"] += 1
+        is_equal = self.compare(self.shop.start("main", changed_only=True))
+        self.counts[f"run what changed {'equals' if is_equal else 'fails like'} a full run"] += 1
 
     def compare(self, run):
         clean = self.twin.start("main")
@@ -185,11 +185,12 @@ class Case:
         """One of the commits to come fails, or the run is stopped there."""
         random, real, numbers, hits = self.random, recording.commit_with, count(), []
         size = sum(len(document["steps"]) for document in self.workflows.documents)
-        chosen = random.randrange(size + 2) if random.random() < chance else None
+        chosen = random.randrange(2 * size) if random.random() < chance else None
         is_stop = random.random() < 0.4
 
         def commit_with(session, ledger, work, *rest):
-            if next(numbers) == chosen:
+            is_last = work.path == "last" and chosen is not None
+            if not hits and (next(numbers) == chosen or is_last):
                 hits.append(
                     self.story.append(
                         f"{'stop' if is_stop else 'failure'} at {work.path} {work.unit}"

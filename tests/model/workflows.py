@@ -58,6 +58,7 @@ class Workflows:
         self.has_optional_steps = False
         groups = [self.group(depth=0) for _ in range(random.randint(2, 4))]
         self.main = {"name": "main", "variables": {"k": 1}, "steps": [*chain(*groups)]}
+        self.main["steps"].append(query("last", "last", "select 1 as n"))
         if random.random() < 0.3:
             self.branch()
 
@@ -66,13 +67,13 @@ class Workflows:
         return [*self.children, self.main]
 
     def branch(self):
-        """An edge from the last step to each, but for two that share no table that is written."""
+        """The steps in a chain, and beside them two that share only a source."""
         steps = self.main["steps"]
         for before, step in pairwise(steps):
             step["after"] = [before["name"]]
         for name in ("left", "right"):
             text = f"select region, amount + {len(name)} + 0 / amount as amount from rates"
-            steps.append(query(name, name, text, after=[self.random.choice(steps[:1])["name"]]))
+            steps.append(query(name, name, text, after=[steps[0]["name"]]))
         self.results += ["left", "right"]
         self.main["type"] = "advanced"
 
@@ -81,6 +82,8 @@ class Workflows:
         kinds += [self.file, self.dimension]
         if not self.anew:
             kinds += [self.append, self.append, self.upsert, self.change_source, self.carry]
+        if depth == 1 and not in_loop:
+            kinds += [self.inner_loop]
         if depth == 0:
             kinds += [self.fan_out] * 4 + [self.loop] * 3 + [self.call, self.sub_workflow]
         self.in_loop = in_loop
@@ -217,6 +220,7 @@ class Workflows:
         mode, name = self.random.choice(modes), f"r{next(self.numbers)}"
         if region == "{region}" and self.random.random() < 0.5:
             name += "_{region}"
+            self.tables.append(name.replace("{region}", "N"))
         else:
             self.tables.append(name)
         self.results.append(name.replace("{region}", "N"))
@@ -245,8 +249,15 @@ class Workflows:
         more = {"driver": driver, "on_error": on_error, "concurrency": 2}
         return [*before, self.step("macro_concurrent", **self.calling("{region}"), **more)]
 
-    def child(self, in_loop, last=()):
-        groups = [self.group(1, in_loop) for _ in range(self.random.randint(1, 2))]
+    def inner_loop(self):
+        return [
+            self.step(
+                "workflow_loop", workflow=self.child(True, depth=2), driver={"table": "regions"}
+            )
+        ]
+
+    def child(self, in_loop, last=(), depth=1):
+        groups = [self.group(depth, in_loop) for _ in range(self.random.randint(1, 2))]
         steps = [*chain(*groups)] + [step for make in last for step in make()]
         self.children.append({"name": f"child {next(self.numbers)}", "steps": steps})
         self.tables = [name for name in self.tables if "{" not in name]

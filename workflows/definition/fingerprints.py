@@ -26,6 +26,7 @@ class MacroPrint:
     texts: tuple[str, ...] = ()
     # The names that it may take from the project's variables.
     variables: frozenset[str] = frozenset()
+    minds_order: bool = False
 
 
 def fingerprint_of(thing: str | Value) -> str:
@@ -71,4 +72,5 @@ class Fingerprints:
             fingerprint_of(repr(parts)),
             (*texts, *(text for macro in inner for text in macro.texts)),
             frozenset(used).union(*(macro.variables for macro in inner)),
+            any(part.minds_order for part in steps) or any(macro.minds_order for macro in inner),
         )

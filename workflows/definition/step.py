@@ -1,5 +1,6 @@
 """What every step has. A step type is one subclass, in one module of `workflows.steps`."""
 
+import re
 from collections.abc import Iterator
 from enum import Enum
 from functools import cached_property
@@ -15,12 +16,19 @@ from workflows.definition.fields import (
     Expression,
     Model,
     Name,
+    Script,
     SourceTable,
     Sql,
     TargetTable,
     Text,
     field,
     texts,
+)
+
+_BY_ORDER = re.compile(
+    r"\b(limit|offset|fetch|row_number|ntile|lag|lead|\w+_value|\w*agg|array|ctid|rows\s+"
+    r"(between|unbounded|current|\d+)|distinct\s+on)\b",
+    re.IGNORECASE,
 )
 
 
@@ -127,6 +135,11 @@ class Step(Model):
         """How it seems that it will write its tables."""
         changes = any(isinstance(text, ChangedTable) for _, text in self.texts)
         return How.CHANGED if changes else How.REPLACED
+
+    @property
+    def minds_order(self) -> bool:
+        """Whether the order of the rows that it reads may change more than that of its own."""
+        return any(isinstance(text, Script) or _BY_ORDER.search(text) for text in self.sql_texts)
 
     @property
     def sql_texts(self) -> list[Sql]:

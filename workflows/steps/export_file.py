@@ -42,6 +42,10 @@ class ExportFile(Step):
     def check(self) -> None:
         check_distinct(column.target for column in self.columns)
 
+    @property
+    def minds_order(self) -> bool:
+        return True
+
     def run(self, context: StepContext) -> int:
         space, path = context.space, context.path(self.path)
         row_set = chosen(context.source(self.source), self.columns, self.sort)

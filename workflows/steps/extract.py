@@ -63,6 +63,10 @@ class Extract(QueryStep):
         check_distinct(column.target for column in self.columns)
         check_distinct([*self.group_by, *(aggregate.name for aggregate in self.aggregates)])
 
+    @property
+    def minds_order(self) -> bool:
+        return self.limit is not None or super().minds_order
+
     def describe(self, context: StepContext) -> Description:
         table = self._with_computed(context, self._filtered(context))
         made = [computed.name for computed in self.computed]

@@ -9,6 +9,7 @@ from psycopg import sql
 from macroportal.messages import Problem
 from macroportal.warehouse.sql.names import spare_name
 from macroportal.warehouse.tables.catalog import Column
+from macroportal.warehouse.tables.checksums import Checksum
 from macroportal.warehouse.tables.row_sets import comma
 from macroportal.warehouse.tables.workspace import Workspace
 
@@ -33,8 +34,8 @@ class Copier:
     schema: str
     table: str
     columns: Sequence[Column]
-    # Those of them that the calls take.
-    taken: Sequence[Column] = ()
+    # Of what the calls take, for each pack.
+    checksum: Checksum = field(default_factory=Checksum)
     # The rows to keep.
     where: sql.Composable = field(default_factory=lambda: sql.SQL("true"))
 

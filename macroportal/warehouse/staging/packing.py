@@ -15,7 +15,6 @@ from macroportal.warehouse.sql.names import spare_name
 from macroportal.warehouse.sql.values import INTEGER_TYPES
 from macroportal.warehouse.staging.copies import SMALL_ROWS, Copier, Copy
 from macroportal.warehouse.staging.parallel_readers import ParallelReaders
-from macroportal.warehouse.tables.checksums import summed
 from macroportal.warehouse.tables.column_types import DATES, NUMBERS, TEXTS
 from macroportal.warehouse.tables.row_sets import comma
 from macroportal.warehouse.tables.workspace import Workspace
@@ -112,7 +111,7 @@ class Packer:
         cells = [
             self._keys,
             sql.SQL("{}::bigint as {}, count(*)::int as {}").format(page, STRETCH, SIZE),
-            sql.SQL("{} as {}").format(summed(self.copier.taken), SUM),
+            sql.SQL("{} as {}").format(self.copier.checksum.of_part, SUM),
             *(sql.SQL("array_agg({0}) as {0}").format(array) for array in self._arrays),
         ]
         return sql.SQL(

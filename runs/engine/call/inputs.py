@@ -10,7 +10,7 @@ from macroportal.warehouse.sql.placeholders import Variables
 from macroportal.warehouse.sql.templates import SqlTemplate
 from macroportal.warehouse.sql.values import ScalarType
 from macroportal.warehouse.tables.catalog import Column
-from macroportal.warehouse.tables.checksums import checksums, one_part
+from macroportal.warehouse.tables.checksums import Checksum
 from macroportal.warehouse.tables.column_types import cast
 from macroportal.warehouse.tables.row_sets import RowSet, comma, conform
 from macroportal.warehouse.tables.scratch import Scratch
@@ -63,8 +63,9 @@ class Sources:
 class SummedSources(Sources):
     """Also takes a checksum of the rows that the call is given."""
 
-    def __init__(self, caller: Workspace) -> None:
+    def __init__(self, caller: Workspace, *, in_order: bool) -> None:
         super().__init__(caller)
+        self._in_order = in_order
         self._sums: list[str] = []
 
     @property
@@ -85,7 +86,8 @@ class SummedSources(Sources):
         self._sum(scratch, RowSet(scratch.table(port.name), columns))
 
     def _sum(self, space: Workspace, rows: RowSet) -> None:
-        self._sums += checksums(space, rows.columns, [one_part(rows).as_string()])
+        checksum = Checksum(rows.columns, self._in_order)
+        self._sums += checksum.take(space, [checksum.query(rows.relation).as_string()])
 
 
 class Selected(NamedTuple):

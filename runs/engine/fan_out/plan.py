@@ -40,6 +40,8 @@ class Plan:
     macro: Document
     scope: Variables
     driver: Driver
+    # Whether the order of its inputs' rows can show in the macro's figures.
+    minds_order: bool = True
     _bound: dict[int, BoundCall] = field(default_factory=dict)
 
     def call(self, index: int) -> BoundCall:
@@ -77,7 +79,7 @@ class Plan:
                     planned.tags += (
                         [destination.tags] if planned.mode is Mode.REPLACE_MATCHING else []
                     )
-                paths = set(self._exports(call, caller))
+                paths = set(self.exports(call, caller))
                 for path in paths & exported:
                     raise exported_twice(path)
                 exported |= paths
@@ -119,7 +121,7 @@ class Plan:
             if isinstance(text, TargetDocument) and not text.variables & assigned
         ]
 
-    def _exports(self, call: BoundCall, caller: Scope) -> Iterator[str]:
+    def exports(self, call: BoundCall, caller: Scope) -> Iterator[str]:
         for path in self._export_paths if call.problem is None else ():
             yield Documents.checked_path(
                 fill_path(path, caller.of_macro(self.macro.variables, call.inputs))

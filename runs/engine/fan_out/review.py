@@ -6,21 +6,25 @@ from dataclasses import replace
 
 from macroportal.messages import Message, Problem
 from macroportal.warehouse.connection.accesses import ALL_ROWS, How, Intent, Item
+from macroportal.warehouse.connection.stopping import StopSignal
 from macroportal.warehouse.sql.names import digest
 from macroportal.warehouse.tables.publishing import Delivery
 from macroportal.warehouse.tables.row_sets import RowSet
-from runs.engine.fan_out.plan import Plan, PlannedDestination
+from runs.engine.fan_out.plan import Plan
+from runs.engine.reuse.jobs import dimensions_in
 from runs.engine.reuse.tracker import Tracker
 from runs.engine.reuse.work import CALL, DESTINATIONS, UNRECEIVED, Job, Reason, Work
+from workflows.definition.scopes import Scope
 
 EXPIRED = Reason(Message("Its result, which waited for the other calls, is no longer kept."))
 
 
 class Review:
     def __init__(
-        self, tracker: Tracker, common: Job, plan: Plan, destinations: dict[str, PlannedDestination]
+        self, tracker: Tracker, common: Job, plan: Plan, caller: Scope, stop: StopSignal
     ) -> None:
-        self.tracker, self.plan, self.destinations = tracker, plan, destinations
+        self.tracker, self.plan, self._caller = tracker, plan, caller
+        self.destinations = destinations = plan.destinations(caller, stop)
         # The driver's columns hide variables of their names.
         columns = {column.name for column in plan.driver.columns}
         values = {name: value for name, value in common.values.items() if name not in columns}
@@ -107,12 +111,18 @@ class Review:
         return found
 
     def _call_job(self, index: int, names: list[str]) -> Job:
-        common = self._common
+        common, call = self._common, self.plan.call(index)
+        exports = dict.fromkeys(
+            map(Item.document, self.plan.exports(call, self._caller)), Intent(How.REPLACED)
+        )
         return replace(
             common,
             unit=CALL + self.plan.driver.keys[index],
             # A result that waited cannot stand in for one that goes straight to its destination.
             definition=f"{common.definition} {[name in self.shared for name in names]}",
-            reads=common.reads.union(map(Item.table, self.sources[index])),
-            writes={Item.table(n): self._intent(n) for n in names if n not in self.shared},
+            reads=common.reads.union(
+                map(Item.table, self.sources[index]), dimensions_in(call.inputs)
+            ),
+            writes={Item.table(n): self._intent(n) for n in names if n not in self.shared}
+            | exports,
         )

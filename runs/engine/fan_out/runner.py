@@ -11,6 +11,7 @@ from macroportal.messages import Message, Problem
 from macroportal.warehouse.connection.accesses import Item
 from macroportal.warehouse.connection.failures import Disconnected
 from macroportal.warehouse.connection.stopping import StopSignal
+from macroportal.warehouse.ledger import versions
 from macroportal.warehouse.sql.names import digest
 from runs.engine.fan_out.calls import EXPORTED, FAILED, PendingCall, PendingCalls
 from runs.engine.fan_out.destinations import SharedDestinations
@@ -107,9 +108,9 @@ class FanOutRunner:
             sums = slice_sums(session, stage, sliced) if reasons else {}
             same = review.with_same_rows(reasons, sums)
             reads = {index: stage.contents_read(review.sources[index]) for index in reasons}
-            pending = [
-                self._pending(i, reads[i], sums.get(i), stage) for i in reasons if i not in same
-            ]
+            left = [index for index in reasons if index not in same]
+            self._check_destinations(left)
+            pending = [self._pending(i, reads[i], sums.get(i), stage) for i in left]
             self._keep({index: reads[index] for index in same}, but=reasons.keys() - same)
             if pending:
                 self._make_calls(stage, pending)
@@ -131,15 +132,26 @@ class FanOutRunner:
         self._report.notes += map(Message.from_json, work.result["notes"])
         self._report.warnings += map(Message.from_json, work.result["warnings"])
 
+    def _check_destinations(self, rows: list[int]) -> None:
+        """The calls' own, since a call knows nothing of the rest of the run."""
+        jobs = [self._review.calls[index] for index in rows]
+        tables = {item for job in jobs for item in job.writes if item.kind == "table"}
+        seen = versions.current(self._session, tables) if tables else {}
+        for job in jobs:
+            self._tracker.require(job, reads=False)
+            self._tracker.check(
+                job, seen, (), {i: job.writes[i] for i in job.writes.keys() & seen.keys()}
+            )
+
     def _pending(
         self, index: int, reads: dict[Item, int], slices: str | None, stage: Stage
     ) -> PendingCall:
         tracker, job = self._tracker, self._review.calls[index]
-        tracker.require(job, reads=False)
         is_volatile = job.is_volatile or stage.is_volatile
         work = tracker.begin_work(job, reads, job.writes, slices=slices, is_volatile=is_volatile)
-        tracker.check_order(job)
-        return PendingCall(index, work, tracker.replaced_id(job))
+        # A call with no result empties its destination, which then depends on what that held.
+        writes = {i: w._replace(before=tracker.state(i).clean) for i, w in work.writes.items()}
+        return PendingCall(index, replace(work, writes=writes), tracker.replaced_id(job))
 
     def _keep(self, new_reads: Mapping[int, dict[Item, int]], but: Collection[int] = ()) -> None:
         """Pass over the calls that are up to date. Some are so though their tables have changed."""
@@ -180,6 +192,7 @@ class FanOutRunner:
             # The run may go on after this step's time limit, and must then know what it wrote.
             with suppress(Disconnected), session.stopped_by(StopSignal()):
                 self._collect(calls)
+        self._check_other_reads(pending)
         started = calls.call_queue.state(session)[0]
         said = self._ledger.notes(session, key, calls.note_name(FAILED))
         if not said and started < len(pending):
@@ -190,13 +203,23 @@ class FanOutRunner:
                 why = Message.from_json(said[str(call.row)]) if str(call.row) in said else why
                 self._failures[call.row] = environment.failed[call.work.key] = why
 
+    def _check_other_reads(self, pending: list[PendingCall]) -> None:
+        """What the calls read besides their stage is known only once they are made."""
+        for call in (call for call in pending if call.row in self._finished):
+            work = self._finished[call.row].work
+            others = work.reads.keys() - call.work.reads.keys() - work.writes.keys()
+            if others:
+                self._tracker.has_read(
+                    self._review.calls[call.row], {i: work.reads[i] for i in others}
+                )
+
     def _guarded(self, pending: list[PendingCall]) -> dict[str, int]:
         tracker, calls = self._tracker, self._review.calls
         return {
             item: tracker.state(item).actual
             for call in pending
             for item, intent in calls[call.row].writes.items()
-            if tracker.guards(item, intent)
+            if item.kind == "table" and tracker.guards(item, intent)
         }
 
     def _tick(self, inviter: WorkerInviter, calls: PendingCalls, status: Status) -> None:

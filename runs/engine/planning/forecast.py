@@ -77,6 +77,7 @@ def _rehearse(environment: Environment, past: Past, looks: Looks) -> Rehearsal:
             decisions.as_they_are.add(item)
     while True:
         decided = len(decisions.redo) + len(decisions.restore)
+        decisions.skipped.clear()
         tracker = Tracker(environment.ledger, past, decisions, environment.tracker.learned)
         rehearsal = Rehearsal(tracker, partial(can_restore, environment, past))
         frame = Frame(environment, run.document, environment.scope)

@@ -89,10 +89,11 @@ class Walk:
             jobs.condition_job(whole.place, whole.step, whole.scope),
             whole.context(self._session),
         )
-        if not (is_sure and self._can_look(job)):
+        if not (is_sure and self._can_look(job)) or whole.job.key in self._tracker.learned:
             return False
         if self._looks.read(job, "", lambda: condition_holds(whole.step, context)) is not False:
             return False
+        self._tracker.decisions.skipped.add(whole.job.key)
         self._rehearsal.meet(Judged(job, reason))
         self._rehearsal.outline.do(
             whole.job,
@@ -188,12 +189,19 @@ class Walk:
         common = jobs.calls_job(environment.fingerprints, whole.place, step, whole.scope)
         with suppress(Problem):
             if driver:
-                plan = Plan(step, macro, dict(whole.scope), driver)
+                plan = Plan(
+                    step,
+                    macro,
+                    dict(whole.scope),
+                    driver,
+                    environment.fingerprints.of_macro(step).minds_order,
+                )
                 review = Review(
                     self._tracker,
                     common,
                     plan,
-                    plan.destinations(environment.scope, self._session.stop),
+                    environment.scope,
+                    self._session.stop,
                 )
         if review is None:
             self._rehearsal.meet(Judged(common, Reason(wording.NOT_DONE)))

@@ -88,7 +88,7 @@ def _job(
         *_filled(Item.table, [*tables, *(n for text in sql for n in mentions(text).reads)], scope),
         *_filled(_document, (path for path in paths if path not in targets), scope),
         *_filled(_dimension, () if loads else dimensions, scope),
-        *(_dimension(v.text) for v in used.values() if v.type == DIMENSION and v.text),
+        *dimensions_in(used),
     }
     written = [*_filled(_document, targets, scope), *_filled(_dimension, dimensions * loads, scope)]
     return Job(
@@ -103,6 +103,10 @@ def _job(
             n for n in (step.writes if step else ()) if not any(_filled(Item.table, [n], scope))
         ),
     )
+
+
+def dimensions_in(values: Variables) -> Iterator[Item]:
+    return (_dimension(v.text) for v in values.values() if v.type == DIMENSION and v.text)
 
 
 def _as_sql(values: Variables) -> Iterator[str]:

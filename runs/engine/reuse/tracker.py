@@ -38,6 +38,8 @@ class Decisions:
     redo: dict[Key, Message] = field(default_factory=dict)
     # Items to put back as they were before the first try.
     restore: set[Item] = field(default_factory=set)
+    # Steps whose condition does not hold, so that they need nothing else.
+    skipped: set[Key] = field(default_factory=set)
     # With `keep_finished`: items to use as they are.
     as_they_are: set[Item] = field(default_factory=set)
     # Items that a later run of the same workflow has written, each with the refusal to touch it.
@@ -170,7 +172,7 @@ class Tracker:
 
     def require(self, job: Job, *, reads: bool = True, writes: bool = True) -> None:
         """Before doing a job: what it is expected to use must be there."""
-        if not self.past.is_empty:
+        if not self.past.is_empty and job.key not in self.decisions.skipped:
             read, written = self.expected(job)
             self._require(job, read if reads else (), written if writes else {})
 
@@ -264,13 +266,8 @@ class Tracker:
         old = self.earlier(job)
         return old.id if old and self.is_own(old) else None
 
-    def check_order(self, job: Job) -> None:
-        """For a call, whose own checks know nothing of the run's other branches."""
-        with self._lock:
-            self._races.add(job.place, (), job.writes)
-
     def has_read(self, job: Job, reads: Mapping[Item, int]) -> None:
-        """For a fan-out's sources, which are read before its calls are made."""
+        """For what a fan-out has read outside a transaction of its own step."""
         self.check(
             job, {item: Version(content=content) for item, content in reads.items()}, reads, {}
         )

@@ -102,12 +102,16 @@ class StepInParts:
     ) -> int | None:
         environment, plan = (
             self.frame.environment,
-            Plan(step, macro.document, dict(self.scope), driver),
+            Plan(
+                step,
+                macro.document,
+                dict(self.scope),
+                driver,
+                self.frame.environment.fingerprints.of_macro(step).minds_order,
+            ),
         )
         common = jobs.calls_job(environment.fingerprints, self.place, step, self.scope)
-        review = Review(
-            environment.tracker, common, plan, plan.destinations(environment.scope, self.stop)
-        )
+        review = Review(environment.tracker, common, plan, environment.scope, self.stop)
         self.has_begun = True
         return FanOutRunner(environment, self.record, review, macro.revision, context).run()
 

@@ -32,7 +32,9 @@ class _SummingEngine(CallEngine):
     summed: SummedSources | None = None
 
     def sources(self, caller: Workspace) -> SummedSources:
-        self.summed = SummedSources(caller)
+        assert isinstance(self.step, MacroCall)
+        in_order = self.environment.fingerprints.of_macro(self.step).minds_order
+        self.summed = SummedSources(caller, in_order=in_order)
         return self.summed
 
 
@@ -89,7 +91,7 @@ class WholeStep:
         context = self.context(session)
         if not condition_holds(self.step, context):
             return False
-        return SummedSources(context.space).only_sum(self._bound(self.step)) == old.slices
+        return self._engine().sources(context.space).only_sum(self._bound(self.step)) == old.slices
 
     def context(self, session: Session) -> StepContext:
         exports = Exports(self.frame.environment)

@@ -133,3 +133,30 @@ def test_an_export_is_written_again_where_its_document_was_replaced(shop):
     assert reused(changed(shop)) == ["export_file"]
     shop.save_document("out.csv", b"other")
     assert reused(changed(shop)) == []
+
+
+@pytest.mark.parametrize(
+    ("text", "calls"),
+    [("select sum(amount) from sales", []), ("select amount from sales limit 1", ["N", "N"])],
+)
+def test_rows_in_another_order_make_a_call_only_where_the_order_can_show(shop, text, calls):
+    shop.put(total_macro(query("sum", "result", text)))
+    shop.sql("create table raw as table sales")
+    shop.run(query("clean", "sales", "table raw"), fan_out(), call())
+    shop.sql("update raw set amount = 10 where amount = 10")
+    assert called(changed(shop)) == calls
+
+
+def test_a_step_reads_the_tables_that_calls_have_added_to(shop):
+    steps = fan_out("out_{region}", "append"), query("count", "n", 'select count(*) from "out_N"')
+    shop.run(*steps)
+    assert (called(changed(shop)), shop.rows("n")) == (["E", "N", "S"], [(2,)])
+
+
+def test_a_call_that_emptied_its_destination_is_up_to_date(shop):
+    macro = total_macro(query("sum", "result", "table sales", condition="{region} <> 'N'"))
+    macro["ports"][2]["required"] = False
+    shop.put(macro)
+    shop.sql('create table "out_N" as table sales')
+    shop.run(fan_out("out_{region}"))
+    assert (called(changed(shop)), shop.rows("out_N")) == ([], [])

@@ -380,3 +380,19 @@ def test_the_plan_says_what_is_kept_and_why_the_rest_is_done(shop):
     ]
     assert str(*steps[2].reasons) == "There is a change in the table “sales”."
     assert shop.schemas("macrostage_") == []
+
+
+def test_a_call_reads_a_document_as_the_steps_before_it_left_it(shop):
+    def export(name):
+        return step("export_file", name, source=name, path="rate.csv")
+
+    shop.sql("create table early as select 1 as rate; create table late as select 2 as rate")
+    load = step("import_file", path="rate.csv", target="result")
+    shop.put(total_macro(step("check", query="select from sales where amount = 0"), load))
+    shop.sql("update sales set amount = 0 where region = 'S'")
+    each = fan_out("out_{region}", continue_on_error=True)
+    run = shop.attempt(
+        export("early"), each, query("next", "next", "select 1"), export("late"), GATE, **NORTH
+    )
+    mend_south(shop)
+    assert (opened(shop, run).state, shop.rows("out_S")) == ("succeeded", [(1,)])

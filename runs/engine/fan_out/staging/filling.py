@@ -118,7 +118,7 @@ def _with_reads(
 def _copier(project: Workspace, stage: Stage, slicing: Slicing) -> Copier:
     columns = project.columns(slicing.table)
     return Copier(
-        project, stage.schema, slicing.table, _needed(columns, slicing), slicing.taken(columns)
+        project, stage.schema, slicing.table, _needed(columns, slicing), slicing.checksum(columns)
     )
 
 

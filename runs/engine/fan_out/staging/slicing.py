@@ -10,6 +10,7 @@ from macroportal.messages import Problem
 from macroportal.warehouse.sql import filters
 from macroportal.warehouse.sql.templates import SqlTemplate
 from macroportal.warehouse.tables.catalog import Column
+from macroportal.warehouse.tables.checksums import Checksum
 from macroportal.warehouse.tables.workspace import Workspace
 from runs.engine.call.binding import BoundCall
 from runs.engine.call.inputs import condition
@@ -61,10 +62,11 @@ class Slicing:
         """Every name in the filter: of columns, of tables, or of nothing."""
         return {name for part in self.parts for name in part.identifiers}
 
-    def taken(self, columns: Sequence[Column]) -> list[Column]:
-        """Those of the source's columns that the calls are given."""
+    def checksum(self, columns: Sequence[Column]) -> Checksum:
+        """Of those of the source's columns that the calls are given."""
         names = {source for source, _ in self.binding.renamings}
-        return [column for column in columns if not names or column.name in names]
+        taken = [column for column in columns if not names or column.name in names]
+        return Checksum(taken, self.plan.minds_order)
 
     def test(self, parts: list[SqlTemplate], reader: Workspace, call: BoundCall) -> sql.Composable:
         tests = [condition(part, call.scope, reader) for part in parts] or [sql.SQL("true")]

@@ -9,9 +9,8 @@ from macroportal.warehouse.connection.sessions import Session
 from macroportal.warehouse.sql.names import PROJECT_SCHEMA, digest
 from macroportal.warehouse.staging.packing import SIZE, STRETCH, SUM
 from macroportal.warehouse.tables import catalog
-from macroportal.warehouse.tables.catalog import Column
-from macroportal.warehouse.tables.checksums import checksums, one_part
-from macroportal.warehouse.tables.row_sets import RowSet, comma
+from macroportal.warehouse.tables.checksums import Checksum
+from macroportal.warehouse.tables.row_sets import comma
 from runs.engine.fan_out.staging.slicing import Slicing
 from runs.engine.fan_out.staging.stage import Stage
 
@@ -36,8 +35,9 @@ def _sums(session: Session, stage: Stage, slicing: Slicing) -> list[str | None]:
         # A table that a call has to itself, and takes whole, is not worth reading twice.
         return [repr(stage.contents_read([slicing.table]))] * len(calls)
     where = (stage.schema, staged.copy.name) if staged else (PROJECT_SCHEMA, slicing.table)
-    columns, reader = slicing.taken(catalog.columns(session, *where) or []), stage.reader(session)
-    start = _summing(stage, slicing, columns).as_string()
+    checksum = slicing.checksum(catalog.columns(session, *where) or [])
+    reader = stage.reader(session)
+    start = _summing(stage, slicing, checksum).as_string()
     # The parts that all calls share were applied in making the copy, unless that failed.
     is_narrowed = staged and staged.source_rows is not None and not staged.exact
     parts = slicing.own if is_narrowed else slicing.parts
@@ -45,7 +45,7 @@ def _sums(session: Session, stage: Stage, slicing: Slicing) -> list[str | None]:
     def of(batch: list[int]) -> list[str | None]:
         with suppress(Problem), session.transaction():
             tests = (slicing.test(parts, reader, slicing.plan.call(index)) for index in batch)
-            return [*checksums(reader, columns, [f"{start} where {t.as_string()}" for t in tests])]
+            return [*checksum.take(reader, [f"{start} where {t.as_string()}" for t in tests])]
         half = len(batch) // 2
         return of(batch[:half]) + of(batch[half:]) if half else [None]
 
@@ -55,14 +55,14 @@ def _sums(session: Session, stage: Stage, slicing: Slicing) -> list[str | None]:
     return [one for first in starts for one in of(calls[first : first + CALLS_AT_ONCE])]
 
 
-def _summing(stage: Stage, slicing: Slicing, columns: list[Column]) -> sql.Composed:
-    """The query for `checksums`, up to its WHERE."""
+def _summing(stage: Stage, slicing: Slicing, checksum: Checksum) -> sql.Composed:
+    """The query for `Checksum.take`, up to its WHERE."""
     staged, table = stage.staged(slicing.port, slicing.table), slicing.table
     if staged is None:
-        return one_part(RowSet(sql.Identifier(PROJECT_SCHEMA, table), tuple(columns)))
+        return checksum.query(sql.Identifier(PROJECT_SCHEMA, table))
     copy = staged.copy
     if copy.packs is None:
-        return one_part(RowSet(stage.relation(copy.name, table), tuple(columns)))
+        return checksum.query(stage.relation(copy.name, table))
     order = comma([*map(sql.Identifier, copy.keys), STRETCH])
     query = sql.SQL("select string_agg({} || ' ' || {}, ' ' order by {}) from {}")
     return query.format(SIZE, SUM, order, stage.relation(copy.packs, table))
