@@ -30,8 +30,8 @@ _HASHES = {
     "integer": f"hashint4extended({_SMALL})",
     "bigint": "hashint8extended(coalesce({0}, 0), {1} # coalesce({0} >> 32, 1::bigint << 40))",
     "numeric": (
-        "hashint4extended(0, hash_numeric_extended(coalesce({0}, 0), {1} # coalesce("
-        "scale({0}) * 2 + ({0} < 0)::int, -1 - length({0}::text), -1)))"
+        "hashint4extended(0, hash_numeric_extended(coalesce({0}, 0), {1} # (coalesce("
+        "scale({0}) * 2 + ({0} < 0)::int, -1 - length({0}::text), -1) << 12)))"
     ),
     "date": "hashint4extended(0, {1} # hash_array_extended(array[{0}], 1))",
 }
@@ -54,11 +54,7 @@ class Checksum:
             for column in self.columns:
                 hashed = sql.SQL(_HASHES.get(column.base_type, _AS_TEXT))
                 row = hashed.format(column.identifier, row)
-        joined = (
-            "hash_array_extended(array_agg({}), 0)"
-            if self.in_order
-            else "sum({})"
-        )
+        joined = "hash_array_extended(array_agg({}), 0)" if self.in_order else "sum({})"
         return sql.SQL(joined).format(row)
 
     def query(self, relation: sql.Composable) -> sql.Composed:

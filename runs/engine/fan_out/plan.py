@@ -94,7 +94,7 @@ class Plan:
         """The documents that its calls are sure to replace, and sure not to read first."""
         reads = {text for step in self.macro.steps for text in handled_paths(step)}
         indexes = range(len(self.driver.rows) if self._export_paths else 0)
-        paths = (path for index in indexes for path in self._exports(self.call(index), caller))
+        paths = (path for index in indexes for path in self.exports(self.call(index), caller))
         return [path for path in paths if not any(could_be(text, path) for text in reads)]
 
     def _fixed_destinations(self) -> set[str]:
