@@ -16,10 +16,12 @@ from runs.engine.fan_out.plan import Plan
 from runs.engine.run.environment import Environment
 from runs.engine.run.exports import Exports
 from runs.engine.run.records import CallRecord, described
+from runs.engine.workflow.turns import check_turns
 from runs.services.preview_results import DestinationCount, Preview, Sample
 from workflows.definition.calling import FanOut, Loop, MacroCall
 from workflows.definition.context import SAMPLE_ROWS, StepContext
 from workflows.definition.driver_names import check_driver_names
+from workflows.definition.passing import Inside, unkept_outputs
 from workflows.definition.prechecks import unbound_inputs
 
 MAX_DESTINATIONS = 50
@@ -39,8 +41,12 @@ class CallPreviewer:
         callee = callee_of(step, environment.run.document, environment.library).document
         if isinstance(step, FanOut | Loop):
             check_driver_names(step, callee, self.context)
+        report.warnings += () if isinstance(step, Loop) else unkept_outputs(step, callee)
         if isinstance(step, Loop):
-            self._driver(step)
+            driver = self._driver(step)
+            for _, message in Inside(step, environment.library).ignored_variables():
+                raise Problem.of(message)
+            report.warnings += check_turns(step, driver, environment.library)
             report.notes.append(Message("No turn was tried, since its work could not be undone."))
         elif isinstance(step, FanOut):
             self._fan_out(Plan(step, callee, dict(self.context.variables), self._driver(step)))
@@ -113,7 +119,8 @@ class CallPreviewer:
                     query = stacked(rows, common_columns(space, rows))
                     samples.append(Sample.of_query(title, space, query))
             # Only rows that join a table's own can fail to fit it.
-            publish(space, [d for d in outputs.deliveries if d.mode is not Mode.REPLACE])
+            joining = [d for d in outputs.deliveries if d.mode is not Mode.REPLACE]
+            publish(space, joining, self.found.report.warnings)
 
         assert isinstance(self.context.files, Exports)
         record = CallRecord(path="", step=bound.step.name, macro=bound.macro.name, revision=0)

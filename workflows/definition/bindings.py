@@ -19,6 +19,7 @@ from workflows.definition.fields import (
     field,
 )
 from workflows.definition.ports import Direction, Port, PortKind
+from workflows.definition.sorting import SortKey
 
 
 class Renaming(Model):
@@ -68,6 +69,13 @@ class DriverTable(Selection):
 
 class LoopTable(DriverTable):
     table: SourceTable = field("Table", "One turn for each of its rows.")
+    sort: list[SortKey] = field(
+        "Sort by",
+        "The order of the turns. Give it whenever a turn builds on the one before.",
+        default=[],
+        max_length=50,
+        of="table",
+    )
 
 
 class InputBinding(Selection):

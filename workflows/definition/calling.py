@@ -77,6 +77,13 @@ class SubWorkflow(Calling):
 
 
 class Loop(SubWorkflow):
+    variables: dict[Key, Given] = field(
+        "Variables",
+        "Each turn starts again from these and from its workflow’s own variables. Declare one "
+        "that is carried from turn to turn in this workflow instead.",
+        default={},
+        max_length=200,
+    )
     driver: LoopTable = field("Driver")
     on_error: OnError = field(
         "When a turn fails", "Go on with the next row, or stop there.", default=OnError.STOP

@@ -9,6 +9,7 @@ from workflows.definition.document import Document, WorkflowType
 from workflows.definition.exports import lost_exports
 from workflows.definition.graph import ancestors
 from workflows.definition.library import Library, Reference, called_by, reference
+from workflows.definition.passing import Inside
 from workflows.definition.ports import PortKind
 from workflows.definition.rules import Finding, step_breaches
 from workflows.definition.step import Step
@@ -35,6 +36,8 @@ class Precheck:
             earlier = before.get(step.name, passed)
             known = start.union(*(names for name, names in setters.items() if name in earlier))
             found = [*step_breaches(step, document, self.library), *lost.get(step.name, ())]
+            if isinstance(step, SubWorkflow) and not found:
+                found += Inside(step, self.library).ignored_variables()
             for path, message in found or self._unknown(step, known):
                 yield Finding(step.name, path, message)
             passed.add(step.name)

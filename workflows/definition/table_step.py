@@ -10,10 +10,10 @@ from typing import Any, ClassVar
 from psycopg import sql
 
 from macroportal.messages import LabelledEnum, Message, Problem, translatable
+from macroportal.warehouse.connection.refusals import in_plain_words
 from macroportal.warehouse.tables.catalog import Column
 from workflows.definition.context import StepContext
 from workflows.definition.fields import ChangedTable, TargetTable, field
-from workflows.definition.refusals import in_plain_words
 from workflows.definition.step import Step
 
 

@@ -7,7 +7,13 @@ from psycopg import sql
 from macroportal.messages import Message, translatable
 from macroportal.warehouse.connection.accesses import How
 from macroportal.warehouse.tables.keys import first_repeated, spelled_out
-from macroportal.warehouse.tables.publishing import Delivery, Mode, publish
+from macroportal.warehouse.tables.publishing import (
+    Delivery,
+    Mode,
+    blank_warnings,
+    left_blank,
+    publish,
+)
 from macroportal.warehouse.tables.row_sets import RowSet
 from macroportal.warehouse.tables.upserting import upsert
 from workflows.definition.bindings import SelectedColumn
@@ -57,9 +63,14 @@ class Append(ChangingStep):
         )
 
     def _add(self, context: StepContext, target: str, rows: RowSet) -> int:
+        space, warnings = context.space, context.report.warnings
         if not self.keys:
-            return publish(context.space, [Delivery(target, Mode.APPEND, [rows])])
-        done = upsert(context.space, target, rows, self.keys)
+            return publish(space, [Delivery(target, Mode.APPEND, [rows])], warnings)
+        done = upsert(space, target, rows, self.keys)
+        if done.added:
+            warnings += blank_warnings(
+                target, left_blank(space, target, [rows], space.columns(target))
+            )
         context.report.notes.append(
             Message(
                 "Rows updated: %(updated)s. Rows added: %(added)s.",

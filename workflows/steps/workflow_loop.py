@@ -12,6 +12,6 @@ class WorkflowLoop(Loop):
         "columns as variables."
     )
     group = Group.SUB_WORKFLOWS
-    example = {"workflow": "report", "driver": {"table": "regions"}}
+    example = {"workflow": "report", "driver": {"table": "regions", "sort": [{"column": "region"}]}}
 
     type: Literal["workflow_loop"] = "workflow_loop"

@@ -58,6 +58,14 @@ def columns(session: Session, schema: str, name: str) -> list[Column] | None:
     return [Column(*row) for row in rows if row[0] is not None] if rows else None
 
 
+def columns_with_default(session: Session, schema: str, name: str) -> set[str]:
+    query = sql.SQL(
+        """select attname::text from pg_attribute
+        where attrelid = to_regclass({}) and (atthasdef or attidentity <> '')"""
+    ).format(sql.Identifier(schema, name).as_string())
+    return {column for (column,) in session.execute(query)}
+
+
 def columns_by_table(session: Session) -> dict[str, list[str]]:
     """The column names of all the project's tables, for pickers and completion."""
     query = sql.SQL(

@@ -1,15 +1,17 @@
 """Putting results into their destinations, all or none, by column name and without loss."""
 
 import json
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 from psycopg import sql
 
 from macroportal.messages import LabelledEnum, Message, Problem, translatable
 from macroportal.warehouse.connection.accesses import ALL_ROWS, How, Intent
+from macroportal.warehouse.connection.refusals import in_plain_words
 from macroportal.warehouse.sql.names import spare_name
 from macroportal.warehouse.sql.values import Value
+from macroportal.warehouse.tables import catalog, tags
 from macroportal.warehouse.tables.catalog import Column
 from macroportal.warehouse.tables.column_types import cast
 from macroportal.warehouse.tables.row_sets import RowSet, comma, common_columns, stacked
@@ -39,8 +41,9 @@ class Delivery:
         return Intent(How.APPENDED if self.mode is Mode.APPEND else How.REPLACED)
 
 
-def publish(space: Workspace, deliveries: Sequence[Delivery]) -> int:
-    """Write in the caller's transaction. Returns the rows copied, which omits moved tables."""
+def publish(space: Workspace, deliveries: Sequence[Delivery], warnings: list[Message]) -> int:
+    """Write in the caller's transaction. Returns the rows copied, which omits moved tables,
+    and adds to `warnings`."""
     if not deliveries:
         return 0
     in_use = space.reserve(delivery.destination for delivery in deliveries)
@@ -49,12 +52,14 @@ def publish(space: Workspace, deliveries: Sequence[Delivery]) -> int:
     for delivery in sorted(deliveries, key=lambda delivery: delivery.destination):
         name = delivery.destination
         try:
-            if delivery.row_sets and (delivery.mode is Mode.REPLACE or name not in in_use):
-                schema, spare, copied = _build(space, delivery.row_sets)
-                built.append((schema, spare, name))
-                rows += copied
-            elif name in in_use:
-                rows += _change(space, delivery)
+            with in_plain_words():
+                if delivery.row_sets and (delivery.mode is Mode.REPLACE or name not in in_use):
+                    warnings += blank_warnings(name, left_blank(space, name, delivery.row_sets, []))
+                    schema, spare, copied = _build(space, delivery.row_sets)
+                    built.append((schema, spare, name))
+                    rows += copied
+                elif name in in_use:
+                    rows += _change(space, delivery, warnings)
         except Problem as problem:
             message = Message(
                 "The table “%(name)s” was left as it was. %(reason)s",
@@ -91,6 +96,9 @@ def widen_to_fit(space: Workspace, name: str, row_sets: Sequence[RowSet]) -> lis
     if changes:
         space.exclude_readers([name])
         space.run(sql.SQL("alter table {} {}").format(table.relation, comma(changes)))
+    added = [column.name for column in columns if column.name not in present]
+    if added and table.has_rows(space):
+        tags.mark_unfilled(space, name, added)
     return columns
 
 
@@ -106,17 +114,21 @@ def _build(space: Workspace, row_sets: Sequence[RowSet]) -> tuple[str, str, int]
     return space.spare_schema, spare, rows
 
 
-def _change(space: Workspace, delivery: Delivery) -> int:
+def _change(space: Workspace, delivery: Delivery, warnings: list[Message]) -> int:
     name, table = delivery.destination, space.table(delivery.destination)
     if delivery.mode is Mode.REPLACE:
         space.run(sql.SQL("delete from {}").format(table))
         return 0
-    matching = delivery.mode is Mode.REPLACE_MATCHING and _has_tags(space, delivery)
+    matching = delivery.mode is Mode.REPLACE_MATCHING and tags.can_match(space, name, delivery.tags)
     columns = widen_to_fit(space, name, delivery.row_sets)
     if matching:
-        _delete_matching(space, table, columns, delivery.tags)
+        tags.delete_matching(space, name, delivery.tags)
     if not delivery.row_sets:
         return 0
+    blank = left_blank(space, name, delivery.row_sets, columns)
+    warnings += blank_warnings(name, blank)
+    if matching:
+        tags.mark_unfilled(space, name, blank)
     # The columns that no row set has are left out, so that they take their defaults.
     given = {column.name for row_set in delivery.row_sets for column in row_set.columns}
     filled = [column for column in columns if column.name in given]
@@ -127,44 +139,26 @@ def _change(space: Workspace, delivery: Delivery) -> int:
     )
 
 
-def _has_tags(space: Workspace, delivery: Delivery) -> bool:
-    """Rows from before a tag was added would never match, and so be counted twice."""
-    present = {column.name for column in space.columns(delivery.destination)}
-    missing = sorted({name for tags in delivery.tags for name in tags} - present)
-    if missing and space.count(
-        sql.SQL("table {} limit 1").format(space.table(delivery.destination))
-    ):
-        raise Problem(
-            "Its rows have no column “%(name)s” to match the tag with. Fill it once with the "
-            "mode “replace”, or add that column.",
-            name=missing[0],
+def left_blank(
+    space: Workspace, name: str, row_sets: Sequence[RowSet], table: Sequence[Column]
+) -> list[str]:
+    """The columns that some of these rows lack, and that no default of the table fills."""
+    given = dict.fromkeys(column.name for row_set in row_sets for column in row_set.columns)
+    others = [column.name for column in table if column.name not in given]
+    filled = catalog.columns_with_default(space.session, space.schema, name) if others else ()
+    wanted = [*given, *(column for column in others if column not in filled)]
+    found: set[str] = set()
+    for row_set in row_sets:
+        lacking = set(wanted) - {column.name for column in row_set.columns} - found
+        if lacking and row_set.has_rows(space):
+            found |= lacking
+    return [column for column in wanted if column in found]
+
+
+def blank_warnings(name: str, columns: Sequence[str]) -> Iterator[Message]:
+    if columns:
+        yield Message(
+            "Rows added to “%(name)s” lack these columns, which are blank in them: %(columns)s.",
+            name=name,
+            columns=", ".join(columns),
         )
-    return not missing
-
-
-def _delete_matching(
-    space: Workspace,
-    table: sql.Identifier,
-    columns: Sequence[Column],
-    tags: Sequence[Mapping[str, Value]],
-) -> None:
-    types = {column.name: sql.SQL(column.base_type) for column in columns}
-    # Grouped by which tags are NULL, so that the rest is a plain equality that can be hashed.
-    groups: dict[tuple[tuple[str, ...], tuple[str, ...]], set[tuple[str, ...]]] = {}
-    for values in tags:
-        given = {name: v.label for name, v in values.items() if v.text is not None}
-        nulls = tuple(name for name in values if name not in given)
-        groups.setdefault((tuple(given), nulls), set()).add(tuple(given.values()))
-    for (names, nulls), rows in groups.items():
-        tests = [sql.SQL("{} is null").format(sql.Identifier(name)) for name in nulls]
-        if names:
-            arrays = (
-                sql.SQL("{}::text[]::{}[]").format(list(texts), types[name])
-                for name, texts in zip(names, zip(*rows, strict=True), strict=True)
-            )
-            tests.append(
-                sql.SQL("({}) in (select * from unnest({}))").format(
-                    comma(map(sql.Identifier, names)), comma(arrays)
-                )
-            )
-        space.run(sql.SQL("delete from {} where {}").format(table, sql.SQL(" and ").join(tests)))

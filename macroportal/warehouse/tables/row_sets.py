@@ -53,9 +53,12 @@ class RowSet:
             columns=", ".join(column.name for column in self.columns),
         )
 
+    def has_rows(self, space: Workspace, test: sql.Composable | None = None) -> bool:
+        query = sql.SQL("select from {} where {} limit 1")
+        return space.count(query.format(self.relation, test or sql.SQL("true"))) > 0
+
     def has_values(self, space: Workspace, column: Column) -> bool:
-        query = sql.SQL("select from {} where {} is not null limit 1")
-        return space.count(query.format(self.relation, column.identifier)) > 0
+        return self.has_rows(space, sql.SQL("{} is not null").format(column.identifier))
 
     def conformed(self, declared: Mapping[str, ScalarType | None]) -> "RowSet":
         wanted = conform(self.columns, declared)

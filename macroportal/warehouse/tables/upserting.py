@@ -25,7 +25,7 @@ def upsert(space: Workspace, name: str, row_set: RowSet, keys: Sequence[str]) ->
     if space.reserve([name]):
         done = _merge(space, name, row_set, keys)
     else:
-        done = Upserted(0, publish(space, [Delivery(name, Mode.APPEND, [row_set])]))
+        done = Upserted(0, publish(space, [Delivery(name, Mode.APPEND, [row_set])], []))
     space.note_write(name, Intent(How.UPSERTED))
     return done
 

@@ -17,11 +17,13 @@ from workflows.definition.ports import Port, PortKind
 class Outputs:
     values: dict[str, Value] = field(default_factory=dict)
     deliveries: list[Delivery] = field(default_factory=list)
-    # Of all its table outputs.
+    # Of its table outputs that have a destination, or in a test run of them all.
     rows: int | None = None
 
 
-def collect(scratch: Scratch, call: BoundCall, values: Mapping[str, Value]) -> Outputs:
+def collect(
+    scratch: Scratch, call: BoundCall, values: Mapping[str, Value], *, is_tested: bool
+) -> Outputs:
     outputs = Outputs()
     tables: dict[str, RowSet] = {}
     for port in call.macro.outputs:
@@ -30,7 +32,8 @@ def collect(scratch: Scratch, call: BoundCall, values: Mapping[str, Value]) -> O
                 outputs.values[port.name] = _value(scratch, port, values)
             elif row_set := _table(scratch, port):
                 tables[port.name] = row_set.conformed(port.declared)
-                outputs.rows = (outputs.rows or 0) + scratch.row_count(row_set)
+                counts = is_tested or port.name in call.step.outputs
+                outputs.rows = (outputs.rows or 0) + (scratch.row_count(row_set) if counts else 0)
     for name, destination in call.destinations().items():
         row_sets = [tables[port] for port in destination.ports if port in tables]
         row_sets += _row_of_values(call, destination, outputs.values)

@@ -29,6 +29,7 @@ from runs.models import State
 from workflows.definition.calling import MacroCall
 from workflows.definition.context import SAMPLE_ROWS, StepContext
 from workflows.definition.document import Document
+from workflows.definition.passing import unkept_outputs
 from workflows.definition.ports import PortKind
 from workflows.definition.prechecks import step_failed
 from workflows.definition.rules import forbidden_in_macro
@@ -53,12 +54,17 @@ class CallRunner:
             self._bring_in_tables(scratch, sources)
             with scratch.sealed():
                 self._run_steps(scratch)
-            outputs = collect(scratch, self.bound, self.values)
+            outputs = collect(scratch, self.bound, self.values, is_tested=self.is_tested)
             deliver(outputs)
         self.record.rows, self.record.outputs = outputs.rows, outputs.values
         self.record.tables = [delivery.destination for delivery in outputs.deliveries]
         self.record.documents = list(self.exports.held)
         return outputs
+
+    @property
+    def is_tested(self) -> bool:
+        """Whether it is the call that a test run makes."""
+        return self.environment.is_test and self.record.parent is None
 
     def _set_values(self, scratch: Scratch) -> None:
         self.record.inputs = self.bound.inputs
@@ -204,7 +210,7 @@ class CallEngine(ExitStack):
             self.enter_context(recorded(self.environment, self.record))
 
         def deliver(outputs: Outputs) -> None:
-            publish(context.space, outputs.deliveries)
+            publish(context.space, outputs.deliveries, context.report.warnings)
 
         assert isinstance(context.files, Exports)
         bound = bind(step, macro.document, context.variables, {})
@@ -214,4 +220,5 @@ class CallEngine(ExitStack):
             if binding.variable:
                 context.assigned[binding.variable] = outputs.values[port]
         context.report.warnings += self.record.warnings
+        context.report.warnings += () if call.is_tested else unkept_outputs(step, macro.document)
         return outputs.rows

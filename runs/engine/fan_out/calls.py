@@ -6,7 +6,7 @@ from functools import partial
 from typing import Any, NamedTuple
 from uuid import UUID
 
-from macroportal.messages import Problem
+from macroportal.messages import Message, Problem
 from macroportal.warehouse.connection.accesses import Item
 from macroportal.warehouse.connection.failures import Disconnected
 from macroportal.warehouse.connection.sessions import Session
@@ -165,7 +165,8 @@ class CallThread:
                 session, calls.place_key, calls.note_name(EXPORTED, digest(path)), None
             ):
                 raise exported_twice(path)
-        publish(self._sources.caller, [d for d in outputs.deliveries if d.destination not in kept])
+        own = [delivery for delivery in outputs.deliveries if delivery.destination not in kept]
+        publish(self._sources.caller, own, warnings := list[Message]())
         work = pending.work
         befores = {item: write.before for item, write in work.writes.items()}
         writes = {
@@ -176,7 +177,7 @@ class CallThread:
             work,
             reads={**work.reads, **self._checked_reads(call), **call.exports.reads},
             writes=writes | call.exports.writes(session),
-            result=_result(call, outputs, kept),
+            result=_result(call, outputs, kept) | {"warnings": [w.to_json() for w in warnings]},
         )
         commit_with(session, ledger, work, pending.replacing, calls.stage.schema)
 

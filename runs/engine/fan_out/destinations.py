@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from typing import Any
 
-from macroportal.messages import Problem
+from macroportal.messages import Message, Problem
 from macroportal.warehouse.connection.failures import Disconnected
 from macroportal.warehouse.connection.sessions import Session
 from macroportal.warehouse.ledger import waiting
@@ -57,8 +57,8 @@ class SharedDestinations:
                     (work.id, work.result["waiting"].get(name, ())) for work in works.values()
                 ]
                 deliveries.append(self._review.delivery(name, waiting.gathered(session, tables)))
-            publish(Workspace.of_project(session), deliveries)
-            return {}
+            publish(Workspace.of_project(session), deliveries, warnings := list[Message]())
+            return {"warnings": [warning.to_json() for warning in warnings]}
 
         if job.key in failed:
             raise Problem.of(failed[job.key])

@@ -10,6 +10,7 @@ from typing import Any
 from psycopg import sql
 
 from macroportal.messages import Problem
+from macroportal.warehouse.ledger.row_order import is_as_added
 from macroportal.warehouse.sql.names import digest
 from macroportal.warehouse.sql.placeholders import Variables, fill
 from macroportal.warehouse.sql.values import Value
@@ -18,14 +19,20 @@ from macroportal.warehouse.tables.checksums import IN_ORDER
 from macroportal.warehouse.tables.row_sets import RowSet, comma
 from macroportal.warehouse.tables.workspace import Workspace
 from runs.engine.call.inputs import select
-from workflows.definition.bindings import DriverTable
+from workflows.definition.bindings import DriverTable, LoopTable
 from workflows.definition.calling import MAX_DRIVER_ROWS
+from workflows.definition.sorting import selected
+
+# An index that serves the filter would give the rows in its own order.
+_NO_INDEX = sql.SQL("; set local enable_indexscan = off")
 
 
 @dataclass(frozen=True)
 class Driver:
     columns: list[Column]
     rows: list[list[str | None]]
+    # False for a loop with no sort, whose table has lost the order in which it was made.
+    is_in_order: bool = True
 
     def variables(self, index: int) -> dict[str, Value]:
         cells = zip(self.columns, self.rows[index], strict=True)
@@ -42,24 +49,34 @@ class Driver:
         return found
 
     def to_json(self) -> dict[str, Any]:
-        return {"columns": [astuple(column) for column in self.columns], "rows": self.rows}
+        columns = [astuple(column) for column in self.columns]
+        return {"columns": columns, "rows": self.rows, "is_in_order": self.is_in_order}
 
     @classmethod
     def from_json(cls, data: Mapping[str, Any]) -> "Driver":
-        return cls([Column(*column) for column in data["columns"]], data["rows"])
+        return cls(
+            [Column(*column) for column in data["columns"]], data["rows"], data["is_in_order"]
+        )
 
 
 def read_driver(space: Workspace, table: DriverTable, scope: Variables) -> Driver:
     """Needs an open transaction."""
     name = fill(table.table, scope)
-    query, columns = select(RowSet.of_table(space, name), table, scope, space, {})
+    source, sort = RowSet.of_table(space, name), table.sort if isinstance(table, LoopTable) else []
+    query, columns = select(source, table, scope, space, {})
+    if sort:
+        whole = select(source, table.model_copy(update={"columns": []}), scope, space, {})
+        filtered = RowSet(sql.SQL("({}) filtered").format(whole.query), whole.columns)
+        query = selected(filtered, source.picked(table.renamings), sort)
     cells = comma(sql.SQL("{}::text").format(column.identifier) for column in columns)
     as_json = sql.SQL("select to_json(array[{}]::text[])::text from ({} limit {}) driver")
-    rows = space.texts(as_json.format(cells, query, MAX_DRIVER_ROWS + 1), IN_ORDER)
+    rows = space.texts(as_json.format(cells, query, MAX_DRIVER_ROWS + 1), IN_ORDER + _NO_INDEX)
     if len(rows) > MAX_DRIVER_ROWS:
         raise Problem(
             "The driver “%(name)s” selects more than 100,000 rows, which is the limit. Nothing "
             "was run. Narrow it with a filter.",
             name=name,
         )
-    return Driver(list(columns), [json.loads(row or "") for row in rows])
+    relies_on_order = isinstance(table, LoopTable) and not sort and len(rows) > 1
+    is_in_order = not relies_on_order or is_as_added(space.session, name)
+    return Driver(list(columns), [json.loads(row or "") for row in rows], is_in_order)

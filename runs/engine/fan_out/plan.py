@@ -17,6 +17,7 @@ from workflows.definition.calling import FanOut
 from workflows.definition.document import Document
 from workflows.definition.exports import handled_paths
 from workflows.definition.fields import TargetDocument, texts
+from workflows.definition.passing import check_bindings
 from workflows.definition.paths import fill_path
 from workflows.definition.scopes import Scope
 
@@ -66,6 +67,7 @@ class Plan:
         """Raises a problem where a name is too long, or two calls export to one path."""
         found: dict[str, PlannedDestination] = {}
         exported: set[str] = set()
+        check_bindings(self.step, [column.name for column in self.driver.columns])
         for index in range(len(self.driver.rows)):
             if stop:
                 stop.check()

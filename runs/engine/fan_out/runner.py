@@ -30,6 +30,7 @@ from runs.engine.reuse.work import Job, Reason, Work
 from runs.engine.run.environment import Environment
 from runs.engine.run.records import StepRecord, described
 from workflows.definition.context import Report, StepContext
+from workflows.definition.passing import unkept_outputs
 
 # Enough for links on a page.
 NAMES_KEPT = 200
@@ -272,6 +273,9 @@ class FanOutRunner:
                 Message("“%(name)s” was emptied.", name=name) for name in record.tables
             ]
         report.warnings += replaced_nulls(self._plan)
+        report.warnings += unkept_outputs(self._plan.step, self._plan.macro)
+        said = (warning for work in works for warning in work.result["warnings"])
+        report.warnings += map(Message.from_json, islice(said, 5))
         if warned := sum(call.result["warned"] for call in calls):
             report.warnings.append(Message("Calls with a warning: %(count)s.", count=warned))
         report.warnings += [

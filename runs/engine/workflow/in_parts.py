@@ -19,12 +19,14 @@ from runs.engine.run.exports import Exports
 from runs.engine.run.records import StepRecord, described
 from runs.engine.step import CONDITION_NOT_MET, Perform, condition_holds
 from runs.engine.workflow.frame import Frame, Turn
+from runs.engine.workflow.turns import check_turns
 from runs.models import State
 from workflows.definition.calling import FanOut, Loop, OnError, SubWorkflow
 from workflows.definition.context import Report, StepContext
 from workflows.definition.document import Document
 from workflows.definition.driver_names import check_driver_names
 from workflows.definition.library import Definition
+from workflows.definition.passing import Inside
 from workflows.definition.scopes import Scope
 from workflows.definition.step import Step
 
@@ -64,6 +66,9 @@ class StepInParts:
         step = self.record.step
         assert isinstance(step, FanOut | SubWorkflow)
         callee = callee_of(step, self.frame.document, self.frame.environment.library)
+        if isinstance(step, SubWorkflow):
+            for _, message in Inside(step, self.frame.environment.library).ignored_variables():
+                raise Problem.of(message)
         if not isinstance(step, FanOut | Loop):
             self.record.reused = self._run_child(step, callee.document, context)
             return None
@@ -117,6 +122,7 @@ class StepInParts:
 
     def _loop(self, step: Loop, document: Document, driver: Driver, context: StepContext) -> int:
         record, total, failures = self.record, len(driver.rows), []
+        warnings = list(check_turns(step, driver, self.frame.environment.library))
         record.calls_total = total
         self.frame.environment.record_writer.note(record)
         for index, key in enumerate(driver.keys):
@@ -127,6 +133,7 @@ class StepInParts:
                 failures.append(described(turn.row, problem.message))
                 if step.on_error is OnError.STOP:
                     break
+        context.report.warnings += warnings
         if failures:
             raise Problem(
                 "%(failed)s of %(total)s turns failed. %(first)s",

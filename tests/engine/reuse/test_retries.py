@@ -276,8 +276,8 @@ def test_work_that_is_out_of_date_and_cannot_be_done_twice_is_refused_or_kept_on
     again = shop.retry(run, keep_finished=True)
     assert (again.state, reused(again)) == ("succeeded", ["slice", "book"])
     assert (shop.rows("report"), shop.rows("divisors")) == before
-    [warning] = control.warnings_of(again)
-    assert "“slice” was kept. There is a change in the table “sales”." in str(warning)
+    warnings = " ".join(map(str, control.warnings_of(again)))
+    assert warnings.count("“slice” was kept. There is a change in the table “sales”.") == 1
 
 
 def test_an_append_is_kept_when_others_append_too_or_other_rows_change(shop):

@@ -14,9 +14,7 @@ from macroportal.warehouse.tables.workspace import Workspace
 
 
 def is_left_empty(space: Workspace, table: RowSet, column: Column) -> bool:
-    query = sql.SQL("select from {} where {} limit 1")
-    filled = query.format(table.relation, is_filled(column.identifier))
-    return column.base_type in TEXTS and not space.count(filled)
+    return column.base_type in TEXTS and not table.has_rows(space, is_filled(column.identifier))
 
 
 def number_in(space: Workspace, table: RowSet, column: Column) -> sql.Composable:

@@ -9,7 +9,7 @@ from django.utils.translation import gettext as _
 from pydantic import BaseModel
 
 from macroportal.warehouse.sql.values import UNTYPED
-from macroportal.web.controls import Choice, Control, Group, Slot
+from macroportal.web.controls import ABSENT, Choice, Control, Group, Slot
 from workflows.definition import fields
 from workflows.definition.calling import Calling, FanOut, MacroCall, SubWorkflow
 from workflows.definition.document import Document, WorkflowType
@@ -86,6 +86,9 @@ class StepForm(DefinitionForm[Step]):
             return Edges(slot, [step.name for step in self.draft.earlier])
         if slot.holds(fields.MacroName | fields.WorkflowName):
             return Callee(slot, {name: name for name in self._callees}, _("Choose…"))
+        if slot.name == "driver.sort":
+            # With no default, a list starts with a row to fill in.
+            slot = slot.but(default=ABSENT)
         if slot.name == "revision" and issubclass(self.model, Calling):
             numbers = range(self._callees.get(self._callee, 0), 0, -1)
             return Choice(slot, {number: str(number) for number in numbers}, _("Latest"))

@@ -1,0 +1,29 @@
+"""What can be told of a loop's turns before the first."""
+
+from collections.abc import Iterator
+
+from macroportal.messages import Message, Problem
+from runs.engine.fan_out.driver import Driver
+from workflows.definition.calling import Loop
+from workflows.definition.library import Library
+from workflows.definition.passing import Inside
+
+
+def check_turns(step: Loop, driver: Driver, library: Library) -> Iterator[Message]:
+    """Gives warnings, and raises a problem where the turns could give wrong figures."""
+    inside = Inside(step, library)
+    yield from inside.check_driver([column.name for column in driver.columns], len(driver.rows))
+    if driver.is_in_order:
+        return
+    lost = Message(
+        "Rows of “%(name)s” have been changed since it was made, so their order is lost. Give the "
+        "loop’s driver a column under Sort by.",
+        name=step.driver.table,
+    )
+    if inside.carried:
+        raise Problem(
+            "No turn was run, since each builds on the one before (%(carried)s). %(reason)s",
+            carried=inside.carried[0],
+            reason=lost,
+        )
+    yield lost

@@ -1,0 +1,124 @@
+"""What a sub-workflow or a turn is given, and the order of a loop's turns."""
+
+import pytest
+
+from macroportal.warehouse.connection import sessions
+from macroportal.warehouse.ledger import versions
+from tests.fixtures import call, fan_out, query, script
+from tests.steps.builders import step, where
+from tests.steps.reports import warnings_of
+
+KEEP = step("append", "keep", source="one", target="kept")
+MONTHS = "create table months as select n as month, false as done from generate_series(1, 4) n"
+LOOP = step("workflow_loop", workflow="turn", driver={"table": "months"})
+CARRY = step("set_variable", variable="seen", query="select {seen} * 10 + {month}")
+SEEN = query("seen", "seen", "select {seen}")
+MARCH = "update months set done = true where month = 3"
+
+
+def turn(shop, *steps, **variables):
+    shop.put({"name": "turn", "variables": variables, "steps": list(steps)})
+
+
+def test_a_value_that_the_workflow_would_ignore_is_refused(shop):
+    turn(shop, query("use", "one", "select {rate}"), rate=1)
+    run = step("run_workflow", workflow="turn", variables={"rtae": 2})
+    for options in ({}, {"condition": "true"}):
+        assert "no variable “rtae”" in (said := shop.fail(run | options))
+        assert "Did you mean “rate”?" in said
+    assert "one" not in shop.tables()
+    shop.put({"name": "outer", "steps": [run | {"variables": {}}]})
+    shop.run(run | {"workflow": "outer", "variables": {"rate": 2}})
+    assert shop.rows("one") == [(2,)]
+
+
+def test_a_driver_column_that_is_misspelt_or_unused_is_pointed_out(shop):
+    def driven_by(name):
+        columns = [{"source": "month", "target": name}, {"source": "done", "target": "month_end"}]
+        return LOOP | {"driver": {"table": "months", "columns": columns}}
+
+    shop.sql(MONTHS)
+    turn(shop, query("use", "one", "select {month} as month"), KEEP, month=1)
+    for name in ("Month", "mnoth", "months"):
+        assert f"driver’s column “{name}”, while “month”" in shop.fail(driven_by(name))
+    assert not warnings_of(shop.run(driven_by("month")))
+    assert shop.rows("kept") == [(1,), (2,), (3,), (4,)]
+    assert "every turn does the same" in warnings_of(shop.run(driven_by("period")))
+    each = fan_out(
+        driver={"table": "regions", "columns": [{"source": "region", "target": "Region"}]}
+    )
+    assert "column “Region”, while “region”" in shop.fail(each, variables={"region": "N"})
+
+
+def test_a_loop_says_when_a_turn_resets_what_it_builds_up(shop):
+    shop.sql(MONTHS)
+    turn(shop, CARRY, seen=0)
+    assert "“seen” starts again" in warnings_of(shop.run(LOOP))
+    turn(shop, CARRY)
+    assert "“seen” starts again" in warnings_of(shop.run(LOOP | {"variables": {"seen": 0}}))
+    assert not warnings_of(shop.run(LOOP, SEEN, variables={"seen": 0}))
+    assert shop.rows("seen") == [(1234,)]
+
+
+def test_a_loop_takes_its_turns_in_the_order_asked(shop):
+    shop.sql(f"{MONTHS}; {MARCH}")
+    turn(shop, CARRY)
+    renamed = [{"source": "month", "target": "m"}]
+    for more, expected in [
+        ({"driver": {"table": "months", "sort": [{"column": "month"}]}}, 1234),
+        (
+            {
+                "driver": {
+                    "table": "months",
+                    "columns": renamed,
+                    "filter": "month > 1",
+                    "sort": [{"column": "done"}, {"column": "m", "order": "descending"}],
+                },
+                "variables": {"month": "{m}"},
+            },
+            423,
+        ),
+    ]:
+        shop.run(LOOP | more, SEEN, variables={"seen": 0})
+        assert shop.rows("seen") == [(expected,)]
+
+
+def test_without_a_sort_a_loop_keeps_the_order_of_its_rows_or_refuses(shop):
+    turn(shop, CARRY)
+    done = [{"name": "done", "value": True}]
+    february = [where("month", "equals", 2)]
+    for changes, expected in [
+        ([], 1234),
+        ([script("add", "insert into months values (0), (9)")], 123409),
+        ([step("delete_rows", table="months", where=february)], 134),
+        ([script("again", "truncate months; insert into months values (2), (1)")], 21),
+        ([script("make", f"drop table months; {MONTHS}; {MARCH}")], None),
+        ([step("update_rows", table="months", where=february, assignments=done)], None),
+        ([script("one", MARCH), script("all", "update months set done = false")], None),
+    ]:
+        steps = [script("fresh", f"drop table if exists months; {MONTHS}"), *changes, LOOP, SEEN]
+        if expected:
+            shop.run(*steps, variables={"seen": 0})
+            assert shop.rows("seen") == [(expected,)]
+        else:
+            assert "Sort by" in shop.fail(*steps, variables={"seen": 0})
+    turn(shop, query("use", "one", "select {month} as month"), KEEP)
+    assert "Sort by" in warnings_of(shop.run(LOOP))
+    turn(shop, query("use", "one", "select sum(month) + {month} as month from kept"), KEEP)
+    assert "(kept)" in shop.fail(LOOP)
+
+
+def test_an_order_that_was_lost_stays_so_after_a_restore(shop):
+    turn(shop, CARRY)
+    shop.run(script("make", MONTHS), script("march", MARCH))
+    with sessions.connected(shop.project.database) as session:
+        session.execute("vacuum full public.months")
+        versions.after_restore(session)
+    assert "Sort by" in shop.fail(LOOP, variables={"seen": 0})
+
+
+@pytest.mark.parametrize("calling", [call(), fan_out()], ids=["call", "fan-out"])
+def test_an_output_with_no_destination_counts_no_rows_and_is_pointed_out(shop, calling):
+    run = shop.run(calling | {"outputs": {}})
+    assert "“result” has no destination" in warnings_of(run)
+    assert not run.steps.get().rows
