@@ -4,36 +4,33 @@ import selectors
 import tempfile
 from collections.abc import Callable, Collection, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from itertools import islice
 from typing import Any, BinaryIO
 
 import psycopg
 from psycopg import sql
 
-from macroportal.files import limits
+from macroportal.files import changes, limits
 from macroportal.files.cells.rows import Findings
 from macroportal.files.cells.spool import Cells, Spool
 from macroportal.files.layout.table import spool_table
 from macroportal.files.options import ImportOptions
 from macroportal.files.reading.delimited import read_delimited
 from macroportal.files.reading.sheets import is_workbook, read_sheet
-from macroportal.files.totals.finding import ask_about, find_totals
+from macroportal.files.remembered import OnChange, Remembered
+from macroportal.files.totals.finding import find_totals, result_lines
+from macroportal.files.totals.reporting import ask_about, check_footer, tell_skipped
 from macroportal.files.typing.column_types import choose_conversions
 from macroportal.files.typing.conversions import Conversion
 from macroportal.messages import Message, Problem
 from macroportal.warehouse.sql.values import ScalarType
 
 PREVIEW_ROWS = 20
+# Up to this many cells of any type fit the 8,160 bytes that PostgreSQL has for a row.
+_SURE_COLUMNS = 300
 
 _COPY_ESCAPES = ((b"\\", b"\\\\"), (b"\t", b"\\t"), (b"\n", b"\\n"), (b"\r", b"\\r"))
-
-
-@dataclass(frozen=True)
-class Loaded:
-    rows: int
-    settings: ImportOptions
-    notes: list[Message]
 
 
 @dataclass(frozen=True)
@@ -44,124 +41,142 @@ class PreviewColumn:
 
 
 @dataclass(frozen=True)
-class Preview:
+class Outcome:
+    """What an import did, or would do."""
+
     settings: ImportOptions
-    sheets: list[str]
-    columns: list[PreviewColumn]
-    rows: list[tuple[str | None, ...]]  # The first ones: dates in ISO form, decimals with a point.
-    row_count: int
-    notes: list[Message]
-    problem: Message | None
+    sheets: list[str] = field(default_factory=list)
+    columns: list[PreviewColumn] = field(default_factory=list)
+    # The first ones: dates in ISO form, decimals with a point.
+    rows: list[tuple[str | None, ...]] = field(default_factory=list)
+    row_count: int = 0
+    notes: list[Message] = field(default_factory=list)
+    warnings: list[Message] = field(default_factory=list)
+    problem: Message | None = None
+    # What was used of the earlier file.
+    recalled: Remembered = field(default_factory=Remembered)
+    recalled_notes: list[Message] = field(default_factory=list)
+    # What to keep of this one. None if it has a problem other than its changes.
+    remembered: Remembered | None = None
 
 
-def load_table(
-    cursor: psycopg.Cursor[Any],
-    target: sql.Identifier,
-    file: BinaryIO,
-    filename: str,
-    options: ImportOptions,
-    *,
-    checkpoint: Callable[[], object] = lambda: None,
-) -> Loaded:
-    """Create `target` from the file, inside the caller's transaction.
+@dataclass(frozen=True)
+class Import:
+    file: BinaryIO
+    filename: str
+    options: ImportOptions
+    remembered: Remembered | None = None
+    on_change: OnChange = OnChange.FAIL
+    # No SQL runs while the file is examined, so cancelling a query cannot stop that part.
+    # This is called many times a second, and can raise to do so.
+    checkpoint: Callable[[], object] = lambda: None
 
-    No SQL runs while the file is examined, so cancelling a query cannot stop that part.
-    `checkpoint` is called many times a second, and can raise to do so.
-    """
-    findings = Findings(options)
-    with _spool(checkpoint) as spool:
-        try:
-            table, conversions = _examine(file, filename, spool, findings)
-        except Problem as problem:
-            findings.problems.append(problem.message)
-        if findings.problems:
-            raise Problem.of(findings.problems[0])
-        try:
-            _copy(cursor, target, table, conversions)
-        except psycopg.errors.ProgramLimitExceeded:
-            raise Problem(
-                "A row has more values than PostgreSQL can store together. Remove some columns."
-            ) from None
-        return Loaded(spool.rows, findings.settings, findings.notes)
+    def load(self, cursor: psycopg.Cursor[Any], target: sql.Identifier) -> Outcome:
+        """Create `target` from the file, inside the caller's transaction."""
+        with self._examined() as (outcome, table, conversions):
+            if outcome.problem:
+                raise (
+                    Problem(
+                        "%(reason)s %(notes)s", reason=outcome.problem, notes=outcome.recalled_notes
+                    )
+                    if outcome.recalled_notes
+                    else Problem.of(outcome.problem)
+                )
+            try:
+                _copy(cursor, target, table, conversions)
+            except psycopg.errors.ProgramLimitExceeded:
+                raise Problem.of(_too_wide(len(table))) from None
+            return outcome
 
-
-def preview(
-    file: BinaryIO,
-    filename: str,
-    options: ImportOptions,
-    *,
-    checkpoint: Callable[[], object] = lambda: None,
-) -> Preview:
-    """What `load_table` would do with the same arguments."""
-    findings = Findings(options)
-    columns: list[PreviewColumn] = []
-    rows: list[tuple[str | None, ...]] = []
-    with _spool(checkpoint) as spool:
-        try:
-            table, conversions = _examine(file, filename, spool, findings)
-        except Problem as problem:
-            findings.problems.append(problem.message)
-        else:
-            types = findings.settings.types or {}
-            columns = [
-                PreviewColumn(cells.name, types.get(cells.name), conversion.sql_type)
-                for cells, conversion in zip(table, conversions, strict=True)
-            ]
+    def preview(self) -> Outcome:
+        with self._examined() as (outcome, table, conversions):
+            if len(table) > _SURE_COLUMNS:
+                note = Message("The import may yet fail: %(reason)s", reason=_too_wide(len(table)))
+                outcome.notes.append(note)
             every_row = (
                 tuple(cell.decode() or None for cell in row)
                 for chunks in _converted(table, conversions)
                 for row in _rows(chunks)
             )
-            rows = list(islice(every_row, PREVIEW_ROWS))
-    first = next(iter(findings.problems), None)
-    return Preview(
-        findings.settings, findings.sheets, columns, rows, spool.rows, findings.notes, first
+            return replace(outcome, rows=list(islice(every_row, PREVIEW_ROWS)))
+
+    @contextmanager
+    def _examined(self) -> Iterator[tuple[Outcome, list[Cells], list[Conversion]]]:
+        for recalled in changes.ways_to_read(self.remembered):
+            options = changes.with_recalled(self.options, recalled)
+            findings = Findings(options, recalled)
+            table, conversions = list[Cells](), list[Conversion]()
+            with self._spool() as spool:
+                try:
+                    table, conversions = self._examine(spool, findings)
+                except Problem as problem:
+                    findings.problems.append(problem.message)
+                if changes.is_another_file(table, findings, self.on_change):
+                    continue
+                recalled_notes = changes.recalled_options(self.options, findings)
+                refusal = changes.report(
+                    self.options, self.remembered, table, conversions, findings, self.on_change
+                )
+                types = findings.settings.types or {}
+                outcome = Outcome(
+                    findings.settings,
+                    findings.sheets,
+                    [
+                        PreviewColumn(cells.name, types.get(cells.name), conversion.sql_type)
+                        for cells, conversion in zip(table, conversions, strict=True)
+                    ],
+                    row_count=spool.rows,
+                    notes=recalled_notes + findings.notes,
+                    warnings=findings.warnings,
+                    problem=next(iter(findings.problems), refusal),
+                    recalled=recalled,
+                    recalled_notes=recalled_notes,
+                    remembered=changes.to_remember(options, table, conversions, findings),
+                )
+                yield outcome, table, conversions
+                return
+
+    @contextmanager
+    def _spool(self) -> Iterator[Spool]:
+        with tempfile.SpooledTemporaryFile(8 * limits.MEGABYTE) as file:
+            yield Spool(file, self.checkpoint)
+
+    def _examine(self, spool: Spool, findings: Findings) -> tuple[list[Cells], list[Conversion]]:
+        limits.check_file_size(self.file)
+        skipped: set[int] = set()
+        if findings.settings.totals == "skip":
+            # Find totals in a first pass, so that their labels do not affect the columns' types.
+            with self._spool() as first:
+                first_pass = Findings(findings.settings, findings.remembered)
+                read = self._read(first, first_pass)
+                totals = find_totals(*read, first_pass)
+                tell_skipped(totals, result_lines(*read, totals), findings)
+            skipped = {*(row.line for row in totals.summing), *totals.notes}
+        table, conversions = self._read(spool, findings, skipped)
+        ask_about(find_totals(table, conversions, findings), findings)
+        check_footer(table, conversions, findings, is_asked=self.options.footer_rows is not None)
+        if not spool.rows:
+            findings.warnings.append(Message("The file has a header and no rows."))
+        return table, conversions
+
+    def _read(
+        self, spool: Spool, findings: Findings, skipped_lines: Collection[int] = ()
+    ) -> tuple[list[Cells], list[Conversion]]:
+        if is_workbook(self.file):
+            batches = read_sheet(self.file, self.filename, findings)
+        else:
+            batches = read_delimited(self.file, findings)
+        table = spool_table(batches, spool, findings, skipped_lines)
+        return table, choose_conversions(table, findings)
+
+
+def _too_wide(columns: int) -> Message:
+    return Message(
+        "PostgreSQL stores 8,160 bytes in a row, which is about 1,000 integers or dates, 700 "
+        "decimals or 300 texts, and this file has %(columns)s columns. Split them over several "
+        "files.",
+        columns=columns,
     )
-
-
-@contextmanager
-def _spool(checkpoint: Callable[[], object]) -> Iterator[Spool]:
-    with tempfile.SpooledTemporaryFile(8 * limits.MEGABYTE) as file:
-        yield Spool(file, checkpoint)
-
-
-def _examine(
-    file: BinaryIO, filename: str, spool: Spool, findings: Findings
-) -> tuple[list[Cells], list[Conversion]]:
-    limits.check_file_size(file)
-    skipped: list[int] = []
-    if findings.settings.totals == "skip":
-        # Find totals in a first pass, so that their labels do not affect the columns' types.
-        with _spool(spool.checkpoint) as first:
-            first_pass = Findings(findings.settings)
-            totals = find_totals(*_read(file, filename, first, first_pass), first_pass.sum_lines)
-        skipped = [row.line for row in totals.summing]
-    table, conversions = _read(file, filename, spool, findings, set(skipped))
-    if skipped:
-        findings.notes.append(
-            Message(
-                "Total rows skipped: %(count)s, first on line %(line)s.",
-                count=len(skipped),
-                line=skipped[0],
-            )
-        )
-    ask_about(find_totals(table, conversions, findings.sum_lines), findings)
-    return table, conversions
-
-
-def _read(
-    file: BinaryIO,
-    filename: str,
-    spool: Spool,
-    findings: Findings,
-    skipped_lines: Collection[int] = (),
-) -> tuple[list[Cells], list[Conversion]]:
-    if is_workbook(file):
-        batches = read_sheet(file, filename, findings)
-    else:
-        batches = read_delimited(file, findings)
-    table = spool_table(batches, spool, findings, skipped_lines)
-    return table, choose_conversions(table, findings)
 
 
 def _converted(table: list[Cells], conversions: list[Conversion]) -> Iterator[tuple[bytes, ...]]:

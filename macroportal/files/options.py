@@ -35,6 +35,7 @@ OPTION_LABELS = {
         "ymd": translatable("year first"),
     },
     "totals": {"skip": translatable("Skip them"), "keep": translatable("Keep them")},
+    "quotes": {"enclose": translatable("Enclose cells"), "plain": translatable("Plain text")},
     "conventions": {"standard": translatable("Standard"), "french": translatable("French")},
 }
 
@@ -142,6 +143,16 @@ class ImportOptions(BaseModel):
         default=None,
         title=translatable("Total rows"),
         description=translatable("What to do with totals and subtotals that add up other rows."),
+    )
+    quotes: Literal["enclose", "plain"] | None = Field(
+        default=None,
+        title=translatable("Quotes"),
+        description=translatable("Whether double quotes enclose cells, or are part of the text."),
+    )
+    uneven_rows: bool | None = Field(
+        default=None,
+        title=translatable("Uneven rows"),
+        description=translatable("Accept rows with more or fewer cells than the others."),
     )
     trim: bool | None = Field(
         default=None,

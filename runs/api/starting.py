@@ -65,6 +65,12 @@ class UploadSerializer(serializers.Serializer[Any]):
     name = serializers.CharField(trim_whitespace=False, help_text="The table, made or replaced.")
     file = serializers.FileField(allow_empty_file=True)
     options = OptionsField(default="{}", help_text="`ImportOptions`, as JSON.")
+    accept_changes = serializers.BooleanField(
+        default=False, help_text="Only warn if the file differs from the table's earlier one."
+    )
+    fresh = serializers.BooleanField(
+        default=False, help_text="Use nothing that the table remembers of its earlier file."
+    )
 
 
 @extend_schema(tags=["runs"])
@@ -118,6 +124,13 @@ class Tables(TableList):
         with at_field("file"):
             token = starting.hold_upload(request.user, project, given["file"])
         run = starting.start_upload(
-            request.user, project, given["name"], token, given["file"].name, options
+            request.user,
+            project,
+            given["name"],
+            token,
+            given["file"].name,
+            options,
+            fresh=given["fresh"],
+            accept_changes=given["accept_changes"],
         )
         return Response(RunSerializer(run).data, 202)

@@ -9,7 +9,7 @@ from django.utils.text import format_lazy
 from django.utils.translation import gettext
 from django.utils.translation import gettext_lazy as _
 
-from macroportal.files.importing import Preview
+from macroportal.files.importing import Outcome
 from macroportal.files.limits import MAX_FILE_BYTES, MEGABYTE
 from macroportal.files.options import OPTION_LABELS, ImportOptions
 from macroportal.messages import Message
@@ -28,8 +28,20 @@ _CHOICES: dict[str, dict[str, Any]] = {
 }
 _CHOICES["delimiter"] |= {mark: mark for mark in "|:~^"}
 _CHOICES |= {"sheet": {}, "no_header": _YES_NO, "trim": _YES_NO, "raw": _YES_NO}
+_CHOICES["uneven_rows"] = _YES_NO
 _MAIN = ("sheet", "encoding", "delimiter", "header_row", "decimal", "date_order")
-_MORE = ("thousands", "footer_rows", "totals", "no_header", "trim", "raw", "missing", "names")
+_MORE = (
+    "thousands",
+    "footer_rows",
+    "totals",
+    "no_header",
+    "quotes",
+    "uneven_rows",
+    "trim",
+    "raw",
+    "missing",
+    "names",
+)
 _LISTS = ("missing", "names")
 
 
@@ -53,7 +65,11 @@ class FileForm(forms.Form):
 class ImportForm(forms.Form):
     """An empty option is detected. `ImportOptions` validates the others."""
 
-    name = forms.CharField(label=_("Table name"), required=False)
+    name = forms.CharField(
+        label=_("Table name"), required=False, widget=forms.TextInput({"list": "tables"})
+    )
+    accept_changes = forms.BooleanField(label=_("Accept these changes"), required=False)
+    fresh = forms.BooleanField(label=_("Read it afresh, with nothing remembered"), required=False)
 
     def __init__(self, data: QueryDict) -> None:
         super().__init__(data)
@@ -65,30 +81,44 @@ class ImportForm(forms.Form):
         }
 
     def options(self) -> ImportOptions:
-        given = {key: value for key, value in self.cleaned_data.items() if value and key != "name"}
+        given = {key: value for key in (*_MAIN, *_MORE) if (value := self.cleaned_data.get(key))}
         given |= {key: given[key].splitlines() for key in _LISTS if key in given}
         if given.get("thousands") == _NO_MARK:
             given["thousands"] = ""
         return validate(ImportOptions, given | {"types": self.types or None})
 
-    def show(self, preview: Preview) -> None:
+    @property
+    def memory(self) -> dict[str, bool]:
+        """What to do with what the table remembers."""
+        return {key: bool(self.cleaned_data.get(key)) for key in ("fresh", "accept_changes")}
+
+    def show(self, preview: Outcome) -> None:
         """Show the detected value in each empty field, and the preview's problem if it has one."""
         sheets = {sheet: sheet for sheet in preview.sheets}
         for option in ("encoding", "delimiter") if sheets else ("sheet",):
             del self.fields[option]
-        for option, field in self.fields.items():
+        recalled = dict(preview.recalled.options or ()) | {
+            key: getattr(preview.recalled, key) for key in ("decimal", "date_order", "encoding")
+        }
+        for option in filter(self.fields.__contains__, (*_MAIN, *_MORE)):
+            field = self.fields[option]
             found = None if self.data.get(option) else getattr(preview.settings, option, None)
             choices = sheets if option == "sheet" else _CHOICES.get(option, {})
-            if found is None or option in (*_LISTS, "footer_rows"):
+            text = ", ".join(found) if isinstance(found, list) else str(found)
+            shown = {"value": choices.get(text or _NO_MARK, text)}
+            if found is not None and found == recalled.get(option):
+                hint = gettext("Remembered: %(value)s") % shown
+            elif found is None or option in (*_LISTS, "footer_rows"):
                 hint = ""
             else:
-                shown = choices.get(str(found) or _NO_MARK, found)
-                hint = gettext("Detected: %(value)s") % {"value": shown}
+                hint = gettext("Detected: %(value)s") % shown
             if isinstance(field.widget, forms.Select):
                 field.widget.choices = [("", hint or gettext("Detect")), *choices.items()]
             else:
                 field.widget.attrs["placeholder"] = hint
-        if preview.problem:
+        if preview.problem and preview.remembered:
+            self.add_error("accept_changes", translated(preview.problem))
+        elif preview.problem:
             self._ask(preview.problem)
 
     def _ask(self, problem: Message) -> None:

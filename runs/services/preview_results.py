@@ -6,6 +6,7 @@ from typing import Any
 from psycopg import sql
 
 from macroportal.files.options import ImportOptions
+from macroportal.files.remembered import Remembered
 from macroportal.messages import Message, Problem
 from macroportal.warehouse.browsing.cells import read_cell
 from macroportal.warehouse.tables.row_sets import comma
@@ -66,6 +67,8 @@ class Preview:
     rows: int | None = None
     # For an import: how the file would be read.
     settings: ImportOptions | None = None
+    # And what the step could remember of it, if that is new.
+    remembered: Remembered | None = None
     # For a step with a driver.
     calls: int | None = None
     destinations: list[DestinationCount] = field(default_factory=list)

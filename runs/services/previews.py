@@ -4,11 +4,9 @@ from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 from itertools import takewhile
-from typing import BinaryIO, cast
 
 from psycopg import sql
 
-from macroportal.files import importing
 from macroportal.messages import Conflict, Message, Problem
 from macroportal.projects.access import Actor, require
 from macroportal.projects.models import Role
@@ -265,14 +263,12 @@ class _Previewer:
     def _import(self, step: ImportFile, context: StepContext) -> None:
         path, found = context.path(step.path), self.found
         with context.files.open(path) as file:
-            seen = importing.preview(
-                cast(BinaryIO, file),
-                path,
-                step.options,
-                checkpoint=context.space.session.stop.check,
-            )
+            seen = step.reading(context, path, file).preview()
         found.settings, found.rows = seen.settings, seen.row_count
         found.report.notes += seen.notes
+        found.report.warnings += seen.warnings
+        if seen.remembered and (kept := seen.remembered.without_options()) != step.remembered:
+            found.remembered = kept
         columns = [(column.name, column.sql_type) for column in seen.columns]
         if columns:
             found.samples.append(

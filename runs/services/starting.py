@@ -21,6 +21,7 @@ from macroportal.warehouse.sql.values import Value
 from runs.engine.run import lifecycle
 from runs.engine.workflow.runner import step_id
 from runs.models import Run, StepRun
+from runs.services.earlier_files import earlier_file
 from workflows.definition.bindings import InputBinding
 from workflows.definition.document import Document
 from workflows.definition.fields import AnyKey, Given, Key, Model, field
@@ -120,19 +121,31 @@ def open_upload(project: Project, token: str) -> IO[bytes]:
 
 
 def start_upload(
-    user: Actor, project: Project, table: str, token: str, filename: str, options: ImportOptions
+    user: Actor,
+    project: Project,
+    table: str,
+    token: str,
+    filename: str,
+    options: ImportOptions,
+    *,
+    fresh: bool = False,
+    accept_changes: bool = False,
 ) -> Run:
+    """`fresh` leaves aside what the table remembers of its last file."""
     require(user, project, Role.EDITOR)
     open_upload(project, token).close()
     path = "upload"
     with suppress(Problem):
         path = Documents.checked_path(PurePosixPath(filename).name)
+    earlier = earlier_file(project, table, fresh=fresh, accept_changes=accept_changes)
     step = {
         "name": "import",
         "type": "import_file",
         "path": escaped(path),
         "target": escaped(checked_name(table)),
         "options": options,
+        "remembered": earlier.remembered,
+        "on_change": earlier.on_change,
     }
     run = _new(user, project, name=table, kind=Run.Kind.UPLOAD, uploads={path: token})
     run.content = _alone("upload", step)

@@ -7,9 +7,9 @@ from typing import IO, Any, BinaryIO, cast
 from django.http import HttpRequest, HttpResponse, QueryDict
 from django.shortcuts import render
 from django.urls import reverse
+from django.utils.translation import gettext as _
 
-from macroportal.files import importing
-from macroportal.files.importing import Preview
+from macroportal.files.importing import Import, Outcome, PreviewColumn
 from macroportal.messages import Message, Problem
 from macroportal.projects.access import get_project
 from macroportal.projects.documents import Documents
@@ -24,6 +24,7 @@ from macroportal.web.errors import at_field, problems_on
 from macroportal.web.responses import finish, render_page
 from runs.forms.upload import TYPE_PREFIX, FileForm, ImportForm
 from runs.services import starting
+from runs.services.earlier_files import earlier_file
 
 PREVIEW_SECONDS = 20
 
@@ -80,7 +81,9 @@ def _settle(request: HttpRequest, source: Source, file: IO[bytes]) -> HttpRespon
     name = form.cleaned_data.get("name", "")
     with sessions.reading(project.database) as session:
         replaced = name if catalog.columns(session, PROJECT_SCHEMA, name) is not None else ""
-    context = {"project": project, "source": source, "form": form, "replaced": replaced}
+        tables = [table.name for table in catalog.list_tables(session) if not table.is_view]
+    context: dict[str, Any] = {"project": project, "source": source, "form": form}
+    context |= {"replaced": replaced, "tables": tables}
     if request.headers.get("HX-Target") != "replacing":
         with problems_on(form), at_field("name"):
             checked_name(name)
@@ -91,23 +94,28 @@ def _settle(request: HttpRequest, source: Source, file: IO[bytes]) -> HttpRespon
             with problems_on(form):
                 token = source.token or starting.hold_upload(request.user, project, file)
                 run = starting.start_upload(
-                    request.user, project, name, token, source.path, form.options()
+                    request.user, project, name, token, source.path, form.options(), **form.memory
                 )
-                return finish(request, f"{run.get_absolute_url()}?then=table")
+                # Stay on the run's page if it may have warnings that the preview has not shown.
+                seen: Outcome = context["preview"]
+                is_seen = seen.columns and data.get("warned", "0") == str(len(seen.warnings))
+                return finish(request, run.get_absolute_url() + "?then=table" * bool(is_seen))
     return render_page(request, "runs/import.html", context, "importing", "replacing")
 
 
-def _preview(source: Source, file: IO[bytes], form: ImportForm) -> Preview:
+def _preview(source: Source, file: IO[bytes], form: ImportForm) -> Outcome:
     options, stop = form.options(), StopSignal(seconds=PREVIEW_SECONDS)
+    earlier = earlier_file(source.project, form.cleaned_data.get("name", ""), **form.memory)
+    reading = Import(cast(BinaryIO, file), source.path, options, *earlier, stop.check)
     try:
-        found = importing.preview(cast(BinaryIO, file), source.path, options, checkpoint=stop.check)
+        found = reading.preview()
     except Interrupted:
         note = Message(
             "The file is too long to be previewed in %(seconds)s s. You can still import it: the "
             "import checks every row, and loads nothing if one is in doubt.",
             seconds=PREVIEW_SECONDS,
         )
-        return Preview(options, [], [], [], 0, [note], None)
+        return Outcome(options, notes=[note])
     # Another sheet or header row gives other columns, so the earlier types no longer apply.
     names = {column.name for column in found.columns}
     if names and form.types.keys() - names:
@@ -117,14 +125,23 @@ def _preview(source: Source, file: IO[bytes], form: ImportForm) -> Preview:
     return found
 
 
-def _grid(preview: Preview, form: ImportForm) -> dict[str, Any]:
+def _type_hint(column: PreviewColumn, preview: Outcome) -> str:
+    if not column.type:
+        return ""
+    shown = {"value": SCALAR_TYPES[column.type]}
+    if preview.recalled.columns.get(column.name) == column.sql_type:
+        return _("Remembered: %(value)s") % shown
+    return _("Detected: %(value)s") % shown
+
+
+def _grid(preview: Outcome, form: ImportForm) -> dict[str, Any]:
     kinds = [column.sql_type for column in preview.columns]
     return {
         "preview": preview,
         "type_prefix": TYPE_PREFIX,
         "types": SCALAR_TYPES,
         "columns": [
-            (column, SCALAR_TYPES.get(column.type or ""), form.types.get(column.name))
+            (column, _type_hint(column, preview), form.types.get(column.name))
             for column in preview.columns
         ],
         "rows": [list(map(read_cell, kinds, row)) for row in preview.rows],

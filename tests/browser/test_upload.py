@@ -50,6 +50,8 @@ def test_a_workbook_s_second_sheet_replaces_a_table_after_a_warning(page, remote
     expect(page.locator("#grid tbody")).to_contain_text("250")
     page.get_by_label("Table name").fill("budget")
     expect(page.locator("#replacing")).to_contain_text("The table “budget” exists")
+    page.get_by_label("Table name").press("Tab")
+    expect(page.locator("#preview")).to_contain_text("not those of the earlier one, old")
     assert serious_findings(page) == []
     press(page, "Import")
     page.wait_for_url("**/budget/rows/", timeout=60_000)

@@ -4,8 +4,9 @@ from dataclasses import dataclass
 import pytest
 from psycopg import sql
 
-from macroportal.files.importing import load_table
+from macroportal.files.importing import Import
 from macroportal.files.options import ExportOptions, ImportOptions
+from macroportal.files.remembered import OnChange, Remembered
 from macroportal.files.writing.exporting import write_table
 from macroportal.files.writing.rows import Rows
 from macroportal.messages import Problem
@@ -17,6 +18,8 @@ class Table:
     rows: list
     settings: ImportOptions
     notes: str
+    warnings: str
+    remembered: Remembered
 
     def column(self, name):
         return [row[list(self.types).index(name)] for row in self.rows]
@@ -24,18 +27,24 @@ class Table:
 
 @pytest.fixture
 def load(connection):
-    """Import a file's content, and return the table without keeping it."""
+    """Import a file's content, and return the table without keeping it.
 
-    def run(content, **options):
+    `after` is the table of an earlier file, which is remembered.
+    """
+
+    def run(content, after=None, on_change="fail", **options):
         file = io.BytesIO(content.encode() if isinstance(content, str) else content)
         with connection.transaction(force_rollback=True), connection.cursor() as cursor:
             cursor.execute("SET LOCAL search_path = pg_catalog")
             target = sql.Identifier("public", "loaded")
-            loaded = load_table(cursor, target, file, "upload", ImportOptions(**options))
+            earlier = after and after.remembered
+            reading = Import(file, "upload", ImportOptions(**options), earlier, OnChange(on_change))
+            loaded = reading.load(cursor, target)
             rows = cursor.execute("TABLE public.loaded").fetchall()
-            assert loaded.rows == len(rows)
+            assert loaded.row_count == len(rows)
             types = {column.name: column.type_display for column in cursor.description}
-        return Table(types, rows, loaded.settings, " ".join(map(str, loaded.notes)))
+        notes, warnings = (" ".join(map(str, said)) for said in (loaded.notes, loaded.warnings))
+        return Table(types, rows, loaded.settings, notes, warnings, loaded.remembered)
 
     return run
 

@@ -317,8 +317,8 @@ def test_a_file_too_long_to_preview_can_still_be_imported(shop, pages, url, monk
 
 def test_a_total_row_is_asked_about_beside_its_field_and_can_be_kept(shop, pages, url):
     preview = upload(pages, url, b"a,b\nx,1\ny,2\nTotal,3\n")
-    assert list(pages.get(preview).context["form"].errors) == ["footer_rows"]
-    started(shop, pages.post(preview, {"name": "ledger", "import": "1", "footer_rows": "0"}))
+    assert list(pages.get(preview).context["form"].errors) == ["totals"]
+    started(shop, pages.post(preview, {"name": "ledger", "import": "1", "totals": "keep"}))
     assert len(shop.rows("ledger")) == 3
 
 

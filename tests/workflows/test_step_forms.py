@@ -10,6 +10,7 @@ from hypothesis import strategies as st
 from pydantic import BaseModel
 
 from macroportal.files.options import OPTION_LABELS
+from macroportal.files.remembered import Remembered
 from macroportal.projects.services import set_member
 from macroportal.warehouse.sql.values import Value
 from tests.fixtures import call, fan_out, port, query, total_macro
@@ -174,6 +175,8 @@ def labels_in(annotation, name=None):
         yield from (OPTION_LABELS[name][value] for value in get_args(annotation))
     elif isinstance(annotation, EnumType):
         yield from (member.label for member in annotation)
+    elif annotation is Remembered:
+        return  # Its form offers no choice.
     elif isinstance(annotation, type) and issubclass(annotation, BaseModel):
         for name, field in annotation.model_fields.items():
             if not (name == "type" and issubclass(annotation, Step)):

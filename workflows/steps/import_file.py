@@ -1,9 +1,10 @@
-from typing import BinaryIO, Literal, cast
+from typing import IO, BinaryIO, Literal, cast
 
 from psycopg import sql
 
-from macroportal.files.importing import load_table
+from macroportal.files.importing import Import
 from macroportal.files.options import ImportOptions
+from macroportal.files.remembered import OnChange, Remembered
 from macroportal.messages import Message, Problem, translatable
 from macroportal.warehouse.sql.names import spare_name
 from workflows.definition.context import StepContext
@@ -23,6 +24,18 @@ class ImportFile(Step):
     options: ImportOptions = field(
         "How to read it", "What is left out is detected.", default=ImportOptions()
     )
+    remembered: Remembered | None = field(
+        "Remembered file",
+        "Later files get its column types, and must have its columns.",
+        default=None,
+    )
+    on_change: OnChange = field("If a file differs from it", default=OnChange.FAIL)
+
+    def reading(self, context: StepContext, path: str, file: IO[bytes]) -> Import:
+        stop = context.space.session.stop
+        return Import(
+            cast(BinaryIO, file), path, self.options, self.remembered, self.on_change, stop.check
+        )
 
     def run(self, context: StepContext) -> int:
         space, path, target = context.space, context.path(self.path), context.name(self.target)
@@ -30,18 +43,19 @@ class ImportFile(Step):
         table = sql.Identifier(space.spare_schema, spare)
         with context.files.open(path) as file:
             try:
-                loaded = load_table(
-                    space.session.cursor,
-                    table,
-                    cast(BinaryIO, file),
-                    path,
-                    self.options,
-                    checkpoint=space.session.stop.check,
-                )
+                loaded = self.reading(context, path, file).load(space.session.cursor, table)
             except Problem as problem:
-                message = Message("“%(path)s”: %(reason)s", path=path, reason=problem.message)
-                raise Problem.of(message) from problem
+                raise Problem.of(_about(path, problem.message)) from problem
         space.adopt(spare, target)
-        space.analyze(space.table(target), loaded.rows)
+        space.analyze(space.table(target), loaded.row_count)
+        if loaded.remembered:
+            # For the next upload over this table. No step reads it.
+            kept = loaded.remembered.model_dump_json(exclude_none=True)
+            space.run(sql.SQL("comment on table {} is {}").format(space.table(target), kept))
         context.report.notes += loaded.notes
-        return loaded.rows
+        context.report.warnings += [_about(path, warning) for warning in loaded.warnings]
+        return loaded.row_count
+
+
+def _about(path: str, reason: Message) -> Message:
+    return Message("“%(path)s”: %(reason)s", path=path, reason=reason)

@@ -48,7 +48,14 @@ class LoadDimension(Step):
         links = hierarchies.links_of_levels if self.levels else hierarchies.links_of_pairs
         parents = hierarchies.parents_of(links(read_names(space, table, columns)))
         members = hierarchies.tree(parents)
-        loading.replace_members(space.session, name, members)
+        if loading.replace_members(space.session, name, members) and not members:
+            raise Problem(
+                "The table “%(table)s” holds no members, so the dimension “%(name)s” was left as "
+                "it was. Check the file that it came from. To empty a dimension, use a Clear "
+                "dimension step.",
+                table=context.name(self.source),
+                name=name,
+            )
         if unlisted := hierarchies.unlisted_parents(parents):
             context.report.warnings.append(
                 Message(

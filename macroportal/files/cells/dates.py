@@ -36,7 +36,7 @@ _THEN_TIME = rf"(?:(?:t|,? +){_TIME} ?(?P<zone>z|utc|[-+]\d\d(?::?\d\d){{0,2}})?
 _FORMS = [
     re.compile(form, re.ASCII)
     for form in (
-        r"(?P<year>\d{4})(?P<s>[-/.])(?P<month>\d\d?)(?P=s)(?P<day>\d\d?)" + _THEN_TIME,
+        r"(?P<year>\d{4})(?P<s>[-/.])(?P<month>\d\d?)(?P=s)(?P<day>\d\d?)\.?" + _THEN_TIME,
         r"(?P<a>\d\d?)(?P<s>[-/.])(?P<b>\d\d?)(?P=s)(?P<c>\d{4})" + _THEN_TIME,
         r"(?P<a>\d\d?)/(?P<b>\d\d?)/(?P<c>\d\d)" + _THEN_TIME,
         r"(?P<a>\d\d)(?P<s>[-.])(?P<b>\d\d)(?P=s)(?P<c>\d\d)" + _THEN_TIME,
@@ -46,6 +46,10 @@ _FORMS = [
     )
 ]
 _COMPACT = re.compile(NUMBER_CELL + r"?(?P<year>\d{4})(?P<month>\d\d)(?P<day>\d\d)", re.ASCII)
+# No date fits both, since no month is 19 or 20.
+_COMPACT_ORDERED = re.compile(
+    NUMBER_CELL + r"?(?P<a>\d\d?)(?P<b>\d\d)(?P<c>(?:19|20)\d\d)", re.ASCII
+)
 
 
 @dataclass(frozen=True)
@@ -77,8 +81,8 @@ def is_near_date(text: str) -> bool:
 
 
 def read_date(text: str, order: DateOrder) -> ParsedDate | None:
-    """Read a date, a time or both. Also reads 20250131, which detection takes for a number."""
-    compact = _COMPACT.fullmatch(text.strip())
+    """Read a date, a time or both. Also 20250131 and 31012025, which look like numbers."""
+    compact = _COMPACT_ORDERED.fullmatch(text.strip()) or _COMPACT.fullmatch(text.strip())
     if not (fields := compact.groupdict("") if compact else _fields(text)):
         return None
     if ordered := "a" in fields:

@@ -25,6 +25,10 @@ class CellKind(enum.IntEnum):
 VALUES = (CellKind.NUMBER, CellKind.CODE, CellKind.DATE)
 
 
+def is_value(text: str) -> bool:
+    return kind_of(text) in VALUES
+
+
 def kind_of(text: str) -> CellKind:
     word = text.strip().lower()
     if not word:

@@ -12,7 +12,7 @@ MARKS: tuple[DecimalMark, ...] = (".", ",")
 _LOOKALIKES = str.maketrans("\u00a0\u202f\u2009’−–", "   '--")
 _CURRENCY = r"[€$£¥₹]|EUR|USD|GBP|CHF|CAD"
 _DECORATED = re.compile(
-    rf"(?P<before>(?:[-+(]|(?:{_CURRENCY}) *){{0,3}}) *"
+    rf"(?P<before>(?:(?:[-+(]|{_CURRENCY}) *){{0,3}})"
     r"(?P<digits>[0-9.,](?:[0-9.,' ]*[0-9])?)(?P<exponent>[eE][-+]?[0-9]{1,3})?"
     rf"(?P<after>(?: *(?:[-)%]|{_CURRENCY})){{0,3}})"
 )
@@ -67,12 +67,18 @@ def read_number(text: str, mark: DecimalMark) -> tuple[str, NumberFormat] | None
     if unit == "%":
         sign, digits, power = Decimal(value).as_tuple()
         value = str(Decimal((sign, digits, int(power) - 2)))
+    # Zeros before a number make it a code, such as 01.10, unless it is written as only amounts are.
+    is_amount = (
+        unit
+        or _SIGNS[before, after]
+        or (fraction and (mark == "," or (len(fraction) == 2 and len(whole) > 4)))
+    )
     return value, NumberFormat(
         thousands=thousands,
         unit=unit,
         fractional=bool(fraction or exponent or unit == "%"),
         long=len(whole) > 18,
-        code=(len(whole) > 1 and whole[0] == "0")
+        code=(len(whole) > 1 and whole[0] == "0" and not is_amount)
         or (not fraction and (exponent[1:].isdigit() or (before == "+" and len(whole) > 8)))
         or (unit.isalpha() and " " not in text.translate(_LOOKALIKES)),
         plain=bool(_PLAIN.fullmatch(text)) and bool(whole) and text == text.strip(),

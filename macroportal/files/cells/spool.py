@@ -7,7 +7,7 @@ converting whole chunks with bytes methods is what keeps Python out of the per-c
 from array import array
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from itertools import accumulate, chain
+from itertools import accumulate, chain, islice
 from typing import IO
 
 _BATCH_CHARACTERS = 96 * 1024
@@ -57,8 +57,8 @@ class Spool:
         self.filled.update(n for n, chunk in enumerate(chunks) if chunk.strip(b"\0 "))
         self._pending, self._pending_size = [], 0
 
-    def last_line(self) -> int:
-        return self._batches[-1][0][-1]
+    def last_lines(self, count: int) -> list[int]:
+        return [line for lines, _ in self._batches[-count:] for line in lines[-count:]][-count:]
 
     def last_cells(self, position: int, count: int) -> list[str]:
         chunks = self.chunks(position, first_batch=-count)
@@ -84,6 +84,15 @@ class Cells:
 
     def chunks(self) -> Iterator[bytes]:
         return (chunk for _, chunk in self.spool.chunks(self.position))
+
+    @property
+    def is_blank(self) -> bool:
+        return self.position not in self.spool.filled
+
+    def sample(self) -> list[str]:
+        """The first cells that are not blank, trimmed."""
+        cells = (cell.strip() for chunk in self.chunks() for cell in decode(chunk).split("\0"))
+        return [] if self.is_blank else list(islice(filter(None, cells), 100))
 
     def first(self, test: Callable[[str], object]) -> tuple[int, str] | None:
         """The line and text of the first cell that is not blank and passes the test."""

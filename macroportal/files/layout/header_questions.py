@@ -7,7 +7,16 @@ from itertools import pairwise, takewhile
 
 from macroportal.files.cells.kinds import CellKind, kind_of
 from macroportal.files.cells.rows import NUMBER_CELL, Row, is_empty
-from macroportal.files.layout.headers import cells_under, has_periods, is_figure, is_labels, is_year
+from macroportal.files.layout.headers import (
+    cells_under,
+    has_periods,
+    is_figure,
+    is_labels,
+    is_tabular,
+    is_year,
+    names_values,
+    usual_width,
+)
 from macroportal.messages import Message
 
 _NUMBERS = (CellKind.NUMBER, CellKind.CODE)
@@ -41,34 +50,31 @@ def header_questions(lines: Sequence[int], rows: Sequence[Row], header: int) -> 
 
 def _skipped_table(rows: Sequence[Row], header: int) -> int | None:
     """Where a table starts among the rows above the header, which may then be more than titles."""
-    above = [index for index in range(header) if _is_tabular(rows[index])]
+    above = [index for index in range(header) if is_tabular(rows[index])]
     if not above:
         return None
     below = [row for row in rows[header + 1 :] if not is_empty(row)]
     figures = Counter(n for index in above for n, cell in enumerate(rows[index]) if is_figure(cell))
     # One figure is common in titles, as in "Account number", "12345".
     has_column = max(figures.values(), default=0) > 1
-    runs_into_header = len(list(takewhile(_is_tabular, reversed(rows[:header])))) > 1
+    runs_into_header = len(list(takewhile(is_tabular, reversed(rows[:header])))) > 1
     is_repeated = any(_names(rows[index]) <= _names(rows[header]) for index in above[:-1])
     # The detected table is short and has no figures, like a block of signatures.
     is_appendix = not any(is_figure(cell) for row in below for cell in row) and (
         len(above) > len(below) + (not figures)
     )
-    return above[0] if has_column or runs_into_header or is_repeated or is_appendix else None
+    # The row just above would do as a header too.
+    is_twin = (
+        above[-1] == header - 1
+        and len(_names(rows[header - 1])) >= len(rows[header])
+        and is_labels(rows[header - 1])
+    )
+    is_table = has_column or runs_into_header or is_repeated or is_appendix or is_twin
+    return above[0] if is_table else None
 
 
 def _names(row: Row) -> set[str]:
     return {cell.strip() for cell in row} - {""}
-
-
-def _is_tabular(row: Row) -> bool:
-    """Whether a row has several cells, and is neither a caption ("Period:") nor a sentence."""
-    cells = [cell for cell in row if cell.strip()]
-    return (
-        len(cells) > 1
-        and not cells[0].rstrip().endswith(":")
-        and not all(cell.startswith(" ") and not is_figure(cell) for cell in cells[1:])
-    )
 
 
 def _other_header(rows: Sequence[Row], header: int) -> int | None:
@@ -79,6 +85,8 @@ def _other_header(rows: Sequence[Row], header: int) -> int | None:
         words = sum(kind_of(cell) == CellKind.TEXT for cell in row)
         if after_gap and words >= named and is_labels(row) and not is_labels(rows[index + 1]):
             return index
+        if all(map(is_labels, rows[header + 1 : index + 1])) and names_values(rows, index):
+            return index
         width = sum(bool(cell.strip()) for cell in row)
         if words and width >= named and not is_empty(rows[index + 1]) and has_periods(rows, index):
             is_first = all(CellKind.NUMBER not in map(kind_of, r) for r in rows[header + 1 : index])
@@ -88,7 +96,10 @@ def _other_header(rows: Sequence[Row], header: int) -> int | None:
 
 
 def _looks_like_values(rows: Sequence[Row], header: int) -> bool:
-    """Whether the supposed header holds values like those below it."""
+    """Whether the supposed header holds values like those below, or figures above no table."""
+    below = [row for row in rows[header + 1 :] if not is_empty(row)]
+    if (not below or len(rows[header]) > usual_width(below)) and any(map(is_figure, rows[header])):
+        return True
     columns = [
         (name, kind_of(name), kind_of(cell))
         for name, cell in zip(rows[header], cells_under(rows, header), strict=True)

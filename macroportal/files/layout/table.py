@@ -1,6 +1,5 @@
 """Separating a file's table from its titles, empty rows and footer."""
 
-import re
 from collections import deque
 from collections.abc import Collection, Sequence
 from itertools import chain, zip_longest
@@ -10,10 +9,9 @@ from macroportal.files.cells.formula_guard import unguard
 from macroportal.files.cells.rows import NUMBER_CELL, Batch, Batches, Findings, Row, is_empty, shown
 from macroportal.files.cells.spool import Cells, Spool, decode, encode
 from macroportal.files.layout.header_questions import header_questions
-from macroportal.files.layout.headers import find_header, name_columns
+from macroportal.files.layout.headers import find_header, name_columns, names_values
+from macroportal.files.layout.row_widths import checked_widths
 from macroportal.messages import Message, Problem
-
-_GROUPED = re.compile(r"-?[1-9]\d{0,2}(,\d{3})+\.\d+")
 
 
 def spool_table(
@@ -26,10 +24,11 @@ def spool_table(
         body = _without_footer(body, findings.settings.footer_rows, findings)
     if skipped_lines:
         body = (_without_lines(batch, skipped_lines) for batch in body)
-    _spool_rows(body, header, spool, findings)
+    _spool_rows(checked_widths(body, header, findings), spool, findings)
     if not findings.settings.raw:
         header = [decode(unguard(encode(label.strip(" ")))) for label in header]
     labels = {n: label.replace(NUMBER_CELL, "").strip() for n, label in enumerate(header)}
+    findings.labels = list(labels.values())
     # A column with neither a name nor a value is a margin or a trailing separator.
     positions = sorted(spool.filled | {n for n, label in labels.items() if label})
     names = name_columns({n: labels.get(n, "") for n in positions}, findings)
@@ -48,7 +47,8 @@ def _split_header(batches: Batches, findings: Findings) -> tuple[Row, Batches]:
         )
     if not rows:
         raise Problem("The file holds no rows. Check that it is the right one.")
-    index = 0 if options.header_row or options.no_header else find_header(rows) or 0
+    if (index := findings.header) is None:
+        index = 0 if options.header_row or options.no_header else find_header(rows)
     while is_empty(rows[index]):
         index += 1
     findings.set_detected(header_row=lines[index])
@@ -63,9 +63,28 @@ def _split_header(batches: Batches, findings: Findings) -> tuple[Row, Batches]:
         )
     if options.no_header:
         return [], chain([(lines[index:], rows[index:])], batches)
-    if not options.header_row:
+    # A row that has the names of known columns is the header.
+    known = {*(options.types or ()), *findings.remembered.columns}
+    if not options.header_row and known.isdisjoint(map(str.strip, rows[index])):
         findings.problems += header_questions(lines, rows, index)
-    return rows[index], chain([(lines[index + 1 :], rows[index + 1 :])], batches)
+    body = chain([(lines[index + 1 :], rows[index + 1 :])], batches)
+    return rows[index], _without_header(body, rows[index], findings)
+
+
+def _without_header(batches: Batches, header: Row, findings: Findings) -> Batches:
+    """A printed list repeats its header on each page."""
+    repeats: list[int] = []
+    for batch in batches:
+        others = (row for row in batch[1] if row != header)
+        if header in batch[1] and names_values([header, *others], 0):
+            repeats += (found := [n for n, row in zip(*batch, strict=True) if row == header])
+            yield _without_lines(batch, set(found))
+        else:
+            yield batch
+    if repeats:
+        findings.notes.append(
+            Message("Repeats of the header were skipped, first on line %(line)s.", line=repeats[0])
+        )
 
 
 def _has_text(batch: Batch) -> bool:
@@ -78,6 +97,7 @@ def _without_footer(batches: Batches, count: int, findings: Findings) -> Batches
         held.extend(pair for pair in zip(lines, rows, strict=True) if not is_empty(pair[1]))
         ready = [held.popleft() for _ in range(len(held) - count)]
         yield [line for line, _ in ready], [row for _, row in ready]
+    findings.footer = dict(held)
     if held:
         line, row = held[0]
         findings.notes.append(
@@ -95,19 +115,12 @@ def _without_lines(batch: Batch, skipped: Collection[int]) -> Batch:
     return [line for line, _ in kept], [row for _, row in kept]
 
 
-def _spool_rows(batches: Batches, header: Row, spool: Spool, findings: Findings) -> None:
-    named = max((n + 1 for n, label in enumerate(header) if label.strip()), default=0)
+def _spool_rows(batches: Batches, spool: Spool, findings: Findings) -> None:
     missing = {text.strip() for text in findings.settings.missing or ()}
-    empty, overlong = 0, None
+    empty = 0
     for lines, rows in batches:
         if not rows:
             continue
-        if max(map(len, rows)) > named:
-            for line, row in zip(lines, rows, strict=True):
-                limits.check_width(len(row), line)
-                if named and not is_empty(row[named:]):
-                    overlong = overlong or line
-                    _refuse_cut_number(line, row[named - 1 :], findings)
         columns: list[Sequence[str]] = list(zip_longest(*rows, fillvalue=""))
         if not columns or not all(map(str.strip, columns[0])):
             kept = [index for index, row in enumerate(rows) if not is_empty(row)]
@@ -128,23 +141,3 @@ def _spool_rows(batches: Batches, header: Row, spool: Spool, findings: Findings)
     spool.flush()
     if empty:
         findings.notes.append(Message("Empty rows skipped: %(count)s.", count=empty))
-    if overlong:
-        findings.notes.append(
-            Message(
-                "Some rows have more cells than the header, first on line %(line)s. "
-                "The extra cells are kept in added columns.",
-                line=overlong,
-            )
-        )
-
-
-def _refuse_cut_number(line: int, last_cells: Row, findings: Findings) -> None:
-    options, joined = findings.settings, ",".join(last_cells)
-    if options.delimiter == "," and options.thousands != "" and _GROUPED.fullmatch(joined):
-        raise Problem(
-            "Line %(line)s has more cells than the header, and “%(value)s” may be one number cut "
-            "at its comma. Put quotes around it, or set no thousands mark (thousands) to keep "
-            "the cells apart.",
-            line=line,
-            value=joined,
-        )

@@ -3,7 +3,6 @@
 import codecs
 import io
 from collections.abc import Iterator
-from itertools import chain
 from typing import BinaryIO
 
 import charset_normalizer
@@ -11,78 +10,54 @@ import charset_normalizer
 from macroportal.files import limits
 from macroportal.messages import Problem
 
-_ENCODINGS = ["utf_8", "utf_16", "cp1252"]
 _BLOCK = 64 * 1024
 
-# PostgreSQL cannot store a NUL, so one search finds both it and a byte that does not decode.
-_AS_NUL = "macroportal.nul"
-codecs.register_error(_AS_NUL, lambda error: ("\0", getattr(error, "end", 0)))
 
-
-def detect_encoding(file: BinaryIO) -> str:
-    # The library ranks by resemblance to prose, which puts cp1252 ahead of UTF-8 for a table full
-    # of euro signs. So we only ask it which encodings fit, and rank them ourselves.
-    block = _first_non_ascii_block(file)
-    matches = charset_normalizer.from_bytes(
-        block, cp_isolation=_ENCODINGS, threshold=100, preemptive_behaviour=False
-    )
-    if not matches and b"\0" in block:
-        raise Problem(
-            "The file is neither a workbook nor text in UTF-8, UTF-16 or cp1252. "
-            "If it is text, set its encoding (encoding)."
-        )
-    # Text that fits none is refused by `read_lines`, which can name the line.
-    fitting = [match.encoding for match in matches] or _ENCODINGS
-    return codecs.lookup(min(fitting, key=_ENCODINGS.index)).name
-
-
-def _first_non_ascii_block(file: BinaryIO) -> bytes:
-    """The first block that is not ASCII. The ones before it fit any encoding."""
+def detect_encoding(file: BinaryIO, usual: str) -> str:
+    """UTF-8, UTF-16, or else the `usual` encoding of files that are not Unicode."""
     file.seek(0)
+    # The blocks before the first that is not ASCII fit any encoding.
     while (block := file.read(_BLOCK)) and block.isascii():
         pass
     # End on a whole character.
     while block[-1:] > b"\x7f" and len(block) < 2 * _BLOCK and (more := file.read(2)):
         block += more
-    return block
+    # A table does not resemble prose, so the library is given none of it to judge that by.
+    match = charset_normalizer.from_bytes(
+        block,
+        cp_isolation=["utf_8", "utf_16", usual],
+        steps=1,
+        chunk_size=1,
+        threshold=100,
+        preemptive_behaviour=False,
+    ).best()
+    if match is None:
+        raise Problem(
+            "The file is neither a workbook nor text in UTF-8, UTF-16 or %(usual)s. "
+            "If it is text, set its encoding (encoding).",
+            usual=usual,
+        )
+    return codecs.lookup(match.encoding).name
 
 
-def read_lines(file: BinaryIO, encoding: str, *, detected: bool) -> Iterator[str]:
-    """Every line with its ending. A byte that does not fit the encoding is refused."""
-    lines = chain.from_iterable(_blocks_of_lines(file, encoding))
-    return _refusing_utf8(lines) if detected and encoding == "cp1252" else lines
-
-
-def _refusing_utf8(lines: Iterator[str]) -> Iterator[str]:
-    """Nearly any bytes fit cp1252, so a line of UTF-8 would pass, with “é” read as “Ã©”."""
-    for number, line in enumerate(lines, 1):
-        if not line.isascii() and "\ufffd" not in line.encode("cp1252").decode(errors="replace"):
-            raise Problem(
-                "Line %(line)s is in UTF-8, but other lines are not. Save the whole file in one "
-                "encoding, or set cp1252 (encoding) to read every line that way.",
-                line=number,
-            )
-        yield line
-
-
-def _blocks_of_lines(file: BinaryIO, encoding: str) -> Iterator[list[str]]:
+def read_lines(file: BinaryIO, encoding: str) -> Iterator[list[str]]:
+    """The lines with their endings, in blocks. A byte that does not fit the encoding is refused."""
     file.seek(0)
-    decoder = codecs.getincrementaldecoder(encoding)(_AS_NUL)
+    decoder = codecs.getincrementaldecoder(encoding)()
     pending, done, ended = "", 0, False
     while not ended:
         data = file.read(_BLOCK)
         ended = not data
         try:
             text = pending + decoder.decode(data, ended)
-        except UnicodeError:
-            raise _undecodable(done + 1, encoding) from None
+        except UnicodeError as error:
+            good = error.object[: error.start] if isinstance(error, UnicodeDecodeError) else b""
+            raise _not_text(done, pending + good.decode(encoding, "ignore"), encoding) from None
+        if "\0" in text:
+            raise _not_text(done, text.partition("\0")[0], encoding)
         if not done:
             text = text.removeprefix("\ufeff")
-        if ended:
-            text = text.removesuffix("\x1a")
-        lines = io.StringIO(text, newline="").readlines()
-        if "\0" in text:
-            raise _undecodable(done + 1 + ["\0" in line for line in lines].index(True), encoding)
+        lines = _split(text.removesuffix("\x1a") if ended else text)
         pending = lines.pop() if lines and not ended else ""
         if len(pending) > limits.MAX_LINE_CHARACTERS:
             raise Problem(
@@ -94,10 +69,14 @@ def _blocks_of_lines(file: BinaryIO, encoding: str) -> Iterator[list[str]]:
         yield lines
 
 
-def _undecodable(line: int, encoding: str) -> Problem:
+def _split(text: str) -> list[str]:
+    return io.StringIO(text, newline="").readlines()
+
+
+def _not_text(done: int, before: str, encoding: str) -> Problem:
     return Problem(
         "Line %(line)s has a NUL or another byte that is not text in %(encoding)s. "
         "Remove it, set the right encoding (encoding), or save the file again as UTF-8.",
-        line=line,
+        line=done + len(_split(before + "?")),
         encoding=encoding,
     )

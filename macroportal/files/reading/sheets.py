@@ -1,8 +1,10 @@
 """Reading the rows of a workbook's sheet."""
 
+import tempfile
 import zipfile
 import zlib
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from datetime import timedelta
 from decimal import Decimal
 from itertools import islice
@@ -14,13 +16,15 @@ from python_calamine import (
     CalamineSheet,
     CalamineWorkbook,
     CellError,
+    MergedCellsNotLoaded,
+    MergedCellsNotSupported,
     SheetTypeEnum,
     SheetVisibleEnum,
 )
 
 from macroportal.files import limits
-from macroportal.files.cells.kinds import VALUES, kind_of
-from macroportal.files.cells.rows import NUMBER_CELL, Batches, Findings
+from macroportal.files.cells.kinds import CellKind, is_value, kind_of
+from macroportal.files.cells.rows import NUMBER_CELL, Batches, Findings, duration
 from macroportal.files.layout.headers import HEAD_ROWS, is_figure
 from macroportal.files.reading.xlsx_package import Package, check_extent
 from macroportal.messages import Message, Problem
@@ -43,26 +47,35 @@ def _signature(file: BinaryIO) -> bytes:
 
 
 def read_sheet(file: BinaryIO, filename: str, findings: Findings) -> Batches:
-    try:
-        package = Package(file) if _signature(file) == _ZIP else None
-        if package:
-            findings.text_columns = package.text_columns()
-        else:
-            limits.check_unpacked_size(file.seek(0, 2))
-        file.seek(0)
-        with CalamineWorkbook.from_filelike(file) as workbook:
-            sheet = _choose_sheet(workbook, package, findings)
+    with tempfile.NamedTemporaryFile() as copy:
+        try:
+            if package := Package(file, copy) if _signature(file) == _ZIP else None:
+                findings.text_columns = package.text_columns()
+            else:
+                limits.check_unpacked_size(file.seek(0, 2))
+                file.seek(0)
+            with CalamineWorkbook.from_object(copy.name if package else file) as workbook:
+                sheet = _choose_sheet(workbook, package, findings)
+            written = package.written_cells(sheet.name) if package else iter(())
+        except _DAMAGED:
+            raise Problem(
+                "“%(file)s” cannot be read as a workbook. It may be damaged or protected by a "
+                "password: open it and save it again as .xlsx or CSV.",
+                file=filename,
+            ) from None
         if package:
             findings.sum_lines = package.sum_lines(sheet.name)
-    except _DAMAGED:
-        raise Problem(
-            "“%(file)s” cannot be read as a workbook. It may be damaged or protected by a "
-            "password: open it and save it again as .xlsx or CSV.",
-            file=filename,
-        ) from None
-    # Only delimited text is ever guarded against formulas.
-    findings.settings = findings.settings.model_copy(update={"sheet": sheet.name, "raw": True})
-    return _batches(sheet, package.long_decimals(sheet.name) if package else iter(()), findings)
+            if hidden := package.hidden_lines(sheet.name):
+                findings.notes.append(
+                    Message(
+                        "Hidden rows were read like the others: %(count)s, first on line %(line)s.",
+                        count=len(hidden),
+                        line=min(hidden),
+                    )
+                )
+        # Only delimited text is ever guarded against formulas.
+        findings.settings = findings.settings.model_copy(update={"sheet": sheet.name, "raw": True})
+        yield from _with_merged_labels(_batches(sheet, written, findings), sheet, findings)
 
 
 def _choose_sheet(
@@ -71,7 +84,10 @@ def _choose_sheet(
     worksheets = [s for s in workbook.sheets_metadata if s.typ == SheetTypeEnum.WorkSheet]
     findings.sheets = [s.name for s in worksheets]
     listed = ", ".join(findings.sheets)
-    if wanted := findings.settings.sheet:
+    before = findings.remembered
+    # Last month's sheet is not the obvious one once the workbook has gained another.
+    earlier = before.options.sheet if before.options and before.sheets == findings.sheets else None
+    if wanted := findings.settings.sheet or earlier:
         names = [n for n in findings.sheets if n == wanted] or [
             n for n in findings.sheets if n.strip().casefold() == wanted.strip().casefold()
         ]
@@ -86,7 +102,7 @@ def _choose_sheet(
     found: list[tuple[CalamineSheet, str | None]] = []
     for name in names:
         uncomputed = package.check_sheet(name) if package else None
-        sheet = workbook.get_sheet_by_name(name, load_merged_cells=False)
+        sheet = workbook.get_sheet_by_name(name, load_merged_cells=not (package and package.is_ods))
         if sheet.end:
             check_extent(name, sheet.end[0] + 1, sheet.end[1] + 1)
             found.append((sheet, uncomputed))
@@ -106,7 +122,7 @@ def _choose_sheet(
     if uncomputed:
         findings.problems.append(
             Message(
-                "The formula in cell %(cell)s has no saved result. "
+                "The formula in cell %(cell)s has no saved result, or a 0 in its place. "
                 "Open the workbook in a spreadsheet program, recalculate it and save it again.",
                 cell=uncomputed,
             )
@@ -124,27 +140,61 @@ def _is_list(sheet: CalamineSheet, table_cells: int) -> bool:
     cells = list(islice(filter(str.strip, texts), max(table_cells, HEAD_ROWS)))
     if len(cells) >= table_cells:
         return True
-    values = [cell for cell in cells if kind_of(cell) in VALUES]
+    values = [cell for cell in cells if is_value(cell)]
     # A cover sheet may have one date or year.
     return 2 * len(values) >= len(cells) and (len(values) > 1 or any(map(is_figure, values)))
 
 
+def _with_merged_labels(batches: Batches, sheet: CalamineSheet, findings: Findings) -> Batches:
+    """A label that is merged over several rows belongs to each. A figure must count only once."""
+    ranges = []
+    with suppress(MergedCellsNotSupported, MergedCellsNotLoaded):
+        ranges = sorted(
+            ((*a, b[0]) for a, b in sheet.merged_cell_ranges if b[0] > a[0]), reverse=True
+        )
+    left = sheet.start[1] if sheet.start else 0
+    # By column: the last line of the range, and its label.
+    labels: dict[int, tuple[int, str]] = {}
+    figures = []
+    for lines, rows in batches:
+        for line, row in zip(lines, rows, strict=True) if ranges or labels else ():
+            labels = {column: label for column, label in labels.items() if label[0] >= line}
+            for column, (_, text) in labels.items():
+                row[column] = row[column] or text
+            while ranges and ranges[-1][0] < line:
+                top, column, bottom = ranges.pop()
+                if top + 1 == line and 0 <= (column := column - left) < len(row):
+                    if kind_of(row[column]) == CellKind.NUMBER:
+                        figures.append(line)
+                    else:
+                        labels[column] = bottom + 1, row[column]
+        yield lines, rows
+    if figures:
+        findings.warnings.append(
+            Message(
+                "A number is merged over several rows, first on line %(line)s. Only the first of "
+                "them has it. If it is a code, repeat it in each row.",
+                line=figures[0],
+            )
+        )
+
+
 def _batches(
-    sheet: CalamineSheet, long_decimals: Iterator[tuple[int, int, str]], findings: Findings
+    sheet: CalamineSheet, written: Iterator[tuple[int, int, str]], findings: Findings
 ) -> Batches:
     # Rows come from the top of the sheet, but columns only from the first that is used.
     first = findings.settings.header_row or 1
     every_row: Iterator[Sequence[object]] = sheet.iter_rows(preserve_errors=True)
     source = islice(every_row, first - 1, None)
-    left, exact = sheet.start[1] if sheet.start else 0, next(long_decimals, None)
+    left, exact = sheet.start[1] if sheet.start else 0, next(written, None)
     error_noted = False
     while cells := list(islice(source, HEAD_ROWS)):
         rows = [[_text(cell) for cell in row] for row in cells]
         while exact and exact[0] < first + len(rows):
-            line, column, digits = exact
+            line, column, text = exact
             if line >= first:
-                rows[line - first][column - left] = NUMBER_CELL + digits
-            exact = next(long_decimals, None)
+                rows[line - first][column - left] = text
+            exact = next(written, None)
         for line, (row, originals) in enumerate(zip(rows, cells, strict=True), first):
             if max(map(len, row), default=0) > limits.MAX_CELL_CHARACTERS:
                 raise limits.cell_too_long(line)
@@ -171,9 +221,7 @@ def _text(cell: object) -> str:
     if isinstance(cell, CellError):
         return cell.value
     if isinstance(cell, timedelta):
-        minutes, rest = divmod(abs(cell), timedelta(minutes=1))
-        sign = "-" if cell < timedelta(0) else ""
-        return f"{sign}{minutes // 60:02}:{minutes % 60:02}:{str(rest)[5:]}"
+        return duration(cell)
     return str(cell)
 
 

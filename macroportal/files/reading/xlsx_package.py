@@ -1,13 +1,16 @@
 """Facts from a workbook's zip package that the calamine reader does not expose."""
 
 import re
+import shutil
 import zipfile
 from collections.abc import Iterator
-from typing import BinaryIO
+from datetime import timedelta
+from typing import IO, BinaryIO
 from urllib.parse import unquote
 from xml.etree import ElementTree
 
 from macroportal.files import limits
+from macroportal.files.cells.rows import NUMBER_CELL, duration
 from macroportal.messages import Problem
 
 # The exporter lists its text columns in properties, so that the text 123 comes back as text.
@@ -23,24 +26,44 @@ _TAG = rb"<(?:\w+:)?"
 _USED_CELL = re.compile(_TAG + rb"""c\s[^<>]*?\br\s*=\s*["']([A-Za-z]+)(\d+)["'][^<>/]*>""")
 _UNNUMBERED_CELL = re.compile(_TAG + rb"c(?=[\s>])(?![^<>]*\br\s*=)")
 _ROW = re.compile(_TAG + rb"""row\b(?:[^<>]*?\br\s*=\s*["'](\d+))?""")
-_ALL_DIGITS = re.compile(rb"""<c r="([A-Z]+)(\d+)" s="\d+"><v>(-?\d+\.\d+)0</v>""")
+_HIDDEN_ROW = re.compile(rb"""<row r="(\d+)"[^<>]* hidden="(?:1|true)"[^<>/]*>""")
+_STYLED_NUMBER = (
+    rb"""<c r="([A-Z]+)(\d+)" s="(%s)"(?: t="n")?>(?:<f\b[^<>]*(?:/>|>[^<]*</f>))?"""
+    rb"""<v>(-?\d+(?:\.\d+)?(?:[eE]-\d+)?)</v>"""
+)
+# The number formats that show a time with no date, and the built-in ones among them.
+_CLOCK = re.compile(r"(\[\$[^]]*\])?h+\\?:mm?(\\?:ss?(\.0+)?)?(\\? AM/PM)?(;@)?", re.IGNORECASE)
+_BUILT_IN = dict.fromkeys(("18", "19", "20", "21"), "h:mm")
+# A larger number in such a format is a date of which only the time is shown.
+_MOST_DAYS = 10_000
 _UNCOMPUTED = re.compile(
     rb"""<c r="(\w+)"(?![^<>]*t="str")[^<>]*><f\b[^<>]*(?:/>|>[^<]*</f>)(?:<v ?/>|<v></v>)?</c>"""
 )
-_RESULT = re.compile(rb"""<c r="(\w+)"([^<>]*)><f\b[^<>]*(?:/>|>[^<]*</f>)<v>([^<]+)</v>""")
+_ZERO_RESULT = re.compile(
+    rb"""<c r="(\w+)"(?![^<>]*t="b")[^<>]*><f\b[^<>]*(?:/>|>[^<]*</f>)<v>0</v>"""
+)
+_RECORD = re.compile(rb"([\x80-\xff]?[\0-\x7f])([\x80-\xff]{0,3}[\0-\x7f])")
 _COLUMN_SUM = re.compile(
-    rb"""<c r="([A-Z]+)(\d+)"[^<>]*><f\b[^<>]*>\+?(?:SUM\(|SUBTOTAL\((?:9|109),)"""
-    rb"""\$?\1\$?\d+:\$?\1\$?\d+\)</f>"""
+    rb"""<c r="([A-Z]+)(\d+)"[^<>]*><f\b[^<>]*>\+?(?:(?:SUM\(|SUBTOTAL\((?:9|109),)"""
+    rb"""\$?\1\$?\d+:\$?\1\$?\d+|SUBTOTAL\(109,\w*\[[^][<]+\])\)</f>"""
 )
 
 
 class Package:
-    def __init__(self, file: BinaryIO) -> None:
-        self._zip = zipfile.ZipFile(file)
-        limits.check_unpacked_size(sum(part.file_size for part in self._zip.infolist()))
-        # Reading each part to its stated size fails on one that is larger than it claims.
-        if self._zip.testzip() or "xl/workbook.bin" in self._zip.namelist():
-            raise zipfile.BadZipFile
+    def __init__(self, file: BinaryIO, copy: IO[bytes]) -> None:
+        """Unpack into `copy`, for calamine: it refuses harmless flaws, such as two timestamps that
+        differ, and trusts a part that is larger than it claims."""
+        with zipfile.ZipFile(file) as packed, zipfile.ZipFile(copy, "w") as plain:
+            limits.check_unpacked_size(sum(part.file_size for part in packed.infolist()))
+            for name in dict.fromkeys(packed.namelist()):
+                with packed.open(name) as source, plain.open(name, "w") as target:
+                    shutil.copyfileobj(source, target)
+        copy.flush()
+        self._zip = zipfile.ZipFile(copy)
+        self.is_ods = "content.xml" in self._zip.namelist()
+        for name in self._zip.namelist():
+            if found := re.fullmatch(r"xl/worksheets/(sheet\w*)\.bin", name):
+                check_extent(found[1], *_binary_extent(self._zip.read(name)))
 
     def text_columns(self) -> set[str]:
         return {
@@ -49,17 +72,36 @@ class Package:
             if element.get("name", "").startswith(TEXT_COLUMN_PROPERTY)
         }
 
-    def long_decimals(self, sheet: str) -> Iterator[tuple[int, int, str]]:
-        """The line, column (from 0) and digits of each long decimal that we exported, in order."""
+    def written_cells(self, sheet: str) -> Iterator[tuple[int, int, str]]:
+        """The line, column (from 0) and text of each number that calamine would alter, in order."""
         properties = self._elements("docProps/custom.xml", "property")
-        if all(element.get("name") != ALL_DIGITS_PROPERTY for element in properties):
-            return
-        last = 0, 0
+        is_ours = any(element.get("name") == ALL_DIGITS_PROPERTY for element in properties)
+        codes = _BUILT_IN | {
+            element.get("numFmtId", ""): element.get("formatCode", "")
+            for element in self._elements("xl/styles.xml", "numFmts/{*}numFmt")
+        }
+        formats = {
+            b"%d" % style: code
+            for style, element in enumerate(self._elements("xl/styles.xml", "cellXfs/{*}xf"))
+            if re.fullmatch("00+", code := codes.get(element.get("numFmtId", ""), ""))
+            or _CLOCK.fullmatch(code)
+        }
+        return self._written(sheet, formats, is_ours) if formats or is_ours else iter(())
+
+    def _written(
+        self, sheet: str, formats: dict[bytes, str], is_ours: bool
+    ) -> Iterator[tuple[int, int, str]]:
+        pattern, last = _STYLED_NUMBER % (rb"\d+" if is_ours else b"|".join(formats)), (0, 0)
         for xml in self._sheet_xml(sheet):
-            for letters, line, digits in _ALL_DIGITS.findall(xml):
-                if (place := (int(line), _column_number(letters) - 1)) > last:
+            for letters, line, style, value in re.findall(pattern, xml):
+                text = _as_written(value.decode(), formats.get(style))
+                if text and (place := (int(line), _column_number(letters) - 1)) > last:
                     last = place
-                    yield *place, digits.decode()
+                    yield *place, text
+
+    def hidden_lines(self, sheet: str) -> set[int]:
+        pieces = (xml for xml in self._sheet_xml(sheet) if b"hidden=" in xml)
+        return {int(line) for xml in pieces for line in _HIDDEN_ROW.findall(xml)}
 
     def sum_lines(self, sheet: str) -> set[int]:
         """The lines with a formula that sums a range of its own column."""
@@ -89,23 +131,16 @@ class Package:
         return uncomputed or self._placeholder(sheet)
 
     def _placeholder(self, sheet: str) -> str | None:
-        """The first formula, if all results are the 0 written by a program that cannot calculate.
-
-        The recalculation flag alone is not enough: some programs set it and save real results.
-        """
+        """The first formula that holds 0 in a workbook that asks to be recalculated. A program
+        that cannot calculate writes that 0, which cannot be told from a result."""
         if not any(
             calculation.get("fullCalcOnLoad") in ("1", "true")
             or calculation.get("calcOnSave") == "0"
             for calculation in self._elements("xl/workbook.xml", "calcPr")
         ):
             return None
-        first = None
-        for xml in self._sheet_xml(sheet):
-            for cell, attributes, result in _RESULT.findall(xml) if b"<f" in xml else ():
-                if result != b"0" or b't="b"' in attributes:
-                    return None
-                first = first or cell.decode()
-        return first
+        found = (_ZERO_RESULT.search(xml) for xml in self._sheet_xml(sheet) if b"<f" in xml)
+        return next((match[1].decode() for match in found if match), None)
 
     def _sheet_xml(self, sheet: str) -> Iterator[bytes]:
         """The sheet's XML, in pieces that overlap so that each tag is whole in one of them."""
@@ -127,6 +162,33 @@ class Package:
         if self._zip.getinfo(part).file_size > _MAX_INDEX_BYTES:
             raise zipfile.BadZipFile
         return ElementTree.fromstring(self._zip.read(part)).findall(f".//{{*}}{tag}")
+
+
+def _as_written(value: str, number_format: str | None) -> str | None:
+    if number_format is None:
+        return NUMBER_CELL + value[:-1] if re.fullmatch(r"-?\d+\.\d+0", value) else None
+    if not number_format.strip("0"):
+        is_padded = value.isdigit() and len(value) < len(number_format)
+        return value.zfill(len(number_format)) if is_padded else None
+    is_length = 1 <= abs(days := float(value)) < _MOST_DAYS or -1 < days < 0
+    return duration(timedelta(milliseconds=round(days * 86_400_000))) if is_length else None
+
+
+def _binary_extent(records: bytes) -> tuple[int, int]:
+    """The height and width of an .xlsb sheet. A record starts with its type and its size, in
+    groups of seven bits. Type 0 starts a row, and types 2 to 11 are cells with a value."""
+    at = row = height = width = 0
+    while head := _RECORD.match(records, at):
+        size = sum((byte & 127) << 7 * n for n, byte in enumerate(head[2]))
+        place, at = (
+            int.from_bytes(records[head.end() : head.end() + 4], "little"),
+            head.end() + size,
+        )
+        if head[1] == b"\0":
+            row = place
+        elif b"\x02" <= head[1] <= b"\x0b":
+            height, width = max(height, row + 1), max(width, place + 1)
+    return height, width
 
 
 def check_extent(sheet: str, height: int, width: int) -> None:

@@ -1,7 +1,8 @@
 """Deciding the type of each column, from all its cells."""
 
+import re
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TypeVar
 
 from macroportal.files.cells.formula_guard import unguard
@@ -9,16 +10,23 @@ from macroportal.files.cells.kinds import CellKind, kind_of
 from macroportal.files.cells.rows import NUMBER_CELL, Findings, shown
 from macroportal.files.cells.spool import Cells, encode
 from macroportal.files.options import DateOrder, DecimalMark
+from macroportal.files.typing.codes import (
+    proves_point,
+    refuse_codes_as_dates,
+    refuse_merged_codes,
+    refuse_padded_amounts,
+)
 from macroportal.files.typing.conversions import Conversion, cell_by_cell, require
 from macroportal.files.typing.date_columns import (
     DateProfile,
+    are_compact_dates,
     choose_order,
     date_conversion,
     profile_dates,
     refuse_day_numbers,
     require_dates,
 )
-from macroportal.files.typing.dotted_codes import proves_point, refuse_merged_codes
+from macroportal.files.typing.headings import names_amounts, names_codes, names_dates
 from macroportal.files.typing.number_columns import (
     choose_mark,
     given_mark,
@@ -38,6 +46,19 @@ _KINDS = {
     "boolean": CellKind.BOOLEAN,
     "date": CellKind.DATE,
 }
+_SCALARS = {
+    "text": ScalarType.STRING,
+    "bigint": ScalarType.INTEGER,
+    "numeric": ScalarType.DECIMAL,
+    "boolean": ScalarType.BOOLEAN,
+}
+# The type that a column keeps when this file's cells would fit a narrower one.
+_WIDER = {"bigint": "numeric", "date": "timestamp"}
+# An amount or a date in a form that we do not read, such as 12.50 CR or 10-Nov-9.
+_NEARLY_VALUE = re.compile(
+    r"\D{0,5}\d[\d\s,.']*[.,]\d\d\D{0,5}|\d\d?([-/.])(\d\d?\1\d{4}|[^\W\d]{3,9}\.?\1\d)\b.{0,30}"
+    r"|\d\d?\.? [^\W\d]{3,9}\.? \d{4}|\d{4}-\d\d-\d\d[ T]\d.{0,30}"
+)
 _BOOLEANS = {
     **dict.fromkeys(("true", "vrai", "yes", "oui", "t", "y", "1"), "true"),
     **dict.fromkeys(("false", "faux", "no", "non", "f", "n", "0"), "false"),
@@ -48,6 +69,8 @@ _BOOLEANS = {
 class _Column:
     cells: Cells
     asked: ScalarType | None
+    # Its SQL type in the earlier file.
+    before: str | None
     kind: CellKind
     profile: Profile
     dates: DateProfile | None
@@ -56,7 +79,10 @@ class _Column:
 def choose_conversions(table: list[Cells], findings: Findings) -> list[Conversion]:
     """A conversion for each column. One that has a problem stays text, for the preview."""
     names = [cells.name for cells in table]
-    for unknown in sorted((findings.settings.types or {}).keys() - names):
+    # A remembered column that has gone is reported as a change.
+    for unknown in sorted(
+        (findings.settings.types or {}).keys() - names - findings.remembered.columns.keys()
+    ):
         findings.problems.append(
             Message(
                 "A type is set (types) for “%(column)s”, but the columns are: %(columns)s.",
@@ -69,10 +95,20 @@ def choose_conversions(table: list[Cells], findings: Findings) -> list[Conversio
     marks = _unambiguous_marks(columns, findings)
     dates = [column.dates.likely_orders() for column in columns if column.dates]
     orders = {likely[0] for likely in dates if len(likely) == 1}
+    options, before = findings.settings, findings.remembered
+    shown_here = {
+        "decimal": given_mark(options) or _only(marks),
+        "date_order": options.date_order or _only(orders),
+    }
+    findings.conventions = {key: value for key, value in shown_here.items() if value}
+    marks = marks or ({before.decimal} if before.decimal else set())
+    orders = orders or ({before.date_order} if before.date_order else set())
     conversions, types = [], {}
     for column in columns:
         try:
             conversion = _conversion(column, _only(marks), _only(orders), findings)
+            if not column.asked and column.before == _WIDER.get(conversion.sql_type, ""):
+                conversion = _as_type(column.before, conversion)
             types[column.cells.name] = conversion.type
         except Problem as problem:
             findings.problems.append(problem.message)
@@ -120,24 +156,61 @@ def _examine(cells: Cells, findings: Findings) -> _Column:
     asked = (findings.settings.types or {}).get(cells.name)
     if not asked and cells.name in findings.text_columns:
         asked = ScalarType.STRING
+    before = findings.remembered.columns.get(cells.name)
     found = Profile() if asked in ("string", "date") else profile(cells, may_be_text=not asked)
-    kind = _KINDS[asked] if asked else found.main_kind()
+    if asked:
+        kind = _KINDS[asked]
+    elif before == "text" and not (found.has_figures and found.main_kind() != CellKind.TEXT):
+        kind = CellKind.TEXT
+    elif _holds_compact_dates(cells, found, before):
+        asked, kind = ScalarType.DATE, CellKind.DATE
+    else:
+        kind = found.main_kind()
     dates = profile_dates(cells) if kind == CellKind.DATE else None
     if dates and not asked and 2 * dates.non_dates > dates.seen:
         kind, dates = CellKind.TEXT, None
-    return _Column(cells, asked, kind, found, dates)
+    return _Column(cells, asked, before, kind, found, dates)
+
+
+def _holds_compact_dates(cells: Cells, found: Profile, before: str | None) -> bool:
+    # Names such as ECRITUREDATE run their words together.
+    has_word = names_dates(cells.name) or re.fullmatch(r"\w*date\w*", cells.name.lower())
+    is_named = bool(has_word) and before not in ("bigint", "numeric")
+    is_digits = found.count(CellKind.NUMBER, CellKind.CODE) > found.count(
+        CellKind.TEXT, CellKind.DATE
+    )
+    return (is_named or before == "date") and is_digits and are_compact_dates(cells)
+
+
+def _as_type(sql_type: str, conversion: Conversion) -> Conversion:
+    return replace(conversion, type=_SCALARS.get(sql_type, ScalarType.DATE), sql_type=sql_type)
+
+
+def _blank_type(column: _Column) -> str:
+    """With no cell to go by, the earlier file decides, or else the column's name."""
+    name, before = column.cells.name, column.before
+    if before and before != "any" and column.asked in (None, _SCALARS.get(before, "date")):
+        return before
+    if column.asked:
+        return column.asked.sql_type
+    if names_dates(name) and not names_codes(name):
+        return "date"
+    return "numeric" if names_amounts(name) else "text"
 
 
 def _conversion(
     column: _Column, mark: DecimalMark | None, order: DateOrder | None, findings: Findings
 ) -> Conversion:
     cells = column.cells
+    if cells.is_blank and (sql_type := _blank_type(column)) != "text":
+        return _as_type(sql_type, Conversion(ScalarType.STRING, "", cell_by_cell(str)))
     if column.kind == CellKind.NUMBER:
+        mark = choose_mark(
+            cells, column.profile, None if names_codes(cells.name) else mark, findings
+        )
         if not column.asked:
             refuse_day_numbers(cells)
-        mark = choose_mark(cells, column.profile, mark, findings)
-        if not column.asked:
-            refuse_merged_codes(cells, column.profile, mark)
+            refuse_merged_codes(cells, column.profile)
         return number_conversion(cells, column.profile, mark, column.asked, findings)
     if column.dates:
         if not column.asked and column.profile.count(CellKind.NUMBER):
@@ -145,11 +218,16 @@ def _conversion(
                 cells, lambda text: kind_of(text) == CellKind.DATE or None, Message("a date")
             )
         order = choose_order(cells, column.dates, order, findings)
+        if not column.asked and column.before != "date":
+            refuse_codes_as_dates(cells, has_order=bool(findings.settings.date_order))
         return date_conversion(cells, column.dates, order, findings)
     if column.kind == CellKind.BOOLEAN:
         require(cells, _boolean, Message("true or false"))
         return Conversion(ScalarType.BOOLEAN, "boolean", cell_by_cell(_boolean))
-    _explain_text(column, findings)
+    if not column.asked:
+        if column.before != "text":
+            refuse_padded_amounts(cells, column.profile)
+        _explain_text(column, findings)
     return _text_conversion(findings)
 
 
@@ -165,15 +243,33 @@ def _text_conversion(findings: Findings) -> Conversion:
     return Conversion(ScalarType.STRING, "text", unguard)
 
 
+def _is_nearly_values(cells: Cells) -> bool:
+    texts = cells.sample()
+    near = sum(bool(_NEARLY_VALUE.fullmatch(text)) for text in texts if len(text) < 60)
+    return 2 * near > len(texts) and not names_codes(cells.name)
+
+
 def _explain_text(column: _Column, findings: Findings) -> None:
     cells, found = column.cells, column.profile
     values = (CellKind.NUMBER, CellKind.DATE)
-    mostly_values = found.count(*values) >= max(1, found.count(CellKind.TEXT, CellKind.CODE))
-    if mostly_values and (odd := cells.first(lambda text: kind_of(text) not in values)):
-        findings.notes.append(
+    is_mostly = found.count(*values) >= max(1, found.count(CellKind.TEXT, CellKind.CODE))
+    # Whole numbers among texts are usually codes, and earlier files may have shown as much.
+    was_values = column.before not in (None, "any", "text")
+    is_codes = (
+        not was_values
+        and not found.has_figures
+        and (column.before == "text" or not found.count(CellKind.TEXT))
+    )
+    odd = None
+    if is_mostly or was_values:
+        odd = cells.first(lambda text: kind_of(text) not in values)
+    elif _is_nearly_values(cells):
+        odd, is_codes = cells.first(lambda text: _NEARLY_VALUE.fullmatch(text.strip())), False
+    if odd and not (is_codes and column.before == "text"):
+        (findings.notes if is_codes else findings.warnings).append(
             Message(
                 "Column “%(column)s” is text, because of cells such as “%(value)s” on line "
-                "%(line)s.",
+                "%(line)s. If it should be, set its type to string (types).",
                 column=cells.name,
                 value=shown(odd[1]),
                 line=odd[0],

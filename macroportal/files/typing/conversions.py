@@ -42,7 +42,7 @@ def require(cells: Cells, read: Callable[[str], object], expected: Message) -> N
             column=cells.name,
             value=shown(value),
             expected=expected,
-            advice=_advice(value, line == cells.spool.last_line()),
+            advice=_advice(value, line == cells.spool.last_lines(1)[0]),
         )
 
 
@@ -54,7 +54,7 @@ def _advice(value: str, last: bool) -> Message:
         )
     if last and kind_of(value) == CellKind.TEXT:
         return Message(
-            "Correct it, leave out this last row (footer_rows), "
-            "or set the column's type to string (types)."
+            "Correct it, or set the column's type to string (types). If every file ends with a row "
+            "like this one, leave it out (footer_rows)."
         )
     return Message("Correct it, or set the column's type to string (types).")

@@ -18,12 +18,15 @@ from macroportal.files.cells.rows import Findings, shown
 from macroportal.files.cells.spool import Cells, decode
 from macroportal.files.options import DateOrder
 from macroportal.files.typing.conversions import Conversion, cell_by_cell, require
+from macroportal.files.typing.headings import names_dates
 from macroportal.messages import Message, Problem
 from macroportal.warehouse.sql.values import ScalarType
 
 _ISO_TIMESTAMP = r"\d{4}-\d\d-\d\d[ T](?:[01]\d|2[0-3]):\d\d:\d\d(?:\.\d{1,6})?"
 _ISO_TIMESTAMPS = re.compile(rf"\0*+(?:{_ISO_TIMESTAMP}(?:\0++|\Z))++".encode())
-_DATE_HEADING = re.compile(r"(?<![a-z])date(?![a-z])|^(day|jour|month|mois)$", re.IGNORECASE)
+_COMPACT = re.compile(r"(19|20)\d\d[01]\d[0-3]\d0{0,2}|[0-3]?\d[0-3]\d(19|20)\d\d")
+# What a program adds to 20250131 when it takes it for a number.
+_NUMBER_MARKS = re.compile(r"E\+07$|\D", re.IGNORECASE)
 _DAY_NUMBER = re.compile(r"([1-7][0-9]{4})([.,][0-9]+)?")
 _DAY_ZERO = date(1899, 12, 30)
 
@@ -63,6 +66,16 @@ def _are_iso_timestamps(chunk: bytes) -> bool:
     return any(moment.time() != datetime.min.time() for moment in moments)
 
 
+def are_compact_dates(cells: Cells) -> bool:
+    """Whether half of the first cells or more are like 20250131."""
+    texts = cells.sample()
+    return (
+        2 * sum(bool(_COMPACT.fullmatch(_NUMBER_MARKS.sub("", text))) for text in texts)
+        >= len(texts)
+        > 0
+    )
+
+
 def profile_dates(cells: Cells) -> DateProfile:
     found = DateProfile()
     for chunk in cells.chunks():
@@ -88,7 +101,7 @@ def profile_dates(cells: Cells) -> DateProfile:
 def choose_order(
     cells: Cells, profile: DateProfile, elsewhere: DateOrder | None, findings: Findings
 ) -> DateOrder:
-    """The column's date order. `elsewhere` is the one on which the other columns agree."""
+    """The column's date order. `elsewhere` is that of the other columns, or of earlier files."""
     orders = profile.likely_orders()
     if findings.settings.date_order or len(orders) == 1 or not profile.ordered:
         return findings.settings.date_order or orders[0]
@@ -108,7 +121,8 @@ def choose_order(
         )
     findings.notes.append(
         Message(
-            "Column “%(column)s” was read in the date order of the other columns, %(order)s.",
+            "Column “%(column)s” was read in the date order of the other columns or of the "
+            "earlier file, %(order)s.",
             column=cells.name,
             order=elsewhere,
         )
@@ -135,7 +149,7 @@ def require_dates(cells: Cells, read: Callable[[str], object], expected: Message
 
 def refuse_day_numbers(cells: Cells) -> None:
     """Refuse a column headed "date" that holds only spreadsheet day numbers."""
-    if _DATE_HEADING.search(cells.name) and not cells.first(
+    if names_dates(cells.name) and not cells.first(
         lambda text: not _DAY_NUMBER.fullmatch(shown(text).strip())
     ):
         require_dates(cells, lambda text: None, Message("a date"))

@@ -28,7 +28,7 @@ def given_mark(options: ImportOptions) -> DecimalMark | None:
 def choose_mark(
     cells: Cells, profile: Profile, elsewhere: DecimalMark | None, findings: Findings
 ) -> DecimalMark:
-    """The column's decimal mark. `elsewhere` is the one on which the other columns agree."""
+    """The column's decimal mark. `elsewhere` is that of the other columns, or of earlier files."""
     marks = likely_marks(profile)
     if findings.settings.thousands == "":
         marks = [m for m in marks if not any(s.thousands for s in profile.formats(m))] or marks
@@ -50,7 +50,7 @@ def choose_mark(
     findings.notes.append(
         Message(
             "In column “%(column)s”, “%(value)s” was read with the decimal mark of the other "
-            "columns, “%(mark)s”.",
+            "columns or of the earlier file, “%(mark)s”.",
             column=cells.name,
             value=shown(value),
             mark=elsewhere,

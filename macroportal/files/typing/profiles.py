@@ -10,7 +10,7 @@ from macroportal.files.cells.numbers import MARKS, NumberFormat, read_number
 from macroportal.files.cells.spool import Cells, decode
 from macroportal.files.options import DecimalMark
 
-# Cells of another kind are errors up to this share of a column. Above it, the column is text.
+# Cells of another kind are errors up to this share of a column, and so is one among decimals.
 STRAY_SHARE = 0.25
 # Past this many texts a column is either text or refused, whatever the rest holds.
 _ENOUGH_TEXTS = 10_000
@@ -37,6 +37,12 @@ class Profile:
     def count(self, *kinds: CellKind) -> int:
         return sum(self.kinds[kind] for kind in kinds)
 
+    @property
+    def has_figures(self) -> bool:
+        """Whether it has dates, or numbers that cannot be codes as whole ones can."""
+        written = (number for form in self.forms for _, number in form.formats)
+        return bool(self.count(CellKind.DATE)) or any(n.fractional or n.unit for n in written)
+
     def formats(self, mark: DecimalMark) -> set[NumberFormat]:
         return {s for form in self.forms for m, s in form.formats if m == mark}
 
@@ -50,8 +56,9 @@ class Profile:
         )
         if self.count(CellKind.CODE) and self.count(CellKind.NUMBER) and not amounts:
             return CellKind.CODE
+        strays = max(STRAY_SHARE * filled, filled > 2 and amounts)
         for kind in (CellKind.NUMBER, CellKind.DATE, CellKind.BOOLEAN):
-            if filled and filled - self.count(kind) <= STRAY_SHARE * filled:
+            if filled and filled - self.count(kind) <= strays:
                 return kind
         return CellKind.TEXT
 

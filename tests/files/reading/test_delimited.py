@@ -5,12 +5,15 @@ from decimal import Decimal
 
 import psycopg
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 from psycopg import sql
 from pydantic import ValidationError
 
 from macroportal.files import limits
-from macroportal.files.importing import load_table, preview
+from macroportal.files.importing import Import
 from macroportal.files.options import ImportOptions
+from macroportal.files.reading.decoding import detect_encoding
 
 CLEAN = "name,day,amount\nCôte,2025-01-13,1234.50\nÉté,2025-02-03,-7.25\n"
 FRENCH = "name;day;amount\r\nCôte;13/01/2025;1\u00a0234,50\r\nÉté;03/02/2025;-7,25\r\n"
@@ -70,15 +73,15 @@ def test_a_late_byte_of_another_encoding_is_reported_with_its_line(refusal):
 
 
 def test_short_rows_get_nulls_and_long_rows_lose_nothing(load):
-    table = load("a,b\n1\n" + "2,3\n" * 40_000 + "4,5,extra\n")
+    table = load("a,b\n" + "1\n" * 3 + "2,3\n" * 40_000 + "4,5,extra\n")
     assert (table.rows[0], table.rows[-1]) == ((1, None, None), (4, 5, "extra"))
-    assert "line 40003" in table.notes
+    assert "than the table's 2: 4, first on line 2" in table.warnings
 
 
 def test_an_amount_that_its_unquoted_comma_has_cut_is_asked_about(load, refusal):
     content = "account,amount\nA,20.00\nB,1,234.50\n"
     assert "Line 3 has more cells than the header, and “1,234.50”" in refusal(content)
-    assert load(content, thousands="").rows[1] == ("B", 1, 234.5)
+    assert load(content, uneven_rows=True).rows[1] == ("B", 1, 234.5)
 
 
 def test_duplicate_empty_and_reserved_headers_get_distinct_names(load):
@@ -98,15 +101,20 @@ def test_a_file_without_a_header_keeps_its_first_row(load, refusal):
     assert load("region,2024\nS,5\n").rows == [("S", 5)]
 
 
-@pytest.mark.parametrize("between", [0, 50_000])
-def test_a_line_of_utf8_among_cp1252_is_refused_unless_the_encoding_is_set(load, refusal, between):
-    content = ("a,b\nété,1\n" + "x,1\n" * between).encode("cp1252") + "é,2\n".encode()
-    assert f"Line {between + 3} is in UTF-8" in refusal(content)
-    assert load(content, encoding="cp1252").rows[-1] == ("Ã©", 2)
+def test_cp1252_that_could_pass_for_utf8_on_one_line_is_read(load):
+    table = load("a;b\nNESCAFÉ®;1\nCafé crème;2\n".encode("cp1252"))
+    assert table.column("a") == ["NESCAFÉ®", "Café crème"]
 
 
-def test_mixed_text_that_fits_no_encoding_is_refused_with_its_line(refusal):
-    assert "Line 3 has" in refusal("a,b\n”,1\n".encode() + b"\xe9,2\n")
+def test_text_that_fits_no_encoding_is_refused(refusal):
+    content = "a,b\n”,1\n".encode() + b"\xe9,2\n"
+    assert "(encoding)" in refusal(content)
+    assert "Line 3 has" in refusal(content, encoding="utf-8")
+
+
+@given(st.text("€£§«é®\u00a0x;", min_size=1, max_size=40))
+def test_utf8_is_never_taken_for_cp1252(text):
+    assert detect_encoding(io.BytesIO(text.encode()), "cp1252") == "utf-8"
 
 
 def test_a_spreadsheets_day_number_is_explained_and_never_read_as_a_date(refusal):
@@ -160,7 +168,7 @@ def test_impossible_options_are_refused(options):
 
 def test_a_preview_shows_the_file_beside_its_question():
     file = io.BytesIO(b"day;amount\n01/02/2025;1,5\n")
-    shown = preview(file, "a.csv", ImportOptions())
+    shown = Import(file, "a.csv", ImportOptions()).preview()
     assert "date_order" in str(shown.problem)
     assert (shown.settings.delimiter, shown.settings.decimal) == (";", ",")
     assert shown.settings.date_order is None
@@ -174,7 +182,7 @@ def test_an_import_can_be_stopped_before_any_sql_runs(connection):
 
     target, file = sql.Identifier("public", "t"), io.BytesIO(CLEAN.encode())
     with pytest.raises(InterruptedError):
-        load_table(connection.cursor(), target, file, "a.csv", ImportOptions(), checkpoint=stop)
+        Import(file, "a.csv", ImportOptions(), checkpoint=stop).load(connection.cursor(), target)
     assert connection.execute("SELECT to_regclass('t')").fetchone() == (None,)
 
 
@@ -184,8 +192,9 @@ def test_a_title_as_wide_as_the_table_is_asked_about(load, refusal):
     assert load(content, header_row=3).rows == [("N", 1)]
 
 
-def test_a_first_row_with_extra_text_is_not_taken_for_the_header(load):
-    assert load("a,b\nx,y,z\n1,2\n").column("a") == ["x", "1"]
+def test_a_first_row_with_extra_text_is_not_taken_for_the_header(load, refusal):
+    assert "line 1 or on line 2" in refusal("a,b\nx,y,z\n1,2\n")
+    assert load("a,b\nx,y,z\n1,2\n", header_row=1, uneven_rows=True).column("a") == ["x", "1"]
     assert load("name\nDupont, Jean\nMartin, Paul\n").column("name")[0] == "Dupont, Jean"
 
 
@@ -198,8 +207,8 @@ def test_imports_run_side_by_side_and_leave_only_their_tables(connection):
         with psycopg.connect(connection.info.dsn, password=connection.info.password) as other:
             for name in (f"a{thread}", f"b{thread}"):
                 file = io.BytesIO(f"n\n{thread}\n".encode() + b"1\n" * 60_000)
-                load_table(
-                    other.cursor(), sql.Identifier("public", name), file, "a", ImportOptions()
+                Import(file, "a", ImportOptions()).load(
+                    other.cursor(), sql.Identifier("public", name)
                 )
             return other.execute(f"SELECT sum(n) FROM b{thread}").fetchone()[0]
 

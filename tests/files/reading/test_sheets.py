@@ -1,5 +1,6 @@
 import io
 import struct
+import zipfile
 from datetime import date, datetime, time
 from decimal import Decimal
 
@@ -105,8 +106,12 @@ def test_the_zeros_of_formulas_that_were_never_calculated_are_refused(refusal, m
     assert "cell B2 has no saved result" in refusal(formulas(0, 0, mode=mode))
 
 
+def test_a_zero_among_results_is_refused_if_it_may_never_have_been_calculated(refusal):
+    assert "cell B3 has no saved result" in refusal(formulas(5, 0))
+
+
 def test_real_results_are_read_even_when_they_are_zero(load):
-    assert load(formulas(0, 1)).column("b") == [0, 1]
+    assert load(formulas(2, 1)).column("b") == [2, 1]
     assert load(formulas(0, 0, calculated=True)).column("b") == [0, 0]
     assert load(formulas(False, False)).column("b") == [False, False]
 
@@ -130,3 +135,85 @@ def test_a_cover_of_one_column_is_passed_over(load, cover):
 def test_digits_that_excel_shows_are_never_taken_for_noise(load):
     content = workbook(Data=[["a"], [100.1 - 100], [1 / 3]])
     assert load(content).column("a") == [Decimal("0.09999999999999432"), Decimal(repr(1 / 3))]
+
+
+def formatted(fill):
+    """A workbook that `fill(sheet, format)` writes."""
+    file = io.BytesIO()
+    with xlsxwriter.Workbook(file) as book:
+        fill(book.add_worksheet(), lambda code: book.add_format({"num_format": code}))
+    return file.getvalue()
+
+
+def test_a_subtotal_under_a_filter_is_a_total_and_hidden_rows_are_told(load, refusal):
+    def fill(sheet, _):
+        sheet.write_column("A1", ["item", "a", "b", "c"])
+        sheet.write_column("B1", ["amount", 600.75, 20.25, 25.5])
+        sheet.set_row(1, options={"hidden": True})
+        sheet.write_formula("B5", "=SUBTOTAL(109,B2:B4)", None, 45.75)
+
+    assert "Line 5 is a total" in refusal(formatted(fill))
+    table = load(formatted(fill), totals="skip")
+    assert sum(table.column("amount")) == Decimal("646.50")
+    assert "Hidden rows were read like the others: 1, first on line 2" in table.notes
+
+
+def test_a_merged_label_belongs_to_each_row_and_a_merged_figure_to_one(load):
+    def fill(sheet, _):
+        sheet.write_row("B2", ["region", "amount", "fee"])
+        sheet.merge_range("B3:B5", "North")
+        sheet.write_column("C3", [1, 2, 4, 8])
+        sheet.merge_range("D3:D4", 50)
+
+    table = load(formatted(fill))
+    assert table.rows == [("North", 1, 50), ("North", 2, None), ("North", 4, None), (None, 8, None)]
+    assert "merged over several rows, first on line 3" in table.warnings
+
+
+def test_codes_keep_the_zeros_of_their_format_and_hours_their_sign_and_length(load, refusal):
+    def fill(sheet, style):
+        sheet.write_row("A1", ["code", "hours"])
+        sheet.write_column("A2", [123, 401000, 7], style("000000"))
+        sheet.write_column("B2", [-2 / 24, 1.5, 0.25], style("h:mm"))
+
+    table = load(formatted(fill), types={"hours": "string"})
+    assert table.rows == [("000123", "-02:00:00"), ("401000", "36:00:00"), ("000007", "06:00:00")]
+    assert "“-02:00:00”" in refusal(formatted(fill), types={"hours": "date"})
+
+
+def binary_workbook(*rows):
+    """An .xlsb file with one sheet, from pairs of a row's index and its cells by column."""
+
+    def record(kind, data=b""):
+        head = bytes([kind]) if kind < 128 else bytes([kind & 127 | 128, kind >> 7])
+        return head + bytes([len(data)]) + data
+
+    def text(value):
+        return struct.pack("<I", len(value)) + value.encode("utf-16-le")
+
+    sheet = record(129) + record(148, struct.pack("<4I", 0, 1, 0, 1)) + record(145)
+    for index, cells in rows:
+        sheet += record(0, struct.pack("<I", index) + bytes(13))
+        for column, value in cells.items():
+            kind, data = (
+                (6, text(value)) if isinstance(value, str) else (5, struct.pack("<d", value))
+            )
+            sheet += record(kind, struct.pack("<2I", column, 0) + data)
+    listed = record(156, bytes(8) + text("rId1") + text("Data"))
+    kind = "http://schemas.openxmlformats.org/officeDocument/2006/relationships/"
+    link = '<Relationships><Relationship Id="rId1" Type="{}" Target="{}"/></Relationships>'
+    file = io.BytesIO()
+    with zipfile.ZipFile(file, "w") as package:
+        package.writestr("_rels/.rels", link.format(kind + "officeDocument", "xl/workbook.bin"))
+        package.writestr("xl/workbook.bin", record(131) + listed + record(144) + record(132))
+        package.writestr(
+            "xl/_rels/workbook.bin.rels", link.format(kind + "worksheet", "worksheets/sheet1.bin")
+        )
+        package.writestr("xl/worksheets/sheet1.bin", sheet + record(146) + record(130))
+    return file.getvalue()
+
+
+def test_a_binary_workbook_is_read_within_the_same_limits(load, refusal):
+    header = (0, {0: "a", 1: "b"})
+    assert load(binary_workbook(header, (1, {0: "x", 1: 2.5}))).rows == [("x", Decimal("2.5"))]
+    assert "spans more than" in refusal(binary_workbook(header, (1_000_000, {16_000: 1})))

@@ -17,9 +17,10 @@ import xlsxwriter
 def test_a_total_row_that_adds_up_is_asked_about(load, refusal, end, footer_rows):
     content = "region,town,amount,rate\nN,a,10.25,1\nS,b,5.25,2\n" + end
     assert "Line 4 is a total" in refusal(content)
-    assert f"(footer_rows) to {footer_rows} " in refusal(content)
+    assert "footer_rows" not in refusal(content)
+    assert load(content, totals="skip").column("amount") == [10.25, 5.25]
     assert sum(load(content, footer_rows=footer_rows).column("amount")) == 15.5
-    assert len(load(content, footer_rows=0).rows) == 2 + footer_rows
+    assert len(load(content, footer_rows=0, uneven_rows=True).rows) == 2 + footer_rows
 
 
 def test_a_total_is_recognised_under_many_rows(refusal):
@@ -28,13 +29,13 @@ def test_a_total_is_recognised_under_many_rows(refusal):
 
 def test_a_last_row_that_is_only_called_total_is_pointed_out_and_kept(load):
     table = load("company,amount\nShell,10\nEni,5\nTotal,16\n")
-    assert "Line 4 looks like a total" in table.notes
+    assert "Line 4 looks like a total" in table.warnings
     assert table.column("amount") == [10, 5, 16]
 
 
 def test_a_total_above_the_footer_rows_that_were_set_is_asked_about(refusal):
     content = "region,amount\nN,10\nS,5\nTotal,15\nPrinted on Monday\n"
-    assert "(footer_rows) to 2 " in refusal(content, footer_rows=1)
+    assert "Line 4 is a total" in refusal(content, footer_rows=1)
 
 
 REPORTS = {
@@ -72,7 +73,7 @@ def test_a_supplier_called_total_is_never_skipped(load):
     content = "supplier,amount\na,1\nb,2\nSubtotal,3\nc,4\nd,8\nSubtotal,12\ne,5\nTotal SA,70\n"
     table = load(content, totals="skip")
     assert table.column("amount") == [1, 2, 4, 8, 5, 70]
-    assert "do not add up were kept: 1, first on line 9" in table.notes
+    assert "do not add up were kept: 1, first on line 9" in table.warnings
 
 
 @pytest.mark.parametrize("seed", range(20))
@@ -98,7 +99,7 @@ def test_a_note_says_what_the_footer_rows_were(load):
 
 
 def test_a_row_called_total_is_pointed_out_above_a_footnote(load):
-    assert "Line 4 looks like a total" in load("a,b\nx,10\ny,5\nTotal,70\nin thousands,\n").notes
+    assert "Line 4 looks like a total" in load("a,b\nx,10\ny,5\nTotal,70\nin thousands,\n").warnings
 
 
 @pytest.mark.parametrize(
@@ -113,8 +114,9 @@ def test_a_row_called_total_is_pointed_out_above_a_footnote(load):
 )
 def test_a_total_is_recognised_decorated_bare_or_rounded(load, refusal, end, footer_rows):
     content = "account,amount\nA,10\nB,20\nC,5\n" + end
-    assert f"(footer_rows) to {footer_rows} " in refusal(content)
-    assert load(content, footer_rows=footer_rows).column("amount") == [10, 20, 5]
+    assert "Line 5 is a total" in refusal(content)
+    for table in (load(content, totals="skip"), load(content, footer_rows=footer_rows)):
+        assert (table.column("amount"), table.warnings) == ([10, 20, 5], "")
 
 
 def test_a_bare_total_is_recognised_under_account_numbers_and_rows_without_a_label(load, refusal):

@@ -8,6 +8,7 @@ from typing import Any
 from django.utils.translation import gettext as _
 from pydantic import BaseModel
 
+from macroportal.files.remembered import Remembered
 from macroportal.warehouse.sql.values import UNTYPED
 from macroportal.web.controls import ABSENT, Choice, Control, Group, Slot
 from workflows.definition import fields
@@ -20,6 +21,7 @@ from workflows.views.step_forms.bindings import Bindings
 from workflows.views.step_forms.definitions import PORT_TYPE, DefinitionForm
 from workflows.views.step_forms.drafts import Draft
 from workflows.views.step_forms.expected import Surroundings, column_types
+from workflows.views.step_forms.remembered import RememberedFile
 from workflows.views.step_forms.starting_values import starting_inputs
 from workflows.views.step_forms.suggestions import Suggestions, suggestions
 from workflows.views.step_forms.values import Expected
@@ -82,6 +84,8 @@ class StepForm(DefinitionForm[Step]):
         return super().group(slot, keys)
 
     def control(self, slot: Slot) -> Control:
+        if slot.holds(Remembered):
+            return RememberedFile(slot)
         if slot.name == "after":
             return Edges(slot, [step.name for step in self.draft.earlier])
         if slot.holds(fields.MacroName | fields.WorkflowName):
