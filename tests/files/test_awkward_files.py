@@ -51,6 +51,7 @@ REFUSED = {
     "a date grouped as a number": ("Date;v\n20 250 113;1\n", "Line 2", "not a date"),
     "a title like the header": ("Report,Sales\nregion,v\nN,1\n", "1 or on line 2", "(header_row)"),
     "one row and no header": ("27 Feb 2018,Shop,7.80\n", "Line 1 looks like", "(no_header)"),
+    "an amount as a name": ("Shop,- $21.59,\nFee,,1\n", "Line 1 looks like", "(no_header)"),
     "a disclaimer": ("Date,v\n2025-01-13,1\n\nAll rights reserved\n", "from line 4", "(totals)"),
 }
 
@@ -109,6 +110,10 @@ def test_numbers_and_dates_become_text_only_with_a_warning(load, cells):
     content = "k;v\n" + "".join(f"k;{cell}\n" for cell in cells.split("|"))
     assert "“v” is text" in load(content).warnings
     assert load(content, types={"v": "string"}).warnings == ""
+
+
+def test_digits_under_an_amount_s_name_become_text_only_with_a_warning(load):
+    assert "“R$ 12” on line 2" in load("k;Amount\nx;R$ 12\n").warnings
 
 
 def test_the_advice_on_a_total_is_safe_for_a_file_without_one(load):

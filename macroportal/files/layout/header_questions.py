@@ -22,6 +22,7 @@ from macroportal.messages import Message
 _NUMBERS = (CellKind.NUMBER, CellKind.CODE)
 _MONTH = "(0[1-9]|1[0-2])"
 _PERIOD_OR_RATE = re.compile(rf"20\d\d\.?{_MONTH}|{_MONTH}\.20\d\d|[\d.,]+\s*%")
+_CENTS = re.compile(r"(?!20\d\d\.).*[.,]\d\d[^\d%]*")
 _PLAIN = re.compile(r"\d+([.,]\d)?")
 _REFERENCE = re.compile(r"\S*\d\S*")
 
@@ -100,9 +101,12 @@ def _looks_like_values(rows: Sequence[Row], header: int) -> bool:
     below = [row for row in rows[header + 1 :] if not is_empty(row)]
     if (not below or len(rows[header]) > usual_width(below)) and any(map(is_figure, rows[header])):
         return True
+    pairs = list(zip(rows[header], cells_under(rows, header), strict=True))
+    if any(_CENTS.fullmatch(name) and is_figure(name) and not cell for name, cell in pairs):
+        return True
     columns = [
         (name, kind_of(name), kind_of(cell))
-        for name, cell in zip(rows[header], cells_under(rows, header), strict=True)
+        for name, cell in pairs
         if name.strip() and cell and not is_year(name)
     ]
     if any(own == under == CellKind.DATE for _, own, under in columns):

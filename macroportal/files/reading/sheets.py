@@ -73,6 +73,13 @@ def read_sheet(file: BinaryIO, filename: str, findings: Findings) -> Batches:
                         line=min(hidden),
                     )
                 )
+            if package.has_unread_merges():
+                findings.warnings.append(
+                    Message(
+                        "Cells are merged over several rows, and only the first row gets their "
+                        "value. To have labels in each row, save the workbook as .xlsx."
+                    )
+                )
         # Only delimited text is ever guarded against formulas.
         findings.settings = findings.settings.model_copy(update={"sheet": sheet.name, "raw": True})
         yield from _with_merged_labels(_batches(sheet, written, findings), sheet, findings)

@@ -42,6 +42,7 @@ _UNCOMPUTED = re.compile(
 _ZERO_RESULT = re.compile(
     rb"""<c r="(\w+)"(?![^<>]*t="b")[^<>]*><f\b[^<>]*(?:/>|>[^<]*</f>)<v>0</v>"""
 )
+_SPANS_ROWS = re.compile(rb'number-rows-spanned="(?!1")')
 _RECORD = re.compile(rb"([\x80-\xff]?[\0-\x7f])([\x80-\xff]{0,3}[\0-\x7f])")
 _COLUMN_SUM = re.compile(
     rb"""<c r="([A-Z]+)(\d+)"[^<>]*><f\b[^<>]*>\+?(?:(?:SUM\(|SUBTOTAL\((?:9|109),)"""
@@ -98,6 +99,10 @@ class Package:
                 if text and (place := (int(line), _column_number(letters) - 1)) > last:
                     last = place
                     yield *place, text
+
+    def has_unread_merges(self) -> bool:
+        """Whether an .ods file merges cells over rows, which calamine does not report."""
+        return self.is_ods and bool(_SPANS_ROWS.search(self._zip.read("content.xml")))
 
     def hidden_lines(self, sheet: str) -> set[int]:
         pieces = (xml for xml in self._sheet_xml(sheet) if b"hidden=" in xml)

@@ -243,10 +243,12 @@ def _text_conversion(findings: Findings) -> Conversion:
     return Conversion(ScalarType.STRING, "text", unguard)
 
 
-def _is_nearly_values(cells: Cells) -> bool:
-    texts = cells.sample()
-    near = sum(bool(_NEARLY_VALUE.fullmatch(text)) for text in texts if len(text) < 60)
-    return 2 * near > len(texts) and not names_codes(cells.name)
+def _nearly_value(cells: Cells) -> tuple[int, str] | None:
+    """The first cell that is nearly a number or a date, if most of the first ones are."""
+    form = re.compile(r"(?s).*\d.*") if names_amounts(cells.name) else _NEARLY_VALUE
+    texts = [] if names_codes(cells.name) else cells.sample()
+    near = [text for text in texts if len(text) < 60 and form.fullmatch(text)]
+    return cells.first(lambda text: text.strip() == near[0]) if 2 * len(near) > len(texts) else None
 
 
 def _explain_text(column: _Column, findings: Findings) -> None:
@@ -260,11 +262,10 @@ def _explain_text(column: _Column, findings: Findings) -> None:
         and not found.has_figures
         and (column.before == "text" or not found.count(CellKind.TEXT))
     )
-    odd = None
     if is_mostly or was_values:
         odd = cells.first(lambda text: kind_of(text) not in values)
-    elif _is_nearly_values(cells):
-        odd, is_codes = cells.first(lambda text: _NEARLY_VALUE.fullmatch(text.strip())), False
+    else:
+        odd, is_codes = _nearly_value(cells), False
     if odd and not (is_codes and column.before == "text"):
         (findings.notes if is_codes else findings.warnings).append(
             Message(
