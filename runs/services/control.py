@@ -62,10 +62,9 @@ def stop(user: Actor, run: Run) -> None:
 def warnings_of(run: Run) -> list[Message]:
     """Its own, then those of its steps and the failures that it went past."""
     found = list(map(Message.from_json, run.warnings))
-    tolerant = [step.name for step in run.document.steps if step.continue_on_error]
-    noteworthy = Q(detail__has_key="warnings") | Q(name__in=tolerant, state=State.FAILED)
-    for step in run.steps.filter(noteworthy, depth=0):
-        passed = [step.error] if step.error and step.name in tolerant else []
-        said = (*passed, *step.detail.get("warnings", ()))
+    noteworthy = Q(detail__has_key="warnings") | Q(state=State.FAILED)
+    for step in run.steps.filter(noteworthy, depth=0) if run.started_at else ():
+        went_past = step.error and run.document.steps_by_name[step.name].continue_on_error
+        said = [*([step.error] if step.error and went_past else []), *step.detail.get("warnings", ())]
         found += (step_failed(step.name, Message.from_json(warning)) for warning in said)
     return found

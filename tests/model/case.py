@@ -37,6 +37,9 @@ BREAK = "update sales set amount = 0 where region = 'S'"
 MEND = "update sales set amount = 6 where amount = 0"
 # How a run says that it would not go on, as against a step's own failure.
 REFUSALS = ("Keep what finished", "A later run", "Other work kept", "Another run")
+UNEXPECTED = "An unexpected error"
+APPENDS = """select record ->> 'key' from macroportal.writes
+    where lineage = '{}' and item = 'table:log'"""
 
 
 class Case:
@@ -71,6 +74,7 @@ class Case:
             run = self.shop.start("main")
         while run.state != "succeeded":
             self.story.append(f"{run.state}: {text_of(run.error)}")
+            assert UNEXPECTED not in text_of(run.error), self
             if not (hits or is_broken):
                 return self.ends_in_failure(run)
             if is_broken:
@@ -83,7 +87,8 @@ class Case:
                     run = self.shop.retry(run, latest=self.is_edited)
             except Conflict as refusal:
                 assert state(self.shop) == before, self
-                return self.refused(str(refusal), "refused")
+                self.refused(str(refusal), "refused")
+                return self.keep_what_finished(run, str(refusal))
         if hits and any("injected" in str(warning) for warning in control.warnings_of(run)):
             self.counts["went past the injected failure"] += 1
             return False
@@ -93,6 +98,7 @@ class Case:
     def ends_in_failure(self, run):
         error = text_of(run.error)
         if any(words in error for words in REFUSALS):
+            print(f"Refused after it began:\n{self}\n")
             return self.refused(error, "refused after it began")
         clean = self.twin.start("main")
         assert clean.state == "failed", self
@@ -106,15 +112,30 @@ class Case:
         self.counts["superseded" if is_superseded else outcome] += 1
         return False
 
+    def keep_what_finished(self, run, reason):
+        """Its figures may be mixed, but it adds nothing to the log twice, and says what it kept."""
+        if "A later run" not in reason:
+            again = self.shop.retry(run, latest=self.is_edited, keep_finished=True)
+            self.story.append(f"kept what finished: {text_of(again.error)}")
+            assert not any(words in text_of(again.error) for words in (*REFUSALS, UNEXPECTED)), self
+            assert again.warnings or again.state == "failed", self
+            appends = self.shop.select(APPENDS.format(again.lineage))
+            assert len(appends) == len(set(appends)), self
+        return False
+
     def run_what_changed(self):
         self.story.append("run what changed")
         is_equal = self.compare(self.shop.start("main", changed_only=True))
         self.counts[f"run what changed {'equals' if is_equal else 'fails like'} a full run"] += 1
+        if is_equal and not self.may_be_refused and self.random.random() < 0.5:
+            again = self.shop.start("main", changed_only=True)
+            assert not again.calls.exists(), self
 
     def compare(self, run):
         clean = self.twin.start("main")
         self.story.append(f"{run.state}: {text_of(run.error)}; clean: {text_of(clean.error)}")
         assert run.state == clean.state, self
+        assert UNEXPECTED not in text_of(run.error), self
         if clean.state == "succeeded":
             assert state(self.shop) == state(self.twin), self
         return clean.state == "succeeded"

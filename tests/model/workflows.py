@@ -16,6 +16,7 @@ TOTAL = (
     "select {region} as region, sum(amount + 0 / amount) * (select sum(amount) from rates) + %s "
     "as amount from rows"
 )
+SORTED = {"sort": [{"column": "region"}]}
 
 
 def macros(extra=0):
@@ -252,7 +253,9 @@ class Workflows:
     def inner_loop(self):
         return [
             self.step(
-                "workflow_loop", workflow=self.child(True, depth=2), driver={"table": "regions"}
+                "workflow_loop",
+                workflow=self.child(True, depth=2),
+                driver={"table": "regions", **SORTED},
             )
         ]
 
@@ -273,7 +276,7 @@ class Workflows:
         name, on_error = self.child(True, last), self.random.choice(["continue", "stop"])
         return [
             *before,
-            self.step("workflow_loop", workflow=name, driver=driver, on_error=on_error),
+            self.step("workflow_loop", workflow=name, driver=driver | SORTED, on_error=on_error),
         ]
 
     def sub_workflow(self):
