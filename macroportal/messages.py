@@ -81,7 +81,7 @@ class Problem(Exception):
         super().__init__(self.message)
 
     @classmethod
-    def of(cls, message: Message) -> "Problem":
+    def of(cls, message: Message) -> Self:
         return cls(message.template, **message.parameters)
 
 

@@ -21,6 +21,7 @@ urlpatterns = [
     path("api/v1/", include("workflows.api.urls")),
     path("api/v1/", include("runs.api.urls")),
     path("api/v1/", include("macroportal.projects.api.urls")),
+    path("api/v1/", include("runs.api.tables")),
     path("api/v1/schema/", schema, name="schema"),
     path("api/v1/docs/", SpectacularSwaggerView.as_view(url_name="schema"), name="api_docs"),
     re_path(r"^api/", error_pages.unknown_endpoint),

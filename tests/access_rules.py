@@ -26,7 +26,7 @@ RULES = {
         api_revisions api_revision api_restore api_export api_import
         api_schedules api_schedule api_pause_schedule api_resume_schedule
         api_runs api_start_run api_test_run
-        api_run api_run_steps api_calls api_call api_stop api_retry""",
+        api_run api_run_steps api_calls api_call api_stop""",
     (VIEWER, OWNER): "api_project api_members api_member",
     (EDITOR, EDITOR): """
         table_upload table_delete variable_add variable_edit variable_delete
@@ -34,7 +34,7 @@ RULES = {
         workflow_create workflow_edit workflow_ports workflow_rename workflow_duplicate
         workflow_delete workflow_to_advanced workflow_to_macro workflow_demote workflow_restore
         workflow_variable_add workflow_variable_edit workflow_variable_delete workflow_import
-        step_add test_run run_start run_retry
+        step_add test_run run_start run_retry api_retry
         schedule_add schedule_preview schedule_edit schedule_delete""",
     (NOBODY, EDITOR): "step_preview schedule_pause run_stop",
     (OWNER, OWNER): "project_rename project_delete member_add member_edit member_remove",

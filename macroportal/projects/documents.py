@@ -24,6 +24,7 @@ from django.utils import timezone
 from macroportal.messages import Conflict, Problem
 from macroportal.projects.models import Project
 from macroportal.projects.replacements import Replacements
+from macroportal.warehouse.sql.names import digest
 
 MAX_PATH_BYTES = 800
 MAX_NAME_BYTES = 255
@@ -45,6 +46,11 @@ class Entry:
     @property
     def name(self) -> str:
         return self.path.rpartition("/")[2]
+
+    @property
+    def version(self) -> str | None:
+        """From its size and time, so that no file is read for it."""
+        return digest(f"{self.size} {self.modified_at.timestamp()}") if self.modified_at else None
 
 
 @dataclass(frozen=True)

@@ -54,14 +54,16 @@ class RunAdmin(ProgressColumns, ReadOnly, ServiceAdmin):
     search_fields = ["name", "project__name", "user__username", "id__startswith"]
     fields = [
         *("status", "failure", "project", "workflow", "revision", "kind", "user", "variables"),
-        *("created", "started", "took", "worker", "earlier_try"),
+        *("created", "started", "took", "worker", "earlier_try", "what_changed", "own_warnings"),
     ]
     inlines = [StepRunInline]
     actions = ["stop", "retry", "retry_latest"]
     created = staticmethod(time_column("created_at", _("created")))
 
     def get_queryset(self, request: HttpRequest) -> QuerySet[Run]:
-        return Run.objects.select_related("project__server", "user").defer("content", "callees")
+        return Run.objects.select_related("project__server", "user").defer(
+            "content", "callees", "results"
+        )
 
     def offered(self, instance: Run) -> list[str]:
         if instance.is_active:
@@ -71,6 +73,14 @@ class RunAdmin(ProgressColumns, ReadOnly, ServiceAdmin):
     @admin.display(description=_("error"))
     def failure_start(self, run: Run) -> str:
         return Truncator(message(run.error)).chars(80)
+
+    @admin.display(description=_("run what changed"), boolean=True)
+    def what_changed(self, run: Run) -> bool:
+        return run.changed_only
+
+    @admin.display(description=_("Warnings"))
+    def own_warnings(self, run: Run) -> str:
+        return " ".join(map(message, run.warnings)) or "-"
 
     @admin.display(description=_("retry of"))
     def earlier_try(self, run: Run) -> str:

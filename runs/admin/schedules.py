@@ -19,7 +19,7 @@ class ScheduleAdmin(ServiceAdmin):
     list_select_related = ["workflow__project", "user"]
     search_fields = ["workflow__name", "workflow__project__name"]
     readonly_fields = ["project", "workflow", "user", "variables", "active", "next_run", "runs"]
-    fields = ["cron", "time_zone", "recipients", *readonly_fields]
+    fields = ["cron", "time_zone", "recipients", "changed_only", *readonly_fields]
     actions = ["pause", "resume", "delete_selected"]
     delete_service = staticmethod(schedules.delete)
     delete_warning = _("The runs that they started stay.")

@@ -9,6 +9,7 @@ from rest_framework import serializers
 from rest_framework.request import Request
 from rest_framework.response import Response
 
+from macroportal.messages import Conflict
 from macroportal.projects.access import get_project, require
 from macroportal.projects.models import Role
 from macroportal.web.endpoints import Endpoint, validated
@@ -16,6 +17,7 @@ from macroportal.web.schema import errors
 from runs.api.serializers import (
     CallDetailSerializer,
     CallSerializer,
+    RetryPlanSerializer,
     RunEntrySerializer,
     RunSerializer,
     RunStepSerializer,
@@ -114,6 +116,22 @@ class StopRun(Endpoint):
 
 
 class RetryRun(Endpoint):
+    @extend_schema(
+        operation_id="plan_retry",
+        parameters=[RetrySerializer],
+        responses={200: RetryPlanSerializer, **errors(403, 404, 409)},
+    )
+    def get(self, request: Request, id: UUID) -> Response:
+        """What a retry would keep and do now, or why it would be refused. It needs an editor."""
+        run = control.get_run(request.user, id)
+        asked = validated(RetrySerializer, request.query_params)
+        if (plan := retrying.plan(request.user, run, **asked)) is None:
+            raise Conflict(
+                "The plan takes too long to work out here. The retry makes its own, and stops "
+                "before it changes anything if it would mix figures."
+            )
+        return Response(RetryPlanSerializer(plan).data)
+
     @extend_schema(
         operation_id="retry_run",
         request=RetrySerializer,

@@ -32,6 +32,12 @@ class ScheduleRequest(starting.Variables):
         max_length=schedules.MAX_RECIPIENTS,
     )
     paused: bool = field("Paused", default=False, strict=True)
+    changed_only: bool = field(
+        "Run what changed",
+        "Pass over the steps and calls that are up to date.",
+        default=False,
+        strict=True,
+    )
 
 
 class FiringSerializer(serializers.ModelSerializer[Firing]):
@@ -54,7 +60,7 @@ class ScheduleSerializer(serializers.ModelSerializer[Schedule]):
     class Meta:
         model = Schedule
         fields = [
-            *("id", "cron", "time_zone", "variables", "recipients", "paused"),
+            *("id", "cron", "time_zone", "variables", "recipients", "paused", "changed_only"),
             *("author", "language", "next_times", "recent"),
         ]
 

@@ -7,6 +7,8 @@ from rest_framework import serializers
 from macroportal.messages import Message
 from macroportal.projects.api.variables import SCALAR
 from macroportal.web.errors import translated
+from runs.engine.planning.forecast import Forecast
+from runs.engine.planning.outline import PlannedStep
 from runs.models import Call, Run, State, StepRun
 from runs.services.control import warnings_of
 from workflows.definition.fields import Given
@@ -94,7 +96,7 @@ class RunEntrySerializer(serializers.ModelSerializer[Run]):
         model = Run
         fields = [
             *("id", "project", "name", "revision", "kind", "state", "error", "user", "variables"),
-            *("retry_of", "changed_only", "created_at", "started_at", "ended_at"),
+            *("retry_of", "changed_only", "keep_finished", "created_at", "started_at", "ended_at"),
         ]
 
 
@@ -111,6 +113,37 @@ class RunSerializer(RunEntrySerializer):
     @extend_schema_field(RunStepSerializer(many=True))
     def get_steps(self, run: Run) -> Any:
         return RunStepSerializer(run.steps.filter(depth=0), many=True).data
+
+
+class PlannedStepSerializer(serializers.Serializer[Any]):
+    """Counted over its calls, or else over the turns of the loops that it is in."""
+
+    path = serializers.CharField(help_text="Its name, after those of the steps that run it.")
+    counts_calls = serializers.BooleanField()
+    kept = serializers.IntegerField()
+    new = serializers.IntegerField(help_text="Not finished by an earlier try.")
+    again = serializers.IntegerField(help_text="Finished, and out of date.")
+    perhaps = serializers.IntegerField(
+        help_text="Done again unless what they use turns out the same."
+    )
+    reasons = serializers.SerializerMethodField()
+
+    def get_reasons(self, step: PlannedStep) -> list[str]:
+        return list(map(translated, step.reasons))
+
+
+class RetryPlanSerializer(serializers.Serializer[Any]):
+    steps = PlannedStepSerializer(many=True)
+    refusal = serializers.SerializerMethodField(help_text="Why it would be refused, or empty.")
+    can_keep_finished = serializers.SerializerMethodField(
+        help_text="Whether `keep_finished` gets past that refusal."
+    )
+
+    def get_refusal(self, plan: Forecast) -> str:
+        return translated(plan.refusal) if plan.refusal else ""
+
+    def get_can_keep_finished(self, plan: Forecast) -> bool:
+        return bool(plan.obstacles and not plan.superseded)
 
 
 class CallSerializer(serializers.ModelSerializer[Call]):

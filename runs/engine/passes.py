@@ -21,6 +21,7 @@ from runs.engine.workflow.frame import Frame
 from runs.engine.workflow.runner import WorkflowRunner
 from runs.models import State
 from workflows.definition.prechecks import Precheck, step_failed
+from workflows.definition.unfolding import summary, unfolded
 
 # Passes that find no job done for the first time, and try no step again.
 MOST_IDLE_PASSES = 10
@@ -81,6 +82,7 @@ def _plan(environment: Environment) -> None:
 def _note_results(environment: Environment) -> None:
     """For the marks on results that are out of date, and for the run's own page."""
     run, tracker = environment.run, environment.tracker
+    steps = summary(unfolded(run.document, environment.library))
     found = {
         item: Origin(
             state.actual,
@@ -92,6 +94,7 @@ def _note_results(environment: Environment) -> None:
                 s if isinstance(s, tuple) else (s, tracker.content_used(s))
                 for s in state.sources - {item}
             ),
+            steps,
         )
         for item, state in tracker.states.items()
         if state.writer and item.kind != "function"

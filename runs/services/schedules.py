@@ -38,6 +38,7 @@ class Settings:
     variables: Mapping[str, object] = field(default_factory=dict)
     recipients: Sequence[str] = ()
     paused: bool = False
+    changed_only: bool = False
     # Where the author reached the site, for the mail's link when there is no public URL.
     origin: str = ""
 
@@ -174,6 +175,7 @@ def _save(user: Actor, schedule: Schedule, wanted: Settings) -> Schedule:
         schedule.next_at = None
     schedule.cron, schedule.time_zone = timing
     schedule.variables = _checked_variables(workflow, wanted.variables)
+    schedule.changed_only = wanted.changed_only
     schedule.recipients = _checked_recipients(wanted.recipients)
     # An administrator who mends a schedule need not be a member, and could then not run it.
     if is_new or not getattr(user, "administering", False):

@@ -35,6 +35,12 @@ from workflows.services.finding import library_of
 UPLOADS = "uploads"
 
 
+class Unordered(Conflict):
+    """Two steps use one table in no set order. The editor of `workflow` can add the edge."""
+
+    workflow = step = ""
+
+
 class Variables(Model):
     variables: dict[Key, Given] = field("Variables", default={}, max_length=500)
 
@@ -171,7 +177,9 @@ def refuse_races(run: Run) -> None:
     for document in (own, *(document for document in inner if not document.is_macro)):
         only, inside = (run.only, None) if document is own else (None, document.name)
         for race in Order(document, run.library).races(only):
-            raise Conflict.of(step_failed(race.step, race.message, inside))
+            refusal = Unordered.of(step_failed(race.step, race.message, inside))
+            refusal.workflow, refusal.step = document.name, race.step
+            raise refusal
 
 
 def enqueue(run: Run) -> Run:

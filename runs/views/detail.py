@@ -50,6 +50,7 @@ def run_detail(request: HttpRequest, slug: str, id: UUID) -> HttpResponse:
     # A step's failure is a warning where the run went on regardless.
     noteworthy = Q(detail__has_key="warnings") if run.error else NOTEWORTHY
     warned = list(run.steps.filter(noteworthy).order_by("depth", "started_at")[: MAX_WARNED + 1])
+    tries = Run.objects.filter(lineage=run.lineage).defer("content", "callees", "results")
     context = {
         "steps": [steps.of_run(step, calls) for step in records],
         "graph": _graph(run, records),
@@ -58,7 +59,7 @@ def run_detail(request: HttpRequest, slug: str, id: UUID) -> HttpResponse:
         "tables": sorted({name for s in records for name in s.detail.get("tables", ())}),
         "documents": sorted({path for s in records for path in s.detail.get("documents", ())}),
         "variables": _variables(run),
-        "tries": list(Run.objects.filter(lineage=run.lineage).defer("content", "callees"))[::-1],
+        "tries": list(tries)[::-1],
         "eager": timezone.now() - run.created_at < FAST_POLLING,
         **_fan_outs(request, run, records),
         **(_waiting(run) if run.state == State.QUEUED else {}),
@@ -75,6 +76,7 @@ def _graph(run: Run, records: list[StepRun]) -> list[Node]:
             step.rows,
             f"#step-{step.id.hex}",
             [message(warning) for warning in step.detail.get("warnings", ())],
+            is_kept=step.detail.get("reused", False),
         )
         for step in records
     }
@@ -108,7 +110,7 @@ def _fan_outs(request: HttpRequest, run: Run, records: list[StepRun]) -> dict[st
         return {}
     asked = request.GET.get("step")
     step = max(begun, key=lambda s: (s.name == asked, s.is_active, s.state == State.FAILED))
-    progress = fan_outs.progress(run, step)
+    progress = fan_outs.progress(step)
     calls = fan_outs.chosen_calls(step, request.GET.get("state", ""), search_text(request))
     return {
         "fan_outs": begun,

@@ -22,7 +22,7 @@ from django.db.models.functions import Coalesce, Now
 from django.utils.translation import gettext as _
 
 from macroportal.web.notation import standard
-from runs.models import Call, Run, State, StepRun
+from runs.models import Call, State, StepRun
 
 MAX_BANDS = 60
 WARNED = "warned"
@@ -83,8 +83,9 @@ class Progress:
         counts = self.counts
         states = (State.SUCCEEDED, State.FAILED, State.STOPPED, State.RUNNING)
         unstarted = _("Waiting") if self.step.is_active else _("Never started")
+        kept = _("Kept from an earlier run")
         return [
-            *([Share("earlier", _("Done by an earlier try"), self.earlier)] * bool(self.earlier)),
+            *([Share("earlier", kept, self.earlier)] * bool(self.earlier)),
             *(Share(state.value, str(state.label), counts[state]) for state in states),
             Share("unstarted", unstarted, self.left - counts[State.RUNNING]),
         ]
@@ -98,7 +99,7 @@ class Progress:
         return timedelta(seconds=ceil(elapsed.total_seconds() / made * self.left))
 
 
-def progress(run: Run, step: StepRun) -> Progress:
+def progress(step: StepRun) -> Progress:
     total = step.detail["calls_total"]
     band_size = max(ceil(total / MAX_BANDS), 1)
     spans = (
@@ -109,7 +110,8 @@ def progress(run: Run, step: StepRun) -> Progress:
         .annotate(end=Max(Coalesce("ended_at", Now())))
         .order_by("band")
     )
-    return Progress(step, total, _earlier(run, step), band_size, [Span(*span) for span in spans])
+    earlier = step.detail.get("calls_before", 0)
+    return Progress(step, total, earlier, band_size, [Span(*span) for span in spans])
 
 
 def calls_of(step: StepRun) -> QuerySet[Call]:
@@ -139,11 +141,3 @@ def chosen_calls(step: StepRun, state: str, text: str) -> QuerySet[Call]:
         calls = calls.alias(driver_values=values).filter(found)
     calls = calls.annotate(warned=HAS_WARNING, driver_types=F("detail__driver_types"))
     return calls.defer("detail", "inputs", "outputs").order_by("index")
-
-
-def _earlier(run: Run, step: StepRun) -> int:
-    if "tries" not in step.detail:
-        return int(step.detail.get("calls_before", 0))
-    # The step's own count then includes calls that this run made.
-    before = Call.objects.filter(run__lineage=run.lineage, run__created_at__lt=run.created_at)
-    return before.filter(path=step.path, parent=None, state=State.SUCCEEDED).count()

@@ -15,7 +15,7 @@ NOTEWORTHY = Q(detail__has_key="warnings") | Q(state=State.FAILED)
 
 def run_list(request: HttpRequest, slug: str) -> HttpResponse:
     project = get_project(request.user, slug)
-    runs = project.runs.select_related("user", "firing").defer("content", "callees")
+    runs = project.runs.select_related("user", "firing").defer("content", "callees", "results")
     if text := search_text(request):
         runs = runs.filter(
             Q(name__icontains=text) | Q(user__username__icontains=text) | Q(id__istartswith=text)
@@ -28,10 +28,11 @@ def run_list(request: HttpRequest, slug: str) -> HttpResponse:
     live = project.runs.filter(state__in=ACTIVE).exists()
     page = page_of(request, runs)
     steps = StepRun.objects.filter(NOTEWORTHY, run__in=[run.id for run in page])
+    warned = set(steps.order_by().values_list("run", flat=True).distinct())
     context = {
         "project": project,
         "page": page,
-        "warned": set(steps.order_by().values_list("run", flat=True).distinct()),
+        "warned": warned | {run.id for run in page if run.warnings},
         "live": live,
         "states": [state for state in State if state != State.SKIPPED],
         "workflows": project.workflows.values_list("name", flat=True),

@@ -12,6 +12,7 @@ from macroportal.projects.access import get_project
 from macroportal.projects.models import Role
 from macroportal.web.responses import render_page
 from runs.models import Run
+from runs.services.marks.old_runs import Since
 
 
 def get_run(request: HttpRequest, slug: str, id: UUID, role: Role = Role.VIEWER) -> Run:
@@ -23,6 +24,6 @@ def render_live(
     request: HttpRequest, run: Run, template: str, context: Mapping[str, Any]
 ) -> HttpResponse:
     """Polling, searching and paging all replace `#listing`."""
-    context = {"project": run.project, "run": run, **context}
+    context = {"project": run.project, "run": run, "since": Since(run), **context}
     swap: Any = "morph settle:0ms show:none"
     return reswap(render_page(request, template, context, "listing"), swap)

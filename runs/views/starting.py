@@ -7,8 +7,9 @@ from django.http import HttpRequest, HttpResponse
 from django.shortcuts import render
 from django.utils import timezone
 
+from macroportal.messages import Problem
 from macroportal.projects.models import Role
-from macroportal.web.errors import problems_on
+from macroportal.web.errors import add_problem
 from macroportal.web.responses import finish, is_htmx
 from runs.forms.variables import VariablesForm
 from runs.services import starting
@@ -24,20 +25,33 @@ def run_start(request: HttpRequest, slug: str, name: str) -> HttpResponse:
     project = workflow.project
     only = _chosen_steps(request, workflow)
     form = VariablesForm(workflow, request.POST if request.method == "POST" else None)
+    changed_only = bool(request.POST.get("changed_only"))
+    context = {"project": project, "workflow": workflow, "form": form, "only": only}
 
     def start() -> HttpResponse:
-        key = _idempotency_key(workflow, request.user.pk, form.changes, only)
-        run = starting.start(request.user, workflow, form.changes, only=only, idempotency_key=key)
+        run = starting.start(
+            request.user,
+            workflow,
+            form.changes,
+            only=only,
+            changed_only=changed_only,
+            idempotency_key=_idempotency_key(
+                workflow, request.user.pk, form.changes, only, changed_only
+            ),
+        )
         return finish(request, run.get_absolute_url())
 
     if form.is_valid():
         # A Run button has no dialog for errors, so a `Problem` becomes a toast.
         if is_htmx(request) and request.headers.get("HX-Target") != "dialog":
             return start()
-        with problems_on(form):
+        try:
             return start()
-    context = {"project": project, "workflow": workflow, "form": form, "only": only}
-    return render(request, "runs/start.html", context)
+        except starting.Unordered as refusal:
+            return render(request, "runs/unordered.html", {**context, "problem": refusal})
+        except Problem as problem:
+            add_problem(form, problem)
+    return render(request, "runs/start.html", {**context, "changed_only": changed_only})
 
 
 def _chosen_steps(request: HttpRequest, workflow: Workflow) -> list[str] | None:

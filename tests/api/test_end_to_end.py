@@ -142,3 +142,5 @@ def test_the_run_command_shows_progress_and_exits_by_the_outcome(server, remote)
         in server.command("run", remote.slug, "main", "--var", "n=2", check=True).stdout
     )
     assert remote.rows("out") == [{"x": 3}]
+    again = server.command("run", remote.slug, "main", "--var", "n=2", "--changed-only", check=True)
+    assert "divide: succeeded, kept" in again.stdout

@@ -152,7 +152,7 @@ class World(Remote):
                 real |= {"id": self.tested["id"], "run_id": self.calls(self.tested)[0]["run_id"]}
             case "stop_run":
                 real["id"] = self.start("slow")["id"]
-            case "retry_run" | "list_run_steps":
+            case "retry_run" | "plan_retry" | "list_run_steps":
                 real["id"], body = self.failed["id"], {}
         wanted = {name: real[name] for name in re.findall(r"{(\w+)}", path)}
         return wanted, body if "requestBody" in SCHEMA["paths"][path][method] else None

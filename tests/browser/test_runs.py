@@ -107,9 +107,17 @@ def test_a_failed_call_is_found_and_retried_with_the_mended_macro(page, home, re
     expect(page.locator("#call-grid tbody tr")).to_have_count(1)
     remote.put(total_macro())
     press(page, "Retry…")
+    expect(page.locator("#plan")).to_contain_text("Keep 2 calls")
     page.get_by_label("The latest").check()
+    expect(page.locator("#plan")).to_contain_text("Do again 2 calls")
     assert serious_findings(page) == []
     press(page, "Retry")
     expect_state(page, "Succeeded")
-    expect(page.locator("#counts")).to_contain_text("Done by an earlier try 2")
+    expect(page.locator("#counts")).to_contain_text("Succeeded 3")
     assert len(remote.rows("results")) == 3
+    remote.sql("update sales set amount = 6 where region = 'S'")
+    page.goto(f"{home}workflows/main/editor/")
+    expect(page.locator(".bench")).to_contain_text("Out of date")
+    press(page, "Run what changed")
+    expect_state(page, "Succeeded")
+    expect(page.locator("#counts")).to_contain_text("Kept from an earlier run 2")

@@ -134,7 +134,7 @@ def test_calls_are_counted_filtered_and_searched_across_a_retry(shop, pages, url
     assert counts(first) == {"succeeded": 1, "failed": 1, "unstarted": 1}
     assert (regions(), regions(state="failed"), regions(q="n")) == (["N", "S"], ["S"], ["N"])
     assert regions(q="region") == []
-    shop.put(total_macro(query("sum", "result", "select sum(amount) as total from sales")))
+    shop.sql("update sales set amount = 6 where region = 'S'")
     again = started(shop, pages.post(url("run_retry", run.id), {"revisions": "latest"}))
     second = pages.get(again.get_absolute_url())
     assert counts(second) == {"earlier": 1, "succeeded": 2}
@@ -344,8 +344,8 @@ def test_a_table_names_its_last_run_and_the_steps_that_use_it(shop, pages, url):
     response = pages.get(url("table_lineage", "results_N"))
     assert run.get_absolute_url() in response.text
     assert f"main / each · revision 1 · {shop.user.username}" in words(response)
-    assert "write it main / each as results_{region} Steps that read it main / read" in words(
-        response
-    )
-    readers = pages.get(url("table_lineage", "sales")).context["readers"]
-    assert [step.name for step, _ in readers] == ["each"]
+    assert "Made from regions sales Used to make copy main / read" in words(response)
+    assert (response.context["writers"], response.context["readers"]) == ([], [])
+    shop.put({"name": "new", "steps": [query("later", "results_{zone}", "table sales")]})
+    said = words(pages.get(url("table_lineage", "results_N")))
+    assert "may write it new / later as results_{zone}" in said

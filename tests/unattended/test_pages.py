@@ -26,10 +26,13 @@ def test_a_schedule_made_by_the_api_is_fired_and_its_failure_mailed(server, remo
     own = f"{url}{made['id']}/"
     assert api.post(f"{own}pause/").json()["next_times"] == []
     assert api.post(f"{own}resume/").json() == made
-    remote.ok(api.put(own, json={"cron": "0 6 1 1 *", "variables": {"year": 7}}))
+    remote.ok(
+        api.put(own, json={"cron": "0 6 1 1 *", "variables": {"year": 7}, "changed_only": True})
+    )
     make_due(server, made["id"])
     [firing] = wait_until(lambda: remote.results(url)[0]["recent"])
-    assert remote.wait({"id": firing["run"], "state": "queued"})["state"] == "succeeded"
+    run = remote.wait({"id": firing["run"], "state": "queued"})
+    assert (run["state"], run["changed_only"]) == ("succeeded", True)
     assert list(remote.rows("t")[0].values()) == [7]
     remote.put(CLOSE | {"steps": [query("q", "t", "select 1 / 0")]})
     remote.ok(api.put(own, json={"cron": "0 6 1 1 *", "recipients": ["night@example.com"]}))
@@ -61,11 +64,13 @@ def test_a_schedule_is_made_without_knowing_cron(server, remote, analyst, page):
     expect(page.get_by_text("“soon” is not an integer")).to_be_visible()
     assert serious_findings(page) == []
     page.get_by_label("Variables").fill("year = 2026")
+    page.get_by_label("Run what changed").check()
     press(page, "Save")
     expect(page.get_by_role("heading", name="Every Friday at 06:00")).to_be_visible()
     url = f"{remote.base}workflows/close/schedules/"
     [schedule] = remote.results(url)
     assert (schedule["cron"], schedule["variables"]) == ("0 6 * * 5", {"year": 2026})
+    assert schedule["changed_only"]
     make_due(server, schedule["id"])
     wait_until(lambda: remote.results(url)[0]["recent"])
     press(page, "Pause")

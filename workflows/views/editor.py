@@ -15,6 +15,7 @@ from macroportal.web.errors import translated
 from macroportal.web.responses import render_page, with_toast
 from workflows.definition.document import Document, WorkflowType
 from workflows.definition.graph import ancestors
+from workflows.definition.order import Order
 from workflows.definition.step import Group, Step
 from workflows.models import Workflow
 from workflows.services import editing, finding, saving
@@ -101,10 +102,16 @@ def _context(request: HttpRequest, workflow: Workflow, selected: str) -> dict[st
     warnings: dict[str, list[str]] = {name: [] for name in document.steps_by_name}
     for found in finding.warnings(workflow):
         warnings[found.step].append(translated(found.message))
+    unordered = _unordered(workflow) if any(warnings.values()) else {}
     last_run = workflow.runs.only("workflow", "state", "created_at").first()
     results = _results(workflow, last_run) if last_run else {}
     states = {
-        name: StepState(*results.get(name, ("", None)), f"?{urlencode(view | {'step': name})}", own)
+        name: StepState(
+            *results.get(name, ("", None)),
+            f"?{urlencode(view | {'step': name})}",
+            own,
+            sorted(unordered.get(name, ())),
+        )
         for name, own in warnings.items()
     }
     graph = graph_data(document, states)
@@ -122,6 +129,13 @@ def _context(request: HttpRequest, workflow: Workflow, selected: str) -> dict[st
         "selected": next((node for node in graph if node.step.name == selected), None),
     }
     return context | (_neighbours(document, selected) if is_graph and context["selected"] else {})
+
+
+def _unordered(workflow: Workflow) -> dict[str, set[str]]:
+    found: dict[str, set[str]] = {}
+    for race in Order(workflow.document, finding.library_of(workflow.project, workflow)).races():
+        found.setdefault(race.step, set()).add(race.writer)
+    return found
 
 
 def _results(workflow: Workflow, run: Any) -> dict[str, tuple[str, int | None]]:

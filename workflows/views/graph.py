@@ -38,9 +38,15 @@ class StepState:
     rows: int | None = None
     link: str = ""
     warnings: Sequence[str] = ()
+    # The steps that use the same table as this one, with no edge to say which comes first.
+    unordered: Sequence[str] = ()
+    # Whether the run passed over it, and kept an earlier run's work.
+    is_kept: bool = False
 
     @property
     def label(self) -> str:
+        if self.is_kept and self.state == "succeeded":
+            return gettext("Kept")
         return str(STATES.get(self.state, ""))
 
     @property

@@ -18,6 +18,7 @@ class DimensionSerializer(serializers.Serializer[Any]):
     name = serializers.CharField()
     member_count = serializers.IntegerField()
     levels = serializers.IntegerField()
+    version = serializers.IntegerField(help_text="Rises with every write.")
 
 
 class DimensionMemberSerializer(serializers.Serializer[Any]):

@@ -28,6 +28,7 @@ class DocumentSerializer(serializers.Serializer[Any]):
     is_folder = serializers.BooleanField()
     size = serializers.IntegerField(allow_null=True, help_text="In bytes.")
     modified_at = serializers.DateTimeField(allow_null=True)
+    version = serializers.CharField(allow_null=True, help_text="Changes with every write.")
 
 
 class FolderSerializer(serializers.Serializer[Any]):

@@ -2,10 +2,11 @@ import math
 from dataclasses import dataclass
 from datetime import date
 from decimal import Decimal
-from typing import Any
+from typing import Any, cast
 
 from django.http import HttpRequest, StreamingHttpResponse
 from django.http.response import HttpResponseBase
+from django.urls import resolve, reverse
 from drf_spectacular.extensions import OpenApiSerializerExtension
 from drf_spectacular.types import OpenApiTypes
 from drf_spectacular.utils import OpenApiParameter, extend_schema
@@ -42,12 +43,6 @@ class TableEntrySerializer(serializers.Serializer[Any]):
 class ColumnSerializer(serializers.Serializer[Any]):
     name = serializers.CharField()
     type = serializers.CharField(help_text="PostgreSQL's name for it, such as `numeric`.")
-
-
-class TableSerializer(serializers.Serializer[Any]):
-    name = serializers.CharField()
-    columns = ColumnSerializer(many=True)
-    row_count = serializers.IntegerField()
 
 
 class OrderSerializer(serializers.Serializer[Any]):
@@ -101,14 +96,8 @@ class TableList(Endpoint):
             return self.page_of(catalog.list_tables(session), TableEntrySerializer)
 
 
-class TableDetail(Endpoint):
-    @extend_schema(operation_id="get_table", responses={200: TableSerializer, **errors(404, 409)})
-    def get(self, request: Request, slug: str, name: str) -> Response:
-        with reading_table(get_project(request.user, slug), name) as (session, table):
-            total = grid.count(session, table)
-        described = {"name": name, "columns": table.columns, "row_count": total}
-        return Response(TableSerializer(described).data)
-
+# `runs.api.tables` adds the GET, which says whether the table is out of date.
+class TableDeletion(Endpoint):
     @extend_schema(operation_id="delete_table", responses={204: None, **errors(403, 404, 409)})
     def delete(self, request: Request, slug: str, name: str) -> Response:
         services.delete_table(request.user, get_project(request.user, slug, Role.EDITOR), name)
@@ -122,7 +111,8 @@ class TablePart(Endpoint):
         raw_path = request.META.get("RAW_URI", "").partition("?")[0]
         if raw_path.lower().endswith(f"%2f{part}/"):
             name = f"{kwargs['name']}/{part}"
-            return TableDetail.as_view()(request, slug=kwargs["slug"], name=name)
+            view = resolve(reverse("api_table", args=[kwargs["slug"], "any"])).func
+            return cast(HttpResponseBase, view(request, slug=kwargs["slug"], name=name))
         return super().dispatch(request, *args, **kwargs)
 
 

@@ -12,7 +12,6 @@ in_project = [
     path("tables/", tables.TableList.as_view(), name="api_tables"),
     path("tables/<text:name>/rows/", tables.TableRows.as_view(), name="api_table_rows"),
     path("tables/<text:name>/download/", tables.TableDownload.as_view(), name="api_table_download"),
-    path("tables/<text:name>/", tables.TableDetail.as_view(), name="api_table"),
     path("dimensions/", dimensions.DimensionList.as_view(), name="api_dimensions"),
     path(
         "dimensions/<text:name>/members/",

@@ -18,6 +18,7 @@ class Dimension:
     name: str
     member_count: int
     levels: int
+    version: int
 
 
 @dataclass(frozen=True, slots=True)
@@ -33,7 +34,9 @@ class Member:
 
 def list_dimensions(session: Session) -> list[Dimension]:
     rows = session.execute(
-        """select name, count(member), coalesce(max(depth) + 1, 0)
+        """select name, count(member), coalesce(max(depth) + 1, 0),
+            coalesce((select version from macroportal.versions
+                where item = 'dimension:' || name), 0)
         from macroportal.dimensions left join macroportal.members on dimension = name
         group by name order by name"""
     )

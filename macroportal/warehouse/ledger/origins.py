@@ -23,6 +23,8 @@ class Origin:
     # All that it rests on inside that run: each item with its content when the run ended, and each
     # step and project variable with its fingerprint.
     sources: dict[str, int | str]
+    # A summary of all the workflow's enabled steps then, to tell which were added since.
+    steps: str
 
 
 def save(session: Session, origins: Mapping[Item, Origin]) -> None:
@@ -32,7 +34,7 @@ def save(session: Session, origins: Mapping[Item, Origin]) -> None:
             "content": origin.content,
             "workflow": origin.workflow,
             "run": origin.run.hex,
-            "record": [origin.step, origin.read, origin.sources],
+            "record": [origin.step, origin.read, origin.sources, origin.steps],
         }
         for item, origin in sorted(origins.items())
     ]
@@ -52,8 +54,13 @@ def of_items(session: Session, items: Collection[Item]) -> dict[Item, Origin]:
     return _select(session, sql.SQL("item = any ({}::text[])").format([*map(str, items)]))
 
 
-def of_workflow(session: Session, workflow: int) -> dict[Item, Origin]:
-    return _select(session, sql.SQL("workflow = {}").format(workflow))
+def of_workflows(session: Session, workflows: Collection[int]) -> dict[Item, Origin]:
+    return _select(session, sql.SQL("workflow = any ({}::bigint[])").format(list(workflows)))
+
+
+def written_by(session: Session, workflow: int) -> list[Item]:
+    query = sql.SQL("select item from macroportal.origins where workflow = {}").format(workflow)
+    return [Item(item) for (item,) in session.execute(query)]
 
 
 def made_from(session: Session, item: Item) -> dict[Item, Origin]:

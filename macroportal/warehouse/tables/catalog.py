@@ -82,15 +82,17 @@ class View(NamedTuple):
     sources: list[str]
 
 
-def views(session: Session) -> dict[str, View]:
+def views(session: Session, *, with_queries: bool = True) -> dict[str, View]:
+    """Reading a view's query waits for whoever is replacing one of its tables."""
     query = sql.SQL(
-        """select v.relname::text, coalesce(pg_get_viewdef(v.oid), ''), array(
+        """select v.relname::text,
+            coalesce(case when {} then pg_get_viewdef(v.oid) end, ''), array(
             select distinct t.relname::text from pg_depend join pg_class t on t.oid = refobjid
             where classid = r.tableoid and objid = r.oid and refclassid = t.tableoid
                 and t.oid <> v.oid)
         from pg_rewrite r join pg_class v on v.oid = ev_class
         where r.oid >= 16384 and v.relkind = 'v' and v.relnamespace = to_regnamespace({})"""
-    ).format(PROJECT_SCHEMA)
+    ).format(with_queries, PROJECT_SCHEMA)
     return {name: View(*rest) for name, *rest in session.execute(query)}
 
 

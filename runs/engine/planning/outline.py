@@ -21,6 +21,10 @@ class PlannedStep:
     perhaps: int = 0
     reasons: list[Message] = field(default_factory=list)
 
+    @property
+    def counts_turns(self) -> bool:
+        return not self.counts_calls and self.kept + self.new + self.again + self.perhaps > 1
+
 
 class Outline(dict[tuple[str, ...], PlannedStep]):
     def keep(self, job: Job) -> None:

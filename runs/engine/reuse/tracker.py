@@ -280,7 +280,7 @@ class Tracker:
         """Go past a job that was done, or whose work is kept. It may use the results of others."""
         with self._lock:
             states = {item: self.state(item, content) for item, content in work.reads.items()}
-            read = frozenset[str](states).union(*(basis.read for basis in after))
+            read = job.place.read.union(states, *(basis.read for basis in after))
             sources = job.place.sources.union(
                 states,
                 *(state.sources for state in states.values()),

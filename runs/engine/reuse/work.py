@@ -42,6 +42,8 @@ class Place:
     levels: tuple[Level, ...]
     # Of the drivers and conditions around it, and its own definition.
     sources: Sources
+    # What those drivers and conditions read.
+    read: frozenset[str] = frozenset()
 
     @property
     def names(self) -> tuple[str, ...]:

@@ -49,9 +49,8 @@ class Frame:
         level = Level(prefix, step.name, self.order.ends_before[step.name])
         levels = (*outer.levels, level) if outer else (level,)
         own: Sources = frozenset(self._definitions([level.name for level in levels], step, scope))
-        return Place(
-            self.path(step), prefix + step.name, levels, outer.sources | own if outer else own
-        )
+        sources, read = (outer.sources | own, outer.read) if outer else (own, frozenset())
+        return Place(self.path(step), prefix + step.name, levels, sources, read)
 
     def scope_of(self, step: Step) -> Scope:
         """A step sees only what was set by the steps that it waits for."""

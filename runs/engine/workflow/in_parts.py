@@ -99,7 +99,7 @@ class StepInParts:
     ) -> Mapping[str, Any]:
         """A condition or a driver, on which all that the step then does rests."""
         passed = keep_or_do(self.frame.environment.tracker, context.space.session, job, do)
-        self.place = replace(self.place, sources=passed.basis.sources)
+        self.place = replace(self.place, sources=passed.basis.sources, read=passed.basis.read)
         return passed.work.result
 
     def _fan_out(

@@ -19,10 +19,20 @@ class Command(BaseCommand):
         parser.add_argument("project", help="its slug")
         parser.add_argument("workflow")
         parser.add_argument("--var", action="append", default=[], metavar="NAME=VALUE")
+        parser.add_argument(
+            "--changed-only", action="store_true", help="pass over the work that is up to date"
+        )
         parser.add_argument("--user", help="who runs it; default: the project's first owner")
 
     def handle(
-        self, *args: Any, project: str, workflow: str, var: list[str], user: str | None, **_: Any
+        self,
+        *args: Any,
+        project: str,
+        workflow: str,
+        var: list[str],
+        user: str | None,
+        changed_only: bool,
+        **_: Any,
     ) -> None:
         found = project_named(project)
         chosen = found.workflows.filter(name=workflow).first()
@@ -34,7 +44,8 @@ class Command(BaseCommand):
             raise CommandError("No worker is running. Start `macroportal serve` or `worker` first.")
         actor = acting_user(found, user)
         try:
-            run = starting.start(actor, chosen, dict(pair.split("=", 1) for pair in var))
+            variables = dict(pair.split("=", 1) for pair in var)
+            run = starting.start(actor, chosen, variables, changed_only=changed_only)
         except Invalid as invalid:
             raise CommandError(" ".join(f"{p[-1]}: {m}" for p, m in invalid.errors)) from None
         except Problem as problem:
@@ -68,6 +79,10 @@ def _line(step: StepRun, calls: int) -> str:
     parts = [f"  {step.name}: {step.state}"]
     if calls and "calls_total" in step.detail:
         parts.append(f"{calls} of {step.detail['calls_total']} calls")
+    if step.detail.get("reused"):
+        parts.append("kept")
+    elif kept := step.detail.get("calls_before"):
+        parts.append(f"{kept} kept")
     if step.rows is not None:
         parts.append(f"{step.rows} rows")
     warnings = (f"\n    {Message.from_json(w)}" for w in step.detail.get("warnings", []))

@@ -67,6 +67,11 @@ class ScheduleForm(TimingForm):
         widget=forms.Textarea({"rows": 2, "class": "font-monospace", "spellcheck": "false"}),
         help_text=_("One on each line, as name = value. The others keep their usual values."),
     )
+    changed_only = forms.BooleanField(
+        label=_("Run what changed"),
+        required=False,
+        help_text=_("Pass over the steps and calls that are up to date."),
+    )
     recipients = forms.CharField(
         label=_("On failure, send an e-mail to"),
         required=False,
@@ -103,6 +108,7 @@ def initial_of(schedule: Schedule) -> dict[str, Any]:
         **presets.fields_of(schedule.cron),
         "time_zone": schedule.time_zone,
         "variables": "\n".join(variable_lines(schedule)),
+        "changed_only": schedule.changed_only,
         "recipients": ", ".join(schedule.recipients),
     }
 

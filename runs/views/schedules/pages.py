@@ -117,6 +117,7 @@ def _form(
                     schedule.variables if schedule else {}, schedules.usual_variables(workflow)
                 ),
                 recipients=form.cleaned_data["recipients"],
+                changed_only=form.cleaned_data["changed_only"],
                 paused=bool(schedule and schedule.paused),
                 origin=request.build_absolute_uri("/").rstrip("/"),
             )

@@ -17,6 +17,7 @@ KEYWORDS = [
     "Disconnected",
     "NeedsTestRun",
     "Stale",
+    "Unordered",
 ]
 IGNORED = [".*", "dist", "docs", "tests", "vendor"]
 

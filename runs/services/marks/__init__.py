@@ -1,0 +1,1 @@
+"""What has changed since a result was written, for the marks on pages and in the API."""

@@ -1,0 +1,43 @@
+"""The contents that a project's tables, documents, dimensions and functions have now."""
+
+from collections.abc import Collection
+from datetime import timedelta
+from functools import lru_cache
+
+from django.utils import timezone
+
+from macroportal.messages import Problem
+from macroportal.projects.documents import Documents, Entry
+from macroportal.projects.models import Project
+from macroportal.warehouse.connection.accesses import Item
+from macroportal.warehouse.connection.sessions import Session
+from macroportal.warehouse.ledger import unlocked, versions
+from macroportal.warehouse.ledger.versions import ABSENT, HASHED_KINDS
+from runs.engine.run.exports import content_at
+
+# Within this time, a storage may give a second write the same time as the first.
+STORAGE_CLOCK = timedelta(seconds=2)
+
+
+def contents(project: Project, session: Session, items: Collection[Item]) -> dict[Item, int]:
+    recorded = versions.current(session, [i for i in items if i.kind not in HASHED_KINDS])
+    found = {item: version.content for item, version in recorded.items()}
+    if functions := [item for item in items if item.kind == "function"]:
+        known = unlocked.functions(session)
+        found |= {item: known[item].content if item in known else ABSENT for item in functions}
+    return found | {i: document_content(project, i.name) for i in items if i.kind == "document"}
+
+
+def document_content(project: Project, path: str) -> int:
+    """A file is read once for each size and time that it has."""
+    try:
+        entry = Documents(project).entry(path)
+        is_settled = entry.modified_at and entry.modified_at < timezone.now() - STORAGE_CLOCK
+        return (_hashed if is_settled else _hashed.__wrapped__)(project, entry)
+    except (Problem, FileNotFoundError):
+        return ABSENT
+
+
+@lru_cache(maxsize=4096)
+def _hashed(project: Project, entry: Entry) -> int:
+    return content_at(Documents(project), entry.path)

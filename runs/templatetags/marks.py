@@ -1,0 +1,81 @@
+"""Out-of-date marks, for the pages of tables and workflows, whose views know nothing of runs."""
+
+from collections.abc import Iterable, Mapping
+from contextlib import suppress
+
+from django import template
+from django.utils.html import format_html
+from django.utils.translation import gettext as _
+
+from macroportal.messages import Message, Problem
+from macroportal.projects.models import Project
+from macroportal.warehouse.connection.accesses import Item
+from macroportal.warehouse.ledger.versions import ABSENT
+from macroportal.warehouse.tables.catalog import TableEntry
+from macroportal.web.errors import translated
+from runs.services.marks import results
+from runs.services.marks.old_runs import Since
+from workflows.models import Workflow
+
+register = template.Library()
+
+
+@register.simple_tag
+def table_marks(project: Project, tables: Iterable[TableEntry]) -> dict[str, list[Message]]:
+    return results.of_tables(project, (table.name for table in tables))
+
+
+@register.simple_tag
+def table_reasons(project: Project, name: str) -> list[Message]:
+    return results.of_tables(project, [name]).get(name, [])
+
+
+@register.simple_tag
+def step_marks(workflow: Workflow) -> dict[str, list[Message]]:
+    # A workflow can be edited even while its project's database is out of reach.
+    with suppress(Problem):
+        return results.of_steps(workflow)
+    return {}
+
+
+@register.simple_tag
+def step_mark(marks: Mapping[str, list[Message]], name: str, key: str, css: str = "") -> str:
+    """It is there even when it is empty, for the editor to replace while it follows a run."""
+    reasons = marks.get(name, [])
+    return format_html(
+        '<span id="mark-{}" class="{}" data-result="mark {}">{}</span>',
+        *(key, css, len(reasons), out_of_date(reasons)),
+    )
+
+
+@register.filter
+def reasons_of(marks: Mapping[str, list[Message]] | None, name: str) -> list[Message]:
+    return (marks or {}).get(name, [])
+
+
+@register.filter
+def sentences(reasons: Iterable[Message]) -> str:
+    return " ".join(map(translated, reasons))
+
+
+@register.filter
+def out_of_date(reasons: list[Message]) -> str:
+    return _tag(_("Out of date"), sentences(reasons)) if reasons else ""
+
+
+@register.filter
+def changed_to(new_content: int | None) -> str:
+    if new_content is None:
+        return ""
+    if new_content == ABSENT:
+        return _tag(_("Deleted since"), _("It no longer exists."))
+    return _tag(_("Changed since"), _("The link leads to what it holds now."))
+
+
+@register.simple_tag
+def since_run(since: Since, kind: str, name: str) -> str:
+    return changed_to(since.new_content(Item(f"{kind}:{name}")))
+
+
+def _tag(label: str, explanation: str) -> str:
+    return format_html('<span class="tag text-warning" title="{}">{}</span>', explanation, label)

@@ -1,0 +1,164 @@
+"""Out-of-date marks, lineage, and the links of an old run."""
+
+import pytest
+from django.urls import reverse
+from rest_framework.test import APIClient
+
+from macroportal.projects.services import set_variable
+from macroportal.warehouse.sql.values import Value
+from runs.services import starting
+from runs.services.marks import results
+from tests.fixtures import fan_out, query, script, total_macro
+from tests.runs.test_pages import signed_in, words
+from tests.steps.builders import step
+
+A = query("a", "a", "select amount * {k} * {rate} as n from sales")
+B = query("b", "b", "select sum(n) as n from a")
+C = query("c", "c", "table regions")
+ADD = script("add", "insert into a values (1)")
+
+
+def marked(shop):
+    found = results.of_tables(shop.project, shop.tables())
+    return {name: " ".join(map(str, reasons)) for name, reasons in found.items()}
+
+
+def page(shop, name, *args):
+    return signed_in(shop.user).get(reverse(name, args=[shop.project.slug, *args]))
+
+
+def api(shop, path):
+    client = APIClient()
+    client.force_authenticate(shop.user)
+    return client.get(f"/api/v1/projects/{shop.project.slug}/{path}").json()
+
+
+def set_rate(shop, rate):
+    set_variable(shop.user, shop.project, "rate", Value.parse("integer", rate))
+
+
+def test_an_edit_marks_the_results_that_it_would_change_and_no_others(shop):
+    set_rate(shop, "1")
+    main = {"name": "main", "variables": {"k": 1}, "steps": [A, ADD, B, C]}
+    shop.put(main)
+    shop.start("main")
+    set_k = step("set_variable", "set", variable="k", value=2)
+    for change, tables, said in [
+        ({}, "", ""),
+        ({"steps": [C, A | {"name": "first", "retries": 2}, ADD, B]}, "", ""),
+        ({"steps": [A, ADD, B, C, query("d", "d", "table b")]}, "", ""),
+        ({"steps": [A, ADD, B | {"query": "select 1 as n"}, C]}, "b", "“b” has changed"),
+        ({"steps": [A, B, C]}, "ab", "“add” was removed"),
+        ({"steps": [A, ADD | {"disabled": True}, B, C]}, "ab", "“add” was removed or disabled"),
+        ({"steps": [A, ADD, ADD | {"name": "twice"}, B, C]}, "ab", "“twice” is new"),
+        ({"steps": [A, B, ADD, C]}, "ab", "“b” now comes before “add”"),
+        ({"steps": [script("x", "delete from regions"), A, ADD, B, C]}, "c", "table “regions”"),
+        ({"steps": [set_k, A, ADD, B, C]}, "ab", "sets the variable “k”"),
+        ({"variables": {"k": 2}}, "ab", "“k” has another value"),
+        ({"variables": {"k": 1, "rate": 2}}, "ab", "“rate” has another value"),
+    ]:
+        shop.put(main | change)
+        found = marked(shop)
+        assert sorted(found) == list(tables), change
+        assert all(said in reasons for reasons in found.values()), found
+    workflow = shop.put(main)
+    set_rate(shop, "3")
+    assert marked(shop).keys() == {"a", "b"}
+    assert results.of_steps(workflow).keys() == {"a", "add", "b"}
+    workflow.delete()
+    assert marked(shop) == {}
+
+
+def test_a_change_is_followed_across_workflows_and_views_and_clears_with_a_run(shop):
+    shop.run(fan_out("out_{region}"))
+    shop.sql('create view north as table "out_N"; create view live as table sales')
+    shop.put({"name": "next", "steps": [query("copy", "copy", "table north")]})
+    shop.start("next")
+    before = api(shop, "tables/live/")["version"]
+    assert (marked(shop), api(shop, "tables/copy/")["out_of_date"]) == ({}, False)
+    shop.sql("update sales set amount = 6 where region = 'S'")
+    assert marked(shop).keys() == {"out_N", "out_S", "out_E", "north", "copy"}
+    assert api(shop, "tables/live/")["version"] > before
+    assert api(shop, "tables/copy/")["out_of_date_reasons"] == [
+        "It rests on the table “out_N”, which is out of date.",
+        "It rests on the table “sales”, which has changed.",
+    ]
+    assert words(page(shop, "table_list")).count("Out of date") == 5
+    assert "“sales”, which has changed" in words(page(shop, "table_rows", "copy"))
+    assert "Out of date" in words(page(shop, "workflow_editor", "next"))
+    assert shop.start("main", changed_only=True).calls.count() == 1
+    assert marked(shop) == {}
+    shop.put(total_macro(query("sum", "result", "select 1 as total")))
+    assert "“each” or its macro has changed" in marked(shop)["copy"]
+
+
+def test_workflows_that_feed_each_other_mark_only_the_one_that_ran_first(shop):
+    shop.run(query("a", "a", "table sales"))
+    shop.put({"name": "back", "steps": [query("back", "sales", "table a")]})
+    shop.start("back")
+    assert marked(shop).keys() == {"a"}
+
+
+def test_a_table_that_no_step_writes_any_more_keeps_its_mark_to_itself(shop):
+    shop.run(query("a", "a", "select 1 as n"), B)
+    shop.put({"name": "main", "steps": [B]})
+    assert marked(shop).keys() == {"a", "b"}
+    shop.start("main", changed_only=True)
+    assert marked(shop).keys() == {"a"}
+
+
+@pytest.mark.slow
+def test_the_steps_and_variables_of_a_loops_workflow_count_under_any_name(shop):
+    inner = {"name": "turn", "variables": {"k": 1}}
+    inner["steps"] = [query("one", "t_{region}", "select {k} as n")]
+    loop = step("workflow_loop", workflow="turn", driver={"table": "regions"})
+    shop.put(inner)
+    shop.run(loop)
+    main = shop.put({"name": "main", "steps": [loop | {"name": "renamed"}]})
+    assert marked(shop) == {}
+    shop.put(inner | {"variables": {"k": 2}})
+    assert marked(shop).keys() == {"t_N", "t_S", "t_E"}
+    assert results.of_steps(main).keys() == {"renamed"}
+
+
+def test_documents_dimensions_and_functions_are_sources_and_an_old_run_says_what_changed(shop):
+    shop.save_document("in.csv", b"n\n1\n")
+    function = "create or replace function f() returns int language sql as $$select {} from {}$$"
+    shop.sql(function.format("count(*)::int", "regions"))
+    run = shop.run(
+        step("import_file", path="in.csv", target="read"),
+        query("use", "used", "select n + f() as n from read"),
+        step("export_file", source="used", path="out.csv"),
+        step("load_dimension", dimension="Geo", source="regions", levels=["region"]),
+    )
+    assert marked(shop) == {}
+    assert "since" not in words(page(shop, "run_detail", run.id))
+    lineage = page(shop, "table_lineage", "used").context
+    assert [n.item for n in lineage["sources"]] == ["function:f", "table:read", "table:regions"]
+    assert [n.item for n in lineage["results"]] == ["document:out.csv"]
+    assert "dimension:Geo" in [
+        n.item for n in page(shop, "table_lineage", "regions").context["results"]
+    ]
+    assert api(shop, "dimensions/")["results"][0]["version"] > 0
+    before = api(shop, "documents/")["results"][0]["version"]
+    shop.save_document("in.csv", b"n\n2\n")
+    assert api(shop, "documents/")["results"][0]["version"] != before
+    assert marked(shop).keys() == {"read", "used"}
+    assert "in.csv Changed since" in words(page(shop, "table_lineage", "read"))
+    assert "read Out of date" in words(page(shop, "table_lineage", "used"))
+    shop.save_document("in.csv", b"n\n1\n")
+    shop.sql(function.format("0", "sales"))
+    assert marked(shop) == {"used": "It rests on the function “f”, which has changed."}
+    shop.sql("update read set n = 5")
+    shop.documents.delete("out.csv")
+    written = words(page(shop, "run_detail", run.id))
+    assert "Written read Changed since used out.csv Deleted since" in written
+
+
+def test_an_uploaded_table_is_never_marked(shop):
+    shop.save_document("in.csv", b"n\n1\n")
+    token = starting.hold_upload(shop.user, shop.project, shop.documents.open("in.csv"))
+    options = starting.ImportOptions()
+    shop.finish(starting.start_upload(shop.user, shop.project, "up", token, "in.csv", options))
+    shop.save_document("in.csv", b"n\n2\n")
+    assert (marked(shop), shop.rows("up")) == ({}, [(1,)])
