@@ -122,6 +122,7 @@ FORM_RENDERER = "django.forms.renderers.TemplatesSetting"
 STATIC_URL = "/static/"
 STATICFILES_DIRS = [PACKAGE / "static"]
 WHITENOISE_USE_FINDERS = True
+AUTOMATIC_SNAPSHOT_MB = environment.number("MACROPORTAL_AUTOMATIC_SNAPSHOT_MB", 250)
 MEDIA_ROOT = MACROPORTAL_HOME / "documents"
 # A step's form posts several fields for each of up to 1,000 columns.
 DATA_UPLOAD_MAX_NUMBER_FIELDS = 25_000

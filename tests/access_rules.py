@@ -17,10 +17,13 @@ RULES = {
         project_home table_list table_rows table_columns table_download table_lineage
         dimension_list dimension_tree document_list document_download variable_list member_list
         workflow_list workflow_editor workflow_revisions workflow_export workflow_schedules
+        snapshot_list table_snapshots table_snapshot_compare
         run_list run_detail run_call run_step test_run_columns""",
     (VIEWER, EDITOR): """
         step_edit
         api_variables api_variable api_tables api_table api_table_rows api_table_download
+        api_snapshots api_table_snapshots api_table_snapshot api_table_restore api_table_compare
+        api_run_snapshots
         api_dimensions api_dimension_members api_documents api_document
         api_workflows api_workflow api_to_advanced api_to_macro api_demote api_duplicate
         api_revisions api_revision api_restore api_export api_import
@@ -35,6 +38,7 @@ RULES = {
         workflow_delete workflow_to_advanced workflow_to_macro workflow_demote workflow_restore
         workflow_variable_add workflow_variable_edit workflow_variable_delete workflow_import
         step_add test_run run_start run_retry api_retry
+        table_snapshot_take table_snapshot_restore table_snapshot_delete run_snapshot
         schedule_add schedule_preview schedule_edit schedule_delete""",
     (NOBODY, EDITOR): "step_preview schedule_pause run_stop",
     (OWNER, OWNER): "project_rename project_delete member_add member_edit member_remove",

@@ -2,7 +2,7 @@
 
 import re
 from collections import deque
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from html.parser import HTMLParser
 from unittest import mock
 from urllib.parse import parse_qs, unquote, urljoin, urlsplit
@@ -14,8 +14,10 @@ from django.test import Client
 from django.test.utils import CaptureQueriesContext
 from django.urls import resolve, reverse
 
+from macroportal.messages import Conflict
 from macroportal.projects import services
 from macroportal.projects.documents import Documents
+from macroportal.projects.services.snapshots import take_snapshot
 from macroportal.warehouse.database import ProjectDatabase
 from macroportal.warehouse.sql.values import Value
 from runs.services import schedules, starting
@@ -68,6 +70,8 @@ class World:
     def replenish(self):
         """What a rollback does not bring back."""
         self.shop.sql("create table if not exists one as select 1 as n")
+        with suppress(Conflict):
+            take_snapshot(self.shop.user, self.shop.project, "one", "kept")
         self.shop.save_document("a.csv", b"n\n1\n")
 
     def client(self, person, api=False):
@@ -92,7 +96,7 @@ class World:
             "run_id": first_call.hex,
             "step_id": self.run.steps.first().id,
             **{"step": "once", "type": "sql", "key": "rate", "number": 1},
-            **{"username": VIEWER, "path": "a.csv", **instead},
+            **{"username": VIEWER, "path": "a.csv", "snapshot": "kept", **instead},
         }
         if name == "token_revoke":
             real["pk"] = self.tokens.get(person, self.tokens[OWNER])[0].pk

@@ -1,5 +1,5 @@
 from django.contrib.auth.views import LoginView, LogoutView
-from django.urls import include, path
+from django.urls import URLPattern, URLResolver, include, path
 
 from macroportal.projects.views import (
     account,
@@ -7,12 +7,21 @@ from macroportal.projects.views import (
     documents,
     members,
     projects,
+    snapshots,
     tables,
     variables,
 )
 from macroportal.web import converters  # noqa: F401
 
-in_project = [
+of_snapshots = [
+    path("", snapshots.table_snapshots, name="table_snapshots"),
+    path("new/", snapshots.snapshot_take, name="table_snapshot_take"),
+    path("<name:snapshot>/compare/", snapshots.snapshot_compare, name="table_snapshot_compare"),
+    path("<name:snapshot>/restore/", snapshots.snapshot_restore, name="table_snapshot_restore"),
+    path("<name:snapshot>/delete/", snapshots.snapshot_delete, name="table_snapshot_delete"),
+]
+
+in_project: list[URLPattern | URLResolver] = [
     path("", projects.project_home, name="project_home"),
     path("rename/", projects.project_rename, name="project_rename"),
     path("delete/", projects.project_delete, name="project_delete"),
@@ -21,6 +30,8 @@ in_project = [
     path("tables/<name:name>/columns/", tables.table_columns, name="table_columns"),
     path("tables/<name:name>/download/", tables.table_download, name="table_download"),
     path("tables/<name:name>/delete/", tables.table_delete, name="table_delete"),
+    path("tables/<name:name>/snapshots/", include(of_snapshots)),
+    path("tables/snapshots/", snapshots.snapshot_list, name="snapshot_list"),
     path("dimensions/", dimensions.dimension_list, name="dimension_list"),
     path("dimensions/<name:name>/", dimensions.dimension_tree, name="dimension_tree"),
     path("documents/", documents.document_list, name="document_list"),

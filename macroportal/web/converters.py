@@ -19,8 +19,8 @@ class NameConverter:
             raise ValueError(name)
         return name
 
-    def to_url(self, value: str) -> str:
-        name = value.replace("%", "%25").replace("/", "%2F")
+    def to_url(self, value: object) -> str:
+        name = str(value).replace("%", "%25").replace("/", "%2F")
         return name if name.strip(".") else name.replace(".", "%2E")
 
 

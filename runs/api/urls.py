@@ -1,6 +1,6 @@
 from django.urls import URLPattern, URLResolver, include, path, re_path
 
-from runs.api import runs, schedules, starting
+from runs.api import runs, schedules, snapshots, starting
 
 scheduling = [
     path("", schedules.ScheduleList.as_view(), name="api_schedules"),
@@ -22,6 +22,7 @@ of_run = [
     path("steps/", runs.RunSteps.as_view(), name="api_run_steps"),
     path("calls/", runs.RunCalls.as_view(), name="api_calls"),
     re_path(r"^calls/(?P<run_id>[0-9a-f]{32})/$", runs.CallDetail.as_view(), name="api_call"),
+    path("snapshots/", snapshots.RunSnapshots.as_view(), name="api_run_snapshots"),
     path("stop/", runs.StopRun.as_view(), name="api_stop"),
     path("retry/", runs.RetryRun.as_view(), name="api_retry"),
 ]

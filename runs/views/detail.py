@@ -5,13 +5,16 @@ from datetime import timedelta
 from typing import Any
 from uuid import UUID
 
+from django.contrib import messages
 from django.db.models import Q
 from django.http import HttpRequest, HttpResponse
 from django.urls import reverse
 from django.utils import timezone
 from django.utils.translation import gettext as _
 
+from macroportal.messages import Message
 from macroportal.warehouse.browsing.cells import Cell, read_cell
+from macroportal.web.errors import translated
 from macroportal.web.listing import page_of, search_text
 from macroportal.web.responses import finish
 from macroportal.web.templatetags.web import message
@@ -40,6 +43,8 @@ class Setting:
 def run_detail(request: HttpRequest, slug: str, id: UUID) -> HttpResponse:
     run = get_run(request, slug, id)
     if run.kind == Run.Kind.UPLOAD and run.state == State.SUCCEEDED and "then" in request.GET:
+        for warning in run.steps.get().detail.get("warnings", []):
+            messages.warning(request, translated(Message.from_json(warning)))
         url = reverse("table_rows", args=[slug, run.name])
         return finish(request, url, _("The file was imported."))
     own = {step.name: step for step in run.steps.filter(depth=0)}

@@ -15,9 +15,11 @@ from macroportal.projects.access import get_project
 from macroportal.projects.documents import Documents
 from macroportal.projects.forms import SCALAR_TYPES
 from macroportal.projects.models import Project, Role
+from macroportal.projects.snapshots import keeping
 from macroportal.warehouse.browsing.cells import read_cell
 from macroportal.warehouse.connection import sessions
 from macroportal.warehouse.connection.stopping import Interrupted, StopSignal
+from macroportal.warehouse.snapshots.records import Cause
 from macroportal.warehouse.sql.names import MAX_NAME_BYTES, PROJECT_SCHEMA, checked_name
 from macroportal.warehouse.tables import catalog
 from macroportal.web.errors import at_field, problems_on
@@ -82,8 +84,9 @@ def _settle(request: HttpRequest, source: Source, file: IO[bytes]) -> HttpRespon
     with sessions.reading(project.database) as session:
         replaced = name if catalog.columns(session, PROJECT_SCHEMA, name) is not None else ""
         tables = [table.name for table in catalog.list_tables(session) if not table.is_view]
+        unkept = replaced and keeping(Cause.UPLOAD, "").obstacle(session, name)
     context: dict[str, Any] = {"project": project, "source": source, "form": form}
-    context |= {"replaced": replaced, "tables": tables}
+    context |= {"replaced": replaced, "tables": tables, "unkept": unkept}
     if request.headers.get("HX-Target") != "replacing":
         with problems_on(form), at_field("name"):
             checked_name(name)

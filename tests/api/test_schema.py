@@ -6,6 +6,7 @@ For a longer search: FUZZ_EXAMPLES=200 pytest -m slow tests/api/test_schema.py
 import io
 import os
 import re
+import secrets
 import shutil
 import subprocess
 import sys
@@ -133,7 +134,14 @@ class World(Remote):
             body = {"cron": "0 6 29 2 *"}
             url = f"{self.base}workflows/{operation}/schedules/"
             real["id"] = self.ok(self.api.post(url, json=body))["id"]
+        if "snapshot" in operation:
+            real["snapshot"], body = "kept", {"name": secrets.token_hex(4)}
+            self.api.post(f"{self.base}tables/sales/snapshots/", json={"name": "kept"})
         match operation:
+            case "take_run_snapshot":
+                real["id"] = self.run(query("one", "one", "select 1 as n"), name="kept")["id"]
+            case "restore_snapshot":
+                body = {}
             case "import_workflows":
                 body = b"name: imported"
             case "duplicate_workflow":

@@ -24,6 +24,9 @@ IN_THE_PROJECT = """rename/ delete/ import-workflows/ workflows/new/
     workflows/monthly_sales/steps/Total%20by%20country/
     tables/upload/ tables/upload/?file=in.csv tables/monthly_results/rows/ tables/sales/columns/
     tables/monthly_results/lineage/ tables/sales/delete/ dimensions/Geography/
+    tables/snapshots/ tables/sales/snapshots/ tables/sales/snapshots/new/ tables/sales@kept/rows/
+    tables/sales/snapshots/kept/compare/ tables/sales/snapshots/kept/restore/
+    tables/sales/snapshots/kept/delete/ runs/{run}/snapshot/
     documents/upload/ documents/new-folder/
     documents/rename/?path=in.csv documents/copy/?path=in.csv documents/delete/?path=in.csv
     variables/new/ variables/rate/edit/ variables/rate/delete/
@@ -60,6 +63,7 @@ def load_demo(remote):
     remote.ok(api.post(f"{base}import-workflows/", content=workflows, headers=as_yaml))
     remote.ok(api.put(f"{base}variables/rate/", json={"value": 2}))
     remote.ok(api.put(f"{base}documents/in.csv", content=b"n\n1\n"))
+    remote.ok(api.post(f"{base}tables/sales/snapshots/", json={"name": "kept"}))
     yearly = {"cron": "0 6 1 1 *", "time_zone": "UTC", "paused": True}
     schedule = remote.ok(api.post(f"{base}workflows/close_the_year/schedules/", json=yearly))
     run = remote.wait(remote.start("close_the_year"))

@@ -59,7 +59,7 @@ def seen_by(remote):
         "ended": [r for r in remote.results(f"{remote.base}runs/") if r["state"] == "succeeded"],
         **{
             path: remote.results(remote.base + path)
-            for path in ("dimensions/", "members/", "workflows/main/revisions/")
+            for path in ("dimensions/", "members/", "snapshots/", "workflows/main/revisions/")
         },
     }
 
@@ -83,6 +83,7 @@ def original(postgres_url, tmp_path_factory):
         document.write_bytes(b"a\n1\n")
         remote.put(total_macro())
         remote.run(fan_out(mode="append"))
+        remote.ok(remote.api.post(f"{remote.base}tables/results/snapshots/", json={"name": "Jan"}))
         remote.put({"name": "slow", "steps": [script("wait", "select pg_sleep(600)")]})
         active = remote.start("slow")["id"]
         wait_until(lambda: remote.api.get(f"runs/{active}/").json()["state"] == "running")
@@ -112,6 +113,11 @@ def test_a_restored_installation_is_the_same_and_works(original, installation, t
         assert remote.api.post(f"runs/{original.active}/retry/").status_code == 409
         assert remote.wait(remote.start("main"))["state"] == "succeeded"
         assert sorted(row["total"] for row in remote.rows("results")) == [5, 5, 7, 7, 30, 30]
+        assert sorted(row["total"] for row in remote.select('table "results@Jan"')) == [5, 7, 30]
+        remote.put({"name": "spoil", "steps": [script("drop", 'drop table "results@Jan"')]})
+        assert "is a snapshot" in remote.wait(remote.start("spoil"))["error"]
+        remote.ok(remote.api.post(f"{remote.base}tables/results/snapshots/Jan/restore/"))
+        assert sorted(row["total"] for row in remote.rows("results")) == [5, 7, 30]
         remote.sql('insert into "odd ""name"" 100%" (n) values (2)')
         remote.put(total_macro(query("peek", "result", "select * from public.sales")))
         assert remote.wait(remote.start("main"))["state"] == "failed"

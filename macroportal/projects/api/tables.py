@@ -173,10 +173,10 @@ class _Rows:
         limit = span.stop - span.start
         rows = grid.rows(self.session, self.table, self.selection, limit, span.start)
         names = [column.name for column in self.table.columns]
-        return [dict(zip(names, map(_as_json, row), strict=True)) for row in rows]
+        return [dict(zip(names, map(as_json, row), strict=True)) for row in rows]
 
 
-def _as_json(cell: Cell) -> Cell:
+def as_json(cell: Cell) -> Cell:
     if isinstance(cell, float) and not math.isfinite(cell):
         cell = Decimal(cell)
     if isinstance(cell, Decimal):

@@ -1,7 +1,17 @@
 from django.urls import include, path
 
-from macroportal.projects.api import dimensions, documents, members, projects, tables, variables
+from macroportal.projects.api import (
+    dimensions,
+    documents,
+    members,
+    projects,
+    snapshots,
+    tables,
+    variables,
+)
 from macroportal.web import converters  # noqa: F401
+
+SNAPSHOT = "tables/<text:name>/snapshots/<text:snapshot>/"
 
 in_project = [
     path("", projects.ProjectDetail.as_view(), name="api_project"),
@@ -10,6 +20,15 @@ in_project = [
     path("variables/", variables.VariableList.as_view(), name="api_variables"),
     path("variables/<text:name>/", variables.VariableDetail.as_view(), name="api_variable"),
     path("tables/", tables.TableList.as_view(), name="api_tables"),
+    path("snapshots/", snapshots.SnapshotList.as_view(), name="api_snapshots"),
+    path(
+        "tables/<text:name>/snapshots/",
+        snapshots.TableSnapshots.as_view(),
+        name="api_table_snapshots",
+    ),
+    path(f"{SNAPSHOT}restore/", snapshots.RestoreSnapshot.as_view(), name="api_table_restore"),
+    path(f"{SNAPSHOT}compare/", snapshots.CompareSnapshot.as_view(), name="api_table_compare"),
+    path(SNAPSHOT, snapshots.SnapshotDetail.as_view(), name="api_table_snapshot"),
     path("tables/<text:name>/rows/", tables.TableRows.as_view(), name="api_table_rows"),
     path("tables/<text:name>/download/", tables.TableDownload.as_view(), name="api_table_download"),
     path("dimensions/", dimensions.DimensionList.as_view(), name="api_dimensions"),

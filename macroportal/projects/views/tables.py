@@ -25,6 +25,7 @@ from macroportal.warehouse.browsing.summaries import summaries
 from macroportal.warehouse.browsing.typed_filters import Filter
 from macroportal.warehouse.connection import sessions
 from macroportal.warehouse.connection.sessions import Session
+from macroportal.warehouse.snapshots import records
 from macroportal.warehouse.sql.names import PROJECT_SCHEMA
 from macroportal.warehouse.tables import catalog
 from macroportal.warehouse.tables.catalog import Column
@@ -63,7 +64,7 @@ def table_list(request: HttpRequest, slug: str) -> HttpResponse:
 def table_rows(request: HttpRequest, slug: str, name: str) -> HttpResponse:
     project = get_project(request.user, slug)
     with reading_table(project, name) as (session, table):
-        context: dict[str, Any] = {"project": project, "table": table}
+        context: dict[str, Any] = {"project": project, "table": table, **_frame(session, name)}
         # What the fields show: as it was typed, unless that was in another language.
         shown = GridQuery(
             filters={c.name: request.GET.get(FILTER_PREFIX + c.name, "") for c in table.columns}
@@ -90,8 +91,9 @@ def table_columns(request: HttpRequest, slug: str, name: str) -> HttpResponse:
     with reading_table(project, name) as (session, table):
         sampled = table.is_large and "exact" not in request.GET
         found = summaries(session, table, sampled=sampled)
+        frame = _frame(session, name)
     context = {"project": project, "table": table, "summaries": found, "sampled": sampled}
-    return render(request, "projects/table_columns.html", context)
+    return render(request, "projects/table_columns.html", context | frame)
 
 
 def table_download(request: HttpRequest, slug: str, name: str) -> StreamingHttpResponse:
@@ -125,6 +127,13 @@ def table_delete(request: HttpRequest, slug: str, name: str) -> HttpResponse:
     warning = _("Its rows are lost for good. Steps that read it will fail until it is made again.")
     question = deletion(name, warning, _("Delete table"))
     return ask(request, question, delete, project=project)
+
+
+def _frame(session: Session, name: str) -> dict[str, Any]:
+    """A snapshot's rows and columns stand under its own heading and tabs."""
+    snapshot = records.by_reference(session, name)
+    base = "projects/snapshot_base.html" if snapshot else "projects/table_base.html"
+    return {"snapshot": snapshot, "base": base}
 
 
 def _notation(request: HttpRequest) -> str:

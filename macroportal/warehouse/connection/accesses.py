@@ -73,3 +73,5 @@ class Intent(NamedTuple):
 class Accesses:
     reads: set[Item] = field(default_factory=set)
     writes: dict[Item, Intent] = field(default_factory=dict)
+    # The snapshots that it took. They have their versions, and are no part of a step's work.
+    snapshots: set[Item] = field(default_factory=set)

@@ -54,6 +54,8 @@ def explain(error: psycopg.Error) -> Problem:
         )
     if isinstance(error, errors.DivisionByZero):
         return Problem("The SQL met a division by zero. nullif(x, 0) gives NULL instead.")
+    if found := re.fullmatch(r"(?:permission denied for|must be owner of) table (.+@.+)", said):
+        return read_only_snapshot(found[1])
     if isinstance(error, errors.InsufficientPrivilege):
         return Problem(
             "This is not allowed (%(reason)s). A workflow's SQL reaches its project's tables "
@@ -72,4 +74,10 @@ def missing_table(name: str) -> Problem:
         "The table “%(name)s” does not exist. Check its spelling and its capitals; inside a "
         "macro, a table must come from a port or from an earlier step.",
         name=name,
+    )
+
+
+def read_only_snapshot(name: str) -> Problem:
+    return Problem(
+        "“%(name)s” is a snapshot, which can only be read. Write to another table.", name=name
     )

@@ -46,6 +46,8 @@ def locked(session: Session) -> Locked:
     for known, name, kind, has_children, held, view in session.execute(_LOCKS).fetchall():
         modes, before = set(held), known and Item(known)
         now = Item.table(name) if kind in ("r", "p", "v", "m") else None
+        if now in session.accesses.snapshots:
+            continue
         found.is_volatile |= kind == "S" or bool(now and has_children)
         if _WHOLE not in modes:
             before = before or now

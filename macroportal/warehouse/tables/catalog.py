@@ -35,11 +35,13 @@ class TableEntry:
 
 
 def list_tables(session: Session, schema: str = PROJECT_SCHEMA) -> list[TableEntry]:
+    """Without the snapshots."""
     query = sql.SQL(
         """select relname::text, relkind = 'v', nullif(reltuples, -1)::bigint, relnatts
         from pg_class where relnamespace = to_regnamespace({}) and {}
+        and relname::text not in (select reference from macroportal.snapshots where {})
         order by relname::text collate "default" """
-    ).format(sql.Identifier(schema).as_string(), READABLE)
+    ).format(sql.Identifier(schema).as_string(), READABLE, schema == PROJECT_SCHEMA)
     return [TableEntry(*row) for row in session.execute(query)]
 
 
@@ -67,11 +69,13 @@ def columns_with_default(session: Session, schema: str, name: str) -> set[str]:
 
 
 def columns_by_table(session: Session) -> dict[str, list[str]]:
-    """The column names of all the project's tables, for pickers and completion."""
+    """The column names of the project's tables and named snapshots, for pickers and completion."""
     query = sql.SQL(
         """select relname::text, array_agg(attname::text order by attnum)
         from pg_class c join pg_attribute on attrelid = c.oid and attnum > 0 and not attisdropped
-        where relnamespace = to_regnamespace({}) and {} group by 1 order by 1"""
+        where relnamespace = to_regnamespace({}) and {} and relname::text not in (
+            select reference from macroportal.snapshots where cause is not null)
+        group by 1 order by 1"""
     ).format(PROJECT_SCHEMA, READABLE)
     return dict(session.execute(query).fetchall())
 
@@ -106,12 +110,12 @@ def under_views(names: Iterable[str], known: Mapping[str, View]) -> set[str]:
     return found
 
 
-def snapshot(session: Session, names: Collection[str]) -> list[str]:
+def snapshot(session: Session, names: Collection[str], *, seconds: int = 0) -> list[str]:
     """Begin the open transaction again, which must have written nothing, so that it sees these
     tables as of one moment.
 
     Returns the names that exist. The locks come first: a table that was replaced after the
-    snapshot was taken would read as empty.
+    snapshot was taken would read as empty. It waits `seconds` for each; 0 is no limit.
     """
     query = sql.SQL(
         "select relname::text, relkind from pg_class where relnamespace = to_regnamespace({}) "
@@ -120,5 +124,9 @@ def snapshot(session: Session, names: Collection[str]) -> list[str]:
     found = session.execute(query).fetchall()
     lockable = [sql.Identifier(PROJECT_SCHEMA, name) for name, kind in found if kind != "m"]
     lock = sql.SQL("lock table {} in access share mode").format(sql.SQL(", ").join(lockable))
-    session.execute("commit; begin isolation level repeatable read", *([lock] if lockable else []))
+    session.execute(
+        "commit; begin isolation level repeatable read",
+        sql.SQL("set local lock_timeout = {}").format(seconds * 1000),
+        *([lock] if lockable else []),
+    )
     return [name for name, _ in found]

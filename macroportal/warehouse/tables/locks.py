@@ -6,6 +6,8 @@ from itertools import count
 
 from psycopg import errors, sql
 
+from macroportal.messages import Conflict
+from macroportal.warehouse.connection.failures import read_only_snapshot
 from macroportal.warehouse.connection.sessions import Session
 from macroportal.warehouse.sql.names import PROJECT_SCHEMA
 
@@ -14,21 +16,30 @@ SHORT_WAIT = "100ms"
 # found out, and one of them runs again.
 LONG_WAIT = "1300ms"
 SHORT_WAITS_PER_LONG = 10
+# How long a page that reads waits for a writer.
+PATIENCE_SECONDS = 10
 
 
 def reserve(session: Session, names: Iterable[str]) -> list[str]:
-    """Wait for other writers of these names, in one order for all. Returns the names in use."""
+    """Wait for other writers of these names, in one order for all. Returns the names in use.
+
+    A snapshot's is refused.
+    """
     ordered = sorted(set(names))
     session.execute(
         sql.SQL(
             "select pg_advisory_xact_lock(hashtextextended(n, 0)) from unnest({}::text[]) n"
         ).format(ordered),
         sql.SQL(
-            "select n from unnest({}::text[]) n "
-            "where to_regclass(format('%I.%I', {}, n)) is not null"
+            "select n, exists (select from macroportal.snapshots where reference = n) "
+            "from unnest({}::text[]) n where to_regclass(format('%I.%I', {}, n)) is not null"
         ).format(ordered, PROJECT_SCHEMA),
     )
-    return [name for (name,) in session.cursor]
+    in_use = dict(session.cursor.fetchall())
+    for name, is_snapshot in in_use.items():
+        if is_snapshot:
+            raise Conflict.of(read_only_snapshot(name).message)
+    return list(in_use)
 
 
 def exclude_readers(session: Session, names: list[str]) -> None:

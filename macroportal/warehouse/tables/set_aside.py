@@ -9,6 +9,14 @@ from macroportal.warehouse.connection.accesses import Item
 from macroportal.warehouse.connection.sessions import Session
 from macroportal.warehouse.sql.names import KEPT_SCHEMA, PROJECT_SCHEMA
 
+# Of `pg_class c`: a table that nothing would follow if it were moved.
+STANDS_ALONE = sql.SQL(
+    """relkind = 'r' and not exists (
+    select from pg_depend where refclassid in (c.tableoid, 'pg_type'::regclass)
+        and refobjid in (c.oid, reltype) and deptype <> 'i'
+    union all select from pg_inherits where inhrelid = c.oid)"""
+)
+
 
 def aside_name(lineage: UUID, version: int) -> str:
     return f"{lineage.hex}_v{version}"
@@ -24,12 +32,8 @@ def set_aside(session: Session, name: str) -> bool:
         sql.SQL(
             """select version from macroportal.versions
             where item = {} and lineage is distinct from {} and relation = {}::regclass
-            and (select relkind = 'r' and not exists (
-                select from pg_depend where refclassid in (c.tableoid, 'pg_type'::regclass)
-                    and refobjid in (c.oid, reltype) and deptype <> 'i'
-                union all select from pg_inherits where inhrelid = c.oid)
-            from pg_class c where oid = relation)"""
-        ).format(str(Item.table(name)), session.lineage, table.as_string())
+            and (select {} from pg_class c where oid = relation)"""
+        ).format(str(Item.table(name)), session.lineage, table.as_string(), STANDS_ALONE)
     )
     if version is None:
         return False

@@ -204,8 +204,8 @@ class Workspace:
                 "on it. Drop that first.",
                 name=name,
             )
-        self.run(
-            sql.SQL("truncate {0}; insert into {0} table {1}; drop table {1}").format(
-                self.table(name), sql.Identifier(schema, spare)
-            )
+        # A trigger that waited for the commit would run as the login role.
+        refill = sql.SQL(
+            "truncate {0}; insert into {0} table {1}; drop table {1}; set constraints all immediate"
         )
+        self.run(refill.format(self.table(name), sql.Identifier(schema, spare)))

@@ -6,9 +6,13 @@ from contextlib import contextmanager
 
 from macroportal.messages import Message
 from macroportal.projects.documents import Documents
+from macroportal.projects.snapshots import keeping
 from macroportal.warehouse.connection.sessions import Session, connected
 from macroportal.warehouse.connection.stopping import StopSignal
 from macroportal.warehouse.ledger.entries import Ledger
+from macroportal.warehouse.snapshots.automatic import KeepingWorkspace
+from macroportal.warehouse.snapshots.records import Cause
+from macroportal.warehouse.tables.workspace import Workspace
 from runs.engine.reuse.past import Past
 from runs.engine.reuse.tracker import Decisions, Tracker
 from runs.engine.reuse.work import Key
@@ -44,6 +48,7 @@ class Environment:
         self.tries_used = 0
         self.record_writer = RecordWriter(run.id)
         self.stop = StopSignal()
+        self._username = run.user.get_username() if run.kind == Run.Kind.UPLOAD and run.user else ""
         self._orders: dict[int, Order] = {}
         self._sessions: set[Session] = set()
         self._lock = threading.Lock()
@@ -51,6 +56,12 @@ class Environment:
     @property
     def is_test(self) -> bool:
         return self.run.kind == Run.Kind.TEST
+
+    def workspace(self, session: Session, warnings: list[Message]) -> Workspace:
+        """An upload keeps the table that it replaces, or adds a warning that it did not."""
+        if self.run.kind != Run.Kind.UPLOAD:
+            return Workspace.of_project(session)
+        return KeepingWorkspace(session, keeping(Cause.UPLOAD, self._username), warnings)
 
     def order_of(self, document: Document) -> Order:
         if id(document) not in self._orders:

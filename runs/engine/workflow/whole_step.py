@@ -23,7 +23,7 @@ from runs.engine.step import Perform, condition_holds
 from runs.engine.workflow.frame import Frame
 from runs.models import State
 from workflows.definition.calling import MacroCall
-from workflows.definition.context import StepContext
+from workflows.definition.context import Report, StepContext
 from workflows.definition.scopes import Scope
 from workflows.definition.step import Step
 
@@ -116,7 +116,9 @@ class WholeStep:
         def recorded() -> Work:
             exports.discard()
             recording.begin()
-            context = StepContext(Workspace.of_project(session), self.scope, exports, engine)
+            report = Report()
+            space = environment.workspace(session, report.warnings)
+            context = StepContext(space, self.scope, exports, engine, report)
             state = perform(context)
             environment.unused_exports.note(self.step, self.place.path, exports.reads, exports.held)
             result: dict[str, Any] = {
