@@ -65,6 +65,9 @@ def warnings_of(run: Run) -> list[Message]:
     noteworthy = Q(detail__has_key="warnings") | Q(state=State.FAILED)
     for step in run.steps.filter(noteworthy, depth=0) if run.started_at else ():
         went_past = step.error and run.document.steps_by_name[step.name].continue_on_error
-        said = [*([step.error] if step.error and went_past else []), *step.detail.get("warnings", ())]
+        said = [
+            *([step.error] if step.error and went_past else []),
+            *step.detail.get("warnings", ()),
+        ]
         found += (step_failed(step.name, Message.from_json(warning)) for warning in said)
     return found

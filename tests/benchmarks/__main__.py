@@ -9,7 +9,7 @@ import psycopg
 os.environ["DJANGO_SETTINGS_MODULE"] = "tests.settings"
 django.setup()
 
-from tests.benchmarks import crowd, fan_outs, pages, transfers  # noqa: E402
+from tests.benchmarks import crowd, fan_outs, pages, reuse, transfers  # noqa: E402
 from tests.benchmarks.bench import Bench  # noqa: E402
 from tests.server import Server  # noqa: E402
 
@@ -18,6 +18,7 @@ PARTS = {
     "growth": fan_outs.growth,
     "latency": fan_outs.latency,
     "shapes": fan_outs.shapes,
+    "reuse": reuse.measure,
     "files": transfers.measure,
     "pages": pages.measure,
     "crowd": crowd.measure,
