@@ -93,6 +93,9 @@ def test_any_table_name_has_snapshots_and_keeps_its_own_addresses(shop, api):
     shop.sql(f'create table "a/snapshots" as select 1 as n; create table "{long}" as select 2 as n')
     path = "tables/a%2Fsnapshots/rows/"
     assert api("get", path, RAW_URI=f"/{path}").json()["results"] == [{"n": 1}]
+    shop.sql('alter table "a/snapshots" rename to "a/snapshots/b"')
+    path = "tables/a%2Fsnapshots%2Fb/"
+    assert api("get", path, RAW_URI=f"/{path}").json()["row_count"] == 1
     first, second = take(shop, long, "Jan"), take(shop, long, "Feb")
     assert shop.rows(first.reference) == shop.rows(second.reference) == [(2,)]
 

@@ -150,7 +150,7 @@ class OfSnapshot(Endpoint):
         parts = {"rows": tables.TableRows, "download": tables.TableDownload}
         if part in parts:
             return parts[part].as_view()(request, slug=kwargs["slug"], name=table)
-        return tables.TableDetail.as_view()(request, slug=kwargs["slug"], name=name)
+        return tables.as_table(request, kwargs["slug"], name)
 
 
 @extend_schema(tags=["snapshots"])

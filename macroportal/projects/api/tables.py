@@ -104,15 +104,19 @@ class TableDeletion(Endpoint):
         return Response(status=204)
 
 
+def as_table(request: HttpRequest, slug: str, name: str) -> HttpResponseBase:
+    """The answer of the table's own endpoint, for a name that looked like a longer address."""
+    view = resolve(reverse("api_table", args=[slug, "any"])).func
+    return cast(HttpResponseBase, view(request, slug=slug, name=name))
+
+
 class TablePart(Endpoint):
     def dispatch(self, request: HttpRequest, *args: Any, **kwargs: Any) -> HttpResponseBase:
         """`a%2Frows/` is the table `a/rows`, not the rows of `a`. Only the raw URL shows which."""
         part = request.path.split("/")[-2]
         raw_path = request.META.get("RAW_URI", "").partition("?")[0]
         if raw_path.lower().endswith(f"%2f{part}/"):
-            name = f"{kwargs['name']}/{part}"
-            view = resolve(reverse("api_table", args=[kwargs["slug"], "any"])).func
-            return cast(HttpResponseBase, view(request, slug=kwargs["slug"], name=name))
+            return as_table(request, kwargs["slug"], f"{kwargs['name']}/{part}")
         return super().dispatch(request, *args, **kwargs)
 
 
