@@ -4,7 +4,7 @@ They name every table that it used, through views, functions, WITH queries and d
 what a rolled-back savepoint read is missing.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 
@@ -17,6 +17,7 @@ from macroportal.warehouse.database import ProjectDatabase
 from macroportal.warehouse.ledger import versions
 from macroportal.warehouse.ledger.versions import ABSENT, Write
 from macroportal.warehouse.sql.names import PROJECT_SCHEMA
+from macroportal.warehouse.tables.workspace import Workspace
 
 _LOCKS = sql.SQL(
     """select (select item from macroportal.versions v where v.relation = l.relation limit 1),
@@ -42,6 +43,7 @@ class Locked(Accesses):
 
 
 def locked(session: Session) -> Locked:
+    Workspace.of_project(session).fire_triggers()
     found = Locked(set(session.accesses.reads))
     for known, name, kind, has_children, held, view in session.execute(_LOCKS).fetchall():
         modes, before = set(held), known and Item(known)
@@ -74,8 +76,12 @@ def changing(database: ProjectDatabase) -> Iterator[Session]:
     """A transaction, outside any run, that gives a new version to all that it writes."""
     with sessions.writing(database) as session:
         yield session
-        writes = {
-            item: Write(how, ABSENT if how is How.DROPPED else versions.new_content())
-            for item, (how, *_) in locked(session).writes.items()
-        }
-        versions.record(session, writes)
+        give_versions(session, locked(session).writes)
+
+
+def give_versions(session: Session, writes: Mapping[Item, Intent]) -> None:
+    new = {
+        item: Write(how, ABSENT if how is How.DROPPED else versions.new_content())
+        for item, (how, *_) in writes.items()
+    }
+    versions.record(session, new)

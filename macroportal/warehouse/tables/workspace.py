@@ -66,6 +66,10 @@ class Workspace:
     def run_script(self, script: sql.Composable) -> int:
         return self.run(script)
 
+    def fire_triggers(self) -> None:
+        """Those that wait for the commit, where they would run unrecorded and as the login role."""
+        self.session.defer(self.wrapped("run", sql.SQL("set constraints all immediate")))
+
     def texts(self, query: sql.Composable, *first: sql.Composable) -> list[str | None]:
         """The values of a query with one column of type text, after an optional statement."""
         return [text for (text,) in self.session.execute(self.wrapped("fetch", query, *first))]
@@ -204,8 +208,6 @@ class Workspace:
                 "on it. Drop that first.",
                 name=name,
             )
-        # A trigger that waited for the commit would run as the login role.
-        refill = sql.SQL(
-            "truncate {0}; insert into {0} table {1}; drop table {1}; set constraints all immediate"
-        )
+        refill = sql.SQL("truncate {0}; insert into {0} table {1}; drop table {1}")
         self.run(refill.format(self.table(name), sql.Identifier(schema, spare)))
+        self.fire_triggers()

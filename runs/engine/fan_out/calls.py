@@ -11,7 +11,7 @@ from macroportal.warehouse.connection.accesses import Item
 from macroportal.warehouse.connection.failures import Disconnected
 from macroportal.warehouse.connection.sessions import Session
 from macroportal.warehouse.ledger import versions, waiting
-from macroportal.warehouse.ledger.locked import locked
+from macroportal.warehouse.ledger.locked import give_versions, locked
 from macroportal.warehouse.ledger.versions import ABSENT
 from macroportal.warehouse.sql.names import digest
 from macroportal.warehouse.tables.publishing import publish
@@ -188,21 +188,19 @@ class CallThread:
         tables = ((port, bound.source(port)) for port in bound.step.inputs)
         unstaged = [table for port, table in tables if table and not stage.staged(port, table)]
         live = {Item(item) for table in unstaged for item in stage.reads[table]}
-        if stage.calls_functions:
-            live |= locked(session).reads - session.accesses.reads
         written = session.accesses.writes.keys()
+        if stage.calls_functions:
+            used = locked(session)
+            live |= used.reads - session.accesses.reads - used.writes.keys()
+            # What a trigger on its destination writes is no result of the call.
+            give_versions(session, {i: used.writes[i] for i in used.writes.keys() - written})
         guarded = {item for item in written if item in calls.guarded}
         seen = versions.current(session, live | guarded, holding=guarded) if live or guarded else {}
-        for item, version in seen.items():
-            is_guarded = item in guarded and version.lineage != self._environment.ledger.lineage
-            wanted = (
-                calls.guarded[item]
-                if is_guarded
-                else stage.contents.get(item)
-                if item in live
-                else None
-            )
-            if wanted not in (None, version.content):
+        wanted = {item: stage.contents[item] for item in live if item in stage.contents}
+        lineage = self._environment.ledger.lineage
+        wanted |= {item: calls.guarded[item] for item in guarded if seen[item].lineage != lineage}
+        for item, content in wanted.items():
+            if seen[item].content != content:
                 raise Problem.of(wording.written_meanwhile(item))
         dimensions = {item: stage.contents.get(item, ABSENT) for item in session.accesses.reads}
         return dimensions | {item: seen[item].content for item in live}

@@ -160,3 +160,23 @@ def test_a_call_that_emptied_its_destination_is_up_to_date(shop):
     shop.sql('create table "out_N" as table sales')
     shop.run(fan_out("out_{region}"))
     assert (called(changed(shop)), shop.rows("out_N")) == ([], [])
+
+
+@pytest.mark.parametrize("adding", ["script", "calls"])
+def test_a_trigger_that_waits_for_the_commit_writes_as_a_step_does(shop, adding):
+    shop.sql(
+        """create table "out_N" (region text, total bigint);
+        create function noted() returns trigger language plpgsql as
+            'begin insert into public.log values (current_user); return null; end';
+        create constraint trigger noting after insert on "out_N" initially deferred
+            for each row execute function noted()"""
+    )
+    shop.put({"name": "main", "steps": [query("count", "n", "table log")]})
+    shop.start("main")
+    add = script("add", "insert into \"out_N\" values ('N', 1)")
+    shop.put(
+        {"name": "add", "steps": [add if adding == "script" else fan_out("out_{region}", "append")]}
+    )
+    shop.start("add")
+    changed(shop)
+    assert shop.rows("n") == [(f"{shop.project.database.name}_flow",)]
