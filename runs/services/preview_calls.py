@@ -46,7 +46,9 @@ class CallPreviewer:
             driver = self._driver(step)
             for _, message in Inside(step, environment.library).ignored_variables():
                 raise Problem.of(message)
-            report.warnings += check_turns(step, driver, environment.library)
+            report.warnings += check_turns(
+                step, environment.run.document, driver, environment.library
+            )
             report.notes.append(Message("No turn was tried, since its work could not be undone."))
         elif isinstance(step, FanOut):
             self._fan_out(Plan(step, callee, dict(self.context.variables), self._driver(step)))

@@ -149,7 +149,7 @@ def start_upload(
         "type": "import_file",
         "path": escaped(path),
         "target": escaped(checked_name(table)),
-        "options": options,
+        "options": options.model_dump() | {"sheet": options.sheet and escaped(options.sheet)},
         "remembered": earlier.remembered,
         "on_change": earlier.on_change,
     }

@@ -46,7 +46,7 @@ REFUSED = {
     "decimal commas among commas": ("a,b\nx,10,50\ny,20,25\n", "“10,50”", "quotes"),
     "codes under any name": ("k,v\n4010.1,1\n4010.10,2\n", "“4010.10” and “4010.1”", "(types)"),
     "sort codes": ("Bank,v\n20-11-45,1\n30-09-34,2\n", "“20-11-45” may be a code", "(types)"),
-    "padded whole amounts": ("a;Debit\nx;0010150\n", "“0010150” may be a code", "(types)"),
+    "zeros for no date": ("Date;v\n20250113;1\n20250114;1\n00000000;2\n", "Line 4", "(missing)"),
     "a compact date that is none": ("Date;v\n20250113;1\n20250231;2\n", "Line 3", "not a date"),
     "a date grouped as a number": ("Date;v\n20 250 113;1\n", "Line 2", "not a date"),
     "a title like the header": ("Report,Sales\nregion,v\nN,1\n", "1 or on line 2", "(header_row)"),
@@ -76,6 +76,9 @@ def test_compact_dates_are_dates_under_a_date_s_name_only(load):
     assert load(awkward(8)).column("EcritureDate") == [date(2025, 1, 13), date(2025, 2, 14)]
     assert load("Date;v\n13012025;1\n01022025;2\n").column("Date")[1] == date(2025, 2, 1)
     assert load("Invoice,Last update\n20250113,7\n").rows == [(20250113, 7)]
+    assert load("update_id,Mandate,CANDIDATE\n20250113,20250114,10102020\n").rows == [
+        (20250113, 20250114, 10102020)
+    ]
 
 
 def test_a_header_alone_is_typed_by_its_names_with_a_warning(load):
@@ -104,7 +107,15 @@ def test_a_separator_inside_every_cell_of_a_column_is_not_the_file_s(load):
 
 
 @pytest.mark.parametrize(
-    "cells", ["12.50 CR|3.00 DR", "10-Nov-9|04-Nov-9", "1.5|2.5|open|late", "1|2|x"]
+    "cells",
+    [
+        *("12.50 CR|3.00 DR", "1 234,5 kr", "1.5|2.5|open|late", "1|2|x"),
+        *("10-Nov-9|04-Nov-9", "13-Mrz-25", "13 de enero de 2025", "2025年1月13日"),
+        *("Mon Jan 13 10:00:00 CET 2025", "13/01/25 10h30", "2025-01-13-10.30.00.000000"),
+        *("20250113103000[+1:CET]", "20250113T103000Z", "Jan 13, 2025 10:30 AM EST"),
+        *("13JAN2025:10:30:00", "2025/01/13 10:30 JST", "Mon, 13 Jan 2025 10:30:00 GMT"),
+        pytest.param("x|" * 11_000 + "1.50|" * 30_000, id="after many texts"),
+    ],
 )
 def test_numbers_and_dates_become_text_only_with_a_warning(load, cells):
     content = "k;v\n" + "".join(f"k;{cell}\n" for cell in cells.split("|"))
@@ -114,6 +125,20 @@ def test_numbers_and_dates_become_text_only_with_a_warning(load, cells):
 
 def test_digits_under_an_amount_s_name_become_text_only_with_a_warning(load):
     assert "“R$ 12” on line 2" in load("k;Amount\nx;R$ 12\n").warnings
+    journal = load("Debit;Credit;v\n0410;0512;1\n6000;0512;2\n")
+    assert journal.rows == [("0410", "0512", 1), ("6000", "0512", 2)]
+    assert "“Debit” is text" in journal.warnings
+    assert "“Credit” is text" in journal.warnings
+
+
+def test_labels_and_codes_with_digits_get_no_warning(load):
+    cells = "10.0.0.1;INV-2025-001;1.2.3;Rent 01/02/2025;2025-01;12 rue Haute;2025-001-17"
+    assert load(f"a;b;c;d;e;f;g\n{cells}\n").warnings == ""
+
+
+@pytest.mark.parametrize("late", ["y,2", "y\t2\tz", "y;2;3", "c;d", 'y;"2', "y;1,5\nz;1.5"])
+def test_a_row_past_the_lines_that_chose_the_shape_is_checked_too(refusal, late):
+    assert "1005" in refusal("a;b\n" + "x;1\n" * 10_050 + late + "\nx;1\n")
 
 
 def test_the_advice_on_a_total_is_safe_for_a_file_without_one(load):

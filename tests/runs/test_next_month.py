@@ -11,6 +11,7 @@ from django.urls import reverse
 
 from macroportal.files.options import ImportOptions
 from runs.services import starting
+from tests.files.reading.test_sheets import workbook
 from tests.fixtures import text_of
 from tests.steps.builders import step, where
 from tests.steps.reports import warnings_of
@@ -22,9 +23,9 @@ RENAMED = b"day;code;net;paid\n01/03/2026;12;2,50;\n"
 TYPES = {"day": "date", "code": "text", "amount": "numeric", "paid": "date"}
 
 
-def upload(shop, content, **more):
+def upload(shop, content, sheet=None, **more):
     token = starting.hold_upload(shop.user, shop.project, io.BytesIO(content))
-    arguments = shop.user, shop.project, "ledger", token, "a.csv", ImportOptions()
+    arguments = shop.user, shop.project, "ledger", token, "a.csv", ImportOptions(sheet=sheet)
     return shop.finish(starting.start_upload(*arguments, **more))
 
 
@@ -107,3 +108,10 @@ def test_a_header_alone_gives_no_rows_with_a_warning_and_leaves_a_dimension(empt
     assert shop.rows("u") == []
     assert "was left as it was" in shop.fail(read, load)
     assert shop.select("select member from macroportal.members") == [("2026-01-13",)]
+
+
+def test_an_upload_takes_a_sheet_s_name_as_it_is(empty_shop):
+    content = workbook(**{"Rates": [["a", "b"], [1, 2]], "TB {x}": [["a", "b"], [3, 4]]})
+    for sheet in ("TB {x}", None):
+        assert upload(empty_shop, content, sheet).state == "succeeded"
+        assert empty_shop.rows("ledger") == [(3, 4)]

@@ -100,8 +100,9 @@ def test_every_step_fills_a_path_alike_and_a_sheets_name_too(shop):
         step("copy_document", path="a/{unit}.xlsx", to="b/{unit}.xlsx"),
         step("rename_document", path="b/{unit}.xlsx", to="c/{unit}.xlsx"),
         step("delete_document", path="a/{unit}.xlsx"),
-        step("import_file", path="c/{unit}.xlsx", target="back"),
-        variables={"unit": "R&D/Ops"},
+        step("import_file", path="c/{unit}.xlsx", target="back")
+        | {"options": {"sheet": "TB {name} {{x}}"}},
+        variables={"unit": "R&D/Ops", "name": "R&D-Ops"},
     )
     assert [e.path for f in "abc" for e in shop.documents.listing(f)] == ["c/R&D-Ops.xlsx"]
     assert list(sheets(shop, "c/R&D-Ops.xlsx")) == ["TB R&D-Ops {x}"]

@@ -25,7 +25,7 @@ def test_every_type_has_a_section_with_its_fields():
 def test_every_nested_field_and_choice_is_named():
     for kind in Step.types.values():
         for name, part in kind.model_json_schema().get("$defs", {}).items():
-            if name not in ("ImportOptions", "ExportOptions"):
+            if name not in ("ImportOptions", "ImportFileOptions", "ExportOptions"):
                 for word in [*part.get("properties", ()), *part.get("enum", ())]:
                     assert re.search(rf"[`{{]{word}[`:]", PAGE), (name, word)
 

@@ -9,8 +9,8 @@ from macroportal.messages import FieldPath, Invalid, Message, Problem
 from macroportal.warehouse.tables.publishing import Mode
 from workflows.definition.fields import (
     AssignedVariable,
+    Calculation,
     ColumnName,
-    Expression,
     Given,
     Model,
     NewColumn,
@@ -52,7 +52,7 @@ class Selection(Model):
     columns: list[SelectedColumn] = field(
         "Columns", "All of them if none is chosen.", default=[], max_length=1600, of="table"
     )
-    filter: Expression | None = field("Filter", "A SQL condition.", default=None, of="table")
+    filter: Calculation | None = field("Filter", "A SQL condition.", default=None, of="table")
 
     @property
     def renamings(self) -> list[tuple[str, str]]:

@@ -213,7 +213,7 @@ class Query(Sql):
 
 
 class Expression(Sql):
-    """One SQL expression, such as a filter."""
+    """One SQL expression, by PostgreSQL's own rules."""
 
 
 class Calculation(Expression):

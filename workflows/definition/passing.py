@@ -77,6 +77,19 @@ class Inside:
                 name=name,
             )
 
+    def check_carried(self, holder: Document, columns: Collection[str]) -> None:
+        """Raises a problem where a turn's own value would hide the one that it is to build on."""
+        opening = set(holder.variables).union(*(step.variables_set for step in holder.steps))
+        hidden = self._reset - {*self.step.variables, *columns}
+        for name in sorted(self._built_up(conditionally=True) & hidden & opening):
+            raise Problem(
+                "“%(workflow)s” declares “%(name)s” too, so each turn would start again and lose "
+                "what the turn before set. To carry it on, remove it from the variables of "
+                "“%(workflow)s”. If it is meant to start again, set it in the turn’s first step.",
+                workflow=self.step.workflow,
+                name=name,
+            )
+
     @cached_property
     def carried(self) -> list[str]:
         """The variables and tables that a turn seems to take over from the turn before."""

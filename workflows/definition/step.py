@@ -12,8 +12,8 @@ from macroportal.warehouse.sql.mentions import mentions
 from workflows.definition.context import StepContext
 from workflows.definition.fields import (
     AssignedVariable,
+    Calculation,
     ChangedTable,
-    Expression,
     Model,
     Name,
     Script,
@@ -58,6 +58,12 @@ class Position(Model):
     y: int = field("y", ge=-100_000, le=100_000)
 
 
+def condition_field() -> Any:
+    return field(
+        "Condition", "The step is skipped unless this SQL condition is true.", default=None
+    )
+
+
 class Step(Model):
     types: ClassVar[dict[str, "type[Step]"]] = {}
 
@@ -74,9 +80,7 @@ class Step(Model):
     type: str
     after: list[Name] = field("After", "The steps that must end first.", default=[], max_length=500)
     disabled: bool = field("Disabled", "A disabled step is skipped.", default=False)
-    condition: Expression | None = field(
-        "Condition", "The step is skipped unless this SQL condition is true.", default=None
-    )
+    condition: Calculation | None = condition_field()
     continue_on_error: bool = field(
         "Continue on error", "Later steps run even if this one fails.", default=False
     )

@@ -8,8 +8,16 @@ from macroportal.files.remembered import OnChange, Remembered
 from macroportal.messages import Message, Problem, translatable
 from macroportal.warehouse.sql.names import spare_name
 from workflows.definition.context import StepContext
-from workflows.definition.fields import DocumentPath, TargetTable, field
+from workflows.definition.fields import DocumentPath, TargetTable, Template, field
 from workflows.definition.step import Group, Step
+
+
+class ImportFileOptions(ImportOptions):
+    """How to read a file. What is left out is detected."""
+
+    sheet: Template | None = field(
+        "Sheet", "The name of the workbook's sheet, such as Sales {month:%Y-%m}.", default=None
+    )
 
 
 class ImportFile(Step):
@@ -21,8 +29,8 @@ class ImportFile(Step):
     type: Literal["import_file"] = "import_file"
     path: DocumentPath = field("Document", "Such as inbox/sales_{month:%Y%m}.csv.")
     target: TargetTable = field("Target table", "It is made, or replaced.")
-    options: ImportOptions = field(
-        "How to read it", "What is left out is detected.", default=ImportOptions()
+    options: ImportFileOptions = field(
+        "How to read it", "What is left out is detected.", default=ImportFileOptions()
     )
     remembered: Remembered | None = field(
         "Remembered file",
@@ -33,8 +41,10 @@ class ImportFile(Step):
 
     def reading(self, context: StepContext, path: str, file: IO[bytes]) -> Import:
         stop = context.space.session.stop
+        sheet = self.options.sheet and context.fill(self.options.sheet)
+        options = self.options.model_copy(update={"sheet": sheet})
         return Import(
-            cast(BinaryIO, file), path, self.options, self.remembered, self.on_change, stop.check
+            cast(BinaryIO, file), path, options, self.remembered, self.on_change, stop.check
         )
 
     def run(self, context: StepContext) -> int:

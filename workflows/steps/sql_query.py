@@ -3,8 +3,8 @@ from typing import Literal
 
 from macroportal.messages import translatable
 from workflows.definition.context import StepContext
-from workflows.definition.fields import Query, field
-from workflows.definition.step import Group
+from workflows.definition.fields import Expression, Query, field
+from workflows.definition.step import Group, condition_field
 from workflows.definition.table_step import Description, QueryStep
 
 
@@ -18,6 +18,7 @@ class SqlQuery(QueryStep):
     }
 
     type: Literal["sql"] = "sql"
+    condition: Expression | None = condition_field()  # type: ignore[assignment]
     query: Query = field("Query", "One SELECT. {name} stands for a variable's value.")
 
     def describe(self, context: StepContext) -> Description:

@@ -3,8 +3,8 @@ from typing import Literal
 from macroportal.messages import translatable
 from macroportal.warehouse.connection.accesses import How
 from workflows.definition.context import StepContext
-from workflows.definition.fields import Script, field
-from workflows.definition.step import Group, Step
+from workflows.definition.fields import Expression, Script, field
+from workflows.definition.step import Group, Step, condition_field
 
 _CHANGING = {"delete", "update", "merge", "truncate", "drop", "conflict", "alter", "do", "call"}
 
@@ -16,6 +16,7 @@ class SqlScript(Step):
     example = {"script": "delete from sales where amount is null"}
 
     type: Literal["sql_script"] = "sql_script"
+    condition: Expression | None = condition_field()  # type: ignore[assignment]
     script: Script = field("Script", "Statements, with a semicolon between them.")
 
     @property

@@ -57,6 +57,10 @@ class Spool:
         self.filled.update(n for n, chunk in enumerate(chunks) if chunk.strip(b"\0 "))
         self._pending, self._pending_size = [], 0
 
+    @property
+    def batch_count(self) -> int:
+        return len(self._batches)
+
     def last_lines(self, count: int) -> list[int]:
         return [line for lines, _ in self._batches[-count:] for line in lines[-count:]][-count:]
 
@@ -90,9 +94,10 @@ class Cells:
         return self.position not in self.spool.filled
 
     def sample(self) -> list[str]:
-        """The first cells that are not blank, trimmed."""
-        cells = (cell.strip() for chunk in self.chunks() for cell in decode(chunk).split("\0"))
-        return [] if self.is_blank else list(islice(filter(None, cells), 100))
+        """Cells that are not blank, trimmed, from all along the column."""
+        chunks = islice(self.chunks(), 0, None, self.spool.batch_count // 20 + 1)
+        cells = [cell for chunk in chunks for cell in decode(chunk).split("\0") if cell.strip()]
+        return [cell.strip() for cell in cells[:: len(cells) // 100 + 1]]
 
     def first(self, test: Callable[[str], object]) -> tuple[int, str] | None:
         """The line and text of the first cell that is not blank and passes the test."""

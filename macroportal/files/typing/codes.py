@@ -2,7 +2,6 @@
 
 import re
 
-from macroportal.files.cells.kinds import CellKind, kind_of
 from macroportal.files.cells.rows import shown
 from macroportal.files.cells.spool import Cells, decode
 from macroportal.files.typing.headings import names_amounts, names_codes, names_dates
@@ -39,19 +38,6 @@ def refuse_merged_codes(cells: Cells, profile: Profile) -> None:
             column=cells.name,
             value=shown(value),
             other=twins[value.replace(" ", "")],
-        )
-
-
-def refuse_padded_amounts(cells: Cells, profile: Profile) -> None:
-    """Under the name of an amount, 0010150 would stay text as a code does."""
-    if names_amounts(cells.name) and profile.count(CellKind.CODE) > profile.count(CellKind.TEXT):
-        line, value = cells.first(lambda text: kind_of(text) == CellKind.CODE) or (0, "")
-        raise Problem(
-            "Line %(line)s, column “%(column)s”: “%(value)s” may be a code or an amount. "
-            "Set the column's type (types) to string or to decimal.",
-            line=line,
-            column=cells.name,
-            value=shown(value),
         )
 
 

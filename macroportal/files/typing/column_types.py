@@ -10,12 +10,7 @@ from macroportal.files.cells.kinds import CellKind, kind_of
 from macroportal.files.cells.rows import NUMBER_CELL, Findings, shown
 from macroportal.files.cells.spool import Cells, encode
 from macroportal.files.options import DateOrder, DecimalMark
-from macroportal.files.typing.codes import (
-    proves_point,
-    refuse_codes_as_dates,
-    refuse_merged_codes,
-    refuse_padded_amounts,
-)
+from macroportal.files.typing.codes import proves_point, refuse_codes_as_dates, refuse_merged_codes
 from macroportal.files.typing.conversions import Conversion, cell_by_cell, require
 from macroportal.files.typing.date_columns import (
     DateProfile,
@@ -54,10 +49,17 @@ _SCALARS = {
 }
 # The type that a column keeps when this file's cells would fit a narrower one.
 _WIDER = {"bigint": "numeric", "date": "timestamp"}
-# An amount or a date in a form that we do not read, such as 12.50 CR or 10-Nov-9.
+# An amount or a date in a form that we do not read.
 _NEARLY_VALUE = re.compile(
-    r"\D{0,5}\d[\d\s,.']*[.,]\d\d\D{0,5}|\d\d?([-/.])(\d\d?\1\d{4}|[^\W\d]{3,9}\.?\1\d)\b.{0,30}"
-    r"|\d\d?\.? [^\W\d]{3,9}\.? \d{4}|\d{4}-\d\d-\d\d[ T]\d.{0,30}"
+    r"""
+    \D{0,5} \d+ ([\s,.']\d{3})* [.,]\d+ \D{0,5}               # 12.50 CR
+    | \d\d?([-/.]) (\d\d?\2\d{4} | [^\W\d]{3,9}\.?\2\d) .*     # 10-Nov-9
+    | \d\d? \D{3,18} (19|20)\d\d                               # 13 de enero de 2025
+    | (19|20)\d\d \D [01]?\d \D [0-3]?\d (\D.*)?               # 2025-01-13-10.30.00
+    | (19|20)\d\d [01]\d [0-3]\d (T\d{4} | \d{6}\D) .*         # 20250113T103000Z
+    | (?=(\D*\d){6}) \D{0,16} \d .{0,24} \d[:h]\d\d .{0,20}    # Mon Jan 13 10:30:00 CET 2025
+    """,
+    re.VERBOSE,
 )
 _BOOLEANS = {
     **dict.fromkeys(("true", "vrai", "yes", "oui", "t", "y", "1"), "true"),
@@ -173,8 +175,10 @@ def _examine(cells: Cells, findings: Findings) -> _Column:
 
 
 def _holds_compact_dates(cells: Cells, found: Profile, before: str | None) -> bool:
-    # Names such as ECRITUREDATE run their words together.
-    has_word = names_dates(cells.name) or re.fullmatch(r"\w*date\w*", cells.name.lower())
+    # Names such as ECRITUREDATE run their words together. A mandate or a candidate is no date.
+    has_word = names_dates(cells.name) or re.fullmatch(
+        r"\w*(?<!up)(?<!man)(?<!i)date\w*", cells.name.lower()
+    )
     is_named = bool(has_word) and before not in ("bigint", "numeric")
     is_digits = found.count(CellKind.NUMBER, CellKind.CODE) > found.count(
         CellKind.TEXT, CellKind.DATE
@@ -225,8 +229,6 @@ def _conversion(
         require(cells, _boolean, Message("true or false"))
         return Conversion(ScalarType.BOOLEAN, "boolean", cell_by_cell(_boolean))
     if not column.asked:
-        if column.before != "text":
-            refuse_padded_amounts(cells, column.profile)
         _explain_text(column, findings)
     return _text_conversion(findings)
 
@@ -244,7 +246,7 @@ def _text_conversion(findings: Findings) -> Conversion:
 
 
 def _nearly_value(cells: Cells) -> tuple[int, str] | None:
-    """The first cell that is nearly a number or a date, if most of the first ones are."""
+    """The first cell that is nearly a number or a date, if most of a sample are."""
     form = re.compile(r"(?s).*\d.*") if names_amounts(cells.name) else _NEARLY_VALUE
     texts = [] if names_codes(cells.name) else cells.sample()
     near = [text for text in texts if len(text) < 60 and form.fullmatch(text)]
@@ -258,7 +260,7 @@ def _explain_text(column: _Column, findings: Findings) -> None:
     # Whole numbers among texts are usually codes, and earlier files may have shown as much.
     was_values = column.before not in (None, "any", "text")
     is_codes = (
-        not was_values
+        not (was_values or names_amounts(cells.name))
         and not found.has_figures
         and (column.before == "text" or not found.count(CellKind.TEXT))
     )

@@ -47,7 +47,8 @@ def require(cells: Cells, read: Callable[[str], object], expected: Message) -> N
 
 
 def _advice(value: str, last: bool) -> Message:
-    if kind_of(value) == CellKind.PLACEHOLDER:
+    # Some programs write 00000000 or 00.00.0000 for no date.
+    if kind_of(value) == CellKind.PLACEHOLDER or not value.strip("0-./ "):
         return Message(
             "Correct it, list it as a missing value (missing), "
             "or set the column's type to string (types)."

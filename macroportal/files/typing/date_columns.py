@@ -67,7 +67,7 @@ def _are_iso_timestamps(chunk: bytes) -> bool:
 
 
 def are_compact_dates(cells: Cells) -> bool:
-    """Whether half of the first cells or more are like 20250131."""
+    """Whether half of a sample or more are like 20250131."""
     texts = cells.sample()
     return (
         2 * sum(bool(_COMPACT.fullmatch(_NUMBER_MARKS.sub("", text))) for text in texts)

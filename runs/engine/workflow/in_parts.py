@@ -122,7 +122,9 @@ class StepInParts:
 
     def _loop(self, step: Loop, document: Document, driver: Driver, context: StepContext) -> int:
         record, total, failures = self.record, len(driver.rows), []
-        warnings = list(check_turns(step, driver, self.frame.environment.library))
+        warnings = list(
+            check_turns(step, self.frame.document, driver, self.frame.environment.library)
+        )
         record.calls_total = total
         self.frame.environment.record_writer.note(record)
         for index, key in enumerate(driver.keys):

@@ -5,14 +5,18 @@ from collections.abc import Iterator
 from macroportal.messages import Message, Problem
 from runs.engine.fan_out.driver import Driver
 from workflows.definition.calling import Loop
+from workflows.definition.document import Document
 from workflows.definition.library import Library
 from workflows.definition.passing import Inside
 
 
-def check_turns(step: Loop, driver: Driver, library: Library) -> Iterator[Message]:
+def check_turns(
+    step: Loop, holder: Document, driver: Driver, library: Library
+) -> Iterator[Message]:
     """Gives warnings, and raises a problem where the turns could give wrong figures."""
-    inside = Inside(step, library)
-    yield from inside.check_driver([column.name for column in driver.columns], len(driver.rows))
+    inside, columns = Inside(step, library), [column.name for column in driver.columns]
+    inside.check_carried(holder, columns)
+    yield from inside.check_driver(columns, len(driver.rows))
     if driver.is_in_order:
         return
     lost = Message(

@@ -4,8 +4,8 @@ import pytest
 
 from macroportal.warehouse.connection import sessions
 from macroportal.warehouse.ledger import versions
-from tests.fixtures import call, fan_out, query, script
-from tests.steps.builders import step, where
+from tests.fixtures import call, fan_out, port, query, script
+from tests.steps.builders import macro, step, where
 from tests.steps.reports import warnings_of
 
 KEEP = step("append", "keep", source="one", target="kept")
@@ -54,6 +54,12 @@ def test_a_loop_says_when_a_turn_resets_what_it_builds_up(shop):
     shop.sql(MONTHS)
     turn(shop, CARRY, seen=0)
     assert "“seen” starts again" in warnings_of(shop.run(LOOP))
+    assert "remove it from the variables of “turn”" in shop.fail(LOOP, variables={"seen": 5})
+    opening = step("set_variable", "open", variable="seen", query="select 5")
+    assert "declares “seen” too" in shop.fail(opening, LOOP)
+    turn(shop, opening, CARRY, seen=0)
+    shop.run(LOOP, SEEN, variables={"seen": 0})
+    assert shop.rows("seen") == [(54,)]
     turn(shop, CARRY)
     assert "“seen” starts again" in warnings_of(shop.run(LOOP | {"variables": {"seen": 0}}))
     assert not warnings_of(shop.run(LOOP, SEEN, variables={"seen": 0}))
@@ -122,3 +128,26 @@ def test_an_output_with_no_destination_counts_no_rows_and_is_pointed_out(shop, c
     run = shop.run(calling | {"outputs": {}})
     assert "“result” has no destination" in warnings_of(run)
     assert not run.steps.get().rows
+
+
+def test_conditions_and_filters_keep_fractions_except_on_a_sql_step(shop):
+    shop.sql(MONTHS)
+    turn(shop, CARRY)
+    over = {"condition": "1200 / 1000 > 1"}
+    driver = {"table": "months", "filter": "month / 2 > 1"}
+    skipped = query("sql", "plain", "select 1") | over
+    shop.run(LOOP | over | {"driver": driver}, SEEN, skipped, variables={"seen": 0})
+    assert shop.rows("seen") == [(34,)]
+    assert "plain" not in shop.tables()
+    ports = [port("rows", "input", "table"), port("result", "output", "table")]
+    shop.put(macro(query("copy", "result", "select month from rows"), ports=ports))
+    bound = {
+        "macro": "inner",
+        "inputs": {"rows": {"table": "months", "filter": "month / 2 = {half} and 1 / 2 > 0"}},
+        "outputs": {"result": {"table": "halved"}},
+    }
+    shop.sql("create table halves as select generate_series(1, 2) as half")
+    shop.run(step("macro_run", **bound), variables={"half": 1})
+    assert shop.rows("halved") == [(2,)]
+    shop.run(step("macro_concurrent", driver={"table": "halves"}, **bound))
+    assert shop.rows("halved") == [(2,), (4,)]
