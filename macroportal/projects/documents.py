@@ -208,7 +208,7 @@ class Documents:
             # The file may have just been released, and object stores give folders no time.
             with suppress(FileNotFoundError):
                 names = [f"{folder}/{name}" for name in self._list(folder)[1]] or [folder]
-                newest = max(map(self._storage.get_modified_time, names))
+                newest = max(map(self._modified_at, names))
                 groups.append(HeldGroup(group, timezone.now() - newest))
         return groups
 
@@ -249,8 +249,17 @@ class Documents:
         return cast(IO[bytes], self._storage.open(self._stored(name), "rb"))
 
     def _entry(self, path: str, stored: str) -> Entry:
-        size, modified_at = self._storage.size(stored), self._storage.get_modified_time(stored)
+        size, modified_at = self._storage.size(stored), self._modified_at(stored)
         return Entry(self.checked_path(path), False, size, modified_at)
+
+    def _modified_at(self, name: str) -> datetime:
+        try:
+            return self._storage.get_modified_time(name)
+        except Exception:
+            # For a file that has gone, the S3 storage raises its client's own error here.
+            if self._storage.exists(name):
+                raise
+            raise FileNotFoundError(name) from None
 
     def _copies(self) -> dict[str, str]:
         on_disk = isinstance(self._storage, FileSystemStorage)

@@ -1,5 +1,6 @@
 """Reading the rows of a workbook's sheet."""
 
+import struct
 import tempfile
 import zipfile
 import zlib
@@ -10,7 +11,9 @@ from decimal import Decimal
 from itertools import islice
 from typing import BinaryIO
 from xml.etree.ElementTree import ParseError
+from xml.parsers.expat import ExpatError
 
+from olefile.olefile import OleFileError
 from python_calamine import (
     CalamineError,
     CalamineSheet,
@@ -26,13 +29,14 @@ from macroportal.files import limits
 from macroportal.files.cells.kinds import CellKind, is_value, kind_of
 from macroportal.files.cells.rows import NUMBER_CELL, Batches, Findings, duration
 from macroportal.files.layout.headers import HEAD_ROWS, is_figure
+from macroportal.files.reading.xls_records import xls_facts
 from macroportal.files.reading.xlsx_package import Package, check_extent
 from macroportal.messages import Message, Problem
 
 _ZIP, _OLE = b"PK\x03\x04", b"\xd0\xcf\x11\xe0"
 _DAMAGED = (
-    *(CalamineError, zipfile.BadZipFile, zlib.error, ParseError),
-    *(KeyError, EOFError, ValueError, RuntimeError),
+    *(CalamineError, zipfile.BadZipFile, zlib.error, ParseError, ExpatError, OleFileError),
+    *(LookupError, OverflowError, struct.error, EOFError, ValueError, RuntimeError),
 )
 
 
@@ -56,33 +60,28 @@ def read_sheet(file: BinaryIO, filename: str, findings: Findings) -> Batches:
                 file.seek(0)
             with CalamineWorkbook.from_object(copy.name if package else file) as workbook:
                 sheet = _choose_sheet(workbook, package, findings)
-            written = package.written_cells(sheet.name) if package else iter(())
+                position = workbook.sheet_names.index(sheet.name)
+            last = sheet.end or (0, 0)
+            facts = package.facts(sheet.name, last) if package else xls_facts(file, position)
         except _DAMAGED:
             raise Problem(
                 "“%(file)s” cannot be read as a workbook. It may be damaged or protected by a "
                 "password: open it and save it again as .xlsx or CSV.",
                 file=filename,
             ) from None
-        if package:
-            findings.sum_lines = package.sum_lines(sheet.name)
-            if hidden := package.hidden_lines(sheet.name):
-                findings.notes.append(
-                    Message(
-                        "Hidden rows were read like the others: %(count)s, first on line %(line)s.",
-                        count=len(hidden),
-                        line=min(hidden),
-                    )
+        findings.sum_lines = facts.sum_lines
+        if hidden := facts.hidden_lines:
+            findings.notes.append(
+                Message(
+                    "Hidden rows were read like the others: %(count)s, first on line %(line)s.",
+                    count=len(hidden),
+                    line=min(hidden),
                 )
-            if package.has_unread_merges():
-                findings.warnings.append(
-                    Message(
-                        "Cells are merged over several rows, and only the first row gets their "
-                        "value. To have labels in each row, save the workbook as .xlsx."
-                    )
-                )
+            )
         # Only delimited text is ever guarded against formulas.
         findings.settings = findings.settings.model_copy(update={"sheet": sheet.name, "raw": True})
-        yield from _with_merged_labels(_batches(sheet, written, findings), sheet, findings)
+        batches = _batches(sheet, iter(facts.written), findings)
+        yield from _with_merged_labels(batches, sheet, facts.merged, findings)
 
 
 def _choose_sheet(
@@ -152,13 +151,13 @@ def _is_list(sheet: CalamineSheet, table_cells: int) -> bool:
     return 2 * len(values) >= len(cells) and (len(values) > 1 or any(map(is_figure, values)))
 
 
-def _with_merged_labels(batches: Batches, sheet: CalamineSheet, findings: Findings) -> Batches:
+def _with_merged_labels(
+    batches: Batches, sheet: CalamineSheet, ranges: list[tuple[int, int, int]], findings: Findings
+) -> Batches:
     """A label that is merged over several rows belongs to each. A figure must count only once."""
-    ranges = []
     with suppress(MergedCellsNotSupported, MergedCellsNotLoaded):
-        ranges = sorted(
-            ((*a, b[0]) for a, b in sheet.merged_cell_ranges if b[0] > a[0]), reverse=True
-        )
+        ranges = [(*a, b[0]) for a, b in sheet.merged_cell_ranges if b[0] > a[0]]
+    ranges = sorted(ranges, reverse=True)
     left = sheet.start[1] if sheet.start else 0
     # By column: the last line of the range, and its label.
     labels: dict[int, tuple[int, str]] = {}
@@ -199,7 +198,7 @@ def _batches(
         rows = [[_text(cell) for cell in row] for row in cells]
         while exact and exact[0] < first + len(rows):
             line, column, text = exact
-            if line >= first:
+            if line >= first and 0 <= column - left < sheet.width:
                 rows[line - first][column - left] = text
             exact = next(written, None)
         for line, (row, originals) in enumerate(zip(rows, cells, strict=True), first):

@@ -4,13 +4,19 @@ import re
 import shutil
 import zipfile
 from collections.abc import Iterator
-from datetime import timedelta
 from typing import IO, BinaryIO
 from urllib.parse import unquote
 from xml.etree import ElementTree
 
 from macroportal.files import limits
-from macroportal.files.cells.rows import NUMBER_CELL, duration
+from macroportal.files.cells.rows import NUMBER_CELL
+from macroportal.files.reading.ods_content import column_number, ods_facts
+from macroportal.files.reading.sheet_facts import (
+    BUILT_IN_FORMATS,
+    MEANINGFUL_FORMAT,
+    SheetFacts,
+    formatted,
+)
 from macroportal.messages import Problem
 
 # The exporter lists its text columns in properties, so that the text 123 comes back as text.
@@ -31,18 +37,12 @@ _STYLED_NUMBER = (
     rb"""<c r="([A-Z]+)(\d+)" s="(%s)"(?: t="n")?>(?:<f\b[^<>]*(?:/>|>[^<]*</f>))?"""
     rb"""<v>(-?\d+(?:\.\d+)?(?:[eE]-\d+)?)</v>"""
 )
-# The number formats that show a time with no date, and the built-in ones among them.
-_CLOCK = re.compile(r"(\[\$[^]]*\])?h+\\?:mm?(\\?:ss?(\.0+)?)?(\\? AM/PM)?(;@)?", re.IGNORECASE)
-_BUILT_IN = dict.fromkeys(("18", "19", "20", "21"), "h:mm")
-# A larger number in such a format is a date of which only the time is shown.
-_MOST_DAYS = 10_000
 _UNCOMPUTED = re.compile(
     rb"""<c r="(\w+)"(?![^<>]*t="str")[^<>]*><f\b[^<>]*(?:/>|>[^<]*</f>)(?:<v ?/>|<v></v>)?</c>"""
 )
 _ZERO_RESULT = re.compile(
     rb"""<c r="(\w+)"(?![^<>]*t="b")[^<>]*><f\b[^<>]*(?:/>|>[^<]*</f>)<v>0</v>"""
 )
-_SPANS_ROWS = re.compile(rb'number-rows-spanned="(?!1")')
 _RECORD = re.compile(rb"([\x80-\xff]?[\0-\x7f])([\x80-\xff]{0,3}[\0-\x7f])")
 _COLUMN_SUM = re.compile(
     rb"""<c r="([A-Z]+)(\d+)"[^<>]*><f\b[^<>]*>\+?(?:(?:SUM\(|SUBTOTAL\((?:9|109),)"""
@@ -73,19 +73,29 @@ class Package:
             if element.get("name", "").startswith(TEXT_COLUMN_PROPERTY)
         }
 
-    def written_cells(self, sheet: str) -> Iterator[tuple[int, int, str]]:
-        """The line, column (from 0) and text of each number that calamine would alter, in order."""
+    def facts(self, sheet: str, last: tuple[int, int]) -> SheetFacts:
+        if self.is_ods:
+            with self._zip.open("content.xml") as content:
+                return ods_facts(content, sheet, last)
+        facts = SheetFacts(self._written_cells(sheet))
+        for xml in self._sheet_xml(sheet):
+            if b"hidden=" in xml:
+                facts.hidden_lines.update(map(int, _HIDDEN_ROW.findall(xml)))
+            if b"</f>" in xml:
+                facts.sum_lines.update(int(line) for _, line in _COLUMN_SUM.findall(xml))
+        return facts
+
+    def _written_cells(self, sheet: str) -> Iterator[tuple[int, int, str]]:
         properties = self._elements("docProps/custom.xml", "property")
         is_ours = any(element.get("name") == ALL_DIGITS_PROPERTY for element in properties)
-        codes = _BUILT_IN | {
+        codes = BUILT_IN_FORMATS | {
             element.get("numFmtId", ""): element.get("formatCode", "")
             for element in self._elements("xl/styles.xml", "numFmts/{*}numFmt")
         }
         formats = {
             b"%d" % style: code
             for style, element in enumerate(self._elements("xl/styles.xml", "cellXfs/{*}xf"))
-            if re.fullmatch("00+", code := codes.get(element.get("numFmtId", ""), ""))
-            or _CLOCK.fullmatch(code)
+            if MEANINGFUL_FORMAT.fullmatch(code := codes.get(element.get("numFmtId", ""), ""))
         }
         return self._written(sheet, formats, is_ours) if formats or is_ours else iter(())
 
@@ -96,22 +106,9 @@ class Package:
         for xml in self._sheet_xml(sheet):
             for letters, line, style, value in re.findall(pattern, xml):
                 text = _as_written(value.decode(), formats.get(style))
-                if text and (place := (int(line), _column_number(letters) - 1)) > last:
+                if text and (place := (int(line), column_number(letters) - 1)) > last:
                     last = place
                     yield *place, text
-
-    def has_unread_merges(self) -> bool:
-        """Whether an .ods file merges cells over rows, which calamine does not report."""
-        return self.is_ods and bool(_SPANS_ROWS.search(self._zip.read("content.xml")))
-
-    def hidden_lines(self, sheet: str) -> set[int]:
-        pieces = (xml for xml in self._sheet_xml(sheet) if b"hidden=" in xml)
-        return {int(line) for xml in pieces for line in _HIDDEN_ROW.findall(xml)}
-
-    def sum_lines(self, sheet: str) -> set[int]:
-        """The lines with a formula that sums a range of its own column."""
-        pieces = (xml for xml in self._sheet_xml(sheet) if b"</f>" in xml)
-        return {int(line) for xml in pieces for _, line in _COLUMN_SUM.findall(xml)}
 
     def check_sheet(self, sheet: str) -> str | None:
         """Refuse a sheet too large to load. Return a cell whose formula has no saved result."""
@@ -120,7 +117,7 @@ class Package:
             if cells := _USED_CELL.findall(xml):
                 letters, rows = map(set, zip(*cells, strict=True))
                 height = max(height, *map(int, rows))
-                width = max(width, *map(_column_number, letters))
+                width = max(width, *map(column_number, letters))
             # A cell or a row without an address follows the one before it.
             numbers = _ROW.findall(xml)
             last_row = max([last_row, *map(int, filter(None, numbers))]) + numbers.count(b"")
@@ -172,11 +169,7 @@ class Package:
 def _as_written(value: str, number_format: str | None) -> str | None:
     if number_format is None:
         return NUMBER_CELL + value[:-1] if re.fullmatch(r"-?\d+\.\d+0", value) else None
-    if not number_format.strip("0"):
-        is_padded = value.isdigit() and len(value) < len(number_format)
-        return value.zfill(len(number_format)) if is_padded else None
-    is_length = 1 <= abs(days := float(value)) < _MOST_DAYS or -1 < days < 0
-    return duration(timedelta(milliseconds=round(days * 86_400_000))) if is_length else None
+    return formatted(value, number_format)
 
 
 def _binary_extent(records: bytes) -> tuple[int, int]:
@@ -204,7 +197,3 @@ def check_extent(sheet: str, height: int, width: int) -> None:
             sheet=sheet,
             limit=limits.MAX_SHEET_CELLS,
         )
-
-
-def _column_number(letters: bytes) -> int:
-    return sum((letter - 64) * 26**power for power, letter in enumerate(letters.upper()[:-9:-1]))

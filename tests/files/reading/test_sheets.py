@@ -219,19 +219,19 @@ def test_a_binary_workbook_is_read_within_the_same_limits(load, refusal):
     assert "spans more than" in refusal(binary_workbook(header, (1_000_000, {16_000: 1})))
 
 
-def test_a_label_that_is_merged_in_an_ods_file_gets_a_warning(load):
+def test_a_label_that_is_merged_in_an_ods_file_belongs_to_each_row(load):
     def row(*texts, span=1):
         cell = f'<table:table-cell office:value-type="string" table:number-rows-spanned="{span}">'
         cells = "".join(f"{cell}<text:p>{text}</text:p></table:table-cell>" for text in texts)
         return f"<table:table-row>{cells}</table:table-row>"
 
     def ods(span):
-        file, rows = io.BytesIO(), row("a", "b") + row("x", "y", span=span)
+        file, rows = io.BytesIO(), row("a", "b") + row("x", "y", span=span) + row("z")
         with zipfile.ZipFile(file, "w") as package:
             package.writestr("mimetype", "application/vnd.oasis.opendocument.spreadsheet")
             package.writestr("META-INF/manifest.xml", "<manifest:manifest/>")
             package.writestr("content.xml", f'<table:table table:name="Data">{rows}</table:table>')
         return file.getvalue()
 
-    assert (load(ods(1)).rows, load(ods(1)).warnings) == ([("x", "y")], "")
-    assert "merged over several rows" in load(ods(2)).warnings
+    assert load(ods(1)).rows == [("x", "y"), ("z", None)]
+    assert load(ods(2)).rows == [("x", "y"), ("z", "y")]

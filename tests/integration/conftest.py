@@ -1,0 +1,1 @@
+from tests.files.conftest import load, refusal  # noqa: F401
