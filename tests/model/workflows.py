@@ -80,7 +80,7 @@ class Workflows:
 
     def group(self, depth, in_loop=False):
         kinds = [self.select] * 3 + [self.rebuild, self.view, self.make_and_change, self.variable]
-        kinds += [self.file, self.dimension]
+        kinds += [self.file, self.dimension, self.refill]
         if not self.anew:
             kinds += [self.append, self.append, self.upsert, self.change_source, self.carry]
         if depth == 1 and not in_loop:
@@ -140,6 +140,14 @@ class Workflows:
         making = f'create table "{name}" as {text}'
         making = self.random.choice([making, f"do $$ begin {making}; end $$"])
         return [self.step("sql_script", script=f'drop table if exists "{name}" cascade; {making}')]
+
+    def refill(self):
+        text, name = self.text(), self.target(reuse=False)
+        making = f'create table if not exists "{name}" (region text, amount numeric)'
+        emptying = self.random.choice(["truncate", "delete from"])
+        parts = [f'{making}; {emptying} "{name}"', f'insert into "{name}" {text}']
+        scripts = self.random.choice([parts, ["; ".join(parts)]])
+        return [self.step("sql_script", script=script) for script in scripts]
 
     def view(self):
         text, name = self.text(), self.target(reuse=False)

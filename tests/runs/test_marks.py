@@ -148,7 +148,7 @@ def test_documents_dimensions_and_functions_are_sources_and_an_old_run_says_what
     assert "read Out of date" in words(page(shop, "table_lineage", "used"))
     shop.save_document("in.csv", b"n\n1\n")
     shop.sql(function.format("0", "sales"))
-    assert marked(shop) == {"used": "It rests on the function “f”, which has changed."}
+    assert marked(shop) == {"used": "It rests on the function or type “f”, which has changed."}
     shop.sql("update read set n = 5")
     shop.documents.delete("out.csv")
     written = words(page(shop, "run_detail", run.id))

@@ -141,6 +141,11 @@ class Step(Model):
         return How.CHANGED if changes else How.REPLACED
 
     @property
+    def empties(self) -> set[str]:
+        """The tables of which it keeps no row."""
+        return set()
+
+    @property
     def minds_order(self) -> bool:
         """Whether the order of the rows that it reads may change more than that of its own."""
         return any(isinstance(text, Script) or _BY_ORDER.search(text) for text in self.sql_texts)

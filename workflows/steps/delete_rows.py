@@ -37,6 +37,10 @@ class DeleteRows(ChangingStep):
             message = Message("Either say which rows to delete, or choose All rows.")
             raise Invalid([(("where",), message)])
 
+    @property
+    def empties(self) -> set[str]:
+        return {self.table} if self.all_rows else set()
+
     def describe(self, context: StepContext) -> Description:
         table = context.source(self.table)
         test = predicate(context, table, self.where, self.match, self.filter)

@@ -2,6 +2,7 @@ from typing import Literal
 
 from macroportal.messages import translatable
 from macroportal.warehouse.connection.accesses import How
+from macroportal.warehouse.ledger.unlocked import emptied
 from workflows.definition.context import StepContext
 from workflows.definition.fields import Expression, Script, field
 from workflows.definition.step import Group, Step, condition_field
@@ -24,6 +25,10 @@ class SqlScript(Step):
         words = self.script.template.words
         changes = words & _CHANGING or ("create" in words and "exists" not in words)
         return How.CHANGED if changes else How.APPENDED
+
+    @property
+    def empties(self) -> set[str]:
+        return emptied(self.script)
 
     def run(self, context: StepContext) -> int:
         return context.space.run_script(context.logged(context.render(self.script)))

@@ -24,6 +24,7 @@ class Item(str):
 
     @classmethod
     def function(cls, name: str) -> "Item":
+        """Or a type."""
         return cls(f"function:{name}")
 
     @property

@@ -21,7 +21,7 @@ from macroportal.warehouse.tables.workspace import Workspace
 
 _LOCKS = sql.SQL(
     """select (select item from macroportal.versions v where v.relation = l.relation limit 1),
-        relname::text, relkind, relhassubclass, modes,
+        relname::text, relkind, relhassubclass, relhasrules, l.relation, modes,
         case when relkind = 'v' then pg_get_viewdef(l.relation) end
     from (select relation, array_agg(mode) as modes from pg_lock_status()
         where pid = pg_backend_pid() and locktype = 'relation' and relation >= 16384 group by 1) l
@@ -30,12 +30,22 @@ _LOCKS = sql.SQL(
 _READING = {"AccessShareLock", "RowShareLock"}
 _WHOLE = "AccessExclusiveLock"
 _WRITING = {"RowExclusiveLock", "ExclusiveLock", _WHOLE}
+# A weaker lock than those may have given the table something that shows in its rows.
+_DEFINING = {"ShareLock", "ShareRowExclusiveLock", "ShareUpdateExclusiveLock"}
+_IS_REDEFINED = sql.SQL(
+    """select exists (select from (
+        select xmin from pg_index where indrelid = {0} and indisunique
+        union all select xmin from pg_trigger where tgrelid = {0} and not tgisinternal
+        union all select xmin from pg_inherits where inhparent = {0}) t (made)
+    where age(made) <= 0)"""
+)
 
 
 @dataclass
 class Locked(Accesses):
     # The queries of the views that it read.
     views: list[str] = field(default_factory=list)
+    uses_sequence: bool = False
     # Whether it used a sequence, or a table whose partitions can change under it.
     is_volatile: bool = False
     # The tables whose rows it wrote and whose definition it left alone.
@@ -45,11 +55,13 @@ class Locked(Accesses):
 def locked(session: Session) -> Locked:
     Workspace.of_project(session).fire_triggers()
     found = Locked(set(session.accesses.reads))
-    for known, name, kind, has_children, held, view in session.execute(_LOCKS).fetchall():
+    rows = session.execute(_LOCKS).fetchall()
+    for known, name, kind, has_children, has_rules, oid, held, view in rows:
         modes, before = set(held), known and Item(known)
         now = Item.table(name) if kind in ("r", "p", "v", "m") else None
         if now in session.accesses.snapshots:
             continue
+        found.uses_sequence |= kind == "S"
         found.is_volatile |= kind == "S" or bool(now and has_children)
         if _WHOLE not in modes:
             before = before or now
@@ -57,7 +69,8 @@ def locked(session: Session) -> Locked:
         if before and (modes & _READING or not modes & _WRITING):
             found.reads.add(before)
             found.views += [view] if view else []
-        if not modes & _WRITING:
+        is_redefined = now and modes & _DEFINING and session.scalar(_IS_REDEFINED.format(oid))
+        if not (modes & _WRITING or is_redefined):
             continue
         if before and before != now:
             found.writes.setdefault(before, Intent(How.DROPPED))
@@ -66,7 +79,8 @@ def locked(session: Session) -> Locked:
         if now:
             is_anew = before != now or (kind == "v" and _WHOLE in modes)
             found.writes[now] = Intent(How.REPLACED if is_anew else How.CHANGED)
-            found.rows_only.update([now] if modes & _WRITING == {"RowExclusiveLock"} else [])
+            if modes & _WRITING == {"RowExclusiveLock"} and not (is_redefined or has_rules):
+                found.rows_only.add(now)
     found.writes |= session.accesses.writes
     return found
 

@@ -3,19 +3,16 @@
 Only its words can tell, so these answers err on the side of doing work again.
 """
 
-import hashlib
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass
 from functools import lru_cache
-from typing import NamedTuple
-
-from psycopg import sql
+from itertools import groupby
 
 from macroportal.warehouse.connection.accesses import Item
-from macroportal.warehouse.connection.sessions import Session
-from macroportal.warehouse.ledger.versions import content_of
-from macroportal.warehouse.sql.names import PROJECT_SCHEMA
+from macroportal.warehouse.ledger.functions import Function
+from macroportal.warehouse.sql import templates
+from macroportal.warehouse.sql.lexer import TokenKind
 
 _VOLATILE = re.compile(
     r"""\b(current_(date|time|timestamp)|localtime(stamp)?|tablesample|ctid|xmin|tableoid)\b
@@ -30,40 +27,8 @@ _CATALOG = re.compile(
 # A block that fails gives up its locks.
 _CATCHES = re.compile(r"(?<!raise )\bexception\b")
 _NOT_ONLY_INSERTS = {"update", "delete", "merge", "truncate", "conflict", "execute"}
-
-
-class Function(NamedTuple):
-    content: int
-    source: str
-    # Whether a trigger, an operator, a default or the like calls it, so that no SQL names it.
-    is_attached: bool
-    # Changes with every write, even one that leaves it the same.
-    written: str
-
-
-def functions(session: Session) -> dict[Item, Function]:
-    """The project's own, with those of one name taken together."""
-    rows = session.execute(
-        sql.SQL(
-            """select proname::text, concat_ws(' ', pg_get_function_arguments(oid),
-                    pg_get_function_result(oid), proisstrict, proconfig, prosrc,
-                    pg_get_function_sqlbody(oid)),
-                exists (select from pg_depend where refclassid = p.tableoid and refobjid = p.oid
-                    and classid <> 'pg_rewrite'::regclass), xmin::text
-            from pg_proc p where oid >= 16384 and pronamespace = {}::regnamespace order by 1, 2"""
-        ).format(PROJECT_SCHEMA)
-    )
-    found: dict[Item, Function] = {}
-    for name, source, is_attached, written in rows:
-        other = found.get(Item.function(name), Function(0, "", False, ""))
-        source = f"{other.source} {source}"
-        found[Item.function(name)] = Function(
-            content_of(hashlib.sha256(source.encode()).digest()),
-            source,
-            is_attached or other.is_attached,
-            f"{other.written} {written}",
-        )
-    return found
+_EMPTIES = re.compile(r"truncate .*|delete from \S+( \. \S+)?|refresh materialized view .*")
+_RESTARTS = re.compile(r"\b(drop\s+sequence|restart|setval)\b", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
@@ -80,8 +45,10 @@ class Traits:
         return not self.words & _NOT_ONLY_INSERTS
 
 
-def traits(texts: Iterable[str], known: Mapping[Item, Function]) -> Traits:
-    """Of some SQL, with the functions that it may call."""
+def traits(
+    texts: Iterable[str], known: Mapping[Item, Function], used: Collection[Item] = ()
+) -> Traits:
+    """Of some SQL, with the functions that it, or the tables that it `used`, may call."""
     found = list(map(_traits, texts))
     called: set[Item] = set()
     while True:
@@ -90,7 +57,9 @@ def traits(texts: Iterable[str], known: Mapping[Item, Function]) -> Traits:
             item
             for item, function in known.items()
             if item not in called
-            and (function.is_attached or "execute" in words or _traits(item.name).words <= words)
+            and (
+                function.comes_with(used) or "execute" in words or _traits(item.name).words <= words
+            )
         ]
         if not more:
             unseen = any(one.reads_unseen for one in found)
@@ -104,6 +73,25 @@ def makes_anew(script: str, name: str) -> bool:
     """Whether a script that makes this table or view takes no notice of one that is there."""
     before = r"drop\s+[\w\s]+?\s+if\s+exists[^;]*?|or\s+replace\s+view\s+\S*?"
     return bool(re.search(rf"(?:{before})(?<!\w){re.escape(name)}(?!\w)", script, re.IGNORECASE))
+
+
+def emptied(script: str) -> set[str]:
+    """The tables that a script empties before it does anything else with them."""
+    template, before, found = templates.script(script), "", set[str]()
+    code = map(template.at, range(len(template.code)))
+    for _, group in groupby(code, lambda token: token.text == ";"):
+        tokens = list(group)
+        shape = " ".join("x" if t.kind is TokenKind.QUOTED_NAME else t.text.lower() for t in tokens)
+        if _EMPTIES.fullmatch(shape):
+            names = filter(None, map(templates.identifier, tokens))
+            found.update(name for name in names if not _traits(name).words <= _traits(before).words)
+        elif not shape.startswith("create table if not exists "):
+            before = " ".join([before, *(token.text for token in tokens)])
+    return found
+
+
+def restarts_sequence(script: str) -> bool:
+    return bool(_RESTARTS.search(script))
 
 
 @lru_cache(maxsize=1024)

@@ -136,6 +136,7 @@ class Rehearsal:
     def _obstruct(self, item: Item, cause: Message, job: Job | None) -> None:
         state, written = self.tracker.state(item), self._past.written.get(item)
         rows = [*state.ahead.values(), *(written.own if written else ())]
+        cause = wording.changed(item) if written and written.is_disturbed else cause
         writer = rows[0].step if rows else state.writer.path if state.writer else ""
         if job and any(row.key == job.key for row in rows):
             message = wording.cannot_repeat(job.place.path, item, cause)

@@ -33,8 +33,15 @@ def step_job(prints: Fingerprints, place: Place, step: Step, scope: Scope) -> Jo
             writes[item] = Intent(How.REPLACED if is_anew else step.writing)
     anew = {item for item, intent in writes.items() if script and intent.how.is_anew}
     before = {name: scope[name].type for name in step.variables_set if name in scope}
+    tested = mentions(step.condition).reads if step.condition else ()
+    emptied = {*_filled(Item.table, step.empties, scope)} - {*_filled(Item.table, tested, scope)}
     return replace(
-        job, reads=job.reads - anew, writes=writes, script=script, values={**before, **job.values}
+        job,
+        reads=job.reads - anew,
+        writes=writes,
+        script=script,
+        emptied=frozenset(emptied),
+        values={**before, **job.values},
     )
 
 

@@ -7,8 +7,9 @@ from uuid import UUID
 
 from macroportal.warehouse.connection.accesses import How, Item
 from macroportal.warehouse.connection.sessions import Session
-from macroportal.warehouse.ledger import unlocked, versions, writes
+from macroportal.warehouse.ledger import versions, writes
 from macroportal.warehouse.ledger.entries import Ledger, kept_tables
+from macroportal.warehouse.ledger.functions import Function, functions
 from macroportal.warehouse.ledger.versions import ABSENT, CONTENTS
 from macroportal.warehouse.ledger.writes import LoggedWrite
 from macroportal.warehouse.tables import catalog
@@ -67,7 +68,7 @@ class Past:
     contents: dict[Item, int] = field(default_factory=dict)
     document_content: Callable[[str], int] | None = None
     views: dict[str, catalog.View] = field(default_factory=dict)
-    functions: dict[Item, unlocked.Function] = field(default_factory=dict)
+    functions: dict[Item, Function] = field(default_factory=dict)
     kept_tables: set[str] = field(default_factory=set)
     # What later runs have written, in their order.
     later: list[LoggedWrite] = field(default_factory=list)
@@ -97,16 +98,16 @@ class Past:
         with session.transaction():
             session.execute("set transaction isolation level repeatable read")
             records = ledger.records(session, of_other_runs=of_other_runs)
-            found, functions = versions.current(session), unlocked.functions(session)
+            found, known = versions.current(session), functions(session)
             past = cls(
                 work={work.key: work for work in map(Work.from_json, records)},
                 contents={
                     i: v.content for i, v in found.items() if i.kind not in versions.HASHED_KINDS
                 }
-                | {item: function.content for item, function in functions.items()},
+                | {item: function.content for item, function in known.items()},
                 document_content=document_content,
                 views=catalog.views(session),
-                functions=functions,
+                functions=known,
                 kept_tables=set(kept_tables(session)),
                 later=writes.of_runs(session, later_runs),
             )

@@ -11,6 +11,7 @@ from macroportal.warehouse.connection.failures import Collision
 from macroportal.warehouse.connection.sessions import Session
 from macroportal.warehouse.ledger import unlocked, versions
 from macroportal.warehouse.ledger.entries import Ledger
+from macroportal.warehouse.ledger.functions import Function, functions
 from macroportal.warehouse.ledger.locked import Locked, locked
 from macroportal.warehouse.ledger.versions import ABSENT, Version, Write, Writer
 from macroportal.warehouse.sql.names import MAX_NAME_BYTES, PROJECT_SCHEMA
@@ -59,7 +60,7 @@ class Recording:
     session: Session
     job: Job
     _since: str = ""
-    _functions: dict[Item, unlocked.Function] = field(default_factory=dict)
+    _functions: dict[Item, Function] = field(default_factory=dict)
     # The tables that another run changed under an earlier try of the transaction.
     _contended: set[str] = field(default_factory=set)
 
@@ -78,7 +79,7 @@ class Recording:
                 table = sql.Identifier(PROJECT_SCHEMA, name)
                 session.defer(sql.SQL("lock table {} in share row exclusive mode").format(table))
         self._since = versions.moment(session)
-        self._functions = unlocked.functions(session) if job.script else {}
+        self._functions = functions(session) if job.script else {}
 
     def end(
         self,
@@ -95,15 +96,18 @@ class Recording:
         job, session = self.job, self.session
         used = locked(session)
         texts = [*job.texts, *used.views]
-        known = unlocked.functions(session) if texts or used.rows_only else {}
-        traits = unlocked.traits(texts, known)
+        known = functions(session) if texts or used.reads or used.rows_only else {}
+        traits = unlocked.traits(texts, known, {*used.reads, *used.writes})
         hashed = {
             **self._functions_written(known),
             **(documents.writes(session) if documents else {}),
         }
         read = {item: known[item].content for item in traits.functions - hashed.keys()}
         read |= documents.reads if documents else {}
-        shared = self._sort_out(used, traits, known)
+        emptied = self._emptied(used, traits)
+        used.reads -= emptied
+        used.writes |= dict.fromkeys(emptied, Intent(How.REPLACED))
+        shared = self._sort_out(used, traits)
         seen = versions.current(
             session, {*used.reads, *used.writes}, since=self._since, holding=used.writes
         )
@@ -112,10 +116,10 @@ class Recording:
             if (
                 is_created
                 and not unlocked.makes_anew(job.script, item.name)
-                and item not in self._anew
+                and item not in self._anew | job.emptied
             ):
                 used.reads.add(item)
-        moved = {item for item in used.reads if seen[item].is_later}
+        moved = {item for item in used.reads | emptied if seen[item].is_later}
         if lost := moved & used.writes.keys():
             self._contended.update(item.name for item in lost if item.kind == "table")
             raise Collision("Another run kept changing the same tables. Run this one again.")
@@ -136,26 +140,32 @@ class Recording:
             or used.is_volatile
             or bool(job.script and not intents and not read),
         )
-        return replace(work, writes={**work.writes, **hashed})
+        return replace(work, writes={**work.writes, **hashed}, uses_sequence=used.uses_sequence)
 
     @property
     def _anew(self) -> set[Item]:
         return {item for item, intent in self.job.writes.items() if intent.how.is_anew}
 
-    def _sort_out(
-        self, used: Locked, traits: unlocked.Traits, known: Mapping[Item, unlocked.Function]
-    ) -> set[Item]:
+    def _emptied(self, used: Locked, traits: unlocked.Traits) -> set[Item]:
+        """The tables of which no row is left, or was read through a view or a function."""
+        may_have_read = used.views or traits.functions or "execute" in traits.words
+        return {
+            item
+            for item in self.tracker.begins_anew(self.job) & used.writes.keys()
+            if used.writes[item].how is How.CHANGED and not (may_have_read and item in used.reads)
+        }
+
+    def _sort_out(self, used: Locked, traits: unlocked.Traits) -> set[Item]:
         """Settle which writes in place depend on what their table held. Returns the tables that
         the job reads only in order to change them."""
         job, shared = self.job, set()
-        is_plain = not (
-            used.is_volatile or any(function.is_attached for function in known.values())
-        )
         for item, intent in used.writes.items():
             is_source = item in used.reads and bool(
                 job.script or item in job.reads or used.views or traits.functions
             )
-            only_adds = job.script and is_plain and traits.only_inserts and item in used.rows_only
+            # The step's own view leaves out the words in quotes.
+            is_plain = job.writes.get(item) == Intent(How.APPENDED) and not traits.functions
+            only_adds = job.script and (is_plain or traits.only_inserts) and item in used.rows_only
             if only_adds and not is_source:
                 intent = used.writes[item] = Intent(How.APPENDED)
             if intent.how is How.CHANGED:
@@ -166,9 +176,17 @@ class Recording:
                 used.reads.discard(item)
         return shared
 
-    def _functions_written(self, now: Mapping[Item, unlocked.Function]) -> dict[Item, Write]:
+    def _functions_written(self, now: Mapping[Item, Function]) -> dict[Item, Write]:
         words = unlocked.traits(self.job.texts, {}).words if self.job.script else frozenset()
-        if not words & {"function", "procedure", "routine", "aggregate", "cascade"}:
+        if not words & {
+            "function",
+            "procedure",
+            "routine",
+            "aggregate",
+            "type",
+            "domain",
+            "cascade",
+        }:
             return {}
         before = self._functions
         return {

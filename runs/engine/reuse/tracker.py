@@ -65,6 +65,7 @@ class Tracker:
         self.kept_anyway: dict[str, Message] = {}
         self._variable_sources: dict[str, Sources] = {}
         self._read_otherwise: dict[Item, int] = {}
+        self._has_restarted_sequence = False
         self._races = Races()
         self._lock = threading.RLock()
 
@@ -106,6 +107,11 @@ class Tracker:
     def _outdated(self, job: Job, old: Work) -> Reason | None:
         if old.is_volatile and not self.is_own(old):
             return Reason(wording.VOLATILE)
+        # A step that fails still uses up numbers, so a clean run's are only had by starting again.
+        restarts = unlocked.restarts_sequence(job.script)
+        self._has_restarted_sequence |= restarts and old.uses_sequence
+        if old.uses_sequence and self._has_restarted_sequence and old.run != self.ledger.run.hex:
+            return Reason(wording.VOLATILE)
         if old.definition != job.definition:
             return Reason(wording.EDITED)
         for name in sorted({*old.values, *job.values}):
@@ -139,6 +145,9 @@ class Tracker:
     def expected(self, job: Job) -> tuple[set[Item], dict[Item, Intent]]:
         """What a job would read and write, by its last record and its text."""
         reads, writes, old = set(job.reads), dict(job.writes), self.earlier(job)
+        for item in self.begins_anew(job):
+            reads.discard(item)
+            writes[item] = Intent(How.REPLACED)
         if job.script or unlocked.traits(job.texts, self.past.functions).functions:
             reads |= self._named_in_blocks(job)
         if old and old.definition == job.definition and old.values == job.values:
@@ -151,6 +160,10 @@ class Tracker:
             reads, writes = reads | old.reads.keys(), writes | done
         tables = under_views((item.name for item in reads if item.kind == "table"), self.past.views)
         return reads | set(map(Item.table, tables)) | self.learned.get(job.key, set()), writes
+
+    def begins_anew(self, job: Job) -> set[Item]:
+        """The tables that a job empties, unless the run may have given them their columns."""
+        return {i for i in job.emptied if i not in self.states or not self.states[i].writer}
 
     def _named_in_blocks(self, job: Job) -> set[Item]:
         """The text of a function or a DO block may name what the job's own SQL does not."""
@@ -236,7 +249,9 @@ class Tracker:
                 i: self.state(i).clean for i, intent in writes.items() if intent.how.is_merge
             }
             merges_again = any(not self.state(item).is_in_place for item in befores)
-        is_same = old is not None and not (old.is_volatile or is_volatile or merges_again)
+        # An emptied table keeps its columns and triggers, which may have changed.
+        may_differ = is_volatile or merges_again or self.begins_anew(job)
+        is_same = old is not None and not (old.is_volatile or may_differ)
         if old and reason:
             is_same &= reason.unless_same_rows and old.slices == slices
         elif old:

@@ -18,7 +18,7 @@ def named(item: Item) -> Message:
         case "dimension":
             return Message("the dimension “%(name)s”", name=item.name)
         case "function":
-            return Message("the function “%(name)s”", name=item.name)
+            return Message("the function or type “%(name)s”", name=item.name)
     return Message("the table “%(name)s”", name=item.name)
 
 

@@ -69,6 +69,8 @@ class Job:
     texts: tuple[str, ...] = ()
     is_volatile: bool = False
     script: str = ""
+    # The tables that it empties before it does anything else with them.
+    emptied: frozenset[Item] = frozenset()
     # What it seems that it will use. Only planning rests on these: the record has the facts.
     reads: frozenset[Item] = frozenset()
     writes: Mapping[Item, Intent] = field(default_factory=dict)
@@ -99,6 +101,7 @@ class Work:
     slices: str | None = None
     writes: Mapping[Item, Write] = field(default_factory=dict)
     is_volatile: bool = False
+    uses_sequence: bool = False
     # What is needed to pass over it: its row count, the variables that it set, and so on.
     result: Mapping[str, Any] = field(default_factory=dict)
 

@@ -11,7 +11,8 @@ from macroportal.projects.documents import Documents, Entry
 from macroportal.projects.models import Project
 from macroportal.warehouse.connection.accesses import Item
 from macroportal.warehouse.connection.sessions import Session
-from macroportal.warehouse.ledger import unlocked, versions
+from macroportal.warehouse.ledger import versions
+from macroportal.warehouse.ledger.functions import functions
 from macroportal.warehouse.ledger.versions import ABSENT, HASHED_KINDS
 from runs.engine.run.exports import content_at
 
@@ -22,9 +23,9 @@ STORAGE_CLOCK = timedelta(seconds=2)
 def contents(project: Project, session: Session, items: Collection[Item]) -> dict[Item, int]:
     recorded = versions.current(session, [i for i in items if i.kind not in HASHED_KINDS])
     found = {item: version.content for item, version in recorded.items()}
-    if functions := [item for item in items if item.kind == "function"]:
-        known = unlocked.functions(session)
-        found |= {item: known[item].content if item in known else ABSENT for item in functions}
+    if named := [item for item in items if item.kind == "function"]:
+        known = functions(session)
+        found |= {item: known[item].content if item in known else ABSENT for item in named}
     return found | {i: document_content(project, i.name) for i in items if i.kind == "document"}
 
 

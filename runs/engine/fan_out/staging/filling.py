@@ -14,6 +14,7 @@ from macroportal.warehouse.connection.stopping import StopSignal
 from macroportal.warehouse.dimensions.members import MEMBERS, dimension_names
 from macroportal.warehouse.ledger import unlocked, versions
 from macroportal.warehouse.ledger.entries import drop_schema
+from macroportal.warehouse.ledger.functions import functions
 from macroportal.warehouse.ledger.locked import locked
 from macroportal.warehouse.sql import filters
 from macroportal.warehouse.staging.copies import Copier, Copy
@@ -93,12 +94,12 @@ def _with_reads(
     session: Session, stage: Stage, slicings: list[Slicing], looked_up: set[str]
 ) -> Stage:
     """Under the snapshot of the copies, so that the contents are just those that were copied."""
-    used, views, known = locked(session), catalog.views(session), unlocked.functions(session)
+    used, views, known = locked(session), catalog.views(session), functions(session)
     under = {s.table: catalog.under_views([s.table], views) for s in slicings}
     tables = set[str]().union(*under.values())
     texts = {str(s.binding.filter) for s in slicings if s.binding.filter}.union(used.views)
     traits = unlocked.traits(
-        texts.union(views[name].query for name in tables & views.keys()), known
+        texts.union(views[name].query for name in tables & views.keys()), known, used.reads
     )
     # A source that filters or functions may also read counts for every call.
     only_sources = set() if traits.functions else tables - catalog.under_views(looked_up, views)
@@ -111,7 +112,7 @@ def _with_reads(
         shared_reads=[*shared, *traits.functions],
         contents=contents | {item: known[item].content for item in traits.functions},
         is_volatile=traits.is_volatile or used.is_volatile,
-        calls_functions=bool(traits.functions),
+        calls_functions=bool(traits.functions) or any(one.users for one in known.values()),
     )
 
 

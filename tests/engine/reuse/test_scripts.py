@@ -1,0 +1,184 @@
+"""What scripts do besides making tables: indexes, triggers, types, sequences, logs and refills."""
+
+import pytest
+
+from macroportal.messages import Conflict
+from macroportal.warehouse.ledger.unlocked import emptied
+from tests.fixtures import query, script, text_of
+from tests.steps.builders import step
+
+STOP = step("check", "stop", query="select * from stops")
+EMPTY = query("w", "w", "select ''::text as region, 0 as amount where false")
+FILL = step("append", "fill", source="sales", target="w")
+SUM = query("sum", "out", "select sum(amount) from w")
+MORE = "insert into sales values ('N', 100)"
+DOUBLES = """create function doubles() returns trigger language plpgsql as
+    $$ begin new.amount := new.amount * 2; return new; end $$;"""
+TRIGGER = "create trigger t before insert on {} for each row execute function doubles()"
+both_ways = pytest.mark.parametrize("how", ["retry", "changed"])
+
+
+def again(shop, how, steps, change):
+    """Run, make the change, then retry or run what changed."""
+    shop.sql("create table stops as select 1 as x" + " where false" * (how == "changed"))
+    run = shop.attempt(*steps, STOP)
+    shop.sql(f"delete from stops; {change}")
+    return shop.retry(run) if how == "retry" else shop.start("main", changed_only=True)
+
+
+def result(shop, run):
+    assert run.state == "succeeded", text_of(run.error)
+    return shop.rows("out")
+
+
+@both_ways
+def test_a_table_made_again_gets_its_unique_index_again(shop, how):
+    key = script("key", "create unique index on w (region)")
+    fill = script("fill", "insert into w table sales on conflict do nothing")
+    assert result(shop, again(shop, how, [EMPTY, key, fill, SUM], MORE)) == [(22,)]
+
+
+@both_ways
+def test_a_table_made_again_gets_its_trigger_again(shop, how):
+    shop.sql(DOUBLES)
+    steps = [EMPTY, script("trigger", TRIGGER.format("w")), FILL, SUM]
+    assert result(shop, again(shop, how, steps, MORE)) == [(284,)]
+
+
+@both_ways
+@pytest.mark.parametrize(
+    ("kind", "change"),
+    [
+        ("partition by list (region)", "alter table w attach partition sales default"),
+        ("", "alter table sales inherit w"),
+    ],
+)
+def test_a_new_child_changes_its_parent(shop, how, kind, change):
+    shop.sql(f"create table w (like sales) {kind}")
+    assert result(shop, again(shop, how, [SUM], change)) == [(42,)]
+
+
+def test_analysing_and_indexing_a_source_do_not_change_it(shop):
+    tune = script("tune", "analyze sales; create index if not exists i on sales (region)")
+    total = query("sum", "out", "select sum(amount) from sales")
+    assert result(shop, again(shop, "retry", [tune, total], MORE)) == [(142,)]
+
+
+@pytest.mark.parametrize(
+    "start", ["drop sequence n; create sequence n", "alter sequence n restart"]
+)
+def test_a_sequence_that_the_workflow_restarts_starts_again(shop, start):
+    shop.sql("create sequence n")
+    number = query("number", "out", "select max(n) from (select nextval('n') as n from sales) t")
+    assert result(shop, again(shop, "retry", [script("start", start), number], MORE)) == [(5,)]
+
+
+@both_ways
+@pytest.mark.parametrize(
+    ("before", "text", "change", "expected"),
+    [
+        (
+            "create domain cash as numeric(12, 0)",
+            "select (sum(amount) / 9.0)::cash::text from sales",
+            "drop domain cash; create domain cash as numeric(12, 2)",
+            "4.67",
+        ),
+        (
+            "create type k as enum ('N'); create table w as select 'N'::k as region",
+            "select region::text from w",
+            "alter type k rename value 'N' to 'North'",
+            "North",
+        ),
+    ],
+    ids=["domain", "enum"],
+)
+def test_a_changed_type_is_a_changed_source(shop, how, before, text, change, expected):
+    shop.sql(before)
+    assert result(shop, again(shop, how, [query("out", "out", text)], change)) == [(expected,)]
+
+
+def test_a_type_that_the_workflow_makes_and_drops_is_made_again(shop):
+    use = query("use", "out", "select sum((row(amount)::k).a) from sales")
+    steps = [script("make", "create type k as (a int)"), use, script("tidy", "drop type k")]
+    assert result(shop, again(shop, "retry", steps, MORE)) == [(142,)]
+
+
+logs = pytest.mark.parametrize(
+    ("before", "line"),
+    [
+        ("create table lines (id serial, t text)", "started"),
+        ("create table lines (t text)", "update started"),
+        (f"create table lines (t text); {DOUBLES} {TRIGGER.format('sales')}", "started"),
+    ],
+    ids=["serial", "word", "trigger elsewhere"],
+)
+
+
+@logs
+def test_branches_may_insert_into_one_log(shop, before, line):
+    shop.sql(before)
+    insert = f"insert into lines (t) values ('{line}')"
+    shop.run(script("a", insert), script("b", insert), type="advanced")
+    assert len(shop.rows("lines")) == 2
+
+
+@logs
+def test_another_workflows_line_in_a_log_is_no_obstacle(shop, before, line):
+    shop.sql(before)
+    insert = f"insert into lines (t) values ('{line}')"
+    shop.sql("create table stops as select 1 as x")
+    run = shop.attempt(script("start", insert), STOP, script("end", insert))
+    shop.put({"name": "other", "steps": [script("log", insert), script("go", "delete from stops")]})
+    assert shop.start("other").state == shop.retry(run).state == "succeeded"
+    assert len(shop.rows("lines")) == 3
+
+
+REFILL = script("load", "truncate w; insert into w table sales")
+
+
+@both_ways
+@pytest.mark.parametrize(
+    "steps",
+    [
+        [REFILL],
+        [script("load", "create table if not exists w (); delete from w"), FILL],
+        [step("delete_rows", table="w", all_rows=True), FILL],
+    ],
+    ids=["truncate", "delete", "all_rows"],
+)
+def test_emptying_and_filling_can_be_done_twice(shop, how, steps):
+    shop.sql("create table w as table sales")
+    assert result(shop, again(shop, how, [*steps, SUM], MORE)) == [(142,)]
+
+
+def test_so_can_refreshing_a_materialized_view(shop):
+    shop.sql("create materialized view w as table sales")
+    steps = [script("refresh", "refresh materialized view w"), SUM]
+    assert result(shop, again(shop, "retry", steps, MORE)) == [(142,)]
+
+
+def test_a_refill_follows_a_change_of_its_tables_columns(shop):
+    shop.sql("create table w (region text, amount numeric)")
+    change = "alter table w alter amount type numeric(9, -1)"
+    found = result(shop, again(shop, "changed", [REFILL, SUM], change))
+    assert found == result(shop, shop.start("main")) != [(42,)]
+
+
+def test_rows_that_were_read_before_the_emptying_cannot_be_read_again(shop):
+    shop.sql("create table w as table sales; create view v as table w")
+    move = script("move", "create table out as select * from v union all table sales; truncate w")
+    with pytest.raises(Conflict, match="cannot be done twice"):
+        again(shop, "retry", [move], MORE)
+
+
+@pytest.mark.parametrize(
+    ("text", "names"),
+    [
+        ('-- all\nTRUNCATE TABLE a, public."B c"; delete from d', {"a", "B c", "d"}),
+        ("delete from a where true; delete from d using a", set()),
+        ("insert into d table a; truncate a", set()),
+        ("do $$ begin if false then null; truncate a; end if; end $$", set()),
+    ],
+)
+def test_only_a_statement_that_surely_empties_a_table_counts(text, names):
+    assert emptied(text) & {"a", "B c", "d"} == names
