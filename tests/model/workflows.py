@@ -95,6 +95,9 @@ class Workflows:
                 [{"continue_on_error": True}, {"condition": "(select sum(amount) from rates) < 3"}]
             )
             steps[-1] |= option
+            if "concurrency" in steps[-1] and steps[-1]["on_error"] == "stop":
+                # Even clean runs differ in the calls that end before the stop.
+                steps[-1]["concurrency"] = 1
         elif self.random.random() < 0.05:
             steps[-1]["retries"] = 1
         return steps

@@ -2,7 +2,8 @@ from typing import Literal
 
 from macroportal.messages import translatable
 from macroportal.warehouse.connection.accesses import How
-from macroportal.warehouse.ledger.unlocked import emptied
+from macroportal.warehouse.sql.clearing import dropped_first, emptied
+from macroportal.warehouse.sql.placeholders import fill
 from workflows.definition.context import StepContext
 from workflows.definition.fields import Expression, Script, field
 from workflows.definition.step import Group, Step, condition_field
@@ -31,4 +32,6 @@ class SqlScript(Step):
         return emptied(self.script)
 
     def run(self, context: StepContext) -> int:
+        # Now, since what the script itself drops is gone for good.
+        context.space.set_aside([fill(n, context.variables) for n in dropped_first(self.script)])
         return context.space.run_script(context.logged(context.render(self.script)))

@@ -7,12 +7,9 @@ import re
 from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass
 from functools import lru_cache
-from itertools import groupby
 
 from macroportal.warehouse.connection.accesses import Item
 from macroportal.warehouse.ledger.functions import Function
-from macroportal.warehouse.sql import templates
-from macroportal.warehouse.sql.lexer import TokenKind
 
 _VOLATILE = re.compile(
     r"""\b(current_(date|time|timestamp)|localtime(stamp)?|tablesample|ctid|xmin|tableoid)\b
@@ -27,7 +24,6 @@ _CATALOG = re.compile(
 # A block that fails gives up its locks.
 _CATCHES = re.compile(r"(?<!raise )\bexception\b")
 _NOT_ONLY_INSERTS = {"update", "delete", "merge", "truncate", "conflict", "execute"}
-_EMPTIES = re.compile(r"truncate .*|delete from \S+( \. \S+)?|refresh materialized view .*")
 _RESTARTS = re.compile(r"\b(drop\s+sequence|restart|setval)\b", re.IGNORECASE)
 
 
@@ -73,21 +69,6 @@ def makes_anew(script: str, name: str) -> bool:
     """Whether a script that makes this table or view takes no notice of one that is there."""
     before = r"drop\s+[\w\s]+?\s+if\s+exists[^;]*?|or\s+replace\s+view\s+\S*?"
     return bool(re.search(rf"(?:{before})(?<!\w){re.escape(name)}(?!\w)", script, re.IGNORECASE))
-
-
-def emptied(script: str) -> set[str]:
-    """The tables that a script empties before it does anything else with them."""
-    template, before, found = templates.script(script), "", set[str]()
-    code = map(template.at, range(len(template.code)))
-    for _, group in groupby(code, lambda token: token.text == ";"):
-        tokens = list(group)
-        shape = " ".join("x" if t.kind is TokenKind.QUOTED_NAME else t.text.lower() for t in tokens)
-        if _EMPTIES.fullmatch(shape):
-            names = filter(None, map(templates.identifier, tokens))
-            found.update(name for name in names if not _traits(name).words <= _traits(before).words)
-        elif not shape.startswith("create table if not exists "):
-            before = " ".join([before, *(token.text for token in tokens)])
-    return found
 
 
 def restarts_sequence(script: str) -> bool:

@@ -9,11 +9,14 @@ from macroportal.warehouse.connection.accesses import Item
 from macroportal.warehouse.connection.sessions import Session
 from macroportal.warehouse.sql.names import KEPT_SCHEMA, PROJECT_SCHEMA
 
-# Of `pg_class c`: a table that nothing would follow if it were moved.
+# Of `pg_class c`: a table that nothing would follow if it were moved, and that would not keep
+# a type of the project from being dropped.
 STANDS_ALONE = sql.SQL(
     """relkind = 'r' and not exists (
     select from pg_depend where refclassid in (c.tableoid, 'pg_type'::regclass)
         and refobjid in (c.oid, reltype) and deptype <> 'i'
+    union all select from pg_depend
+        where classid = c.tableoid and objid = c.oid and refclassid = 'pg_type'::regclass
     union all select from pg_inherits where inhrelid = c.oid)"""
 )
 

@@ -134,6 +134,13 @@ class Workspace:
     def _set_aside(self, name: str) -> bool:
         return set_aside(self.session, name)
 
+    def set_aside(self, names: list[str]) -> None:
+        """Move those of these tables out of the way that a retry may have to put back."""
+        in_use = self.reserve(names) if names else []
+        self.exclude_readers(in_use)
+        for name in in_use:
+            self._set_aside(name)
+
     def replace_table(self, name: str, query: sql.Composable, check: Check = int) -> int:
         """Put a query's rows in a table, which the query may itself read. Returns their number,
         which `check` is given while the old table is still there."""

@@ -158,7 +158,13 @@ class Tracker:
             if job.script and done:
                 reads, writes = set(), {}
             reads, writes = reads | old.reads.keys(), writes | done
-        tables = under_views((item.name for item in reads if item.kind == "table"), self.past.views)
+        # A view that the run makes several times reads other tables here than it does now.
+        views = {
+            name: view
+            for name, view in self.past.views.items()
+            if self.state(Item.table(name)).clean == self.past.content(Item.table(name))
+        }
+        tables = under_views((item.name for item in reads if item.kind == "table"), views)
         return reads | set(map(Item.table, tables)) | self.learned.get(job.key, set()), writes
 
     def begins_anew(self, job: Job) -> set[Item]:

@@ -3,7 +3,8 @@
 import pytest
 
 from macroportal.messages import Conflict
-from macroportal.warehouse.ledger.unlocked import emptied
+from macroportal.warehouse.sql.clearing import emptied
+from tests.engine.reuse.parts import LOOP
 from tests.fixtures import query, script, text_of
 from tests.steps.builders import step
 
@@ -162,6 +163,26 @@ def test_a_refill_follows_a_change_of_its_tables_columns(shop):
     change = "alter table w alter amount type numeric(9, -1)"
     found = result(shop, again(shop, "changed", [REFILL, SUM], change))
     assert found == result(shop, shop.start("main")) != [(42,)]
+
+
+def test_a_table_that_a_script_replaced_is_put_back_when_the_script_is_skipped(shop):
+    shop.sql("create table out as select 1 as older")
+    text = "drop table if exists w, out; create table out as table sales"
+    make = script("make", text, condition="(select count(*) < 5 from sales)")
+    assert result(shop, again(shop, "retry", [make], MORE)) == [(1,)]
+
+
+def test_a_dropped_table_does_not_keep_its_type_from_being_dropped(shop):
+    shop.sql("create type k as enum ('N'); create table w as select 'N'::k as region")
+    shop.run(step("drop_table", table="w"), script("tidy", "drop type k"))
+    assert "w" not in shop.tables()
+
+
+def test_a_view_that_each_turn_makes_anew_is_no_obstacle(shop):
+    view = script("view", 'drop view if exists v; create view v as table "t_{region}"')
+    turn = [query("t", "t_{region}", "table sales"), view, query("sum", "out", "table v")]
+    shop.put({"name": "turn", "steps": turn})
+    assert len(result(shop, again(shop, "retry", [LOOP], MORE))) == 5
 
 
 def test_rows_that_were_read_before_the_emptying_cannot_be_read_again(shop):
