@@ -16,12 +16,18 @@ from macroportal.files.reading.sheet_facts import (
 
 _FORMULA, _END, _SHEET, _SHORT_NUMBERS, _STYLE = 0x06, 0x0A, 0x85, 0xBD, 0xE0
 _NUMBER, _ROW, _SHORT_NUMBER, _FORMAT = 0x203, 0x208, 0x27E, 0x41E
-# The tokens of SUM(range) or SUBTOTAL(9 or 109, range), where the range has one column.
-_COLUMN_SUM = re.compile(
-    rb"(?:\x1e[\x09\x6d]\0)?[\x25\x45\x65].{4}(.).\1."
-    rb"(?:\x19\x10..|[\x22\x42\x62](?:\x01\x04\0|\x02\x58\x01))\x12?",
-    re.DOTALL,
-)
+
+
+def column_sum(row_bytes: int) -> re.Pattern[bytes]:
+    """The tokens of SUM(range) or SUBTOTAL(9 or 109, range), where the range has one column."""
+    return re.compile(
+        rb"(?:\x1e[\x09\x6d]\0)?[\x25\x45\x65].{%d}(.).\1."
+        rb"(?:\x19\x10..|[\x22\x42\x62](?:\x01\x04\0|\x02\x58\x01))\x12?" % (2 * row_bytes),
+        re.DOTALL,
+    )
+
+
+_COLUMN_SUM = column_sum(row_bytes=2)
 
 
 def xls_facts(file: BinaryIO, position: int) -> SheetFacts:
@@ -66,7 +72,11 @@ def _numbers(kind: int, data: bytes) -> Iterator[tuple[int, float]]:
         yield unpack_from("<Hd", data, 4)
         return
     for style, bits in iter_unpack("<Hi", data[4 : 10 if kind == _SHORT_NUMBER else -2]):
-        # An integer or the top of a double, then a bit that says which, and one for hundredths.
-        top = ((bits & ~3) << 32).to_bytes(8, "little", signed=True)
-        value = bits >> 2 if bits & 2 else unpack_from("<d", top)[0]
-        yield style, value / 100 if bits & 1 else value
+        yield style, short_number(bits)
+
+
+def short_number(bits: int) -> float:
+    """An integer or the top of a double, then a bit that says which, and one for hundredths."""
+    top = ((bits & ~3) << 32).to_bytes(8, "little", signed=True)
+    value: float = bits >> 2 if bits & 2 else unpack_from("<d", top)[0]
+    return value / 100 if bits & 1 else value

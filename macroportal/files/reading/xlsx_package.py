@@ -10,6 +10,7 @@ from xml.etree import ElementTree
 
 from macroportal.files import limits
 from macroportal.files.cells.rows import NUMBER_CELL
+from macroportal.files.reading import xlsb_records
 from macroportal.files.reading.ods_content import column_number, ods_facts
 from macroportal.files.reading.sheet_facts import (
     BUILT_IN_FORMATS,
@@ -43,7 +44,6 @@ _UNCOMPUTED = re.compile(
 _ZERO_RESULT = re.compile(
     rb"""<c r="(\w+)"(?![^<>]*t="b")[^<>]*><f\b[^<>]*(?:/>|>[^<]*</f>)<v>0</v>"""
 )
-_RECORD = re.compile(rb"([\x80-\xff]?[\0-\x7f])([\x80-\xff]{0,3}[\0-\x7f])")
 _COLUMN_SUM = re.compile(
     rb"""<c r="([A-Z]+)(\d+)"[^<>]*><f\b[^<>]*>\+?(?:(?:SUM\(|SUBTOTAL\((?:9|109),)"""
     rb"""\$?\1\$?\d+:\$?\1\$?\d+|SUBTOTAL\(109,\w*\[[^][<]+\])\)</f>"""
@@ -64,7 +64,7 @@ class Package:
         self.is_ods = "content.xml" in self._zip.namelist()
         for name in self._zip.namelist():
             if found := re.fullmatch(r"xl/worksheets/(sheet\w*)\.bin", name):
-                check_extent(found[1], *_binary_extent(self._zip.read(name)))
+                check_extent(found[1], *xlsb_records.extent(self._zip.read(name)))
 
     def text_columns(self) -> set[str]:
         return {
@@ -77,6 +77,10 @@ class Package:
         if self.is_ods:
             with self._zip.open("content.xml") as content:
                 return ods_facts(content, sheet, last)
+        if "xl/workbook.bin" in (parts := self._zip.namelist()):
+            link = xlsb_records.sheet_links(self._zip.read("xl/workbook.bin"))[sheet]
+            styles = self._zip.read("xl/styles.bin") if "xl/styles.bin" in parts else b""
+            return xlsb_records.xlsb_facts(styles, self._zip.read(self._parts("bin")[link]))
         facts = SheetFacts(self._written_cells(sheet))
         for xml in self._sheet_xml(sheet):
             if b"hidden=" in xml:
@@ -146,17 +150,22 @@ class Package:
 
     def _sheet_xml(self, sheet: str) -> Iterator[bytes]:
         """The sheet's XML, in pieces that overlap so that each tag is whole in one of them."""
-        links = self._elements("xl/_rels/workbook.xml.rels", "Relationship")
-        targets = {link.get("Id"): link.get("Target", "") for link in links}
+        parts = self._parts("xml")
         for element in self._elements("xl/workbook.xml", "sheet"):
             if element.get("name") != sheet:
                 continue
-            target = next(targets[v] for k, v in element.items() if k.endswith("}id"))
-            with self._zip.open("xl/" + target.lstrip("/").removeprefix("xl/")) as part:
+            target = next(parts[v] for k, v in element.items() if k.endswith("}id"))
+            with self._zip.open(target) as part:
                 xml = b""
                 while block := part.read(limits.MEGABYTE):
                     xml = xml[-_OVERLAP:] + block
                     yield xml
+
+    def _parts(self, extension: str) -> dict[str | None, str]:
+        """The workbook's, by their ids."""
+        links = self._elements(f"xl/_rels/workbook.{extension}.rels", "Relationship")
+        targets = {link.get("Id"): link.get("Target", "") for link in links}
+        return {key: "xl/" + path.lstrip("/").removeprefix("xl/") for key, path in targets.items()}
 
     def _elements(self, part: str, tag: str) -> list[ElementTree.Element]:
         if part not in self._zip.namelist():
@@ -170,23 +179,6 @@ def _as_written(value: str, number_format: str | None) -> str | None:
     if number_format is None:
         return NUMBER_CELL + value[:-1] if re.fullmatch(r"-?\d+\.\d+0", value) else None
     return formatted(value, number_format)
-
-
-def _binary_extent(records: bytes) -> tuple[int, int]:
-    """The height and width of an .xlsb sheet. A record starts with its type and its size, in
-    groups of seven bits. Type 0 starts a row, and types 2 to 11 are cells with a value."""
-    at = row = height = width = 0
-    while head := _RECORD.match(records, at):
-        size = sum((byte & 127) << 7 * n for n, byte in enumerate(head[2]))
-        place, at = (
-            int.from_bytes(records[head.end() : head.end() + 4], "little"),
-            head.end() + size,
-        )
-        if head[1] == b"\0":
-            row = place
-        elif b"\x02" <= head[1] <= b"\x0b":
-            height, width = max(height, row + 1), max(width, place + 1)
-    return height, width
 
 
 def check_extent(sheet: str, height: int, width: int) -> None:

@@ -181,8 +181,11 @@ def test_codes_keep_the_zeros_of_their_format_and_hours_their_sign_and_length(lo
     assert "“-02:00:00”" in refusal(formatted(fill), types={"hours": "date"})
 
 
-def binary_workbook(*rows):
-    """An .xlsb file with one sheet, from pairs of a row's index and its cells by column."""
+def binary_workbook(*rows, formats=("General",), hidden=()):
+    """An .xlsb file with one sheet, from pairs of a row's index and its cells by column.
+
+    Column n has the format n, or else the first.
+    """
 
     def record(kind, data=b""):
         head = bytes([kind]) if kind < 128 else bytes([kind & 127 | 128, kind >> 7])
@@ -193,12 +196,21 @@ def binary_workbook(*rows):
 
     sheet = record(129) + record(148, struct.pack("<4I", 0, 1, 0, 1)) + record(145)
     for index, cells in rows:
-        sheet += record(0, struct.pack("<I", index) + bytes(13))
+        sheet += record(0, struct.pack("<I7xB5x", index, 0x10 * (index in hidden)))
         for column, value in cells.items():
             kind, data = (
                 (6, text(value)) if isinstance(value, str) else (5, struct.pack("<d", value))
             )
-            sheet += record(kind, struct.pack("<2I", column, 0) + data)
+            sheet += record(
+                kind, struct.pack("<2I", column, column * (column < len(formats))) + data
+            )
+    count = struct.pack("<I", len(formats))
+    styles = record(615, count)
+    for n, code in enumerate(formats):
+        styles += record(44, struct.pack("<H", 164 + n) + text(code))
+    styles += record(617, count)
+    for n in range(len(formats)):
+        styles += record(47, struct.pack("<2H12x", 0, 164 + n))
     listed = record(156, bytes(8) + text("rId1") + text("Data"))
     kind = "http://schemas.openxmlformats.org/officeDocument/2006/relationships/"
     link = '<Relationships><Relationship Id="rId1" Type="{}" Target="{}"/></Relationships>'
@@ -209,6 +221,7 @@ def binary_workbook(*rows):
         package.writestr(
             "xl/_rels/workbook.bin.rels", link.format(kind + "worksheet", "worksheets/sheet1.bin")
         )
+        package.writestr("xl/styles.bin", styles)
         package.writestr("xl/worksheets/sheet1.bin", sheet + record(146) + record(130))
     return file.getvalue()
 
@@ -217,6 +230,13 @@ def test_a_binary_workbook_is_read_within_the_same_limits(load, refusal):
     header = (0, {0: "a", 1: "b"})
     assert load(binary_workbook(header, (1, {0: "x", 1: 2.5}))).rows == [("x", Decimal("2.5"))]
     assert "spans more than" in refusal(binary_workbook(header, (1_000_000, {16_000: 1})))
+
+
+def test_a_binary_workbook_keeps_a_codes_zeros_and_the_hours_of_a_length_of_time(load):
+    rows = [(0, {0: "code", 1: "hours"}), (1, {0: 123, 1: 1.5}), (2, {0: 7, 1: -2 / 24})]
+    table = load(binary_workbook(*rows, formats=("000000", "h:mm"), hidden=[2]))
+    assert table.rows == [("000123", "36:00:00"), ("000007", "-02:00:00")]
+    assert "Hidden rows were read like the others: 1, first on line 3" in table.notes
 
 
 def test_a_label_that_is_merged_in_an_ods_file_belongs_to_each_row(load):
