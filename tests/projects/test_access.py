@@ -11,7 +11,7 @@ from django.db import connection
 from django.http import Http404
 from django.test import Client
 from django.test.utils import CaptureQueriesContext
-from django.urls import reverse
+from django.urls import URLResolver, reverse
 
 from macroportal.projects import services, urls
 from macroportal.projects.access import as_administrator, require
@@ -26,6 +26,9 @@ FOR_VIEWERS = {
     "table_rows",
     "table_columns",
     "table_download",
+    "table_snapshots",
+    "table_snapshot_compare",
+    "snapshot_list",
     "dimension_list",
     "dimension_tree",
     "document_list",
@@ -35,10 +38,13 @@ FOR_VIEWERS = {
 }
 
 
-def addresses(patterns):
+def addresses(patterns, **outer):
     for pattern in patterns:
-        arguments = dict.fromkeys(pattern.pattern.converters, "x")
-        yield pattern, reverse(pattern.name, kwargs={"slug": "sales", **arguments})
+        arguments = outer | dict.fromkeys(pattern.pattern.converters, "x")
+        if isinstance(pattern, URLResolver):
+            yield from addresses(pattern.url_patterns, **arguments)
+        else:
+            yield pattern, reverse(pattern.name, kwargs={"slug": "sales", **arguments})
 
 
 def test_a_project_does_not_exist_for_a_superuser_who_is_no_member(project, pages_as, api_as):
@@ -47,8 +53,9 @@ def test_a_project_does_not_exist_for_a_superuser_who_is_no_member(project, page
     for _, url in addresses(urls.in_project):
         assert (pages.get(url).status_code, pages.post(url).status_code) == (404, 404), url
         assert Client().get(url)["Location"].startswith("/sign-in/")
-    for _, url in addresses(api_urls.in_project):
-        assert (api.get(url).status_code, Client().get(url).status_code) == (404, 401), url
+    for pattern, url in addresses(api_urls.in_project):
+        ask = api.get if hasattr(pattern.callback.cls, "get") else api.post
+        assert (ask(url).status_code, Client().get(url).status_code) == (404, 401), url
     assert api.get("/api/v1/projects/").json()["results"] == []
     with pytest.raises(Http404):
         require(outsider, project, Role.VIEWER)
