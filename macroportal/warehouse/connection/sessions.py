@@ -10,6 +10,7 @@ from uuid import UUID
 
 import psycopg
 from psycopg import sql
+from psycopg.adapt import Transformer
 
 from macroportal.warehouse.connection import pool
 from macroportal.warehouse.connection.accesses import Accesses
@@ -42,6 +43,7 @@ class Session:
         with self.explained():
             self.connection = pool.take(database)
         self._cursor = self.connection.cursor()
+        self._transformer = Transformer()
         self._deferred: list[Statement] = []
         self._pid = self.connection.info.backend_pid
         # The open transaction, and then its savepoints.
@@ -62,8 +64,12 @@ class Session:
         """Run statements in one round trip, and leave the cursor on the last one's result."""
         self.stop.check()
         batch, self._deferred = [*self._deferred, *statements], []
-        self._cursor.execute(";".join(s if isinstance(s, str) else s.as_string() for s in batch))
+        self._cursor.execute(";".join(map(self.text, batch)))
         return self._cursor.set_result(-1)
+
+    def text(self, statement: Statement) -> str:
+        """With no transformer, psycopg would set one up for each literal."""
+        return statement if isinstance(statement, str) else statement.as_string(self._transformer)
 
     def scalar(self, *statements: Statement) -> Any:
         row = self.execute(*statements).fetchone()

@@ -104,35 +104,19 @@ def record(session: Session, writes: Mapping[Item, Write], writer: Writer = NO_R
         table = (
             sql.Identifier(PROJECT_SCHEMA, item.name).as_string() if item.kind == "table" else None
         )
-        session.defer(
-            sql.SQL(_RECORD).format(
-                item=str(item),
-                content=write.content,
-                base=sql.SQL("0" if write.how.is_anew else "v.content"),
-                table=table,
-                # A restored table is no longer the run's own, and is set aside again.
-                owner=None if write.how is How.RESTORED else writer.lineage,
-                lineage=writer.lineage,
-                run=writer.run,
-                step=writer.step,
-                before=write.before if item.kind in HASHED_KINDS else sql.SQL("before_content"),
-                record=json.dumps({"key": writer.key, "write": write}),
-            )
-        )
-
-
-_RECORD = f"""with v as (
-    insert into macroportal.versions as v (item, content, relation, lineage)
-    values ({{item}}, {{content}}, to_regclass({{table}}), {{owner}})
-    on conflict (item) do update set before_version = v.version, before_content = v.content,
-        version = nextval('macroportal.version_numbers'),
-        content = ({{base}} + excluded.content) % {CONTENTS}, relation = excluded.relation,
-        lineage = excluded.lineage, written_by = excluded.written_by
-    returning version, content, before_version, before_content)
-insert into macroportal.writes
-    (item, run, step, lineage, record, version, content, before_version, before_content)
-select {{item}}, {{run}}, {{step}}, {{lineage}}, {{record}}, version, content, before_version,
-    {{before}} from v"""
+        row = {
+            "item": item,
+            "content": write.content,
+            "before_content": write.before if item.kind in HASHED_KINDS else None,
+            "lineage": writer.lineage,
+            "run": writer.run,
+            "step": writer.step,
+            "record": {"key": writer.key, "write": write},
+        }
+        # A restored table is no longer the run's own, and is set aside again.
+        is_owned = write.how is not How.RESTORED
+        call = sql.SQL("call macroportal.record_write({}, {}, {}, {})")
+        session.defer(call.format(json.dumps(row, default=str), write.how.is_anew, is_owned, table))
 
 
 def catch_up(session: Session) -> None:

@@ -38,6 +38,29 @@ alter table macroportal.writes
 create index on macroportal.writes (lineage);
 create index on macroportal.writes (run);
 
+-- A procedure keeps its plan, which costs more than the work. `given` is the row for the log.
+-- Unless the item is made anew, that row's content is added to the item's.
+create procedure macroportal.record_write(given json, is_anew boolean, is_owned boolean, name text)
+language plpgsql as $$
+declare new macroportal.writes := json_populate_record(null::macroportal.writes, given);
+begin
+    with v as (
+        insert into macroportal.versions as v (item, content, relation, lineage)
+        values (new.item, new.content, to_regclass(name), case when is_owned then new.lineage end)
+        on conflict (item) do update set before_version = v.version, before_content = v.content,
+            version = nextval('macroportal.version_numbers'),
+            content = (case when is_anew then 0 else v.content end + excluded.content)
+                % (1::bigint << 62),
+            relation = excluded.relation, lineage = excluded.lineage,
+            written_by = excluded.written_by
+        returning version, content, before_version, before_content)
+    insert into macroportal.writes
+        (item, run, step, lineage, record, version, content, before_version, before_content)
+    select new.item, new.run, new.step, new.lineage, new.record, version, content, before_version,
+        coalesce(new.before_content, before_content) from v;
+end $$;
+revoke all on procedure macroportal.record_write from public;
+
 -- The earlier entries do not say what their work read, so no retry can rest on them.
 truncate macroportal.finished;
 alter table macroportal.finished

@@ -55,7 +55,7 @@ class Workspace:
 
     def wrapped(self, function: str, *statements: sql.Composable) -> sql.Composed:
         """A call that runs SQL with this workspace's rights and no more."""
-        texts = [self.search_path, *(statement.as_string() for statement in statements)]
+        texts = [self.search_path, *map(self.session.text, statements)]
         call = sql.SQL(f"select macroportal.{function}_as_{self.role}({{}})")
         return call.format(sql.SQL(", ").join(texts))
 
