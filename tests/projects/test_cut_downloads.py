@@ -5,7 +5,7 @@ import re
 import shutil
 import socket
 import subprocess
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import httpx
@@ -55,8 +55,10 @@ def nginx(folder, upstream):
 
 def kill_web_workers(server):
     for process in psutil.Process(server.process.pid).children(recursive=True):
-        if all("gunicorn" in " ".join(p.cmdline()) for p in (process, process.parent())):
-            process.kill()
+        # The database's processes come and go.
+        with suppress(psutil.NoSuchProcess):
+            if all("gunicorn" in " ".join(p.cmdline()) for p in (process, process.parent())):
+                process.kill()
 
 
 @pytest.mark.slow

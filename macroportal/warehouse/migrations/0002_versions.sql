@@ -38,11 +38,11 @@ alter table macroportal.writes
 create index on macroportal.writes (lineage);
 create index on macroportal.writes (run);
 
--- A procedure keeps its plan, which costs more than the work. `given` is the row for the log.
+-- A procedure keeps its plan, which costs more than the work. `given` is the log's row, as JSON.
 -- Unless the item is made anew, that row's content is added to the item's.
-create procedure macroportal.record_write(given json, is_anew boolean, is_owned boolean, name text)
+create procedure macroportal.record_write(given text, is_anew boolean, is_owned boolean, name text)
 language plpgsql as $$
-declare new macroportal.writes := json_populate_record(null::macroportal.writes, given);
+declare new macroportal.writes := json_populate_record(null::macroportal.writes, given::json);
 begin
     with v as (
         insert into macroportal.versions as v (item, content, relation, lineage)
