@@ -19,6 +19,8 @@ from macroportal.warehouse.tables import locks
 from runs.engine.reuse.tracker import Tracker
 from runs.engine.reuse.work import PRESENT, Job, Work
 
+_WRITING_FUNCTIONS = {"function", "procedure", "routine", "aggregate", "type", "domain", "cascade"}
+
 
 class UsedDocuments(Protocol):
     # The content of each that was read.
@@ -79,7 +81,7 @@ class Recording:
                 table = sql.Identifier(PROJECT_SCHEMA, name)
                 session.defer(sql.SQL("lock table {} in share row exclusive mode").format(table))
         self._since = versions.moment(session)
-        self._functions = functions(session) if job.script else {}
+        self._functions = functions(session) if self._may_write_functions else {}
 
     def end(
         self,
@@ -176,17 +178,13 @@ class Recording:
                 used.reads.discard(item)
         return shared
 
+    @property
+    def _may_write_functions(self) -> bool:
+        job = self.job
+        return bool(job.script and unlocked.traits(job.texts, {}).words & _WRITING_FUNCTIONS)
+
     def _functions_written(self, now: Mapping[Item, Function]) -> dict[Item, Write]:
-        words = unlocked.traits(self.job.texts, {}).words if self.job.script else frozenset()
-        if not words & {
-            "function",
-            "procedure",
-            "routine",
-            "aggregate",
-            "type",
-            "domain",
-            "cascade",
-        }:
+        if not self._may_write_functions:
             return {}
         before = self._functions
         return {
