@@ -11,6 +11,7 @@ from uuid import UUID
 import psycopg
 from psycopg import sql
 from psycopg.adapt import Transformer
+from psycopg.pq import TransactionStatus
 
 from macroportal.warehouse.connection import pool
 from macroportal.warehouse.connection.accesses import Accesses
@@ -144,19 +145,21 @@ class Session:
 
     @contextmanager
     def stopped_by(self, stop: StopSignal) -> Iterator[None]:
-        outer, self.stop = self.stop, stop
+        # The lock keeps a cancellation that is on its way from hitting the next statement.
+        with self._lock:
+            outer, self.stop, self._cancelled_at = self.stop, stop, None
         try:
             with self.explained():
                 yield
         finally:
-            # The lock keeps a cancellation that is on its way from hitting the next statement.
             with self._lock:
                 self.stop, self._cancelled_at = outer, None
 
     def cancel_if_stopped(self) -> None:
         """Cancel the running statement if it must stop. Called from another thread."""
         with self._lock, suppress(psycopg.Error):
-            if not self.stop.is_set or self.connection.closed:
+            is_busy = self.connection.info.transaction_status is TransactionStatus.ACTIVE
+            if not (self.stop.is_set and is_busy):
                 return
             self._cancelled_at = self._cancelled_at or time.monotonic()
             if time.monotonic() - self._cancelled_at < CANCEL_GRACE_SECONDS:
