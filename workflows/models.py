@@ -13,7 +13,7 @@ from django.urls import reverse
 from django.utils.translation import gettext_lazy as _
 
 import workflows.steps  # noqa: F401
-from macroportal.messages import Conflict, Invalid
+from macroportal.messages import Conflict, Invalid, Message
 from macroportal.projects.models import Project
 from workflows.definition.document import Document, WorkflowType, read_document
 from workflows.definition.library import Definition
@@ -94,6 +94,8 @@ class Revision(models.Model):
         settings.AUTH_USER_MODEL, models.SET_NULL, "+", null=True, verbose_name=_("user")
     )
     created_at = models.DateTimeField(_("created"), auto_now_add=True)
+    # The steps and ports that it renamed, as `definition.renames.Renames`.
+    renames = models.JSONField(default=dict, editable=False)
 
     class Meta:
         ordering = ["-number"]
@@ -109,6 +111,26 @@ class Revision(models.Model):
     @property
     def document(self) -> Document:
         return parsed(self.content)
+
+
+class Change(models.Model):
+    """What a person did to a workflow's steps and can undo, or has undone and can redo."""
+
+    # The revision that it made, or for a move on the canvas the one that was then the latest.
+    revision = models.ForeignKey(Revision, models.CASCADE, "changes")
+    user = models.ForeignKey(settings.AUTH_USER_MODEL, models.CASCADE, "+")
+    # For a move, each step's place before and after.
+    moves = models.JSONField(default=dict)
+    # A `Message`.
+    label = models.JSONField()
+    is_undo = models.BooleanField(default=False)
+
+    def __str__(self) -> str:
+        return str(self.message)
+
+    @property
+    def message(self) -> Message:
+        return Message.from_json(self.label)
 
 
 class Step(models.Model):

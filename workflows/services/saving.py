@@ -12,6 +12,7 @@ from macroportal.projects.models import Project, Role
 from workflows.definition.calling import Calling, MacroCall
 from workflows.definition.document import Document
 from workflows.definition.library import Definition, Library, Reference, reference
+from workflows.definition.renames import evident_renames
 from workflows.definition.rules import breaches
 from workflows.models import CallingStep, Revision, Step, Workflow, stored
 from workflows.services.finding import IN_LATEST_REVISION, callers, library_of
@@ -25,7 +26,7 @@ def put(
     user: Actor, project: Project, document: Document, based_on: int | None = None
 ) -> tuple[Workflow, bool]:
     """Create or replace the workflow of the document's name. Says whether it is new."""
-    with _editing(user, project):
+    with exclusively(user, project):
         workflow = project.workflows.filter(name=document.name).first()
         if workflow:
             _check_fresh(workflow, based_on)
@@ -35,7 +36,7 @@ def put(
 
 def put_all(user: Actor, project: Project, documents: Sequence[Document]) -> list[Workflow]:
     """Create or replace workflows that may call each other, all or none."""
-    with _editing(user, project):
+    with exclusively(user, project):
         present = {
             w.name: w for w in project.workflows.filter(name__in=[d.name for d in documents])
         }
@@ -49,7 +50,7 @@ def put_all(user: Actor, project: Project, documents: Sequence[Document]) -> lis
 
 
 def create(user: Actor, project: Project, document: Document) -> Workflow:
-    with _editing(user, project):
+    with exclusively(user, project):
         _check_free(project, document.name)
         return put(user, project, document)[0]
 
@@ -57,7 +58,7 @@ def create(user: Actor, project: Project, document: Document) -> Workflow:
 def update(user: Actor, workflow: Workflow, document: Document, based_on: int | None) -> Workflow:
     """Save a new revision, unless there is one newer than `based_on`. Callers follow a new name."""
     project = workflow.project
-    with _editing(user, project):
+    with exclusively(user, project):
         current = project.workflows.filter(pk=workflow.pk).first()
         if current is None:
             raise Stale("“%(name)s” was deleted meanwhile.", name=workflow.name)
@@ -71,20 +72,27 @@ def update(user: Actor, workflow: Workflow, document: Document, based_on: int | 
         return _write(user, project, [*changes, (current, document)])[-1]
 
 
+def rearrange(workflow: Workflow, document: Document) -> None:
+    """Save other places on the canvas, which is no new revision. Call it inside `exclusively`."""
+    workflow.content = stored(document)
+    workflow.save(update_fields=["content"])
+    workflow.revisions.filter(number=workflow.revision).update(content=workflow.content)
+
+
 def restore(user: Actor, revision: Revision, based_on: int | None = None) -> Workflow:
     workflow = revision.workflow
     return update(user, workflow, revision.document.changed(name=workflow.name), based_on)
 
 
 def duplicate(user: Actor, workflow: Workflow, name: str) -> Workflow:
-    with _editing(user, workflow.project):
+    with exclusively(user, workflow.project):
         document = workflow.document.changed(name=name)
         _check_free(workflow.project, name)
         return _write(user, workflow.project, [(None, document)])[0]
 
 
 def delete(user: Actor, workflow: Workflow) -> None:
-    with _editing(user, workflow.project):
+    with exclusively(user, workflow.project):
         if names := sorted({step.workflow.name for step in callers(workflow)} - {workflow.name}):
             raise Conflict(
                 "“%(name)s” is still called by: %(callers)s. Remove those steps first.",
@@ -97,7 +105,7 @@ def delete(user: Actor, workflow: Workflow) -> None:
 
 
 @contextmanager
-def _editing(user: Actor, project: Project) -> Iterator[None]:
+def exclusively(user: Actor, project: Project) -> Iterator[None]:
     """One save at a time in a project, so that two cannot make a cycle between them."""
     require(user, project, Role.EDITOR)
     with transaction.atomic():
@@ -179,11 +187,14 @@ def _write(
 
 def _revise(user: Actor, project: Project, old: Workflow | None, document: Document) -> Revision:
     workflow, content = old or Workflow(project=project, revision=0), stored(document)
+    renames = evident_renames(old.document, document) if old else {}
     workflow.name, workflow.type = str(document.name), document.type.value
     workflow.description, workflow.content = str(document.description), content
     workflow.revision += 1
     workflow.save()
-    revision = workflow.revisions.create(number=workflow.revision, content=content, user_id=user.pk)
+    revision = workflow.revisions.create(
+        number=workflow.revision, content=content, user_id=user.pk, renames=renames
+    )
     _write_steps(workflow, document)
     audit.record(user, workflow, audit.CHANGE if old else audit.ADDITION, f"#{workflow.revision}")
     return revision
