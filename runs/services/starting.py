@@ -66,25 +66,11 @@ def start(
     same = workflow.runs.filter(idempotency_key=idempotency_key)
     if idempotency_key and (first := same.first()):
         return first
-    document = workflow.document
-    if workflow.is_macro:
-        raise Conflict(
-            "“%(name)s” is a macro, and runs only when it is called. Give it a test run, or put a "
-            "Macro Run step in a workflow.",
-            name=workflow.name,
-        )
-    if unknown := sorted(set(only or ()) - document.steps_by_name.keys()):
+    run = prepared(user, workflow)
+    if unknown := sorted(set(only or ()) - run.document.steps_by_name.keys()):
         raise Invalid([(("only",), Message("There is no step “%(name)s”.", name=unknown[0]))])
-    run = _new(user, workflow.project, workflow=workflow, name=workflow.name, only=only)
-    run.changed_only = changed_only
-    run.revision, run.content, run.idempotency_key = (
-        workflow.revision,
-        workflow.content,
-        idempotency_key,
-    )
-    defaults = run.scope
-    run.variables = typed_like(variables, defaults)
-    _refuse_misspelt(with_callees(run), defaults.keys())
+    run.only, run.changed_only, run.idempotency_key = only, changed_only, idempotency_key
+    give_variables(run, variables)
     refuse_races(run)
     try:
         return enqueue(run)
@@ -92,6 +78,25 @@ def start(
         if idempotency_key and (first := same.first()):
             return first
         raise
+
+
+def prepared(user: Actor, workflow: Workflow) -> Run:
+    """An unsaved run of the workflow's latest revision."""
+    if workflow.is_macro:
+        raise Conflict(
+            "“%(name)s” is a macro, and runs only when it is called. Give it a test run, or put a "
+            "Macro Run step in a workflow.",
+            name=workflow.name,
+        )
+    run = _new(user, workflow.project, workflow=workflow, name=workflow.name)
+    run.revision, run.content = workflow.revision, workflow.content
+    return with_callees(run)
+
+
+def give_variables(run: Run, variables: Mapping[str, object]) -> None:
+    defaults = run.scope
+    run.variables = typed_like(variables, defaults)
+    _refuse_misspelt(run, defaults.keys())
 
 
 def start_test(

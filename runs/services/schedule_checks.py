@@ -1,0 +1,74 @@
+"""Whether a schedule's run could start, found out before it is due."""
+
+from collections.abc import Mapping
+from datetime import datetime
+from functools import cached_property
+
+from django.contrib.auth.models import AnonymousUser
+from django.utils import timezone
+
+from macroportal.messages import Message, Problem
+from macroportal.projects.models import Role
+from macroportal.warehouse.sql.values import Value
+from runs.models import Run, Schedule
+from runs.services import relative_dates, starting
+from workflows.definition.prechecks import Precheck, step_failed
+from workflows.models import Workflow
+
+NO_AUTHOR = Message(
+    "The schedule’s author may no longer run workflows in this project. An editor can take it "
+    "over by saving it."
+)
+
+
+def why_not_start(schedule: Schedule) -> Message | None:
+    """Why its run would be refused, or would fail before its first step, were it due now.
+
+    It writes nothing, and takes `schedule.workflow` as it is in memory. To learn what a change
+    would break, make the change in a transaction, fetch the schedule, ask, and roll back.
+    """
+    return Trial(schedule.workflow).obstacle(schedule)
+
+
+class Trial:
+    """Tries the schedules of one workflow, which is read once for them all."""
+
+    def __init__(self, workflow: Workflow) -> None:
+        self.workflow = workflow
+
+    def obstacle(self, schedule: Schedule) -> Message | None:
+        if schedule.user_id not in self._editors:
+            return NO_AUTHOR
+        try:
+            run = self.run_with(schedule, timezone.now())
+            starting.refuse_races(run)
+        except Problem as problem:
+            return problem.message
+        precheck = Precheck(run.library, run.project_variables)
+        doomed = precheck.certain_failure(run.document, run.variables)
+        return step_failed(doomed.step, doomed.message) if doomed else None
+
+    def run_with(self, schedule: Schedule, due: datetime) -> Run:
+        """An unsaved run that has the schedule's values. Raises `Invalid` for one that is wrong."""
+        run = self._run
+        run.variables = {}
+        starting.give_variables(run, variables_at(schedule, due, run.scope))
+        return run
+
+    @cached_property
+    def _run(self) -> Run:
+        return starting.prepared(AnonymousUser(), self.workflow)
+
+    @cached_property
+    def _editors(self) -> set[int]:
+        members = self.workflow.project.members.exclude(role=Role.VIEWER)
+        return set(members.filter(user__is_active=True).values_list("user", flat=True))
+
+
+def variables_at(
+    schedule: Schedule, due: datetime, usual: Mapping[str, Value]
+) -> dict[str, object]:
+    """The schedule's variables, with the relative dates worked out for this due time."""
+    dates = relative_dates.dates_at(due, schedule.time_zone, schedule.variables)
+    given = {name: relative_dates.given_for(name, d, usual.get(name)) for name, d in dates.items()}
+    return {**schedule.variables, **given}
