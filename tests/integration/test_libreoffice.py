@@ -22,6 +22,7 @@ COLUMNS = {
     "day": ("dd/mm/yyyy", [date(2026, 1, 2), date(2024, 2, 29), date(1999, 12, 31)], None),
     "moment": ("dd/mm/yyyy hh:mm", [datetime(2026, 1, 2, h, 59, 58) for h in (0, 9, 23)], None),
     "clock": ("hh:mm:ss", [time(0, 0), time(9, 30), time(23, 59, 59)], None),
+    "shown_as_time": ("h:mm", [datetime(2026, 1, d, 9, 30) for d in (1, 2, 31)], None),
     "length": ("[h]:mm", [1.5, -2 / 24, 0.25], ["36:00:00", "-02:00:00", "06:00:00"]),
     "hours": ("h:mm", [1.5, -2 / 24, 0.25], ["36:00:00", "-02:00:00", "06:00:00"]),
     "paid": ("General", [True, False, "=B2>0"], [True, False, True]),
@@ -62,7 +63,7 @@ def saved(request, convert, tmp_path_factory):
         values.cell(1, column, name)
         for line, cell in enumerate(cells, 2):
             values.cell(line, column, cell).number_format = style
-    values["A2"].comment = values["K2"].comment = Comment("0042", "Author")
+    values["A2"].comment = values["L2"].comment = Comment("0042", "Author")
     filtered = book.create_sheet("Filtered")
     for row in [("name", "amount"), ("a", 600), ("b", 45.75), ("c", 0.75), ("d", 45.5)]:
         filtered.append(row)

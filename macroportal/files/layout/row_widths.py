@@ -28,6 +28,11 @@ class _Widths:
                 self.width = len(header)
         elif rows and header and all(len(row) == len(rows[0]) for row in rows):
             self.width = max(len(rows[0]), self.named)
+        if self.width == self.named and not any(
+            row[-1].strip() for row in rows if len(row) == self.width
+        ):
+            # Such rows end with a separator, as the header may. That is no cell of a named column.
+            self.width = max(self.width, min(len(header), self.named + 1))
         self.full = [row for row in rows if len(row) == self.width]
         # The file writes the empty cells at the end of a row.
         self.is_padded = any(not row[-1].strip() for row in self.full)
@@ -49,6 +54,9 @@ class _Widths:
             held and _is_telling(cell) and (n in values) not in held
             for n, (cell, held) in enumerate(zip(row, self._holds, strict=False))
         )
+        if not self.full and len(row) < self.width:
+            # It writes its empty last cells, so those that it lacks may be anywhere.
+            return bool(values) and not row[-1].strip()
         if len(row) < self.width:
             # A number or a date may have been lost, or have moved to the left.
             has_room = any(True in held for held in self._holds[max(values, default=-1) + 1 :])

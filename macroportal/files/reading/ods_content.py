@@ -1,12 +1,12 @@
 """Facts from the XML of an .ods file."""
 
 import re
-from datetime import timedelta
+from datetime import datetime, timedelta
 from typing import IO
 from xml.parsers import expat
 
 from macroportal.files.cells.rows import duration
-from macroportal.files.reading.sheet_facts import SheetFacts
+from macroportal.files.reading.sheet_facts import MOST_DAYS, SheetFacts
 
 _CELLS = ("table:table-cell", "table:covered-table-cell")
 _TIME = re.compile(r"(-?)PT(\d+)H(\d+)M([\d.]+)S")
@@ -37,6 +37,7 @@ class _Reader:
         self._sheet, self._last, self._is_inside = sheet, last, False
         self._lines, self._column = range(1, 1), 0
         self._cell: dict[str, str] = {}
+        self._day_zero = datetime(1899, 12, 30)
 
     def start(self, tag: str, attributes: dict[str, str]) -> None:
         if tag in _CELLS:
@@ -44,6 +45,8 @@ class _Reader:
         elif tag == "text:p":
             # A cell's comment comes before its own text.
             self.shown.clear()
+        elif tag == "table:null-date" and (day := attributes.get("table:date-value")):
+            self._day_zero = datetime.fromisoformat(day)
         elif tag == "table:table":
             self._is_inside = attributes.get("table:name") == self._sheet
         elif tag == "table:table-row" and self._is_inside:
@@ -63,14 +66,18 @@ class _Reader:
         summed = _COLUMN_SUM.fullmatch(cell.get("table:formula", ""))
         if summed and column_number(summed[1].encode()) == first + 1:
             self.facts.sum_lines.update(self._lines)
-        if text := _as_written(cell, "".join(self.shown).strip()):
+        if text := _as_written(cell, "".join(self.shown).strip(), self._day_zero):
             self.written += [(line, column, text) for line in self._lines for column in columns]
         self.shown.clear()
 
 
-def _as_written(cell: dict[str, str], shown: str) -> str | None:
+def _as_written(cell: dict[str, str], shown: str, day_zero: datetime) -> str | None:
     if time := _TIME.fullmatch(cell.get("office:time-value", "")):
-        length = timedelta(hours=int(time[2]), minutes=int(time[3]), seconds=float(time[4]))
+        # Finer than a millisecond, it is the error of counting in days.
+        seconds = round(float(time[4]), 3)
+        length = timedelta(hours=int(time[2]), minutes=int(time[3]), seconds=seconds)
+        if length.days >= MOST_DAYS and not time[1]:
+            return str(day_zero + length)
         return duration(-length if time[1] else length)
     value = cell.get("office:value", "")
     is_padded = value.isdigit() and shown != value and shown == value.zfill(len(shown))

@@ -13,7 +13,7 @@ MEANINGFUL_FORMAT = re.compile(
 )
 BUILT_IN_FORMATS = dict.fromkeys(("18", "19", "20", "21"), "h:mm")
 # A larger number in a time's format is a date of which only the time is shown.
-_MOST_DAYS = 10_000
+MOST_DAYS = 10_000
 
 
 @dataclass
@@ -32,5 +32,5 @@ def formatted(value: str, number_format: str) -> str | None:
     if not number_format.strip("0"):
         is_padded = value.isdigit() and len(value) < len(number_format)
         return value.zfill(len(number_format)) if is_padded else None
-    is_length = 1 <= abs(days := float(value)) < _MOST_DAYS or -1 < days < 0
+    is_length = 1 <= abs(days := float(value)) < MOST_DAYS or -1 < days < 0
     return duration(timedelta(milliseconds=round(days * 86_400_000))) if is_length else None

@@ -20,6 +20,7 @@ from macroportal.files.typing.date_columns import (
     profile_dates,
     refuse_day_numbers,
     require_dates,
+    warn_of_dates_as_numbers,
 )
 from macroportal.files.typing.headings import names_amounts, names_codes, names_dates
 from macroportal.files.typing.number_columns import (
@@ -215,6 +216,7 @@ def _conversion(
         if not column.asked:
             refuse_day_numbers(cells)
             refuse_merged_codes(cells, column.profile)
+            warn_of_dates_as_numbers(cells, findings)
         return number_conversion(cells, column.profile, mark, column.asked, findings)
     if column.dates:
         if not column.asked and column.profile.count(CellKind.NUMBER):

@@ -18,7 +18,7 @@ from macroportal.files.cells.rows import Findings, shown
 from macroportal.files.cells.spool import Cells, decode
 from macroportal.files.options import DateOrder
 from macroportal.files.typing.conversions import Conversion, cell_by_cell, require
-from macroportal.files.typing.headings import names_dates
+from macroportal.files.typing.headings import names_amounts, names_codes, names_dates
 from macroportal.messages import Message, Problem
 from macroportal.warehouse.sql.values import ScalarType
 
@@ -28,6 +28,7 @@ _COMPACT = re.compile(r"(19|20)\d\d[01]\d[0-3]\d0{0,2}|[0-3]?\d[0-3]\d(19|20)\d\
 # What a program adds to 20250131 when it takes it for a number.
 _NUMBER_MARKS = re.compile(r"E\+07$|\D", re.IGNORECASE)
 _DAY_NUMBER = re.compile(r"([1-7][0-9]{4})([.,][0-9]+)?")
+_DAY_AND_MONTH = re.compile(r"[0-3]?\d(0[1-9]|1[0-2])|(0?[1-9]|1[0-2])[0-3]\d")
 _DAY_ZERO = date(1899, 12, 30)
 
 
@@ -153,6 +154,30 @@ def refuse_day_numbers(cells: Cells) -> None:
         lambda text: not _DAY_NUMBER.fullmatch(shown(text).strip())
     ):
         require_dates(cells, lambda text: None, Message("a date"))
+
+
+def warn_of_dates_as_numbers(cells: Cells, findings: Findings) -> None:
+    """20250131 under a name that is no date's, or a day and a month, 3101, under one that is."""
+    if names_codes(cells.name) or names_amounts(cells.name):
+        return
+
+    def may_be_date(text: str) -> bool:
+        if names_dates(cells.name):
+            return bool(_DAY_AND_MONTH.fullmatch(text))
+        return bool(_COMPACT.fullmatch(text)) and any(_readings(text))
+
+    if not cells.first(lambda text: not may_be_date(shown(text).strip())):
+        line, value = cells.first(bool) or (0, "")
+        findings.warnings.append(
+            Message(
+                "Column “%(column)s” was read as numbers, but each could be a date, or a day and "
+                "a month, such as “%(value)s” on line %(line)s. Set its type (types): date for "
+                "whole dates, string for codes or dates with no year, or integer.",
+                column=cells.name,
+                value=shown(value),
+                line=line,
+            )
+        )
 
 
 def date_conversion(

@@ -78,6 +78,15 @@ def test_short_rows_get_nulls_and_long_rows_lose_nothing(load):
     assert "than the table's 2: 4, first on line 2" in table.warnings
 
 
+def test_rows_that_all_lack_a_cell_are_not_taken_to_lack_the_last(load, refusal):
+    for header in ("lot,price,value,note,", "lot,price,value,note,more"):
+        content = f"{header}\nA,24.00,long,\nB,16.00,short,\n"
+        assert "Line 2 has 4 cells where the table has 5" in refusal(content)
+        assert len(load(content, uneven_rows=True).rows) == 2
+    assert load("lot,price,note,\nA,24.00,\nB,16.00,short\n").column("note") == [None, "short"]
+    assert load("lot,price,note\nA,24.00,\nB,16.00,\n").column("price") == [24, 16]
+
+
 def test_an_amount_that_its_unquoted_comma_has_cut_is_asked_about(load, refusal):
     content = "account,amount\nA,20.00\nB,1,234.50\n"
     assert "Line 3 has more cells than the header, and “1,234.50”" in refusal(content)

@@ -181,10 +181,10 @@ def test_codes_keep_the_zeros_of_their_format_and_hours_their_sign_and_length(lo
     assert "“-02:00:00”" in refusal(formatted(fill), types={"hours": "date"})
 
 
-def binary_workbook(*rows, formats=("General",), hidden=()):
+def binary_workbook(*rows, formats=("General",), hidden=(), merged=()):
     """An .xlsb file with one sheet, from pairs of a row's index and its cells by column.
 
-    Column n has the format n, or else the first.
+    Column n has the format n, or else the first. A formula is a pair of its result and its tokens.
     """
 
     def record(kind, data=b""):
@@ -198,12 +198,20 @@ def binary_workbook(*rows, formats=("General",), hidden=()):
     for index, cells in rows:
         sheet += record(0, struct.pack("<I7xB5x", index, 0x10 * (index in hidden)))
         for column, value in cells.items():
-            kind, data = (
-                (6, text(value)) if isinstance(value, str) else (5, struct.pack("<d", value))
-            )
+            if isinstance(value, tuple):
+                kind, data = (
+                    9,
+                    struct.pack("<dHI", value[0], 0, len(value[1])) + value[1] + bytes(4),
+                )
+            else:
+                kind, data = (
+                    (6, text(value)) if isinstance(value, str) else (5, struct.pack("<d", value))
+                )
             sheet += record(
                 kind, struct.pack("<2I", column, column * (column < len(formats))) + data
             )
+    sheet += record(146) + record(177, struct.pack("<I", len(merged)))
+    sheet += b"".join(record(176, struct.pack("<4I", *cells)) for cells in merged) + record(178)
     count = struct.pack("<I", len(formats))
     styles = record(615, count)
     for n, code in enumerate(formats):
@@ -222,7 +230,7 @@ def binary_workbook(*rows, formats=("General",), hidden=()):
             "xl/_rels/workbook.bin.rels", link.format(kind + "worksheet", "worksheets/sheet1.bin")
         )
         package.writestr("xl/styles.bin", styles)
-        package.writestr("xl/worksheets/sheet1.bin", sheet + record(146) + record(130))
+        package.writestr("xl/worksheets/sheet1.bin", sheet + record(130))
     return file.getvalue()
 
 
@@ -237,6 +245,16 @@ def test_a_binary_workbook_keeps_a_codes_zeros_and_the_hours_of_a_length_of_time
     table = load(binary_workbook(*rows, formats=("000000", "h:mm"), hidden=[2]))
     assert table.rows == [("000123", "36:00:00"), ("000007", "-02:00:00")]
     assert "Hidden rows were read like the others: 1, first on line 3" in table.notes
+
+
+def test_a_binary_workbook_shows_its_sums_and_its_merged_cells(load, refusal):
+    def sum_of(column):
+        return 99, b"\x25" + struct.pack("<2I2H", 1, 2, column, column) + b"\x19\x10\0\0"
+
+    rows = [(0, {0: "region", 1: "amount"}), (1, {0: "N", 1: 10}), (2, {1: 20})]
+    assert "line 4" in refusal(binary_workbook(*rows, (3, {0: "S", 1: sum_of(1)}))).lower()
+    assert load(binary_workbook(*rows, (3, {0: "S", 1: sum_of(2)}))).rows[-1] == ("S", 99)
+    assert load(binary_workbook(*rows, merged=[(1, 2, 0, 0)])).rows == [("N", 10), ("N", 20)]
 
 
 def test_a_label_that_is_merged_in_an_ods_file_belongs_to_each_row(load):

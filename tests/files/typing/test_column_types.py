@@ -60,6 +60,23 @@ def test_ambiguous_dates_are_asked(load, refusal):
     assert load(column("01/02/24"), date_order="mdy").column("v") == [date(2024, 1, 2)]
 
 
+def test_numbers_that_could_all_be_dates_are_pointed_out(load):
+    headless = "DEBIT,20121231,-1.45\nDEBIT,20130102,-2.00\n"
+    assert "“column_2” was read as numbers" in load(headless, no_header=True).warnings
+    typed = load(headless, no_header=True, types={"column_2": "date"})
+    assert (typed.rows[0][1], typed.warnings) == (date(2012, 12, 31), "")
+    assert "“2102” on line 2" in load("Belegdatum;v\n2102;1\n103;2\n").warnings
+    assert load("Belegdatum;v\n2102;1\n0103;2\n").column("Belegdatum") == ["2102", "0103"]
+    for cells in (
+        "v 20121231 20040000",
+        "invoice_no 20121231",
+        "day 1 31",
+        "month 202501",
+        "v 2102",
+    ):
+        assert load("\n".join(cells.split())).warnings == ""
+
+
 def test_other_columns_settle_an_ambiguity_with_a_note(load):
     table = load("a;b;c;d\n1,5;1.234;13/01/2025;01/02/2025\n")
     assert table.rows == [(Decimal("1.5"), 1234, date(2025, 1, 13), date(2025, 2, 1))]
