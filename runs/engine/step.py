@@ -7,6 +7,7 @@ from typing import Protocol, TypeAlias
 from psycopg import sql
 
 from macroportal.messages import Message, Problem
+from macroportal.warehouse.connection.failures import without_database_words
 from macroportal.warehouse.connection.stopping import Interrupted, StopSignal
 from runs.engine.reuse.tracker import Replan
 from runs.engine.run.records import StepRecord
@@ -72,6 +73,8 @@ def run_step(
             except fatal as problem:
                 record.end(State.FAILED, problem.message)
                 raise
+            except Problem as problem:
+                error = problem.message if step.sql_texts else without_database_words(problem)
             except Exception as exception:
                 error = message_of(exception)
     except Interrupted:

@@ -19,6 +19,7 @@ MAX_DEPTH = 32
 MAX_VALUES = 200_000
 MAX_CHARACTERS = 10_000_000
 
+_TOO_DEEP = Message("This is nested more than %(limit)s deep.", limit=MAX_DEPTH)
 _WORDS = {"": None, "~": None, "null": None, "true": True, "false": False}
 _NUMBER = re.compile(r"(?!-0$)-?(0|[1-9][0-9]{0,999})(\.[0-9]{1,1000})?")
 # What a block can hold. A carriage return, for one, would come back as a line feed.
@@ -45,10 +46,35 @@ def read(content: bytes) -> list[Node]:
         return _Reader(yaml.parse(content, yaml.CSafeLoader)).documents()
     except yaml.MarkedYAMLError as error:
         line = error.problem_mark.line + 1 if error.problem_mark else 1
-        said = Message("This is not valid YAML: %(reason)s.", reason=str(error.problem))
+        said = Message("This is not valid YAML. %(reason)s", reason=_mistake(error))
         raise _at(line, said) from None
     except yaml.YAMLError:
         raise Problem("This is not a YAML file. Save it as text, in UTF-8.") from None
+
+
+def _mistake(error: yaml.MarkedYAMLError) -> Message:
+    said = f"{error.context}: {error.problem}"
+    opened = error.context_mark.line + 1 if error.context_mark else 1
+    if "nesting" in said:
+        return _TOO_DEEP
+    if "escape" in said or "hexdecimal" in said:
+        return Message("A backslash has a meaning inside double quotes. Use single quotes.")
+    if "quoted scalar" in said:
+        return Message("The quote that opens on line %(line)s is never closed.", line=opened)
+    if "flow" in said:
+        return Message(
+            "The bracket that opens on line %(line)s lacks a comma or is never closed. A value "
+            "that holds a bracket or a brace needs quotes.",
+            line=opened,
+        )
+    if "tab character" in said or "cannot start any token" in said:
+        return Message("Indent with spaces, not tabs, and quote a value that starts with a sign.")
+    if re.search("block|simple key|not allowed in this context", said):
+        return Message(
+            "Check the indentation, and that each key has a colon and a space after it. A value "
+            "that holds a colon, or starts with a brace or a quote, needs quotes around all of it."
+        )
+    return Message("In the YAML reader’s own words: “%(reason)s”", reason=str(error.problem))
 
 
 class _Reader:
@@ -106,7 +132,7 @@ class _Reader:
         self.values += values
         self.characters += characters
         if depth > MAX_DEPTH:
-            raise _at(line, Message("This is nested more than %(limit)s deep.", limit=MAX_DEPTH))
+            raise _at(line, _TOO_DEEP)
         if self.values > MAX_VALUES or self.characters > MAX_CHARACTERS:
             said = Message("The file holds too much, counting its aliases. Split it into several.")
             raise _at(line, said)

@@ -1,13 +1,18 @@
 """PostgreSQL's errors, said in the analyst's terms."""
 
+import logging
 import re
 
 import psycopg
 from psycopg import errors
 
-from macroportal.messages import Problem
+from macroportal.messages import Message, Problem
+from macroportal.warehouse.connection.common_errors import in_our_words
 from macroportal.warehouse.sql.templates import dimension_as_value
 
+logger = logging.getLogger(__name__)
+
+_QUOTED = Message("The database refused the SQL. In its own words: “%(reason)s”")
 _DATE = "(date|timestamp with(out)? time zone)"
 _DATE_AND_TEXT = re.compile(
     rf"operator does not exist: ({_DATE} [<>=]+ text|text [<>=]+ {_DATE})"
@@ -60,13 +65,34 @@ def explain(error: psycopg.Error) -> Problem:
         return Problem(
             "This is not allowed (%(reason)s). A workflow's SQL reaches its project's tables "
             "only, and a macro's SQL only its ports and the tables that it makes.",
-            reason=said,
+            reason=_denial(said),
         )
     if "transaction commands" in said or isinstance(error, errors.InvalidTransactionTermination):
         return Problem("Remove BEGIN, COMMIT and ROLLBACK: a step is already all or nothing.")
+    if message := in_our_words(error):
+        return Problem.of(message)
     details = [said, error.diag.message_detail, error.diag.message_hint]
     reason = " ".join(f"{part.rstrip('.')}." for part in details if part)
-    return Problem("The database refused the SQL: %(reason)s", reason=reason[:2000])
+    return Problem.of(Message(_QUOTED.template, reason=reason[:2000]))
+
+
+def _denial(said: str) -> Message:
+    if found := re.fullmatch(r'(?:permission denied for|must be owner of) .*? "?(.*?)"?', said):
+        return Message("no right to “%(name)s”", name=found[1])
+    return Message("in the database’s own words, “%(reason)s”", reason=said)
+
+
+def without_database_words(problem: Problem) -> Message:
+    """For someone who wrote no SQL, and so can do nothing with what PostgreSQL says of it."""
+    error = problem.__cause__
+    if problem.message.template != _QUOTED.template or not isinstance(error, psycopg.Error):
+        return problem.message
+    logger.error("The database refused a step that has no SQL", exc_info=error)
+    return Message(
+        "The database could not do this (code %(code)s). An administrator will find the reason "
+        "in the log.",
+        code=error.sqlstate or "",
+    )
 
 
 def missing_table(name: str) -> Problem:
