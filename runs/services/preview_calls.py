@@ -18,6 +18,7 @@ from runs.engine.run.exports import Exports
 from runs.engine.run.records import CallRecord, described
 from runs.engine.workflow.turns import check_turns
 from runs.services.preview_results import DestinationCount, Preview, Sample
+from workflows.definition.bindings import DriverTable
 from workflows.definition.calling import FanOut, Loop, MacroCall
 from workflows.definition.context import SAMPLE_ROWS, StepContext
 from workflows.definition.driver_names import check_driver_names
@@ -43,7 +44,7 @@ class CallPreviewer:
             check_driver_names(step, callee, self.context)
         report.warnings += () if isinstance(step, Loop) else unkept_outputs(step, callee)
         if isinstance(step, Loop):
-            driver = self._driver(step)
+            driver = self._driver(step.driver) if step.driver else None
             for _, message in Inside(step, environment.library).ignored_variables():
                 raise Problem.of(message)
             report.warnings += check_turns(
@@ -51,7 +52,9 @@ class CallPreviewer:
             )
             report.notes.append(Message("No turn was tried, since its work could not be undone."))
         elif isinstance(step, FanOut):
-            self._fan_out(Plan(step, callee, dict(self.context.variables), self._driver(step)))
+            self._fan_out(
+                Plan(step, callee, dict(self.context.variables), self._driver(step.driver))
+            )
         else:
             outputs = self._call(bind(step, callee, self.context.variables, {}))
             self.found.rows = outputs.rows
@@ -60,9 +63,9 @@ class CallPreviewer:
                 for port, value in outputs.values.items()
             )
 
-    def _driver(self, step: FanOut | Loop) -> Driver:
+    def _driver(self, table: DriverTable) -> Driver:
         space = self.context.space
-        driver = read_driver(space, step.driver, self.context.variables)
+        driver = read_driver(space, table, self.context.variables)
         self.found.calls = len(driver.rows)
         columns = [(column.name, column.base_type) for column in driver.columns]
         first, has_more = driver.rows[:SAMPLE_ROWS], len(driver.rows) > SAMPLE_ROWS

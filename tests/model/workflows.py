@@ -85,8 +85,11 @@ class Workflows:
             kinds += [self.append, self.append, self.upsert, self.change_source, self.carry]
         if depth == 1 and not in_loop:
             kinds += [self.inner_loop]
+        if depth == 1:
+            kinds += [self.call, self.fan_out]
         if depth == 0:
             kinds += [self.fan_out] * 4 + [self.loop] * 3 + [self.call, self.sub_workflow]
+            kinds += [self.loop_until] * 2
         self.in_loop = in_loop
         steps = self.random.choice(kinds)()
         if self.random.random() < 0.12:
@@ -289,6 +292,15 @@ class Workflows:
             *before,
             self.step("workflow_loop", workflow=name, driver=driver | SORTED, on_error=on_error),
         ]
+
+    def loop_until(self):
+        """It counts down from the rate, so a corrected rate changes the number of turns."""
+        left = f"left{next(self.numbers)}"
+        start = self.step("sql", query="table rates", target=left)
+        less = f"select region, amount - 1 as amount from {left} where amount > 1"
+        name = self.child(False, [lambda: [self.step("sql", query=less, target=left)]])
+        end = self.random.choice([{"until_empty": left}, {"until": f"not exists (table {left})"}])
+        return [start, self.step("workflow_loop", workflow=name, **end)]
 
     def sub_workflow(self):
         return [self.step("run_workflow", workflow=self.child(False))]

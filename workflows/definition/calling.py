@@ -2,13 +2,27 @@
 
 from collections.abc import Iterator
 
-from macroportal.messages import FieldPath, Invalid, LabelledEnum, Message, translatable
+from psycopg import sql
+
+from macroportal.messages import FieldPath, Invalid, LabelledEnum, Message, Problem, translatable
+from macroportal.warehouse.tables.row_sets import RowSet
 from workflows.definition.bindings import DriverTable, InputBinding, LoopTable, OutputBinding
 from workflows.definition.context import StepContext
-from workflows.definition.fields import Given, Key, MacroName, WorkflowName, field
+from workflows.definition.fields import (
+    Calculation,
+    Given,
+    Key,
+    MacroName,
+    SourceTable,
+    WorkflowName,
+    field,
+)
 from workflows.definition.step import Effect, Step
 
 MAX_DRIVER_ROWS = 100_000
+USUAL_MAX_TURNS = 100
+# The fields that are used after each turn of a loop, and see what the turn has set.
+UNTIL = ("until_empty", "until")
 
 
 class OnError(LabelledEnum):
@@ -84,7 +98,46 @@ class Loop(SubWorkflow):
         default={},
         max_length=200,
     )
-    driver: LoopTable = field("Driver")
+    driver: LoopTable | None = field("Driver", default=None)
     on_error: OnError = field(
         "When a turn fails", "Go on with the next row, or stop there.", default=OnError.STOP
     )
+    until_empty: SourceTable | None = field(
+        "Until this table is empty", "Looked at after each turn.", default=None
+    )
+    until: Calculation | None = field(
+        "Until this is true", "A SQL condition, tested after each turn.", default=None
+    )
+    max_turns: int | None = field(
+        "Most turns",
+        "The loop fails if it has not ended by then. 100 if left blank.",
+        default=None,
+        ge=1,
+        le=10_000,
+    )
+
+    def check(self) -> None:
+        if sum(way is not None for way in (self.driver, self.until_empty, self.until)) != 1:
+            raise Problem(
+                "Say in one way how long the loop goes on: by a driver, by a table that must "
+                "become empty, or by a condition."
+            )
+        if self.driver and self.max_turns:
+            message = Message("A loop with a driver has one turn for each row. Leave this blank.")
+            raise Invalid([(("max_turns",), message)])
+        if not self.driver and self.on_error is not OnError.STOP:
+            message = Message("Without a driver, a turn builds on the one before. Choose “Stop”.")
+            raise Invalid([(("on_error",), message)])
+
+    @property
+    def turn_limit(self) -> int:
+        return self.max_turns or USUAL_MAX_TURNS
+
+    def has_ended(self, context: StepContext) -> bool:
+        """For a loop with no driver, after a turn."""
+        if self.until:
+            test = sql.SQL("select where ({})").format(context.render(self.until))
+            return bool(context.space.count(test))
+        assert self.until_empty
+        table = RowSet.of_table(context.space, context.name(self.until_empty))
+        return not table.has_rows(context.space)

@@ -11,6 +11,8 @@ from workflows.definition.document import Document
 
 
 def check_driver_names(step: FanOut | Loop, callee: Document, context: StepContext) -> None:
+    if step.driver is None:
+        return
     variables = context.variables
     columns = {column.name for column in context.space.find(context.name(step.driver.table)) or ()}
     chosen = {str(column.target) for column in step.driver.columns} or columns

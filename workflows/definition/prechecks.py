@@ -4,7 +4,7 @@ from collections.abc import Collection, Iterator
 
 from macroportal.messages import FieldPath, Message
 from macroportal.warehouse.sql.placeholders import is_identifier, unknown_variable
-from workflows.definition.calling import FanOut, Loop, MacroCall, SubWorkflow
+from workflows.definition.calling import UNTIL, FanOut, Loop, MacroCall, SubWorkflow
 from workflows.definition.document import Document, WorkflowType
 from workflows.definition.exports import lost_exports
 from workflows.definition.graph import ancestors
@@ -64,13 +64,15 @@ class Precheck:
             self.library(reference(step)) if isinstance(step, MacroCall | SubWorkflow) else None
         )
         columns: set[str] | None = set()
-        if isinstance(step, FanOut | Loop):
+        if isinstance(step, FanOut | Loop) and step.driver:
             # With no columns chosen, any name may turn out to be one of the driver's.
             columns = {column.target for column in step.driver.columns} or None
         ports = _value_inputs(callee.document) if callee else set()
         for path, name in step.variables_used():
             bound = path[0] in ("inputs", "outputs", "variables")
             if name in known or (bound and (columns is None or name in columns)):
+                continue
+            if path[0] in UNTIL and name in self._set_by(step):
                 continue
             # Unless it is a driver's column, it is text that happens to stand in braces.
             if not is_identifier(name) and path[-1] != "tag":

@@ -7,7 +7,7 @@ from macroportal.messages import FieldPath, Message
 from workflows.definition.bindings import mismatches
 from workflows.definition.calling import Calling, MacroCall
 from workflows.definition.document import Document
-from workflows.definition.library import Library, Reference, called_by, calling_steps, reference
+from workflows.definition.library import Library, Reference, calling_steps, reference
 from workflows.definition.step import Step
 
 MAX_DEPTH = 16
@@ -72,15 +72,6 @@ def _bad_callee(step: Calling, library: Library) -> Message | None:
             "caller instead.",
             name=name,
         )
-    for holder in (callee.document for callee in called_by(step, library).values()):
-        if held := next((s for s in holder.steps if isinstance(s, MacroCall)), None):
-            return Message(
-                "“%(name)s” cannot be run from here, since “%(holder)s” holds the macro step "
-                "“%(step)s”. Put a Macro Run step in the caller instead.",
-                name=name,
-                holder=holder.name,
-                step=held.name,
-            )
     return None
 
 

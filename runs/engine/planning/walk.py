@@ -6,6 +6,8 @@ taken in its place, and all that depends on it is *in doubt*.
 
 from collections.abc import Callable, Collection, Mapping, Sequence
 from contextlib import suppress
+from dataclasses import replace
+from functools import partial
 from typing import Any
 
 from macroportal.messages import Message, Problem
@@ -28,6 +30,7 @@ from runs.engine.step import condition_holds
 from runs.engine.workflow.frame import Frame, Turn
 from runs.engine.workflow.whole_step import WholeStep
 from workflows.definition.calling import FanOut, Loop, OnError, SubWorkflow
+from workflows.definition.context import StepContext
 from workflows.definition.document import Document
 from workflows.definition.fields import texts
 
@@ -118,9 +121,12 @@ class Walk:
             return True
         if not isinstance(step, FanOut | Loop):
             return self._turns(whole, step, document, [None], doubt)
-        job = jobs.driver_job(whole.place, step, whole.scope)
+        if (table := step.driver) is None:
+            assert isinstance(step, Loop)
+            return self._repeat(whole, step, document, doubt)
+        job = jobs.driver_job(whole.place, table, whole.scope)
         found, doubt = self._part(
-            job, doubt, lambda: read_driver(context.space, step.driver, whole.scope).to_json()
+            job, doubt, lambda: read_driver(context.space, table, whole.scope).to_json()
         )
         driver = Driver.from_json(found) if found else None
         if isinstance(step, FanOut):
@@ -145,6 +151,31 @@ class Walk:
             return found or work.result, doubt
         return work.result, self._rehearsal.cause(judged.reason)
 
+    def _repeat(
+        self, whole: WholeStep, step: Loop, document: Document, doubt: Message | None
+    ) -> bool:
+        """A loop with no driver, up to the first turn after which it may end."""
+        carried: dict[str, Value] = {}
+        for number in range(1, step.turn_limit + 1):
+            if not self._turn(whole, step, document, Turn.numbered(number), carried, doubt):
+                return False
+            scope = whole.scope.after(carried)
+            after = replace(whole.context(self._session), scope=scope)
+            found, doubt = self._part(
+                jobs.end_job(whole.place, step, number, scope),
+                doubt,
+                partial(_end_of, step, after),
+            )
+            if not found or found["holds"]:
+                break
+        else:
+            # Out of turns. Unless that is in doubt, the run fails here.
+            if doubt is None:
+                return False
+        if carried:
+            whole.frame.set_by[step.name] = carried
+        return True
+
     def _turns(
         self,
         whole: WholeStep,
@@ -156,25 +187,37 @@ class Walk:
         carried: dict[str, Value] = {}
         succeeds = True
         for turn in turns:
-            for name, value in step.variables.items():
-                used = {n for _, text in texts(value) for n in text.variables} & self._doubts.keys()
-                self._doubts |= {name: self._doubts[min(used)]} if used else {}
-            try:
-                frame = whole.frame.child(step, document, whole.place, carried, turn)
-            except Problem:
-                # Its values rest on a variable that is not known yet.
-                bare = step.model_copy(update={"variables": {}})
-                frame = whole.frame.child(
-                    bare, document, whole.place, carried, turn and turn._replace(row={})
-                )
-            if self.steps(frame, doubt):
-                carried |= frame.handed_back()
-                continue
-            succeeds = False
-            if not isinstance(step, Loop) or step.on_error is OnError.STOP:
-                break
+            if not self._turn(whole, step, document, turn, carried, doubt):
+                succeeds = False
+                if not isinstance(step, Loop) or step.on_error is OnError.STOP:
+                    break
         if succeeds and carried:
             whole.frame.set_by[step.name] = carried
+        return succeeds
+
+    def _turn(
+        self,
+        whole: WholeStep,
+        step: SubWorkflow,
+        document: Document,
+        turn: Turn | None,
+        carried: dict[str, Value],
+        doubt: Message | None,
+    ) -> bool:
+        """Says whether it may succeed, and then adds what it sets to `carried`."""
+        for name, value in step.variables.items():
+            used = {n for _, text in texts(value) for n in text.variables} & self._doubts.keys()
+            self._doubts |= {name: self._doubts[min(used)]} if used else {}
+        try:
+            frame = whole.frame.child(step, document, whole.place, carried, turn)
+        except Problem:
+            # Its values rest on a variable that is not known yet.
+            bare = step.model_copy(update={"variables": {}})
+            frame = whole.frame.child(
+                bare, document, whole.place, carried, turn and turn._replace(row={})
+            )
+        if succeeds := self.steps(frame, doubt):
+            carried |= frame.handed_back()
         return succeeds
 
     def _fan_out(
@@ -264,3 +307,7 @@ class Walk:
     def _can_look(self, job: Job) -> bool:
         is_volatile = unlocked.traits(job.texts, self._tracker.past.functions).is_volatile
         return not is_volatile and self._rehearsal.can_look(job)
+
+
+def _end_of(loop: Loop, context: StepContext) -> dict[str, bool]:
+    return {"holds": loop.has_ended(context)}

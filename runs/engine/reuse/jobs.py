@@ -11,9 +11,10 @@ from macroportal.warehouse.ledger import unlocked
 from macroportal.warehouse.sql.mentions import mentions
 from macroportal.warehouse.sql.placeholders import Variables, fill
 from macroportal.warehouse.sql.values import DIMENSION, UNTYPED
-from runs.engine.reuse.work import CONDITION, DRIVER, STEP, Job, Place
+from runs.engine.reuse.work import CONDITION, DRIVER, END, STEP, Job, Place
 from workflows.definition import fields
-from workflows.definition.calling import FanOut, Loop, MacroCall
+from workflows.definition.bindings import DriverTable
+from workflows.definition.calling import UNTIL, FanOut, Loop, MacroCall
 from workflows.definition.fingerprints import Fingerprints, fingerprint_of
 from workflows.definition.paths import fill_path
 from workflows.definition.scopes import Scope
@@ -63,9 +64,16 @@ def condition_job(place: Place, step: Step, scope: Scope) -> Job:
     return _job(place, CONDITION, fingerprint_of(step.condition), [step.condition], scope)
 
 
-def driver_job(place: Place, step: FanOut | Loop, scope: Scope) -> Job:
-    texts = [text for _, text in fields.texts(step.driver)]
-    return _job(place, DRIVER, fingerprint_of(step.driver.model_dump_json()), texts, scope)
+def driver_job(place: Place, driver: DriverTable, scope: Scope) -> Job:
+    texts = [text for _, text in fields.texts(driver)]
+    return _job(place, DRIVER, fingerprint_of(driver.model_dump_json()), texts, scope)
+
+
+def end_job(place: Place, step: Loop, turn: int, scope: Scope) -> Job:
+    """Testing whether a loop with no driver ends after this turn."""
+    texts = [text for path, text in step.texts if path[0] in UNTIL]
+    definition = fingerprint_of(step.model_dump_json(include=set(UNTIL)))
+    return _job(place, f"{END}{turn}", definition, texts, scope)
 
 
 def calls_job(prints: Fingerprints, place: Place, step: FanOut, scope: Scope) -> Job:

@@ -22,7 +22,7 @@ from runs.engine.reuse import wording
 from runs.engine.reuse.past import Past
 from runs.engine.reuse.races import Races
 from runs.engine.reuse.states import ItemState
-from runs.engine.reuse.work import PRESENT, Job, Key, Reason, Sources, Work
+from runs.engine.reuse.work import PRESENT, Job, Key, Place, Reason, Sources, Work
 
 
 class Replan(Interrupted):
@@ -322,6 +322,15 @@ class Tracker:
                 state.sources = sources if write.how.is_anew else state.sources | sources
             self._variable_sources |= dict.fromkeys(work.result.get("variables", ()), sources)
         return Basis(read, sources)
+
+    def rest_on(self, loop: Place, variables: Collection[str], basis: Basis) -> None:
+        """What a loop has written and set also rests on the test that ended it."""
+        with self._lock:
+            for state in self.states.values():
+                if state.writer and state.writer.key.startswith(f"{loop.key}/"):
+                    state.sources |= basis.sources
+            for name in self._variable_sources.keys() & variables:
+                self._variable_sources[name] |= basis.sources
 
     def content_used(self, item: Item) -> int:
         """The content that an item must have for the run's results to be up to date."""

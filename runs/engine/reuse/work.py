@@ -14,7 +14,7 @@ from macroportal.warehouse.ledger.writes import write_of
 # A step's key and a unit, as in the ledger.
 Key: TypeAlias = tuple[str, str]
 STEP, CONDITION, DRIVER, UNRECEIVED = "step", "condition", "driver", "unreceived"
-CALL, DESTINATIONS = "call:", "destinations:"
+CALL, DESTINATIONS, END = "call:", "destinations:", "end:"
 # In place of a content: any but ABSENT.
 PRESENT = -1
 

@@ -5,10 +5,12 @@ from collections.abc import Container, Iterator
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
+from macroportal.messages import Message
 from macroportal.warehouse.sql.placeholders import Variables, evaluate
 from macroportal.warehouse.sql.values import Value
 from runs.engine.reuse.work import Level, Place, Sources
 from runs.engine.run.environment import Environment
+from runs.engine.run.records import described
 from workflows.definition.calling import MacroCall, SubWorkflow
 from workflows.definition.document import Document
 from workflows.definition.fingerprints import fingerprint_of
@@ -22,6 +24,16 @@ class Turn(NamedTuple):
     # Its row's key among the driver's.
     key: str
     row: Variables
+
+    @classmethod
+    def numbered(cls, number: int) -> "Turn":
+        """Of a loop with no driver."""
+        return cls(number, str(number), {})
+
+    def described(self, reason: Message) -> Message:
+        if self.row:
+            return described(self.row, reason)
+        return Message("In turn %(number)s: %(reason)s", number=self.number, reason=reason)
 
 
 @dataclass

@@ -14,9 +14,10 @@ from runs.engine.fan_out.review import Review
 from runs.engine.fan_out.runner import FanOutRunner
 from runs.engine.jobs import keep_or_do
 from runs.engine.reuse import jobs
+from runs.engine.reuse.tracker import Basis
 from runs.engine.reuse.work import Job, Place
 from runs.engine.run.exports import Exports
-from runs.engine.run.records import StepRecord, described
+from runs.engine.run.records import StepRecord
 from runs.engine.step import CONDITION_NOT_MET, Perform, condition_holds
 from runs.engine.workflow.frame import Frame, Turn
 from runs.engine.workflow.turns import check_turns
@@ -72,10 +73,13 @@ class StepInParts:
         if not isinstance(step, FanOut | Loop):
             self.record.reused = self._run_child(step, callee.document, context)
             return None
+        if (table := step.driver) is None:
+            assert isinstance(step, Loop)
+            return self._repeat(step, callee.document, context)
         check_driver_names(step, callee.document, context)
-        job = jobs.driver_job(self.place, step, self.scope)
+        job = jobs.driver_job(self.place, table, self.scope)
         rows = self._part(
-            context, job, lambda: read_driver(context.space, step.driver, self.scope).to_json()
+            context, job, lambda: read_driver(context.space, table, self.scope).to_json()
         )
         if isinstance(step, Loop):
             return self._loop(step, callee.document, Driver.from_json(rows), context)
@@ -97,7 +101,7 @@ class StepInParts:
     def _part(
         self, context: StepContext, job: Job, do: Callable[[], Mapping[str, Any]]
     ) -> Mapping[str, Any]:
-        """A condition or a driver, on which all that the step then does rests."""
+        """A condition, a driver or a loop's test, on which all that the step then does rests."""
         passed = keep_or_do(self.frame.environment.tracker, context.space.session, job, do)
         self.place = replace(self.place, sources=passed.basis.sources, read=passed.basis.read)
         return passed.work.result
@@ -132,7 +136,7 @@ class StepInParts:
             try:
                 record.calls_before += self._run_child(step, document, context, turn)
             except Problem as problem:
-                failures.append(described(turn.row, problem.message))
+                failures.append(turn.described(problem.message))
                 if step.on_error is OnError.STOP:
                     break
         context.report.warnings += warnings
@@ -148,6 +152,34 @@ class StepInParts:
         record.reused = 0 < total == record.calls_before
         return total
 
+    def _repeat(self, step: Loop, document: Document, context: StepContext) -> int:
+        """A loop with no driver."""
+        environment, record = self.frame.environment, self.record
+        context.report.warnings += check_turns(step, self.frame.document, None, environment.library)
+        for number in range(1, step.turn_limit + 1):
+            record.calls_total = number
+            environment.record_writer.note(record)
+            turn = Turn.numbered(number)
+            try:
+                record.calls_before += self._run_child(step, document, context, turn)
+                has_ended = self._has_ended(step, number, context)
+            except Problem as problem:
+                raise Problem.of(turn.described(problem.message)) from None
+            if has_ended:
+                basis = Basis(self.place.read, self.place.sources)
+                environment.tracker.rest_on(self.place, context.assigned, basis)
+                record.reused = number == record.calls_before
+                return number
+        raise Problem(
+            "The loop had not ended after %(limit)s turns, so its results are unfinished. Check "
+            "that each turn brings its end nearer, or raise “Most turns”.",
+            limit=step.turn_limit,
+        )
+
+    def _has_ended(self, step: Loop, number: int, context: StepContext) -> bool:
+        job = jobs.end_job(self.place, step, number, context.variables)
+        return bool(self._part(context, job, lambda: {"holds": step.has_ended(context)})["holds"])
+
     def _run_child(
         self, step: SubWorkflow, document: Document, context: StepContext, turn: Turn | None = None
     ) -> bool:
@@ -161,7 +193,7 @@ class StepInParts:
             record.tables = sorted({*record.tables, *(t for r in inner for t in r.tables)})
             # The first is enough to send the reader to the steps under this one.
             if not context.report.warnings and (warning := next(child.warnings(), None)):
-                context.report.warnings.append(described(turn.row, warning) if turn else warning)
+                context.report.warnings.append(turn.described(warning) if turn else warning)
         context.assigned.update(frame.handed_back())
         return any(r.reused for r in inner) and all(
             r.reused or r.state is State.SKIPPED for r in inner

@@ -11,13 +11,14 @@ from workflows.definition.passing import Inside
 
 
 def check_turns(
-    step: Loop, holder: Document, driver: Driver, library: Library
+    step: Loop, holder: Document, driver: Driver | None, library: Library
 ) -> Iterator[Message]:
     """Gives warnings, and raises a problem where the turns could give wrong figures."""
-    inside, columns = Inside(step, library), [column.name for column in driver.columns]
+    inside = Inside(step, library)
+    columns = [column.name for column in driver.columns] if driver else []
     inside.check_carried(holder, columns)
-    yield from inside.check_driver(columns, len(driver.rows))
-    if driver.is_in_order:
+    yield from inside.check_driver(columns, len(driver.rows) if driver else 0)
+    if driver is None or step.driver is None or driver.is_in_order:
         return
     lost = Message(
         "Rows of “%(name)s” have been changed since it was made, so their order is lost. Give the "

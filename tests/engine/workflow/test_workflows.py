@@ -4,7 +4,7 @@ from macroportal.messages import Conflict, Invalid
 from runs.engine import tasks
 from runs.models import Run
 from runs.services import starting
-from tests.fixtures import call, query, script, text_of, total_macro
+from tests.fixtures import call, fan_out, query, script, text_of, total_macro
 from workflows.services import converting
 
 LOG = "create table log (n serial, said text)"
@@ -180,15 +180,16 @@ def test_a_loop_runs_a_workflow_for_each_row_in_turn(shop):
 
 
 @pytest.mark.parametrize("more", [{}, {"type": "workflow_loop", "driver": {"table": "regions"}}])
-def test_a_sub_workflow_holds_no_macro_step_at_any_depth_on_save_and_at_run_time(shop, more):
-    shop.put({"name": "grandchild", "steps": []})
+def test_a_sub_workflow_may_hold_macro_steps_but_cannot_be_a_macro(shop, more):
+    shop.put({"name": "grandchild", "steps": [call(), fan_out()]})
     shop.put({"name": "child", "steps": [sub("grandchild")]})
-    shop.run(sub(**more))
-    shop.put({"name": "grandchild", "steps": [call()]})
-    assert "Put a Macro Run step in the caller" in text_of(shop.start("main").error)
-    for target in ("child", "total"):
-        with pytest.raises(Invalid, match="Put a Macro Run step in the caller"):
-            shop.put({"name": "other", "steps": [sub(target, **more)]})
+    run = shop.run(sub(**more))
+    assert shop.rows("one") == [("N", 30)]
+    assert shop.rows("results") == [("E", 7), ("N", 30), ("S", 5)]
+    assert len({made.id for made in run.calls.all()}) == (12 if more else 4)
+    assert shop.schemas() == []
+    with pytest.raises(Invalid, match="Put a Macro Run step in the caller"):
+        shop.put({"name": "other", "steps": [sub("total", **more)]})
 
 
 def test_a_macro_is_not_run_directly(shop):

@@ -12,7 +12,7 @@ from macroportal.files.remembered import Remembered
 from macroportal.warehouse.sql.values import UNTYPED
 from macroportal.web.controls import ABSENT, Choice, Control, Group, Slot
 from workflows.definition import fields
-from workflows.definition.calling import Calling, FanOut, MacroCall, SubWorkflow
+from workflows.definition.calling import UNTIL, Calling, FanOut, Loop, MacroCall, SubWorkflow
 from workflows.definition.document import Document, WorkflowType
 from workflows.definition.ports import Direction, Port
 from workflows.definition.step import Step
@@ -81,6 +81,9 @@ class StepForm(DefinitionForm[Step]):
         if slot.parent is None:
             unseen = {"type", "position", *(() if self.draft.has_edges else ["after"])}
             keys = [key for key in self.model.model_fields if key not in unseen]
+        if slot.name == "driver" and self._posted.get("driver.table") == "":
+            # A loop loses its driver when that is cleared.
+            slot = slot.but(initial=None)
         return super().group(slot, keys)
 
     def control(self, slot: Slot) -> Control:
@@ -127,6 +130,14 @@ class StepForm(DefinitionForm[Step]):
     @property
     def parts(self) -> list[Part]:
         own = {key: c for key, c in self.root.parts.items() if key not in Step.model_fields}
+        if issubclass(self.model, Loop):
+            each = [*own.pop("driver").children, own.pop("on_error")]
+            until = [own.pop(key) for key in (*UNTIL, "max_turns")]
+            return [
+                Part("", sorted(own.values(), key=_rank)),
+                Part(_("Once for each row of a table"), each),
+                Part(_("Or again and again"), until),
+            ]
         if not issubclass(self.model, MacroCall):
             ends = [own.pop(key) for key in ENDS if key in own] if "target" in own else []
             return [Part("", [*ends, *sorted(own.values(), key=_rank)])]
