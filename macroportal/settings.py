@@ -52,6 +52,7 @@ MIDDLEWARE = [
     "django.contrib.auth.middleware.AuthenticationMiddleware",
     "django_htmx.middleware.HtmxMiddleware",
     "macroportal.web.middleware.content_security_policy",
+    "macroportal.web.middleware.bounded_queries",
     "macroportal.web.middleware.htmx_sign_in",
     "macroportal.web.middleware.KeepNotation",
     "macroportal.web.middleware.ShowProblems",
@@ -64,6 +65,9 @@ ROOT_URLCONF = "macroportal.urls"
 WSGI_APPLICATION = "macroportal.wsgi.application"
 WEB_PROCESSES = environment.number("MACROPORTAL_WEB_PROCESSES", 2)
 WEB_THREADS = environment.number("MACROPORTAL_WEB_THREADS", 24)
+QUERY_SECONDS = environment.number("MACROPORTAL_QUERY_SECONDS", 120)
+# For a download, and for a request that changes tables, such as one that takes a snapshot.
+LONG_QUERY_SECONDS = 15 * QUERY_SECONDS
 
 # Database
 

@@ -12,6 +12,10 @@ from django.conf import settings
 from macroportal.launcher.children import Child
 from macroportal.launcher.errors import LaunchError
 
+# For each process, besides the requests that it works on. See `macroportal.web.places`.
+WAITING_THREADS = 400
+IDLE_CONNECTIONS = 500
+
 
 def listen(host: str, port: int) -> socket.socket:
     family = socket.AF_INET6 if ":" in host else socket.AF_INET
@@ -59,9 +63,10 @@ def web_server(listener: socket.socket) -> Child:
         "gunicorn",
         "macroportal.wsgi",
         f"--bind=fd://{listener.fileno()}",
-        "--worker-class=gthread",
+        "--worker-class=macroportal.launcher.web_worker.Worker",
         f"--workers={settings.WEB_PROCESSES}",
-        f"--threads={settings.WEB_THREADS}",
+        f"--threads={settings.WEB_THREADS + WAITING_THREADS}",
+        f"--worker-connections={settings.WEB_THREADS + WAITING_THREADS + IDLE_CONNECTIONS}",
         "--preload",
         "--keep-alive=75",
         "--graceful-timeout=3",

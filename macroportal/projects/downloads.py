@@ -7,17 +7,27 @@ whatever proxy is in between.
 import tempfile
 from collections.abc import Callable
 from contextlib import ExitStack
+from functools import partial
+from typing import IO
 
+from django.conf import settings
 from django.http import FileResponse, Http404
 from django.utils.translation import gettext as _
+from psycopg import sql
 
 from macroportal.files.options import ExportOptions
 from macroportal.files.writing.exporting import write_table
 from macroportal.files.writing.rows import Rows
 from macroportal.projects.documents import Documents
 from macroportal.projects.models import Project
-from macroportal.projects.tables import reading_table
+from macroportal.projects.tables import get_table
 from macroportal.warehouse.browsing.grid import Table
+from macroportal.warehouse.connection import sessions
+from macroportal.warehouse.connection.sessions import Session
+from macroportal.warehouse.sql.names import SPARE_SCHEMA, spare_name
+from macroportal.warehouse.tables.built_in import built_in_columns, is_built_in
+from macroportal.warehouse.tables.plain_copies import STORED_ORDER
+from macroportal.warehouse.tables.workspace import Workspace
 from macroportal.web.responses import as_attachment
 
 CSV = "text/csv"
@@ -32,15 +42,60 @@ def table_file(
     options: ExportOptions,
     rows_of: Callable[[Table], Rows] = lambda table: Rows(table.identifier),
 ) -> FileResponse:
-    """The file is written before it is sent, so a slow client holds no lock on the table."""
-    ending, content_type = ("xlsx", XLSX) if kind == "xlsx" else ("csv", f"{CSV}; charset=utf-8")
+    return rows_file(project, name, kind, options, partial(table_rows, name, rows_of))
+
+
+def rows_file(
+    project: Project,
+    name: str,
+    kind: str,
+    options: ExportOptions,
+    rows_in: Callable[[Session], Rows],
+) -> FileResponse:
+    """The file is written before it is sent, so a slow client holds no lock.
+
+    The login role reads the rows that `rows_in` gives. Whatever it writes is rolled back.
+    """
     with ExitStack() as on_failure:
         file = on_failure.enter_context(tempfile.TemporaryFile())
-        with reading_table(project, name, seconds=0) as (session, table):
-            write_table(session.cursor, rows_of(table), file, f"table.{ending}", options)
+        with (
+            sessions.limited(project.database, settings.LONG_QUERY_SECONDS) as session,
+            session.transaction(commit=False),
+        ):
+            rows = rows_in(session)
+            write_table(session.cursor, rows, file, f"table.{_ending(kind)}", options)
         file.seek(0)
         on_failure.pop_all()
-    return as_attachment(FileResponse(file, content_type=content_type), f"{name}.{ending}")
+    return attached(file, name, kind)
+
+
+def table_rows(name: str, rows_of: Callable[[Table], Rows], session: Session) -> Rows:
+    """A view or a cast may run a user's function. Such rows are first copied, with the rights of a
+    workflow's SQL."""
+    table = get_table(session, name)
+    rows = rows_of(table)
+    if is_built_in(session, table.identifier):
+        return rows
+    cells = (
+        sql.SQL("t.{0}::{1} as {0}").format(sql.Identifier(c.name), sql.SQL(c.built_in_type))
+        for c in built_in_columns(session, table.identifier)
+    )
+    copy = sql.Identifier(SPARE_SCHEMA, spare_name())
+    Workspace.of_project(session).run(
+        sql.SQL("{}; create table {} as {}").format(
+            sql.SQL(STORED_ORDER), copy, rows.in_order(*cells)
+        )
+    )
+    return Rows(copy)
+
+
+def attached(file: IO[bytes], name: str, kind: str) -> FileResponse:
+    content_type = XLSX if kind == "xlsx" else f"{CSV}; charset=utf-8"
+    return as_attachment(FileResponse(file, content_type=content_type), f"{name}.{_ending(kind)}")
+
+
+def _ending(kind: str) -> str:
+    return "xlsx" if kind == "xlsx" else "csv"
 
 
 def check_document(project: Project, path: str) -> Documents:

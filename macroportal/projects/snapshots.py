@@ -6,23 +6,21 @@ from contextlib import contextmanager
 from django.conf import settings
 from django.http import Http404
 from django.utils.translation import gettext as _
-from psycopg import sql
 
 from macroportal.messages import Conflict
 from macroportal.projects.models import Project
 from macroportal.projects.tables import no_such_table
 from macroportal.warehouse.browsing.comparison import Comparison
 from macroportal.warehouse.connection import sessions
+from macroportal.warehouse.connection.clients import PATIENCE_SECONDS
 from macroportal.warehouse.connection.sessions import Session
 from macroportal.warehouse.snapshots import records
 from macroportal.warehouse.snapshots.automatic import Keeping
 from macroportal.warehouse.snapshots.records import Cause, Snapshot
 from macroportal.warehouse.sql.names import PROJECT_SCHEMA
-from macroportal.warehouse.tables import catalog, locks
+from macroportal.warehouse.tables import catalog
 from macroportal.warehouse.tables.row_sets import RowSet
 from macroportal.warehouse.tables.workspace import Workspace
-
-COMPARING_SECONDS = 120
 
 
 def keeping(cause: Cause, username: str) -> Keeping:
@@ -50,19 +48,12 @@ def comparing(project: Project, snapshot: Snapshot, keys: Sequence[str]) -> Iter
     """The snapshot and today's table, of which every query sees the same rows."""
     with sessions.reading(project.database) as session:
         names = [snapshot.reference, snapshot.table]
-        if snapshot.table not in catalog.snapshot(session, names, seconds=locks.PATIENCE_SECONDS):
+        if snapshot.table not in catalog.snapshot(session, names, seconds=PATIENCE_SECONDS):
             raise Conflict(
                 "The table “%(name)s” no longer exists, so there is nothing to compare with.",
                 name=snapshot.table,
             )
         session.execute("set transaction read only")
-        space = _Limited(session)
+        space = Workspace.of_project(session)
         before, after = (RowSet.of_table(space, name) for name in names)
         yield Comparison(space, before, after, keys)
-
-
-class _Limited(Workspace):
-    def texts(self, query: sql.Composable, *first: sql.Composable) -> list[str | None]:
-        # For each query, since each ends by resetting the session's settings.
-        self.session.execute(f"set local statement_timeout = '{COMPARING_SECONDS}s'")
-        return super().texts(query, *first)

@@ -14,14 +14,16 @@ from macroportal.warehouse.connection.sessions import Session
 
 
 @contextmanager
-def reading_table(
-    project: Project, name: str, *, seconds: int = 120
-) -> Iterator[tuple[Session, Table]]:
+def reading_table(project: Project, name: str) -> Iterator[tuple[Session, Table]]:
     with sessions.reading(project.database) as session:
-        table = grid.open_table(session, name, seconds=seconds)
-        if table is None:
-            raise no_such_table(name)
-        yield session, table
+        yield session, get_table(session, name)
+
+
+def get_table(session: Session, name: str) -> Table:
+    table = grid.open_table(session, name)
+    if table is None:
+        raise no_such_table(name)
+    return table
 
 
 def no_such_table(name: str) -> Http404:

@@ -1,4 +1,6 @@
+import select
 from collections.abc import Callable
+from socket import socket
 from typing import Any, TypeAlias
 from urllib.parse import urlsplit
 
@@ -8,6 +10,9 @@ from django.shortcuts import resolve_url
 from django.utils import translation
 from django.utils.deprecation import MiddlewareMixin
 
+from macroportal.warehouse.connection import clients
+from macroportal.warehouse.connection.stopping import StopSignal
+from macroportal.web import places
 from macroportal.web.error_pages import show_problem
 from macroportal.web.notation import NOTATION
 
@@ -26,6 +31,35 @@ def content_security_policy(get_response: View) -> View:
         response = get_response(request)
         response.headers.setdefault("Content-Security-Policy", POLICY)
         return response
+
+    return middleware
+
+
+class _HungUp(StopSignal):
+    def __init__(self, client: socket) -> None:
+        super().__init__()
+        self._client = client
+
+    @property
+    def is_set(self) -> bool:
+        poll = select.poll()
+        poll.register(self._client, select.POLLRDHUP)
+        return bool(poll.poll(0))
+
+
+def bounded_queries(get_response: View) -> View:
+    """SQL in a project's database has a time limit, and ends when the client hangs up."""
+
+    def middleware(request: HttpRequest) -> HttpResponse:
+        connected = request.META.get("gunicorn.socket")
+        client = clients.Client(
+            reading_seconds=settings.QUERY_SECONDS,
+            writing_seconds=settings.LONG_QUERY_SECONDS,
+            gone=_HungUp(connected) if connected else StopSignal(),
+            turn=lambda database, stop: places.turn(database.key, request.path, stop),
+        )
+        with clients.serving(client):
+            return get_response(request)
 
     return middleware
 

@@ -13,10 +13,16 @@ from macroportal.messages import Conflict, Message
 from macroportal.projects import audit
 from macroportal.projects.access import Actor, require
 from macroportal.projects.models import Role
+from macroportal.warehouse.connection import clients
+from macroportal.warehouse.connection.stopping import StopSignal
+from macroportal.web import places
 from runs.engine.run import lifecycle
 from runs.models import Run, State
 from runs.models.run import ACTIVE
 from workflows.definition.prechecks import step_failed
+
+# After this long, a request that waits for a run sees whether others need its place.
+WAIT_SLICE_SECONDS = 0.25
 
 
 def runs_of(user: Actor) -> QuerySet[Run]:
@@ -35,19 +41,28 @@ def get_run(user: Actor, run_id: UUID) -> Run:
 
 
 def wait(run_id: UUID, seconds: float) -> None:
-    """Return as soon as the run has ended, or the time is over."""
-    deadline = time.monotonic() + seconds
-    with connection.cursor() as cursor:
-        cursor.execute(f"listen {lifecycle.ENDED_CHANNEL}")
-        try:
-            while Run.objects.filter(id=run_id, state__in=ACTIVE).exists():
-                if (left := deadline - time.monotonic()) <= 0:
+    """Return as soon as the run has ended, the time is over or the client has gone."""
+    client = clients.current()
+    over = StopSignal(client.gone if client else None, seconds)
+    active = Run.objects.filter(id=run_id, state__in=ACTIVE)
+    while not over.is_set:
+        pause = min(WAIT_SLICE_SECONDS, seconds)
+        if places.are_scarce():
+            if not active.exists():
+                return
+            with places.aside():
+                time.sleep(pause)
+            continue
+        with connection.cursor() as cursor:
+            cursor.execute(f"listen {lifecycle.ENDED_CHANNEL}")
+            try:
+                if not active.exists():
                     return
-                for notice in connection.connection.notifies(timeout=left):
+                for notice in connection.connection.notifies(timeout=pause):
                     if notice.payload == str(run_id):
-                        break
-        finally:
-            cursor.execute(f"unlisten {lifecycle.ENDED_CHANNEL}")
+                        return
+            finally:
+                cursor.execute(f"unlisten {lifecycle.ENDED_CHANNEL}")
 
 
 def stop(user: Actor, run: Run) -> None:

@@ -9,11 +9,13 @@ from psycopg import errors, sql
 
 from macroportal.messages import Conflict, Invalid, Message, Problem
 from macroportal.warehouse.browsing.cells import Cell, as_text, read_cell, sort_terms
+from macroportal.warehouse.browsing.fetching import fetch
 from macroportal.warehouse.browsing.typed_filters import Filter
 from macroportal.warehouse.connection.sessions import Session
 from macroportal.warehouse.sql.names import PROJECT_SCHEMA
 from macroportal.warehouse.tables import catalog
 from macroportal.warehouse.tables.catalog import Column, TableEntry
+from macroportal.warehouse.tables.workspace import Workspace
 
 # Before a column's name, it names the parameter that holds the column's filter.
 FILTER_PREFIX = "f."
@@ -102,20 +104,17 @@ class Count:
     exact: bool
 
 
-def open_table(session: Session, name: str, *, seconds: int = 120) -> Table | None:
-    """The table, which then keeps its columns until the transaction ends.
-
-    Each later statement of the transaction may take `seconds`; 0 is no limit.
-    """
+def open_table(session: Session, name: str) -> Table | None:
+    """The table, which then keeps its columns until the transaction ends."""
     if catalog.columns(session, PROJECT_SCHEMA, name) is None:
         return None
     identifier = sql.Identifier(PROJECT_SCHEMA, name)
     try:
         [(is_view, blocks, estimate)] = session.execute(
-            sql.SQL("set local statement_timeout = {}").format(seconds * 1000),
-            # A large scan would otherwise start wherever the last one stopped.
-            "set local synchronize_seqscans = off; set local lock_timeout = '10s'",
-            sql.SQL("select from {} limit 0").format(identifier),
+            session.lock_timeout,
+            Workspace.of_project(session).wrapped(
+                "run", sql.SQL("select from {} limit 0").format(identifier)
+            ),
             sql.SQL(
                 """select relkind = 'v',
                     case when relkind in ('r', 'm') then pg_relation_size(oid) / 8192 end,
@@ -142,7 +141,8 @@ def rows(
     source: sql.Composable = table.identifier
     condition = selection.condition(table)
     prefix = order = sql.Composed([])
-    # Parallel scans, and plans chosen for one limit, would each give rows in another order.
+    # Parallel scans, and plans chosen for one limit, would each give rows in another order. So
+    # would a large scan that starts wherever the last one stopped.
     settings = ["max_parallel_workers_per_gather = 0"]
     if table.is_view:
         prefix = sql.SQL("with viewed as materialized (table {})").format(source)
@@ -156,28 +156,19 @@ def rows(
     if selection.sort:
         order = sql.SQL("order by {}").format(selection.order(table))
     # The casts stand outside, so that they cost one page of rows and not the whole table.
-    query = sql.SQL(
-        "{} select {} from (select * from {} t where {} {} limit {} offset {}) t"
-    ).format(
-        prefix,
-        sql.SQL(", ").join(map(as_text, table.columns)),
-        source,
-        condition,
-        order,
-        limit,
-        offset,
+    page = sql.SQL("({} select * from {} t where {} {} limit {} offset {}) t").format(
+        prefix, source, condition, order, limit, offset
     )
-    found = session.execute(*(f"set local {setting}" for setting in settings), query).fetchall()
-    session.execute("reset max_parallel_workers_per_gather")
+    cells = map(as_text, table.columns)
+    found = fetch(session, cells, page, "synchronize_seqscans = off", *settings)
     types = [column.base_type for column in table.columns]
     return [list(map(read_cell, types, row)) for row in found]
 
 
 def count(session: Session, table: Table, selection: GridQuery | None = None) -> int:
-    query = sql.SQL("select count(*) from {} where {}")
-    return int(
-        session.scalar(query.format(table.whole, (selection or GridQuery()).condition(table)))
-    )
+    condition = (selection or GridQuery()).condition(table)
+    query = sql.SQL("select from {} where {}").format(table.whole, condition)
+    return Workspace.of_project(session).count(query)
 
 
 def quick_count(session: Session, table: Table, selection: GridQuery) -> Count | None:
@@ -211,10 +202,12 @@ def listed_counts(session: Session, entries: list[TableEntry]) -> dict[str, Coun
     ]
     if parts:
         with suppress(psycopg.Error):
-            found = session.execute(
-                "set local lock_timeout = '30ms'; set local statement_timeout = '1s'",
-                "set local max_parallel_workers_per_gather = 0",
-                sql.SQL(" union all ").join(parts),
+            session.defer("set local lock_timeout = '30ms'; set local statement_timeout = '1s'")
+            found = fetch(
+                session,
+                [sql.SQL("name, total")],
+                sql.SQL("({}) counts (name, total)").format(sql.SQL(" union all ").join(parts)),
+                "max_parallel_workers_per_gather = 0",
             )
             counts |= {name: Count(total, exact=True) for name, total in found}
     return counts

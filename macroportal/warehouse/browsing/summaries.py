@@ -6,6 +6,7 @@ from decimal import Decimal
 from psycopg import sql
 
 from macroportal.warehouse.browsing.cells import ORDERED_TYPES, Cell, as_text, read_cell
+from macroportal.warehouse.browsing.fetching import fetch
 from macroportal.warehouse.browsing.grid import Table
 from macroportal.warehouse.connection.sessions import Session
 from macroportal.warehouse.sql.text import extreme
@@ -53,8 +54,8 @@ def summaries(session: Session, table: Table, *, sampled: bool) -> list[Summary]
         )
 
     source = table.sample if sampled else table.whole
-    selected = sql.SQL(", ").join([sql.SQL("count(*)"), *map(figures, table.columns)])
-    [(total_rows, *found)] = session.execute(sql.SQL("select {} from {}").format(selected, source))
+    cells = [sql.SQL("count(*)"), *map(figures, table.columns)]
+    [(total_rows, *found)] = fetch(session, cells, source)
     return [
         Summary(
             column,

@@ -4,6 +4,7 @@ One bound covers all projects, which a pool for each database would not give.
 """
 
 import os
+import random
 import select
 import threading
 from typing import Any
@@ -43,7 +44,9 @@ def give_back(database: ProjectDatabase, connection: psycopg.Connection[Any]) ->
         connection.close()
         return
     try:
-        connection.execute("select pg_advisory_unlock_all(); unlisten *")
+        # After a script's setseed(), the next user's random() would be foreseeable.
+        seed = random.SystemRandom().uniform(-1, 1)
+        connection.execute(f"select pg_advisory_unlock_all(), setseed({seed}); unlisten *")
     except psycopg.Error:
         connection.close()
         return

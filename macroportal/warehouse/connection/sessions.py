@@ -2,7 +2,7 @@
 
 import threading
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from typing import Any, TypeAlias, TypeVar
@@ -13,10 +13,11 @@ from psycopg import sql
 from psycopg.adapt import Transformer
 from psycopg.pq import TransactionStatus
 
-from macroportal.warehouse.connection import pool
+from macroportal.messages import Conflict
+from macroportal.warehouse.connection import clients, pool
 from macroportal.warehouse.connection.accesses import Accesses
 from macroportal.warehouse.connection.failures import Collision, explain
-from macroportal.warehouse.connection.stopping import Interrupted, StopSignal
+from macroportal.warehouse.connection.stopping import Interrupted, StopSignal, watched
 from macroportal.warehouse.database import ProjectDatabase
 
 T = TypeVar("T")
@@ -39,6 +40,10 @@ class Session:
         self.stop = stop
         # That of the run for which it works, whose replaced tables are set aside.
         self.lineage: UUID | None = None
+        # The seconds for which it waits for a table that other work is using. 0 is no limit.
+        self.patience: float = 0
+        # The tables that it is waiting for.
+        self.wanted: Sequence[str] = ()
         # Of the open transaction.
         self.accesses = Accesses()
         with self.explained():
@@ -46,7 +51,7 @@ class Session:
         self._cursor = self.connection.cursor()
         self._transformer = Transformer()
         self._deferred: list[Statement] = []
-        self._pid = self.connection.info.backend_pid
+        self.pid = self.connection.info.backend_pid
         # The open transaction, and then its savepoints.
         self._levels: list[_Level] = []
         self._lock = threading.Lock()
@@ -55,6 +60,11 @@ class Session:
     @property
     def cursor(self) -> psycopg.Cursor[Any]:
         return self.execute() if self._deferred else self._cursor
+
+    @property
+    def lock_timeout(self) -> str:
+        """The statement that applies its patience, until users' SQL has run."""
+        return f"set local lock_timeout = {round(self.patience * 1000)}"
 
     def defer(self, *statements: Statement) -> None:
         """Send these with the next statement. They must be our own, give no result, and need no
@@ -166,7 +176,7 @@ class Session:
                 self.connection.cancel_safe(timeout=1)
             else:
                 with self.database.connect() as other:
-                    other.execute("select pg_terminate_backend(%s)", [self._pid])
+                    other.execute("select pg_terminate_backend(%s)", [self.pid])
 
     def close(self) -> None:
         with self._lock:
@@ -176,6 +186,7 @@ class Session:
 
 @contextmanager
 def connected(database: ProjectDatabase, stop: StopSignal | None = None) -> Iterator[Session]:
+    """With no time limit of its own. Pages and the API use `reading` and `writing`."""
     session = Session(database, stop or StopSignal())
     try:
         with session.explained():
@@ -185,16 +196,47 @@ def connected(database: ProjectDatabase, stop: StopSignal | None = None) -> Iter
 
 
 @contextmanager
+def limited(database: ProjectDatabase, seconds: float | None) -> Iterator[Session]:
+    """A session whose SQL is cancelled after that time, or as soon as a web request's client has
+    gone. It waits only briefly for a table that other work is using."""
+    if seconds is None:
+        with connected(database) as session:
+            yield session
+        return
+    try:
+        with (
+            clients.time_limit(database, seconds) as stop,
+            connected(database, stop) as session,
+            watched(session.cancel_if_stopped),
+        ):
+            session.patience = clients.PATIENCE_SECONDS
+            yield session
+    except Interrupted:
+        raise Conflict(
+            "This was ended at its time limit of %(seconds)s s, and nothing was changed. Ask for "
+            "fewer rows, or let a workflow do the work: a run has no such limit.",
+            seconds=f"{seconds:g}",
+        ) from None
+
+
+@contextmanager
 def writing(database: ProjectDatabase) -> Iterator[Session]:
-    with connected(database) as session, session.transaction():
+    client = clients.current()
+    seconds = client.writing_seconds if client else None
+    with limited(database, seconds) as session, session.transaction():
+        session.defer(session.lock_timeout)
         yield session
 
 
 @contextmanager
-def reading(database: ProjectDatabase) -> Iterator[Session]:
-    """A transaction that is rolled back, since reading a view may run a user's function."""
-    with connected(database) as session:
-        session.execute("begin read only")
+def reading(database: ProjectDatabase, seconds: float | None = None) -> Iterator[Session]:
+    """A transaction that is rolled back, since reading a view may run a user's function.
+
+    In a web request, `seconds` replaces the usual time limit.
+    """
+    client = clients.current()
+    with limited(database, seconds or (client.reading_seconds if client else None)) as session:
+        session.execute("begin read only", session.lock_timeout)
         try:
             yield session
         finally:

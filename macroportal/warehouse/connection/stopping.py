@@ -1,6 +1,11 @@
 """Stop and time limits. A signal that is set also stops all the work nested inside its own."""
 
+import threading
 import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+
+WATCH_SECONDS = 0.1
 
 
 class Interrupted(Exception):
@@ -33,3 +38,21 @@ class StopSignal:
         while (left := end - time.monotonic()) > 0:
             self.check()
             time.sleep(min(left, 0.05))
+
+
+@contextmanager
+def watched(cancel_if_stopped: Callable[[], None]) -> Iterator[None]:
+    """For work that no worker supervises. A thread passes its signals on to the running SQL."""
+    ended = threading.Event()
+
+    def watch() -> None:
+        while not ended.wait(WATCH_SECONDS):
+            cancel_if_stopped()
+
+    watcher = threading.Thread(target=watch, daemon=True)
+    watcher.start()
+    try:
+        yield
+    finally:
+        ended.set()
+        watcher.join()

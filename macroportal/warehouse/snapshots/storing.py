@@ -13,25 +13,11 @@ from macroportal.warehouse.ledger.versions import ABSENT, Write
 from macroportal.warehouse.snapshots.records import Cause, Snapshot, reference_of
 from macroportal.warehouse.sql.names import PROJECT_SCHEMA
 from macroportal.warehouse.tables import locks
+from macroportal.warehouse.tables.built_in import built_in_columns
 from macroportal.warehouse.tables.plain_copies import STORED_ORDER
 from macroportal.warehouse.tables.row_sets import comma
 from macroportal.warehouse.tables.set_aside import STANDS_ALONE
 from macroportal.warehouse.tables.workspace import ANALYZE_FROM_ROWS, Workspace
-
-# Each column's name, its type, and the built-in type and collation to hold it: for a domain the
-# type under it, and for any other type of a script's making, text.
-_COLUMNS = """
-    with recursive typed (number, type, modifier) as (
-        select attnum, atttypid, atttypmod from pg_attribute
-        where attrelid = {0}::regclass and attnum > 0 and not attisdropped
-        union all select number, typbasetype, typtypmod from typed join pg_type t on t.oid = type
-        where typtype = 'd')
-    select attname::text, format_type(atttypid, atttypmod),
-        case when type < 16384 then format_type(type, modifier) else 'text' end,
-        case when attcollation between 1 and 16383 then 'collate ' || attcollation::regcollation
-            else '' end
-    from typed join pg_type t on t.oid = type and typtype <> 'd'
-    join pg_attribute on attrelid = {0}::regclass and attnum = number order by number"""
 
 _IS_MOVABLE = """
     select {} and relpersistence = 'p' and relacl is null and not relrowsecurity
@@ -67,7 +53,7 @@ class NewSnapshot:
 def copy(session: Session, new: NewSnapshot) -> None:
     """Users' role reads the rows, since a view or a cast may run their code. It never owns the
     copy, so that code can attach nothing to it."""
-    columns = session.execute(sql.SQL(_COLUMNS).format(new.source.as_string())).fetchall()
+    columns = built_in_columns(session, new.source)
     declared, cells = [], []
     for name, _, held, collation in columns:
         declared.append(sql.Identifier(name) + sql.SQL(f" {held} {collation}"))

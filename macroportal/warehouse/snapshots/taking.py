@@ -6,6 +6,7 @@ from uuid import UUID
 
 from macroportal.messages import Conflict, Problem
 from macroportal.warehouse.connection.accesses import Item
+from macroportal.warehouse.connection.clients import PATIENCE_SECONDS
 from macroportal.warehouse.connection.failures import missing_table
 from macroportal.warehouse.connection.sessions import Session
 from macroportal.warehouse.ledger import versions
@@ -30,7 +31,7 @@ class RunTables:
 
 def take(session: Session, table: str, name: str, by: str) -> Snapshot:
     """The open transaction must have written nothing."""
-    if not catalog.snapshot(session, [table], seconds=locks.PATIENCE_SECONDS):
+    if not catalog.snapshot(session, [table], seconds=PATIENCE_SECONDS):
         raise missing_table(table)
     if records.by_reference(session, table):
         raise Conflict("“%(name)s” is already a snapshot.", name=table)
@@ -69,7 +70,7 @@ def take_run(
             most=MAX_RUN_TABLES,
         )
     versions.catch_up(session)
-    catalog.snapshot(session, names, seconds=locks.PATIENCE_SECONDS)
+    catalog.snapshot(session, names, seconds=PATIENCE_SECONDS)
     tables = run_tables(session, results)
     if tables.changed and not skip_changed:
         raise Conflict(

@@ -1,7 +1,9 @@
 """Locks on a project's tables, taken so that writers neither race nor hold up readers."""
 
 import random
-from collections.abc import Iterable
+import time
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from itertools import count
 
 from psycopg import errors, sql
@@ -10,14 +12,20 @@ from macroportal.messages import Conflict
 from macroportal.warehouse.connection.failures import read_only_snapshot
 from macroportal.warehouse.connection.sessions import Session
 from macroportal.warehouse.sql.names import PROJECT_SCHEMA
+from macroportal.warehouse.tables import catalog
 
 SHORT_WAIT = "100ms"
 # Past PostgreSQL's deadlock_timeout, so that two writers who each read the other's target are
 # found out, and one of them runs again.
 LONG_WAIT = "1300ms"
 SHORT_WAITS_PER_LONG = 10
-# How long a page that reads waits for a writer.
-PATIENCE_SECONDS = 10
+
+_READERS = sql.SQL(
+    """select virtualtransaction from pg_locks
+    where granted and pid <> pg_backend_pid() and relation in (
+        select to_regclass(format('%I.%I', {}, n)) from unnest({}::text[]) n)
+    and database = (select oid from pg_database where datname = current_database())"""
+)
 
 
 def reserve(session: Session, names: Iterable[str]) -> list[str]:
@@ -26,15 +34,17 @@ def reserve(session: Session, names: Iterable[str]) -> list[str]:
     A snapshot's is refused.
     """
     ordered = sorted(set(names))
-    session.execute(
-        sql.SQL(
-            "select pg_advisory_xact_lock(hashtextextended(n, 0)) from unnest({}::text[]) n"
-        ).format(ordered),
-        sql.SQL(
-            "select n, exists (select from macroportal.snapshots where reference = n) "
-            "from unnest({}::text[]) n where to_regclass(format('%I.%I', {}, n)) is not null"
-        ).format(ordered, PROJECT_SCHEMA),
-    )
+    with _waiting_for(session, ordered):
+        session.execute(
+            *([session.lock_timeout] if session.patience else []),
+            sql.SQL(
+                "select pg_advisory_xact_lock(hashtextextended(n, 0)) from unnest({}::text[]) n"
+            ).format(ordered),
+            sql.SQL(
+                "select n, exists (select from macroportal.snapshots where reference = n) "
+                "from unnest({}::text[]) n where to_regclass(format('%I.%I', {}, n)) is not null"
+            ).format(ordered, PROJECT_SCHEMA),
+        )
     in_use = dict(session.cursor.fetchall())
     for name, is_snapshot in in_use.items():
         if is_snapshot:
@@ -43,16 +53,49 @@ def reserve(session: Session, names: Iterable[str]) -> list[str]:
 
 
 def exclude_readers(session: Session, names: list[str]) -> None:
-    """Wait in short tries, since a waiting writer blocks every reader that comes after it."""
+    """Wait in short tries, since a waiting writer blocks every reader that comes after it.
+
+    Once the readers that came first have ended, it does block later ones, or they could keep it
+    waiting for ever.
+    """
     if not names:
         return
     tables = sql.SQL(", ").join(sql.Identifier(PROJECT_SCHEMA, name) for name in names)
-    for attempt in count(1):
-        wait = SHORT_WAIT if attempt % SHORT_WAITS_PER_LONG else LONG_WAIT
-        if session.succeeds(
-            sql.SQL("set local lock_timeout = {}").format(wait),
-            sql.SQL("lock table {} in access exclusive mode; reset lock_timeout").format(tables),
-            unless=(errors.LockNotAvailable,),
-        ):
-            return
-        session.stop.sleep(random.uniform(0.02, 0.15))
+    lock = sql.SQL("lock table {} in access exclusive mode; reset lock_timeout").format(tables)
+    began = time.monotonic()
+    earlier: set[str] | None = None
+    with _waiting_for(session, names):
+        for attempt in count(1):
+            wait = SHORT_WAIT if attempt % SHORT_WAITS_PER_LONG or session.patience else LONG_WAIT
+            timeout = sql.SQL("set local lock_timeout = {}").format(wait)
+            if session.succeeds(timeout, lock, unless=(errors.LockNotAvailable,)):
+                return
+            readers = _readers(session, names)
+            earlier = readers if earlier is None else earlier & readers
+            if not earlier:
+                session.execute(session.lock_timeout, lock)
+                return
+            if 0 < session.patience < time.monotonic() - began:
+                raise errors.LockNotAvailable
+            session.stop.sleep(random.uniform(0.02, 0.15))
+
+
+def _readers(session: Session, names: list[str]) -> set[str]:
+    """Their transactions. Locking a view also locks what it reads."""
+    locked = catalog.under_views(names, catalog.views(session, with_queries=False))
+    return {one for (one,) in session.execute(_READERS.format(PROJECT_SCHEMA, list(locked)))}
+
+
+@contextmanager
+def _waiting_for(session: Session, names: list[str]) -> Iterator[None]:
+    session.wanted = names
+    try:
+        yield
+    except errors.LockNotAvailable:
+        raise Conflict(
+            "A run or another request is using “%(name)s”, so nothing was changed. Try again when "
+            "it has ended.",
+            name="”, “".join(names),
+        ) from None
+    finally:
+        session.wanted = ()

@@ -2,7 +2,6 @@
 the worker is alive, and passes on a request to stop."""
 
 import logging
-import threading
 import time
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor, wait
@@ -10,8 +9,9 @@ from contextlib import contextmanager
 
 import django.db
 
+from macroportal.warehouse.connection import clients
 from macroportal.warehouse.connection.sessions import Session
-from macroportal.warehouse.connection.stopping import StopSignal
+from macroportal.warehouse.connection.stopping import watched
 from runs.engine.run.environment import Environment
 
 logger = logging.getLogger(__name__)
@@ -75,19 +75,11 @@ def persistently(write: Callable[[], None]) -> None:
 
 @contextmanager
 def limited(environment: Environment, seconds: float) -> Iterator[Session]:
-    """A session for work that no worker supervises. Its SQL is cancelled when the time is over."""
-    ended = threading.Event()
-
-    def watch() -> None:
-        while not ended.wait(2 * TICK_SECONDS):
-            environment.cancel_stopped_sql()
-
-    watcher = threading.Thread(target=watch, daemon=True)
-    watcher.start()
-    try:
-        with environment.session(StopSignal(seconds=seconds)) as session:
-            session.lineage = None
-            yield session
-    finally:
-        ended.set()
-        watcher.join()
+    """A session for a web request. Its SQL is cancelled when the time is over."""
+    with (
+        clients.time_limit(environment.database, seconds) as stop,
+        watched(environment.cancel_stopped_sql),
+        environment.session(stop) as session,
+    ):
+        session.lineage = None
+        yield session
