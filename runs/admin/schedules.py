@@ -8,18 +8,45 @@ from django.utils.translation import gettext
 from django.utils.translation import gettext_lazy as _
 
 from macroportal.projects.admin.base import ServiceAdmin, actor, link, list_url, time_column
+from macroportal.web.errors import translated
 from runs.models import Run, Schedule
 from runs.services import schedules
+from runs.services.schedule_checks import why_not_start
 
 
 @admin.register(Schedule)
 class ScheduleAdmin(ServiceAdmin):
-    list_display = ["workflow", "project", "cron", "time_zone", "active", "next_run", "user"]
+    list_display = [
+        "workflow",
+        "project",
+        "cron",
+        "time_zone",
+        "active",
+        "can_start",
+        "next_run",
+        "user",
+    ]
     list_filter = ["workflow__project"]
     list_select_related = ["workflow__project", "user"]
     search_fields = ["workflow__name", "workflow__project__name"]
-    readonly_fields = ["project", "workflow", "user", "variables", "active", "next_run", "runs"]
-    fields = ["cron", "time_zone", "recipients", "changed_only", *readonly_fields]
+    readonly_fields = [
+        "project",
+        "workflow",
+        "user",
+        "variables",
+        "active",
+        "obstacle_now",
+        "next_run",
+        "runs",
+    ]
+    fields = [
+        "cron",
+        "time_zone",
+        "recipients",
+        "mail_on_warnings",
+        "changed_only",
+        *readonly_fields,
+    ]
     actions = ["pause", "resume", "delete_selected"]
     delete_service = staticmethod(schedules.delete)
     delete_warning = _("The runs that they started stay.")
@@ -43,6 +70,15 @@ class ScheduleAdmin(ServiceAdmin):
     @admin.display(description=_("active"), boolean=True)
     def active(self, schedule: Schedule) -> bool:
         return not schedule.paused
+
+    @admin.display(description=_("can start"), boolean=True)
+    def can_start(self, schedule: Schedule) -> bool | None:
+        return None if schedule.paused else schedule.obstacle is None
+
+    @admin.display(description=_("why it cannot start"))
+    def obstacle_now(self, schedule: Schedule) -> str:
+        obstacle = why_not_start(schedule)
+        return translated(obstacle) if obstacle else "-"
 
     @admin.display(description=_("runs"))
     def runs(self, schedule: Schedule) -> str:

@@ -1,5 +1,5 @@
-from runs.models.records import Call, StepRun
+from runs.models.records import NOTEWORTHY, Call, StepRun
 from runs.models.run import Run, State
-from runs.models.schedule import Firing, Schedule
+from runs.models.schedule import Firing, Notice, Schedule
 
-__all__ = ["Call", "Firing", "Run", "Schedule", "State", "StepRun"]
+__all__ = ["NOTEWORTHY", "Call", "Firing", "Notice", "Run", "Schedule", "State", "StepRun"]

@@ -3,7 +3,10 @@
 from django.db import models
 from django.utils.translation import gettext_lazy as _
 
-from runs.models.run import Progress, Run
+from runs.models.run import Progress, Run, State
+
+# Steps to point out even if their run succeeded.
+NOTEWORTHY = models.Q(detail__has_key="warnings") | models.Q(state=State.FAILED)
 
 
 class StepRun(Progress):

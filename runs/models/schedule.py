@@ -4,6 +4,7 @@ from django.conf import settings
 from django.contrib.postgres.fields import ArrayField
 from django.db import models
 from django.urls import reverse
+from django.utils import timezone
 from django.utils.translation import gettext_lazy as _
 
 from runs.models.run import Run
@@ -18,21 +19,26 @@ class Schedule(models.Model):
     )
     cron = models.CharField(_("cron expression"), max_length=200)
     time_zone = models.CharField(_("time zone"), max_length=64)
-    # Each value in the form of `Value.to_json()`.
+    # Each value in the form of `Value.to_json()` or of `RelativeDate.to_json()`.
     variables = models.JSONField(_("variables"), default=dict, blank=True)
     changed_only = models.BooleanField(_("run what changed"), default=False)
     recipients = ArrayField(
         models.EmailField(), verbose_name=_("recipients"), default=list, blank=True
     )
+    mail_on_warnings = models.BooleanField(_("e-mail on warnings"), default=False)
     # The author's language and the address at which they reached the site, both for the mail.
     language = models.CharField(_("language"), max_length=10)
     origin = models.CharField(max_length=300, blank=True, editable=False)
     # NULL while it is paused.
     next_at = models.DateTimeField(_("next run"), null=True, db_index=True, editable=False)
+    # Why it could not start when a housekeeper last looked: a `Message`, as JSON.
+    obstacle = models.JSONField(null=True, editable=False)
     created_at = models.DateTimeField(_("created"), auto_now_add=True)
 
-    # The latest firings, where `services.schedules.schedules_of` fetched this schedule.
+    # Where `services.schedules.schedules_of` fetched this schedule: its latest firings, and for
+    # each address the latest mail that did not reach it.
     recent: "list[Firing]"
+    undelivered: "list[Notice]"
 
     class Meta:
         ordering = ["pk"]
@@ -62,11 +68,8 @@ class Firing(models.Model):
     )
     # A `Message`, as JSON.
     error = models.JSONField(_("error"), null=True)
-
-    # When to look whether a failure must be mailed. NULL once it was, or there is none to mail.
-    mail_at = models.DateTimeField(null=True)
-    mail_tries = models.PositiveIntegerField(default=0)
-    mail_error = models.TextField(blank=True)
+    # Whether its outcome has been looked at, and the notices that it calls for are written.
+    is_reported = models.BooleanField(default=False)
 
     class Meta:
         ordering = ["-due_at"]
@@ -75,9 +78,7 @@ class Firing(models.Model):
         ]
         indexes = [
             models.Index(
-                fields=["mail_at"],
-                name="firings_to_mail",
-                condition=models.Q(mail_at__isnull=False),
+                fields=["due_at"], name="firings_to_report", condition=models.Q(is_reported=False)
             )
         ]
         verbose_name = _("scheduled run")
@@ -85,3 +86,23 @@ class Firing(models.Model):
 
     def __str__(self) -> str:
         return f"{self.schedule} {self.due_at:%Y-%m-%d %H:%M}"
+
+
+class Notice(models.Model):
+    """A mail about a schedule, to one address, until the mail server has taken it."""
+
+    schedule = models.ForeignKey(Schedule, models.CASCADE, "notices")
+    recipient = models.EmailField()
+    subject = models.TextField()
+    body = models.TextField()
+    created_at = models.DateTimeField(auto_now_add=True)
+    # The next try. NULL once it is given up.
+    send_at = models.DateTimeField(null=True, default=timezone.now)
+    tries = models.PositiveIntegerField(default=0)
+    error = models.TextField(blank=True)
+
+    class Meta:
+        ordering = ["pk"]
+
+    def __str__(self) -> str:
+        return f"{self.recipient}: {self.subject}"

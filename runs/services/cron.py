@@ -37,6 +37,14 @@ def times_after(moment: datetime, cron: str, time_zone: str) -> Iterator[datetim
             yield time
 
 
+def times_before(moment: datetime, cron: str, time_zone: str) -> Iterator[datetime]:
+    """Falling times in UTC."""
+    for local in CronSim(cron, moment.astimezone(ZoneInfo(time_zone)), reverse=True):
+        if (time := local.astimezone(UTC)) < moment:
+            moment = time
+            yield time
+
+
 def first_after(moment: datetime, cron: str, time_zone: str) -> datetime:
     """Raises `Invalid` for an expression or a zone that gives no time."""
     if time_zone not in time_zones():

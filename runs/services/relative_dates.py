@@ -30,6 +30,9 @@ class RelativeDate(LabelledEnum):
             RelativeDate.PREVIOUS_MONTH_END: previous_month_end,
         }[self]
 
+    def to_json(self) -> dict[str, str]:
+        return {KEY: self.value}
+
 
 def among(variables: Mapping[str, object]) -> dict[str, RelativeDate]:
     """Those of a schedule's variables that are written as `{"relative": …}`."""
@@ -44,6 +47,11 @@ def among(variables: Mapping[str, object]) -> dict[str, RelativeDate]:
                 raise Invalid([(("variables", name), said)])
             found[name] = RelativeDate(value[KEY])
     return found
+
+
+def without(variables: Mapping[str, object]) -> dict[str, object]:
+    relative = among(variables)
+    return {name: value for name, value in variables.items() if name not in relative}
 
 
 def dates_at(due: datetime, time_zone: str, variables: Mapping[str, object]) -> dict[str, date]:

@@ -1,6 +1,5 @@
 """Whether a schedule's run could start, found out before it is due."""
 
-from collections.abc import Mapping
 from datetime import datetime
 from functools import cached_property
 
@@ -9,7 +8,6 @@ from django.utils import timezone
 
 from macroportal.messages import Message, Problem
 from macroportal.projects.models import Role
-from macroportal.warehouse.sql.values import Value
 from runs.models import Run, Schedule
 from runs.services import relative_dates, starting
 from workflows.definition.prechecks import Precheck, step_failed
@@ -52,7 +50,9 @@ class Trial:
         """An unsaved run that has the schedule's values. Raises `Invalid` for one that is wrong."""
         run = self._run
         run.variables = {}
-        starting.give_variables(run, variables_at(schedule, due, run.scope))
+        dates = relative_dates.dates_at(due, schedule.time_zone, schedule.variables)
+        given = {n: relative_dates.given_for(n, day, run.scope.get(n)) for n, day in dates.items()}
+        starting.give_variables(run, schedule.variables | given)
         return run
 
     @cached_property
@@ -63,12 +63,3 @@ class Trial:
     def _editors(self) -> set[int]:
         members = self.workflow.project.members.exclude(role=Role.VIEWER)
         return set(members.filter(user__is_active=True).values_list("user", flat=True))
-
-
-def variables_at(
-    schedule: Schedule, due: datetime, usual: Mapping[str, Value]
-) -> dict[str, object]:
-    """The schedule's variables, with the relative dates worked out for this due time."""
-    dates = relative_dates.dates_at(due, schedule.time_zone, schedule.variables)
-    given = {name: relative_dates.given_for(name, d, usual.get(name)) for name, d in dates.items()}
-    return {**schedule.variables, **given}

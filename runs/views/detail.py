@@ -19,9 +19,8 @@ from macroportal.web.listing import page_of, search_text
 from macroportal.web.responses import finish
 from macroportal.web.templatetags.web import message
 from runs import health
-from runs.models import Run, State, StepRun
+from runs.models import NOTEWORTHY, Run, State, StepRun
 from runs.views import fan_outs, steps
-from runs.views.history import NOTEWORTHY
 from runs.views.live import get_run, render_live
 from runs.views.timeline import timeline
 from workflows.definition.calling import FanOut, MacroCall

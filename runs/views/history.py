@@ -6,11 +6,8 @@ from django.http import HttpRequest, HttpResponse
 from macroportal.projects.access import get_project
 from macroportal.web.listing import page_of, search_text
 from macroportal.web.responses import render_page
-from runs.models import State, StepRun
+from runs.models import NOTEWORTHY, State, StepRun
 from runs.models.run import ACTIVE
-
-# Steps to point out even if their run succeeded.
-NOTEWORTHY = Q(detail__has_key="warnings") | Q(state=State.FAILED)
 
 
 def run_list(request: HttpRequest, slug: str) -> HttpResponse:

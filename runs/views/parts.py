@@ -8,9 +8,8 @@ from django.http import HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404
 
 from macroportal.web.listing import page_of
-from runs.models import Run, StepRun
+from runs.models import NOTEWORTHY, Run, StepRun
 from runs.views import steps
-from runs.views.history import NOTEWORTHY
 from runs.views.live import get_run, render_live
 from workflows.definition.calling import Loop
 from workflows.definition.step import Step

@@ -15,7 +15,7 @@ from macroportal.projects.models import Project
 from macroportal.projects.models import Server as DatabaseServer
 from macroportal.warehouse.database import new_key
 from runs.models import Run, Schedule
-from runs.services import schedules, starting
+from runs.services import firing, schedules, starting
 from runs.services.backup import dumps, rights
 from runs.services.backup.restoring import restore
 from runs.services.backup.saving import back_up
@@ -208,7 +208,7 @@ def test_other_servers_and_storages_are_restored_and_no_old_work_starts_again(
     back_up(tmp_path / "backup.zip")
     Project.objects.all().delete()
     restore(tmp_path / "backup.zip")
-    schedules.fire_due()
+    firing.fire_due()
     copy = Shop(shop.user, Project.objects.get(server=second))
     assert copy.rows("sales") == shop.rows("sales")
     assert (copy.documents.open("a/b.csv").read(), copy.documents.is_folder("empty")) == (

@@ -5,6 +5,7 @@ from django.contrib.auth.models import User
 
 from macroportal.projects.models import Member, Role
 from runs.models import Run, Schedule
+from runs.services import firing, notices, schedules
 from runs.services.schedule_checks import why_not_start
 from tests.fixtures import query
 from tests.unattended.test_schedules import due_schedule
@@ -29,3 +30,29 @@ def test_what_would_stop_a_schedule_is_named(empty_shop, change, said):
     change(empty_shop)
     assert said in str(why_not_start(Schedule.objects.get()))
     assert not Run.objects.exists()
+
+
+def test_the_owners_hear_once_before_it_is_due_and_again_when_it_is(empty_shop, mailoutbox, client):
+    def told():
+        firing.flag_obstacles()
+        notices.send_due()
+        found = [(*mail.to, mail.subject.rpartition("” ")[2]) for mail in mailoutbox]
+        mailoutbox.clear()
+        return sorted(found)
+
+    people = {}
+    for role in Role.values:
+        people[role] = User.objects.create_user(f"an-{role}", f"{role}@example.com")
+        Member.objects.create(project=empty_shop.project, user=people[role], role=role)
+    schedule = due_schedule(empty_shop, recipients=["left@example.com"])
+    assert told() == []
+    Member.objects.filter(user=empty_shop.user).delete()
+    assert told() == [("left@example.com", "cannot start"), ("owner@example.com", "cannot start")]
+    assert told() == []
+    client.force_login(people["viewer"])
+    assert "Its next run cannot start" in client.get(schedule.get_absolute_url()).text
+    User.objects.filter(email="owner@example.com").update(email="")
+    firing.fire_due()
+    assert told() == [(f"{who}@example.com", "could not start") for who in ("editor", "left")]
+    schedules.update(people["editor"], schedule, schedules.Settings(schedule.cron, "UTC"))
+    assert (told(), Schedule.objects.get().obstacle) == ([], None)

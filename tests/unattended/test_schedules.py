@@ -2,24 +2,20 @@ import threading
 from concurrent.futures import ThreadPoolExecutor
 from datetime import UTC, datetime, timedelta
 from itertools import islice
-from smtplib import SMTPServerDisconnected
 
 import pytest
 from django.contrib.auth.models import User
-from django.core.mail import EmailMessage
 from django.db import connection
 from django.test.utils import CaptureQueriesContext
-from django.utils import timezone, translation
+from django.utils import timezone
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from macroportal.messages import Conflict, Invalid
 from macroportal.projects.models import Member, Role
 from runs.models import Firing, Run, Schedule
-from runs.services import cron, notices, schedules
+from runs.services import cron, firing, notices, schedules
 from runs.services.schedules import Settings
-from runs.views.schedules import presets
-from runs.views.schedules.forms import ScheduleForm, initial_of
 from tests.fixtures import query, text_of
 
 
@@ -67,38 +63,20 @@ def test_an_expression_gives_rising_times_or_a_clear_error(place, part, zone):
     else:
         times = [start, *islice(cron.times_after(start, expression, zone), 4)]
         assert times == sorted(set(times))
-
-
-@pytest.mark.parametrize(
-    "expression",
-    [
-        "5 6 * * *",
-        "0 18 * * 1-5",
-        "0 0 * * 7",
-        "0 6 28 * *",
-        "0 6 31 * *",
-        "0 6 LW * *",
-        "0 * * * *",
-    ],
-)
-def test_saving_the_form_untouched_changes_nothing(expression):
-    values = {"a": {"type": "date", "value": "2026-01-31"}, "b": "x\ny", "c": None, "d": " "}
-    form = ScheduleForm(initial_of(Schedule(cron=expression, time_zone="UTC", variables=values)))
-    assert form.is_valid()
-    assert (form.expression(), form.values(values, {})) == (expression, values)
-    assert bool(presets.in_words(expression)) == ("31" not in expression)
+        back = cron.times_before(times[-1], expression, zone)
+        assert list(islice(back, len(times) - 2)) == times[-2:0:-1]
 
 
 def test_missed_times_run_once_with_the_variables_and_as_the_author(empty_shop, mailoutbox):
     schedule = due_schedule(empty_shop, ago=timedelta(days=2000), variables={"year": "2026"})
-    schedules.fire_due()
+    firing.fire_due()
     run = empty_shop.finish(Run.objects.get())
-    schedules.fire_due()
+    firing.fire_due()
     notices.send_due()
     assert (Run.objects.get().firing.schedule, run.user) == (schedule, empty_shop.user)
     assert empty_shop.rows("out") == [(2026,)]
     assert Schedule.objects.get().next_at > timezone.now()
-    assert (mailoutbox, Firing.objects.get().mail_at) == ([], None)
+    assert (mailoutbox, Firing.objects.get().is_reported) == ([], True)
 
 
 def test_many_housekeepers_start_one_run(transactional_db, empty_shop):
@@ -107,24 +85,24 @@ def test_many_housekeepers_start_one_run(transactional_db, empty_shop):
 
     def housekeep(_):
         together.wait()
-        schedules.fire_due()
+        firing.fire_due()
         connection.close()
 
     with ThreadPoolExecutor(6) as pool:
         list(pool.map(housekeep, range(6)))
     empty_shop.finish(Run.objects.get())
     Schedule.objects.update(next_at=due)
-    schedules.fire_due()
+    firing.fire_due()
     assert Run.objects.count() == 1
 
 
 def test_runs_do_not_pile_up_behind_one_that_waits(empty_shop):
     due_schedule(empty_shop)
-    schedules.fire_due()
+    firing.fire_due()
     Schedule.objects.update(next_at=timezone.now())
-    schedules.fire_due()
+    firing.fire_due()
     empty_shop.finish(Run.objects.get())
-    schedules.fire_due()
+    firing.fire_due()
     assert Run.objects.count() == 2
 
 
@@ -132,35 +110,8 @@ def test_a_pause_is_not_made_up_for(empty_shop):
     schedule = due_schedule(empty_shop)
     for paused in (True, False):
         assert schedules.set_paused(empty_shop.user, schedule, paused).paused == paused
-        schedules.fire_due()
+        firing.fire_due()
     assert not Run.objects.exists()
-
-
-def test_a_failure_is_mailed_once_even_when_the_mail_server_is_down_at_first(
-    empty_shop, mailoutbox, monkeypatch
-):
-    def broken(message):
-        raise SMTPServerDisconnected
-
-    with translation.override("fr"):
-        due_schedule(empty_shop, "select * from absent")
-    schedules.fire_due()
-    notices.send_due()
-    run = empty_shop.finish(Run.objects.get())
-    with monkeypatch.context() as patch:
-        patch.setattr(EmailMessage, "send", broken)
-        notices.send_due()
-    notices.send_due()
-    assert mailoutbox == []
-    assert "SMTPServerDisconnected" in Firing.objects.get().mail_error
-    Firing.objects.update(mail_at=timezone.now())
-    monkeypatch.setattr(notices, "_", lambda text: translation.get_language())
-    notices.send_due()
-    notices.send_due()
-    [mail] = mailoutbox
-    assert (mail.to, mail.subject) == (["team@example.com"], "[macroportal] fr")
-    assert f"http://portal.test{run.get_absolute_url()}" in mail.body
-    assert "absent" in mail.body
 
 
 @pytest.mark.parametrize(
@@ -175,7 +126,7 @@ def test_a_failure_is_mailed_once_even_when_the_mail_server_is_down_at_first(
 def test_a_run_that_cannot_start_is_recorded_and_mailed(empty_shop, mailoutbox, change, said):
     schedule = due_schedule(empty_shop)
     change(empty_shop)
-    schedules.fire_due()
+    firing.fire_due()
     notices.send_due()
     assert not Run.objects.exists()
     assert said in text_of(Firing.objects.get().error)
@@ -187,7 +138,7 @@ def test_whoever_edits_a_schedule_becomes_its_author_and_a_due_time_is_kept(empt
     schedule, other = due_schedule(empty_shop), User.objects.create_user("other")
     Member.objects.create(project=empty_shop.project, user=other, role=Role.EDITOR)
     schedules.update(other, schedule, Settings(schedule.cron, "UTC", {"year": 1}))
-    schedules.fire_due()
+    firing.fire_due()
     assert Run.objects.get().user == other
 
 
@@ -197,6 +148,7 @@ def test_what_would_fail_at_night_is_refused_on_saving(shop):
         ("cron",): Settings("0 0 31 2 *", "UTC"),
         ("time_zone",): Settings("* * * * *", "Paris"),
         ("variables", "year"): Settings("* * * * *", "UTC", {"year": "2.7"}),
+        ("variables", "yaer"): Settings("* * * * *", "UTC", {"yaer": 2026}),
         ("recipients",): Settings("* * * * *", "UTC", recipients=["a@example.com\nBcc: b"]),
     }.items():
         with pytest.raises(Invalid) as raised:
@@ -212,16 +164,17 @@ def test_a_viewer_sees_why_a_run_did_not_start_in_a_constant_number_of_queries(
 ):
     first = due_schedule(empty_shop)
     Member.objects.update(role=Role.VIEWER)
-    schedules.fire_due()
+    firing.fire_due()
     client.force_login(empty_shop.user)
-    with CaptureQueriesContext(connection) as queries:
-        page = client.get(first.get_absolute_url()).text
+    page = client.get(first.get_absolute_url()).text
     assert "may no longer run" in page
     assert not any(control in page for control in ("New schedule", "Pause", "Edit…", "Delete…"))
-    count = len(queries)
     Member.objects.update(role=Role.EDITOR)
+    with CaptureQueriesContext(connection) as queries:
+        client.get(first.get_absolute_url())
+    count = len(queries)
     for _ in range(3):
         due_schedule(empty_shop)
-        schedules.fire_due()
+        firing.fire_due()
     with django_assert_num_queries(count):
         client.get(first.get_absolute_url())

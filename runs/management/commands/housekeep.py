@@ -9,7 +9,7 @@ from django.db import connection
 
 from macroportal.launcher.children import exit_on_stop_signals
 from macroportal.projects.services import migrating
-from runs.services import housekeeping, notices, schedules
+from runs.services import firing, housekeeping, notices
 
 logger = logging.getLogger(__name__)
 
@@ -19,12 +19,13 @@ Chores: TypeAlias = dict[Callable[[], object], float]
 CHORES: Chores = {
     housekeeping.recover_runs: 2,
     housekeeping.requeue_runs: 2,
-    schedules.fire_due: 2,
+    firing.fire_due: 2,
     housekeeping.expire: 3600,
-    schedules.expire_firings: 3600,
+    firing.expire: 3600,
 }
-# Each in a thread of its own, so that a server that does not answer holds up nothing else.
+# Each in a thread of its own, so that a slow round or a silent server holds up nothing else.
 MAIL_CHORES: Chores = {notices.send_due: 5}
+SCHEDULE_CHORES: Chores = {firing.flag_obstacles: 15}
 MIGRATION_CHORES: Chores = {migrating.migrate_projects: 10, migrating.recheck_projects: 3600}
 
 
@@ -37,7 +38,7 @@ class Command(BaseCommand):
 
     def handle(self, *args: Any, **options: Any) -> None:
         exit_on_stop_signals()
-        for chores in (MAIL_CHORES, MIGRATION_CHORES):
+        for chores in (MAIL_CHORES, SCHEDULE_CHORES, MIGRATION_CHORES):
             threading.Thread(target=repeat, args=[chores], daemon=True).start()
         repeat(CHORES)
 

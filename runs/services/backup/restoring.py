@@ -20,7 +20,7 @@ from macroportal.projects.models import Project, Server, new_password
 from macroportal.warehouse.connection import sessions
 from macroportal.warehouse.database import new_key
 from macroportal.warehouse.ledger import versions
-from runs.models import Call, Firing, Run, Schedule, State, StepRun
+from runs.models import Call, Firing, Notice, Run, Schedule, State, StepRun
 from runs.models.run import ACTIVE
 from runs.services import cron
 from runs.services.backup import archive, dumps, records
@@ -140,4 +140,5 @@ def _skip_missed_times() -> None:
     for schedule in Schedule.objects.filter(next_at__lte=now):
         schedule.next_at = cron.first_after(now, schedule.cron, schedule.time_zone)
         schedule.save(update_fields=["next_at"])
-    Firing.objects.exclude(mail_at=None).update(mail_at=None)
+    Firing.objects.filter(is_reported=False).update(is_reported=True)
+    Notice.objects.all().delete()

@@ -1,11 +1,12 @@
-from collections.abc import Iterable
-from dataclasses import dataclass
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, replace
 from datetime import datetime
 from itertools import islice
 from typing import Any
 from zoneinfo import ZoneInfo
 
 from django.conf import settings
+from django.db import transaction
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
 from django.urls import reverse
@@ -15,15 +16,18 @@ from django.views.decorators.http import require_POST
 
 from macroportal.projects.models import Role
 from macroportal.web.dialogs import ask, deletion
-from macroportal.web.errors import problems_on
+from macroportal.web.errors import problems_on, translated
 from macroportal.web.responses import finish, is_htmx, render_page
 from macroportal.web.templatetags.web import local
 from runs.models import Firing, Schedule
 from runs.services import cron, schedules
+from runs.services.relative_dates import dates_at
+from runs.services.schedule_checks import Trial
 from runs.views.schedules import presets
-from runs.views.schedules.forms import ScheduleForm, TimingForm, initial_of, variable_lines
-from workflows.models import Workflow
+from runs.views.schedules.forms import PreviewForm, ScheduleForm, variable_lines
 from workflows.views.revising import find_workflow
+
+FIRST_OFFER = "0 6 * * *"
 
 
 @dataclass(frozen=True)
@@ -34,6 +38,8 @@ class Time:
     day: str
     clock: str
     zone: str
+    # The relative dates that its run is given.
+    dates: list[tuple[str, str]]
 
 
 @dataclass(frozen=True)
@@ -41,17 +47,18 @@ class Card:
     schedule: Schedule
     in_words: str
     variables: list[str]
+    obstacle: str
     coming: list[Time]
     recent: list[tuple[Time, Firing]]
 
 
 def workflow_schedules(request: HttpRequest, slug: str, name: str) -> HttpResponse:
     workflow = find_workflow(request, slug, name)
-    project = workflow.project
+    trial = Trial(workflow)
     context = {
-        "project": project,
+        "project": workflow.project,
         "workflow": workflow,
-        "cards": list(map(_card, schedules.schedules_of(workflow))),
+        "cards": [_card(schedule, trial) for schedule in schedules.schedules_of(workflow)],
         "has_mail_server": bool(settings.EMAIL_HOST),
     }
     return render_page(request, "runs/schedules/list.html", context)
@@ -60,17 +67,18 @@ def workflow_schedules(request: HttpRequest, slug: str, name: str) -> HttpRespon
 def schedule_add(request: HttpRequest, slug: str, name: str) -> HttpResponse:
     workflow = find_workflow(request, slug, name, Role.EDITOR)
     own = Schedule.objects.filter(user=request.user.pk).last()
-    initial = {
-        "time_zone": own.time_zone if own else settings.TIME_ZONE,
-        "recipients": ", ".join(own.recipients) if own else getattr(request.user, "email", ""),
-    }
-    return _form(request, workflow, None, initial)
+    address = getattr(request.user, "email", "")
+    new = Schedule(workflow=workflow, cron=FIRST_OFFER)
+    new.time_zone = own.time_zone if own else settings.TIME_ZONE
+    new.recipients = own.recipients if own else [address] * bool(address)
+    return _form(request, new)
 
 
+@transaction.atomic
 def schedule_edit(request: HttpRequest, slug: str, name: str, pk: int) -> HttpResponse:
     workflow = find_workflow(request, slug, name, Role.EDITOR)
     schedule = get_object_or_404(workflow.schedules, pk=pk)
-    return _form(request, workflow, schedule, initial_of(schedule))
+    return _form(request, schedules.locked(request.user, schedule))
 
 
 def schedule_preview(request: HttpRequest, slug: str, name: str) -> HttpResponse:
@@ -104,28 +112,17 @@ def schedule_delete(request: HttpRequest, slug: str, name: str, pk: int) -> Http
     return ask(request, question, delete, project=workflow.project)
 
 
-def _form(
-    request: HttpRequest, workflow: Workflow, schedule: Schedule | None, initial: dict[str, Any]
-) -> HttpResponse:
-    form = ScheduleForm(request.POST if request.method == "POST" else None, initial=initial)
+def _form(request: HttpRequest, schedule: Schedule) -> HttpResponse:
+    workflow, data = schedule.workflow, request.POST if request.method == "POST" else None
+    form = ScheduleForm(data, schedule, schedules.usual_variables(workflow))
     if form.is_valid():
         with problems_on(form):
-            wanted = schedules.Settings(
-                cron=form.expression(),
-                time_zone=form.cleaned_data["time_zone"],
-                variables=form.values(
-                    schedule.variables if schedule else {}, schedules.usual_variables(workflow)
-                ),
-                recipients=form.cleaned_data["recipients"],
-                changed_only=form.cleaned_data["changed_only"],
-                paused=bool(schedule and schedule.paused),
-                origin=request.build_absolute_uri("/").rstrip("/"),
-            )
-            if schedule:
-                saved = schedules.update(request.user, schedule, wanted)
+            wanted = replace(form.wanted(), origin=request.build_absolute_uri("/").rstrip("/"))
+            if schedule.pk:
+                schedules.update(request.user, schedule, wanted)
             else:
-                saved = schedules.create(request.user, workflow, wanted)
-            return finish(request, saved.get_absolute_url(), _("The schedule was saved."))
+                schedules.create(request.user, workflow, wanted)
+            return finish(request, schedule.get_absolute_url(), _("The schedule was saved."))
     context = {
         "project": workflow.project,
         "workflow": workflow,
@@ -137,30 +134,41 @@ def _form(
 
 
 def _preview(data: Any) -> dict[str, Any]:
-    timing, now = TimingForm(data), timezone.now()
-    if timing.is_valid():
-        with problems_on(timing):
-            expression, zone = timing.expression(), timing.cleaned_data["time_zone"]
+    form, now = PreviewForm(data), timezone.now()
+    form.offer_relative_dates(())
+    if form.is_valid():
+        with problems_on(form):
+            expression, zone = form.expression(), form.cleaned_data["time_zone"]
             cron.first_after(now, expression, zone)
             times = islice(cron.times_after(now, expression, zone), schedules.SHOWN_TIMES)
-            return {"times": _shown(times, zone), "in_words": presets.in_words(expression)}
-    return {"mistakes": [field for field in timing if field.errors]}
+            variables = {name: choice.to_json() for name, choice in form.chosen_dates().items()}
+            shown = _shown(times, zone, variables)
+            return {"times": shown, "in_words": presets.in_words(expression)}
+    return {"mistakes": [field for field in form if field.errors]}
 
 
-def _card(schedule: Schedule) -> Card:
-    firings = schedule.recent
-    due = _shown((firing.due_at for firing in firings), schedule.time_zone)
+def _card(schedule: Schedule, trial: Trial) -> Card:
+    firings, obstacle = schedule.recent, trial.obstacle(schedule)
+    due = _shown((firing.due_at for firing in firings), schedule.time_zone, {})
     return Card(
         schedule,
         presets.in_words(schedule.cron),
         variable_lines(schedule),
-        _shown(schedules.next_times(schedule), schedule.time_zone),
+        translated(obstacle) if obstacle else "",
+        _shown(schedules.next_times(schedule), schedule.time_zone, schedule.variables),
         list(zip(due, firings, strict=True)),
     )
 
 
-def _shown(moments: Iterable[datetime], zone: str) -> list[Time]:
+def _shown(moments: Iterable[datetime], zone: str, variables: Mapping[str, object]) -> list[Time]:
     times = (moment.astimezone(ZoneInfo(zone)) for moment in moments)
     return [
-        Time(formats.date_format(t, "D"), local(t.date()), f"{t:%H:%M}", f"{t:%Z}") for t in times
+        Time(
+            formats.date_format(t, "D"),
+            local(t.date()),
+            f"{t:%H:%M}",
+            f"{t:%Z}",
+            [(name, local(day)) for name, day in sorted(dates_at(t, zone, variables).items())],
+        )
+        for t in times
     ]

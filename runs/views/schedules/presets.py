@@ -67,6 +67,15 @@ def fields_of(cron: str) -> dict[str, str]:
     return {"repeat": CUSTOM, "cron": cron}
 
 
+def as_the_form_writes(cron: str) -> str:
+    """`00 06 * * *` opens as a preset, and comes back from the form as `0 6 * * *`."""
+    values = fields_of(" ".join(cron.split()))
+    if values["repeat"] == CUSTOM:
+        return values["cron"]
+    numbers = {name: int(values[name]) for name in _PARTS if name in values}
+    return PRESETS[values["repeat"]][1].format_map(numbers)
+
+
 def in_words(cron: str) -> str:
     """The expression in words, or "" if it matches no preset."""
     values = fields_of(cron)

@@ -1,0 +1,129 @@
+"""Schedule values that follow the due time."""
+
+from datetime import date, timedelta
+
+import pytest
+from django.utils import timezone
+
+from macroportal.messages import Invalid
+from macroportal.projects import services
+from runs.models import Firing, Run, Schedule
+from runs.services import firing, notices, schedules
+from runs.services.relative_dates import RelativeDate, dates_at
+from runs.services.schedules import Settings
+from tests.fixtures import query, text_of
+from tests.unattended.test_schedules import at
+
+LAST_MONTH = {"month": {"relative": "previous_month_start"}}
+USUAL = {"month": {"type": "date", "value": "2020-01-01"}, "year": 2020}
+CLOSE = {"name": "close", "variables": USUAL, "steps": [query("q", "out", "select {month} as m")]}
+
+
+def due_since(shop, monkeypatch, first, now, variables=LAST_MONTH):
+    """At 00:30 in Paris on the first of each month, which in UTC is still the month before."""
+    wanted = Settings("30 0 1 * *", "Europe/Paris", variables, ["team@example.com"])
+    schedules.create(shop.user, shop.put(CLOSE), wanted)
+    Schedule.objects.update(next_at=at(first))
+    monkeypatch.setattr(timezone, "now", lambda: at(now))
+
+
+@pytest.mark.parametrize(
+    ("due", "zone", "expected"),
+    [
+        (
+            "2027-12-31 23:30",
+            "Europe/Paris",
+            "28-01-01 27-12-31 28-01-01 28-01-31 27-12-01 27-12-31",
+        ),
+        (
+            "2028-03-01 02:00",
+            "America/Lima",
+            "28-02-29 28-02-28 28-02-01 28-02-29 28-01-01 28-01-31",
+        ),
+        ("2028-03-31 12:00", "UTC", "28-03-31 28-03-30 28-03-01 28-03-31 28-02-01 28-02-29"),
+    ],
+)
+def test_each_date_is_worked_out_in_the_schedules_zone(due, zone, expected):
+    found = dates_at(at(due), zone, {choice: choice.to_json() for choice in RelativeDate})
+    assert " ".join(f"{day:%y-%m-%d}" for day in found.values()) == expected
+
+
+def test_each_missed_time_gets_its_own_run_in_order(empty_shop, monkeypatch):
+    due_since(empty_shop, monkeypatch, "2026-12-31 23:30", "2027-03-15 12:00")
+    assert schedules.next_times(Schedule.objects.get())[1] == at("2027-01-31 23:30")
+    closed = []
+    for _ in range(3):
+        firing.fire_due()
+        firing.fire_due()
+        empty_shop.finish(Run.objects.get(state="queued"))
+        closed += empty_shop.rows("out")[0]
+    firing.fire_due()
+    assert closed == [date(2026, 12, 1), date(2027, 1, 1), date(2027, 2, 1)]
+    assert (Run.objects.count(), Schedule.objects.get().next_at) == (3, at("2027-03-31 22:30"))
+
+
+@pytest.mark.parametrize(
+    ("missed", "dropped"), [(100, ""), (102, "2019-01-01 00:30 to 2019-02-01")]
+)
+def test_times_past_the_limit_are_named_and_mailed(
+    empty_shop, monkeypatch, mailoutbox, missed, dropped
+):
+    now = date(2019, 1, 15) + timedelta(days=30.44 * (missed - 1))
+    due_since(empty_shop, monkeypatch, "2018-12-31 23:30", f"{now} 12:00")
+    firing.fire_due()
+    firing.fire_due()
+    assert Run.objects.get().variables["month"]["value"] == (
+        "2019-02-01" if dropped else "2018-12-01"
+    )
+    if dropped:
+        assert dropped in text_of(Firing.objects.get(run=None).error)
+        monkeypatch.undo()
+        notices.send_due()
+        assert dropped in mailoutbox[0].body
+
+
+def test_a_relative_date_takes_the_type_of_its_variable_or_is_refused(empty_shop):
+    usual = USUAL | {"plain": "2020-01-01", "text": {"type": "string", "value": ""}}
+    workflow = empty_shop.put(CLOSE | {"variables": usual})
+    day = {"relative": "due_date"}
+    for name, value, said in [
+        ("year", day, "cannot take a date"),
+        ("mnoth", day, "Did you mean “month”?"),
+        ("month", {"relative": "last_month"}, "previous_month_start"),
+        ("month", {"relative": ["due_date"]}, "previous_month_start"),
+        ("month", day | {"value": 1}, "the one key"),
+    ]:
+        with pytest.raises(Invalid, match=said) as raised:
+            schedules.create(empty_shop.user, workflow, Settings("0 6 * * *", "UTC", {name: value}))
+        assert raised.value.errors[0][0] == ("variables", name)
+    given = dict.fromkeys(["month", "plain", "text", "other"], day)
+    schedules.create(empty_shop.user, workflow, Settings("0 6 * * *", "UTC", given))
+    Schedule.objects.update(next_at=timezone.now())
+    firing.fire_due()
+    types = {name: value.type for name, value in Run.objects.get().scope.given.items()}
+    assert types == {"month": "date", "plain": "unknown", "text": "text", "other": "date"}
+
+
+def test_the_api_gives_the_values_of_each_next_time_and_refuses_a_stale_put(
+    empty_shop, client, monkeypatch
+):
+    def send(method, url, variables, **headers):
+        body = {"cron": "30 0 1 * *", "time_zone": "Europe/Paris", "variables": variables}
+        headers["Authorization"] = f"Bearer {secret}"
+        return method(url, body, content_type="application/json", headers=headers)
+
+    empty_shop.put(CLOSE)
+    _, secret = services.create_token(empty_shop.user, "test")
+    monkeypatch.setattr(timezone, "now", lambda: at("2026-12-15 12:00"))
+    url = f"/api/v1/projects/{empty_shop.project.slug}/workflows/close/schedules/"
+    for wrong in ({"relative": "soon"}, {"other": 1}, [1]):
+        [error] = send(client.post, url, {"month": wrong}).json()["errors"]
+        assert error["path"] == "variables.month"
+    made = send(client.post, url, LAST_MONTH | {"year": 2026})
+    answer = made.json()
+    assert (answer["variables"], answer["obstacle"]) == (LAST_MONTH | {"year": 2026}, "")
+    months = ["2026-12-01", "2027-01-01", "2027-02-01", "2027-03-01", "2027-04-01"]
+    assert answer["next_variables"] == [{"month": month, "year": 2026} for month in months]
+    own, read = f"{url}{answer['id']}/", {"If-Match": made["ETag"]}
+    assert [send(client.put, own, {"year": n}, **read).status_code for n in (1, 2)] == [200, 409]
+    assert Schedule.objects.get().variables == {"year": 1}
