@@ -26,7 +26,7 @@ RULES = {
         api_run_snapshots
         api_dimensions api_dimension_members api_documents api_document
         api_workflows api_workflow api_to_advanced api_to_macro api_demote api_duplicate
-        api_revisions api_revision api_restore api_export api_import
+        api_rename api_rename_port api_revisions api_revision api_restore api_export api_import
         api_schedules api_schedule api_pause_schedule api_resume_schedule
         api_runs api_start_run api_test_run
         api_run api_run_steps api_calls api_call api_stop""",

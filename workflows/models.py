@@ -46,6 +46,11 @@ def parsed(content: str) -> Document:
         raise Conflict.of(invalid.message) from None
 
 
+class Present(models.Manager["Workflow"]):
+    def get_queryset(self) -> models.QuerySet["Workflow"]:
+        return super().get_queryset().filter(deleted=False)
+
+
 class Workflow(models.Model):
     project = models.ForeignKey(Project, models.CASCADE, "workflows", verbose_name=_("project"))
     name = models.CharField(_("name"), max_length=100)
@@ -54,11 +59,21 @@ class Workflow(models.Model):
     revision = models.PositiveIntegerField(_("revision"))
     content = models.TextField(editable=False)
     updated_at = models.DateTimeField(_("changed"), auto_now=True)
+    # Such a row only holds the revisions that others still call: see `services.deleted`.
+    deleted = models.BooleanField(default=False, editable=False)
+
+    with_deleted = models.Manager()
+    objects = Present()
 
     class Meta:
         ordering = ["name"]
+        default_manager_name = "objects"
         constraints = [
-            models.UniqueConstraint(fields=["project", "name"], name="one_workflow_per_name")
+            models.UniqueConstraint(
+                fields=["project", "name"],
+                condition=models.Q(deleted=False),
+                name="one_workflow_per_name",
+            )
         ]
         verbose_name = _("workflow")
         verbose_name_plural = _("workflows")
@@ -77,6 +92,10 @@ class Workflow(models.Model):
     def definition(self) -> Definition:
         return Definition(self.document, self.revision)
 
+    @property
+    def latest(self) -> "Revision":
+        return self.revisions.get(number=self.revision)
+
     def holds(self, document: Document) -> bool:
         """Whether it is unchanged by this document, in whichever format it was stored."""
         return stored(self.document) == stored(document)
@@ -84,6 +103,16 @@ class Workflow(models.Model):
     @property
     def is_macro(self) -> bool:
         return self.type == WorkflowType.MACRO
+
+
+class FormerName(models.Model):
+    """It leads to its workflow until another one takes it, so open pages outlive a rename."""
+
+    workflow = models.ForeignKey(Workflow, models.CASCADE, "former_names")
+    name = models.CharField(max_length=100, db_index=True)
+
+    def __str__(self) -> str:
+        return self.name
 
 
 class Revision(models.Model):
@@ -96,6 +125,8 @@ class Revision(models.Model):
     created_at = models.DateTimeField(_("created"), auto_now_add=True)
     # The steps and ports that it renamed, as `definition.renames.Renames`.
     renames = models.JSONField(default=dict, editable=False)
+    # Whether the bindings of the calls that were saved before it follow its renamed ports.
+    carries_callers = models.BooleanField(default=False, editable=False)
 
     class Meta:
         ordering = ["-number"]
@@ -110,6 +141,7 @@ class Revision(models.Model):
 
     @property
     def document(self) -> Document:
+        """With the names of its day. `services.references.as_today` gives it with today's."""
         return parsed(self.content)
 
 
@@ -160,7 +192,7 @@ class CallingStep(models.Model):
     position = models.PositiveIntegerField()
     name = models.CharField(max_length=100)
     type = models.CharField(max_length=40)
-    # Both are NULL once the callee is deleted, which only a past revision allows.
+    # NULL where the callee is missing: the first release kept nothing of a deleted workflow.
     callee = models.ForeignKey(Workflow, models.RESTRICT, "called_by", null=True)
     pinned = models.ForeignKey(Revision, models.RESTRICT, "pinned_by", null=True)
 
@@ -175,3 +207,7 @@ class CallingStep(models.Model):
     @property
     def workflow(self) -> Workflow:
         return self.revision.workflow
+
+    @property
+    def is_in_latest(self) -> bool:
+        return self.revision.number == self.workflow.revision

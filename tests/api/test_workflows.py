@@ -100,3 +100,48 @@ def test_a_save_over_a_newer_revision_is_refused(api, at):
     assert api.put(at("w"), {"steps": [STEP]}, headers={"If-Match": tag}).status_code == 200
     assert api.put(at("w"), {"description": "late"}, headers={"If-Match": tag}).status_code == 409
     assert api.get(at("w")).json()["steps"]
+
+
+def test_what_would_break_a_caller_or_a_schedule_is_said_first(api, at):
+    api.put(at("w"), {"type": "advanced", "steps": [call()]})
+    api.post(at("w", "schedules/"), {"cron": "0 3 * * *"})
+    unbound = total_macro()
+    unbound["ports"].append(port("year", "input", "scalar"))
+    for send, address, body, said in [
+        (api.put, at("total"), unbound, "“once” of “w”: The required input “year” is not bound"),
+        (api.post, at("total", "demote/"), None, "“once” of “w”: “total” is not a macro"),
+        (api.post, at("total", "demote/"), None, "“w”: Its schedule “0 3 * * *” will not start"),
+        (api.post, at("w", "convert-to-macro/"), None, "Its schedule “0 3 * * *” will not start"),
+        (api.delete, at("w"), None, "Its schedule “0 3 * * *” goes with it"),
+    ]:
+        refused = send(f"{address}?on_break=refuse", body)
+        assert (refused.status_code, said in refused.json()["detail"]) == (409, True), said
+    assert [api.get(at(name))["ETag"] for name in ("w", "total")] == ['"1"', '"1"']
+    assert api.post(at("total", "demote/?on_break=maybe")).status_code == 400
+    assert api.post(at("total", "demote/"))["Consequences"] == "2"
+    listed = api.get(at("w").removesuffix("w/")).json()["results"]
+    assert [[one["step"] for one in w["broken_calls"]] for w in listed] == [[], ["once"]]
+
+
+def test_a_restore_or_an_import_does_not_demote_a_called_macro_unasked(api, at):
+    api.post(at("total", "demote/"))
+    api.post(at("total", "convert-to-macro/"))
+    api.put(at("w"), {"steps": [call()]})
+    importing, old = at("").replace("workflows//", "import-workflows/"), b"name: total"
+    report = api.post(f"{importing}?dry_run=true", old, content_type="text/plain").json()
+    assert [(c["workflow"], c["step"]) for c in report["consequences"]] == [
+        ("total", ""),
+        ("w", "once"),
+    ]
+    restoring = at("total", "revisions/2/restore/")
+    for refused in (api.post(restoring), api.post(importing, old, content_type="text/plain")):
+        assert (refused.status_code, "no longer be a macro" in refused.text) == (409, True)
+    assert api.post(f"{restoring}?on_break=allow").json()["type"] == "advanced"
+
+
+def test_a_renamed_workflow_keeps_its_callers(api, at):
+    api.put(at("w"), {"steps": [call()]})
+    assert api.post(at("total", "rename/"), {"name": "w"}).status_code == 400
+    assert api.post(at("total", "rename/"), {"name": "sum"}).json()["name"] == "sum"
+    assert api.get(at("w")).json()["steps"][0]["macro"] == "sum"
+    assert api.get(at("total")).status_code == 404

@@ -68,7 +68,7 @@ def test_an_unchanged_workflow_in_an_earlier_format_gets_no_revision(empty_shop,
         assert api.save(FIRST).headers["ETag"] == '"1"'
         assert api.save(api.read().json()).headers["ETag"] == '"1"'
         file = json.dumps(FIRST).encode()
-        [imported] = transfer.import_file(empty_shop.user, empty_shop.project, file)
+        [imported] = transfer.import_file(empty_shop.user, empty_shop.project, file).workflows
         assert (imported.outcome, Revision.objects.count()) == ("unchanged", 1)
         next_format()
 

@@ -1,6 +1,7 @@
 """Moving definitions: export and import, revisions, and copies."""
 
 from collections.abc import Mapping
+from functools import partial
 from typing import IO, Any
 
 from django.http import HttpResponse
@@ -17,6 +18,13 @@ from macroportal.projects.models import Role
 from macroportal.web.endpoints import Endpoint, validated
 from macroportal.web.responses import as_attachment
 from macroportal.web.schema import errors
+from workflows.api.breaking import (
+    COUNT,
+    ConsequenceSerializer,
+    OnBreakSerializer,
+    check_consent,
+    saved_response,
+)
 from workflows.api.etags import ETAG, IF_MATCH, based_on, document_response
 from workflows.definition.document import Document
 from workflows.definition.fields import Model, Name, field
@@ -44,7 +52,7 @@ class FileParser(BaseParser):
         return stream.read(transfer.MAX_FILE_BYTES + 1)
 
 
-class ImportQuerySerializer(serializers.Serializer[Any]):
+class ImportQuerySerializer(OnBreakSerializer):
     dry_run = serializers.BooleanField(default=False, help_text="Only say what would change.")
 
 
@@ -55,6 +63,7 @@ class ImportedSerializer(serializers.Serializer[Any]):
 
 class ImportReportSerializer(serializers.Serializer[Any]):
     workflows = ImportedSerializer(many=True)
+    consequences = ConsequenceSerializer(many=True)
 
 
 class RevisionSerializer(serializers.ModelSerializer[Revision]):
@@ -77,7 +86,7 @@ class Export(Endpoint):
         responses={(200, FILE): OpenApiTypes.BINARY, **errors(404)},
     )
     def get(self, request: Request, slug: str) -> HttpResponse:
-        """A file in UTF-8, with one YAML document for each workflow."""
+        """A file in UTF-8, with one YAML document for each workflow and each that they call."""
         project = get_project(request.user, slug)
         text = transfer.export(project, request.query_params.getlist("name"))
         return as_attachment(HttpResponse(text, content_type=FILE), f"{slug}.yaml")
@@ -91,7 +100,7 @@ class Import(Endpoint):
         operation_id="import_workflows",
         parameters=[ImportQuerySerializer],
         request={YAML: OpenApiTypes.BINARY},
-        responses={200: ImportReportSerializer, **errors(403, 404)},
+        responses={200: ImportReportSerializer, **errors(403, 404, 409)},
     )
     def post(self, request: Request, slug: str) -> Response:
         """Create or replace every workflow of a YAML file, or none.
@@ -101,8 +110,14 @@ class Import(Endpoint):
         project = get_project(request.user, slug, Role.EDITOR)
         dry_run = validated(ImportQuerySerializer, request.query_params.dict())["dry_run"]
         content: Any = request.data or b""
-        imported = transfer.import_file(request.user, project, content, dry_run=dry_run)
-        return Response(ImportReportSerializer({"workflows": imported}).data)
+
+        def accept(report: transfer.Report) -> bool:
+            if not dry_run:
+                check_consent(request, report.consequences)
+            return not dry_run
+
+        report = transfer.import_file(request.user, project, content, accept)
+        return Response(ImportReportSerializer(report).data)
 
 
 @extend_schema(tags=["workflows"])
@@ -130,14 +145,15 @@ class RestoreRevision(Endpoint):
     @extend_schema(
         operation_id="restore_revision",
         request=None,
-        parameters=[IF_MATCH, ETAG],
+        parameters=[IF_MATCH, ETAG, OnBreakSerializer, COUNT],
         responses={200: Document, **errors(403, 404, 409)},
     )
     def post(self, request: Request, slug: str, name: str, number: int) -> Response:
-        """Save it again as the latest revision, under the workflow's present name."""
+        """Save it again as the latest revision, with today's names for it and what it calls."""
         workflow = get_workflow(get_project(request.user, slug, Role.EDITOR), name)
         revision = get_object_or_404(workflow.revisions, number=number)
-        return document_response(saving.restore(request.user, revision, based_on(request)))
+        restore = partial(saving.restore, request.user, revision, based_on(request))
+        return saved_response(request, workflow.project, name, restore, converts=False)
 
 
 @extend_schema(tags=["workflows"])

@@ -4,8 +4,13 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import TypeAlias
 
-from workflows.definition.calling import Calling
-from workflows.definition.document import Document
+from workflows.definition.calling import Calling, MacroCall
+from workflows.definition.document import Document, dump_step
+from workflows.definition.fields import Name
+from workflows.definition.validation import validate
+
+# Starts the name of a callee that is gone. No workflow can take it, so none is called in its place.
+MISSING = "[missing] "
 
 
 @dataclass(frozen=True)
@@ -21,6 +26,18 @@ Library: TypeAlias = Callable[[Reference], Definition | None]
 
 def reference(step: Calling) -> Reference:
     return str(step.callee), step.revision
+
+
+def missing(name: str) -> str:
+    return (MISSING + name.removeprefix(MISSING))[: Name.max_length].strip()
+
+
+def calling(step: Calling, name: str, revision: int | None) -> Calling:
+    """The same step, with another callee."""
+    if reference(step) == (name, revision):
+        return step
+    key = "macro" if isinstance(step, MacroCall) else "workflow"
+    return validate(type(step), dump_step(step, brief=True) | {key: name, "revision": revision})
 
 
 def calling_steps(document: Document) -> Iterator[Calling]:

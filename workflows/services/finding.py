@@ -1,8 +1,7 @@
-"""Looking up workflows, what they call and what calls them."""
+"""Looking up workflows, and what they call."""
 
 from functools import cache
 
-from django.db.models import F, Q, QuerySet
 from django.http import Http404
 from django.utils.translation import gettext as _
 
@@ -11,9 +10,8 @@ from workflows.definition.library import Definition, Library, Reference, calling
 from workflows.definition.order import Order
 from workflows.definition.prechecks import Precheck, unbound_inputs, unseen_variables
 from workflows.definition.rules import Finding
-from workflows.models import CallingStep, Revision, Workflow
-
-IN_LATEST_REVISION = Q(revision__number=F("revision__workflow__revision"))
+from workflows.models import Workflow
+from workflows.services.references import as_today
 
 
 def get_workflow(project: Project, name: str) -> Workflow:
@@ -21,6 +19,16 @@ def get_workflow(project: Project, name: str) -> Workflow:
     if workflow is None:
         raise Http404(_("The project has no such workflow."))
     return workflow
+
+
+def find_by_any_name(project: Project, name: str) -> Workflow:
+    """Also by a name that it had, which an open page or a link may still hold."""
+    try:
+        return get_workflow(project, name)
+    except Http404:
+        if "\0" not in name and (found := project.workflows.filter(former_names__name=name)):
+            return found[0]
+        raise
 
 
 def library_of(project: Project, *known: Workflow) -> Library:
@@ -39,16 +47,10 @@ def library_of(project: Project, *known: Workflow) -> Library:
         workflow = latest[name]
         if workflow is None or number in (None, workflow.revision):
             return workflow.definition if workflow else None
-        revision = Revision.objects.filter(workflow=workflow, number=number).first()
-        return Definition(revision.document, revision.number) if revision else None
+        revision = workflow.revisions.filter(number=number).first()
+        return Definition(as_today(revision), revision.number) if revision else None
 
     return find
-
-
-def callers(workflow: Workflow) -> QuerySet[CallingStep]:
-    """The steps that call a macro or run a workflow."""
-    steps = workflow.called_by.filter(IN_LATEST_REVISION).select_related("revision__workflow")
-    return steps.defer("revision__content").order_by("revision__workflow__name", "position")
 
 
 def warnings(workflow: Workflow) -> list[Finding]:

@@ -1,21 +1,33 @@
 """Saving, renaming, restoring and deleting workflows."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 
 from django.db import transaction
 
-from macroportal.messages import Conflict, FieldPath, Invalid, Message
+from macroportal.messages import Conflict, FieldPath, Invalid, Message, Problem
 from macroportal.projects import audit
 from macroportal.projects.access import Actor, require
 from macroportal.projects.models import Project, Role
-from workflows.definition.calling import Calling, MacroCall
+from workflows.definition.calling import Calling
+from workflows.definition.carrying import NewNames
 from workflows.definition.document import Document
-from workflows.definition.library import Definition, Library, Reference, reference
+from workflows.definition.library import (
+    MISSING,
+    Definition,
+    Library,
+    Reference,
+    called_by,
+    reference,
+)
 from workflows.definition.renames import evident_renames
 from workflows.definition.rules import breaches
-from workflows.models import CallingStep, Revision, Step, Workflow, stored
-from workflows.services.finding import IN_LATEST_REVISION, callers, library_of
+from workflows.models import CallingStep, FormerName, Revision, Step, Workflow, stored
+from workflows.services import deleted
+from workflows.services.finding import library_of
+from workflows.services.references import as_today, callers, calls_in_use, ports_as_in
+
+NONE_CARRIED: NewNames = {}
 
 
 class Stale(Conflict):
@@ -30,23 +42,36 @@ def put(
         workflow = project.workflows.filter(name=document.name).first()
         if workflow:
             _check_fresh(workflow, based_on)
-        _refuse(_new_breaches(document, workflow, _with([document], project)))
-        return _write(user, project, [(workflow, document)])[0], workflow is None
+        _refuse(_new_breaches(document, workflow, _with(document, project)))
+        return _write(user, project, workflow, document), workflow is None
 
 
-def put_all(user: Actor, project: Project, documents: Sequence[Document]) -> list[Workflow]:
-    """Create or replace workflows that may call each other, all or none."""
+def put_all(
+    user: Actor, project: Project, documents: Sequence[Document], pinned: Sequence[Document] = ()
+) -> None:
+    """Create or replace workflows that may call each other, all or none.
+
+    Each of `pinned` first becomes a revision of its workflow, for the others to pin.
+    """
     with exclusively(user, project):
         present = {
             w.name: w for w in project.workflows.filter(name__in=[d.name for d in documents])
         }
-        library = _with(documents, project)
+        revisions = []
+        for index, document in enumerate([*pinned, *documents]):
+            old = present.get(document.name)
+            if index < len(pinned) or not (old and old.holds(document)):
+                revisions.append(_revise(user, project, old, document))
+                present[document.name] = revisions[-1].workflow
+        # Last, since a caller may come before its callee.
+        for revision in revisions:
+            _write_calls(revision)
+        library = library_of(project, *present.values())
         _refuse(
             ((index, *path), message)
             for index, document in enumerate(documents)
-            for path, message in _new_breaches(document, present.get(document.name), library)
+            for path, message in _grave_breaches(document, library)
         )
-        return _write(user, project, [(present.get(d.name), d) for d in documents])
 
 
 def create(user: Actor, project: Project, document: Document) -> Workflow:
@@ -55,21 +80,28 @@ def create(user: Actor, project: Project, document: Document) -> Workflow:
         return put(user, project, document)[0]
 
 
-def update(user: Actor, workflow: Workflow, document: Document, based_on: int | None) -> Workflow:
-    """Save a new revision, unless there is one newer than `based_on`. Callers follow a new name."""
-    project = workflow.project
-    with exclusively(user, project):
-        current = project.workflows.filter(pk=workflow.pk).first()
-        if current is None:
-            raise Stale("“%(name)s” was deleted meanwhile.", name=workflow.name)
-        _check_fresh(current, based_on)
-        _refuse(_new_breaches(document, current, _with([document], project)))
-        changes = []
-        if document.name != current.name:
-            _check_free(project, document.name)
-            for caller in {step.workflow for step in callers(current)}:
-                changes.append((caller, _following(caller.document, current, document.name)))
-        return _write(user, project, [*changes, (current, document)])[-1]
+def update(
+    user: Actor,
+    workflow: Workflow,
+    document: Document,
+    based_on: int | None,
+    carried: NewNames = NONE_CARRIED,
+) -> Workflow:
+    """Save a new revision, unless there is one newer than `based_on`.
+
+    Callers follow a new name, and their bindings follow the `carried` ports.
+    """
+    with exclusively(user, workflow.project):
+        current = _current(workflow, based_on)
+        _refuse(_new_breaches(document, current, _with(document, workflow.project)))
+        if is_renamed := document.name != current.name:
+            _check_free(workflow.project, document.name)
+            _forget_name(current)
+            current.former_names.create(name=current.name)
+        _write(user, workflow.project, current, document, carried)
+        if is_renamed or carried:
+            _bring_up_to_date(user, {step.workflow for step in callers(current)})
+        return current
 
 
 def rearrange(workflow: Workflow, document: Document) -> None:
@@ -80,28 +112,46 @@ def rearrange(workflow: Workflow, document: Document) -> None:
 
 
 def restore(user: Actor, revision: Revision, based_on: int | None = None) -> Workflow:
-    workflow = revision.workflow
-    return update(user, workflow, revision.document.changed(name=workflow.name), based_on)
+    """It calls what it called then, even what was deleted since. Callers follow its ports back."""
+    project = revision.workflow.project
+    with exclusively(user, project):
+        current = _current(revision.workflow, based_on)
+        revision = current.revisions.get(pk=revision.pk)
+        for callee in (returned := deleted.bring_back(revision)):
+            _write_steps(callee, callee.document)
+            audit.record(user, callee, audit.ADDITION, f"#{callee.revision}")
+        _bring_up_to_date(user, returned)
+        document, carried = as_today(revision), ports_as_in(revision)
+        _write(user, project, current, document, carried)
+        if carried:
+            _bring_up_to_date(user, {step.workflow for step in callers(current)})
+        _refuse(_grave_breaches(document, library_of(project, current)))
+        return current
 
 
 def duplicate(user: Actor, workflow: Workflow, name: str) -> Workflow:
     with exclusively(user, workflow.project):
         document = workflow.document.changed(name=name)
         _check_free(workflow.project, name)
-        return _write(user, workflow.project, [(None, document)])[0]
+        return _write(user, workflow.project, None, document)
 
 
 def delete(user: Actor, workflow: Workflow) -> None:
     with exclusively(user, workflow.project):
-        if names := sorted({step.workflow.name for step in callers(workflow)} - {workflow.name}):
+        current = _current(workflow, None)
+        holders = dict.fromkeys(
+            step.workflow.name if step.is_in_latest else str(step.revision)
+            for step in calls_in_use(current)
+        )
+        if holders:
             raise Conflict(
                 "“%(name)s” is still called by: %(callers)s. Remove those steps first.",
-                name=workflow.name,
-                callers=", ".join(names),
+                name=current.name,
+                callers=", ".join(holders),
             )
-        audit.record(user, workflow, audit.DELETION)
-        workflow.called_by.exclude(IN_LATEST_REVISION).update(callee=None, pinned=None)
-        workflow.delete()
+        audit.record(user, current, audit.DELETION)
+        _forget_name(current)
+        deleted.remove(current)
 
 
 @contextmanager
@@ -111,6 +161,14 @@ def exclusively(user: Actor, project: Project) -> Iterator[None]:
     with transaction.atomic():
         Project.objects.select_for_update(no_key=True).filter(pk=project.pk).exists()
         yield
+
+
+def _current(workflow: Workflow, based_on: int | None) -> Workflow:
+    current = workflow.project.workflows.filter(pk=workflow.pk).first()
+    if current is None:
+        raise Stale("“%(name)s” was deleted meanwhile.", name=workflow.name)
+    _check_fresh(current, based_on)
+    return current
 
 
 def _check_fresh(workflow: Workflow, based_on: int | None) -> None:
@@ -131,10 +189,15 @@ def _check_free(project: Project, name: str) -> None:
         raise Invalid([(("name",), message)])
 
 
-def _with(documents: Sequence[Document], project: Project) -> Library:
-    """The project's workflows as they would be with these saved."""
-    drafts = {d.name: Workflow(name=d.name, content=stored(d), revision=0) for d in documents}
-    after, before = library_of(project, *drafts.values()), library_of(project)
+def _forget_name(workflow: Workflow) -> None:
+    """Its name must not lead to a workflow that had it before."""
+    FormerName.objects.filter(workflow__project=workflow.project, name=workflow.name).delete()
+
+
+def _with(document: Document, project: Project) -> Library:
+    """The project's workflows as they would be with this one saved."""
+    draft = Workflow(name=document.name, content=stored(document), revision=0)
+    after, before = library_of(project, draft), library_of(project)
 
     def find(reference: Reference) -> Definition | None:
         return after(reference) if reference[1] is None else before(reference)
@@ -155,45 +218,66 @@ def _new_breaches(
             yield ("steps", places.index(finding.step), *finding.path), finding.message
 
 
+def _grave_breaches(document: Document, library: Library) -> Iterator[tuple[FieldPath, Message]]:
+    """For a document that was written at another time or place. A call that no longer fits its
+    callee is let in, and is then marked as broken."""
+    places = list(document.steps_by_name)
+    for finding in breaches(document, library):
+        step = document.steps_by_name[finding.step]
+        if isinstance(step, Calling) and not (document.is_macro and step.effect):
+            reached = {name for name, _ in called_by(step, library)}
+            if step.callee.startswith(MISSING) or (reached and document.name not in reached):
+                continue
+        yield ("steps", places.index(finding.step), *finding.path), finding.message
+
+
 def _refuse(errors: Iterator[tuple[FieldPath, Message]]) -> None:
     if found := list(errors):
         raise Invalid(found)
 
 
-def _following(caller: Document, callee: Workflow, name: str) -> Document:
-    data = caller.to_json()
-    for step, dumped in zip(caller.steps, data["steps"], strict=True):
-        if isinstance(step, Calling) and step.callee == callee.name:
-            dumped["macro" if isinstance(step, MacroCall) else "workflow"] = name
-    return caller.changed(steps=data["steps"])
+def _bring_up_to_date(user: Actor, workflows: Iterable[Workflow]) -> None:
+    for workflow in workflows:
+        _write(user, workflow.project, workflow, as_today(workflow.latest))
 
 
 def _write(
-    user: Actor, project: Project, changes: Sequence[tuple[Workflow | None, Document]]
-) -> list[Workflow]:
-    """Each change is a workflow, or None for a new one, with its next document."""
-    saved, revisions = [], []
-    for old, document in changes:
-        if old and old.holds(document):
-            saved.append(old)
-        else:
-            revisions.append(_revise(user, project, old, document))
-            saved.append(revisions[-1].workflow)
-    # Last, since a caller may come before its callee.
-    for revision in revisions:
-        _write_calls(revision)
-    return saved
+    user: Actor,
+    project: Project,
+    old: Workflow | None,
+    document: Document,
+    carried: NewNames = NONE_CARRIED,
+) -> Workflow:
+    if old and old.holds(document):
+        return old
+    revision = _revise(user, project, old, document, carried)
+    _write_calls(revision)
+    return revision.workflow
 
 
-def _revise(user: Actor, project: Project, old: Workflow | None, document: Document) -> Revision:
+def _revise(
+    user: Actor,
+    project: Project,
+    old: Workflow | None,
+    document: Document,
+    carried: NewNames = NONE_CARRIED,
+) -> Revision:
+    if document.name.startswith(MISSING):
+        raise Problem("A workflow’s name cannot start with “%(start)s”.", start=MISSING.strip())
     workflow, content = old or Workflow(project=project, revision=0), stored(document)
     renames = evident_renames(old.document, document) if old else {}
+    if carried:
+        renames["ports"] = dict(carried)
     workflow.name, workflow.type = str(document.name), document.type.value
     workflow.description, workflow.content = str(document.description), content
     workflow.revision += 1
     workflow.save()
     revision = workflow.revisions.create(
-        number=workflow.revision, content=content, user_id=user.pk, renames=renames
+        number=workflow.revision,
+        content=content,
+        user_id=user.pk,
+        renames=renames,
+        carries_callers=bool(carried),
     )
     _write_steps(workflow, document)
     audit.record(user, workflow, audit.CHANGE if old else audit.ADDITION, f"#{workflow.revision}")

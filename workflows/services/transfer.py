@@ -1,8 +1,9 @@
 """Exporting and importing workflows as YAML."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from enum import StrEnum
+from typing import Any
 
 from django.db import transaction
 
@@ -10,11 +11,17 @@ from macroportal.messages import FieldPath, Invalid, Message, Problem
 from macroportal.projects.access import Actor, require
 from macroportal.projects.models import Project, Role
 from workflows.definition.document import Document, read_document
-from workflows.definition.fields import Query, Script
-from workflows.services import saving, yaml_text
-from workflows.services.finding import get_workflow
+from workflows.definition.fields import Model, Query, Script, field
+from workflows.definition.library import Definition, Reference, reachable
+from workflows.definition.validation import validate
+from workflows.services import consequences, saving, yaml_text
+from workflows.services.consequences import Consequence
+from workflows.services.finding import get_workflow, library_of
+from workflows.services.pins import Pin, Repinning
 from workflows.services.yaml_text import Node
 
+# In a workflow of a file: those of its revisions that the file's steps pin.
+PINNED = "pinned_revisions"
 MAX_FILE_MB = 5
 MAX_FILE_BYTES = MAX_FILE_MB * 1024**2
 MAX_WORKFLOWS = 1000
@@ -33,46 +40,87 @@ class Imported:
     outcome: Outcome
     # The revision that the project had before, or 0.
     based_on: int
+    # The pinned revisions that the project lacked.
+    added: list[Document]
 
 
-def to_yaml(document: Document) -> str:
+@dataclass(frozen=True)
+class Report:
+    workflows: list[Imported]
+    consequences: list[Consequence]
+
+
+class _Numbered(Model, extra="allow"):
+    revision: int = field("Revision", ge=1, strict=True)
+
+
+class _WithPinned(Model, extra="allow"):
+    pinned_revisions: list[_Numbered] = field("Revisions", default=[], max_length=MAX_WORKFLOWS)
+
+
+def to_yaml(document: Document, pinned: Sequence[Definition] = ()) -> str:
+    earlier = [{"revision": one.revision} | _as_data(one.document) for one in pinned]
+    for data in earlier:
+        del data["name"]
+    return yaml_text.write(_as_data(document) | ({PINNED: earlier} if earlier else {}))
+
+
+def _as_data(document: Document) -> dict[str, Any]:
     data = document.to_json(brief=True)
     for step, dumped in zip(document.steps, data["steps"], strict=True):
         for key, value in dumped.items():
             if isinstance(getattr(step, key, None), Query | Script):
                 dumped[key] = yaml_text.Block(value)
-    return yaml_text.write(data)
+    return data
 
 
 def export(project: Project, names: Sequence[str] = ()) -> str:
-    """The named workflows, or all of them, in an order that no collation changes."""
-    chosen = [get_workflow(project, name) for name in set(names)] or project.workflows.all()
-    return "---\n".join(to_yaml(w.document) for w in sorted(chosen, key=lambda w: w.name))
+    """The named workflows with all that they call, or all of them, in an order that no collation
+    changes."""
+    chosen = [get_workflow(project, name) for name in set(names)] or list(project.workflows.all())
+    library = library_of(project, *chosen)
+    found: dict[Reference, Definition] = {(w.name, None): w.definition for w in chosen}
+    for workflow in chosen:
+        found |= reachable(workflow.document, library)
+    revisions: dict[str, list[Definition]] = {}
+    for name, number in sorted(found, key=lambda key: (key[0], key[1] or 0)):
+        revisions.setdefault(name, []).append(found[name, number])
+    return "---\n".join(to_yaml(latest.document, pinned) for latest, *pinned in revisions.values())
 
 
 def import_file(
-    user: Actor, project: Project, content: bytes, *, dry_run: bool = False
-) -> list[Imported]:
-    """Create or replace every workflow of the file, or none. The others are left alone."""
+    user: Actor, project: Project, content: bytes, accept: Callable[[Report], bool] = bool
+) -> Report:
+    """Create or replace every workflow of the file, or none. The others are left alone.
+
+    Nothing is saved unless the report is accepted.
+    """
     require(user, project, Role.EDITOR)
     nodes = read_nodes(content)
-    documents = documents_of(nodes)
-    with transaction.atomic():
-        Project.objects.select_for_update(no_key=True).filter(pk=project.pk).exists()
+    in_file, pinned = _read(nodes)
+    with saving.exclusively(user, project):
         present = {w.name: w for w in project.workflows.all()}
-        try:
-            saving.put_all(user, project, documents)
-        except Invalid as invalid:
-            raise _located(nodes, invalid.errors) from None
-        transaction.set_rollback(dry_run)
+        pins = Repinning(present, {document.name for document in in_file}, pinned)
+        documents = [pins.repinned(document) for document in in_file]
 
-    def imported(document: Document) -> Imported:
-        if (old := present.get(document.name)) is None:
-            return Imported(document, Outcome.CREATED, 0)
-        same = old.holds(document)
-        return Imported(document, Outcome.UNCHANGED if same else Outcome.REPLACED, old.revision)
+        def put() -> None:
+            try:
+                saving.put_all(user, project, documents, pins.added)
+            except Invalid as invalid:
+                raise _located(nodes, invalid.errors) from None
 
-    return list(map(imported, documents))
+        def imported(document: Document) -> Imported:
+            added = [other for other in pins.added if other.name == document.name]
+            if (old := present.get(document.name)) is None:
+                return Imported(document, Outcome.CREATED, 0, added)
+            outcome = Outcome.UNCHANGED if old.holds(document) else Outcome.REPLACED
+            return Imported(document, outcome, old.revision, added)
+
+        names = {document.name for document in documents}
+        trial = consequences.tried(user, project, names, put, lambda found: True)
+        report = Report(list(map(imported, documents)), [*pins.doubts, *trial.consequences])
+        transaction.set_rollback(not accept(report))
+    return report
 
 
 def read_nodes(content: bytes) -> list[Node]:
@@ -98,22 +146,40 @@ def read_nodes(content: bytes) -> list[Node]:
 
 
 def documents_of(nodes: list[Node]) -> list[Document]:
+    return _read(nodes)[0]
+
+
+def _read(nodes: list[Node]) -> tuple[list[Document], dict[Pin, Document]]:
     documents: dict[str, Document] = {}
+    pinned: dict[Pin, Document] = {}
 
-    def errors() -> Iterator[tuple[FieldPath, Message]]:
-        for index, node in enumerate(nodes):
-            try:
-                document = read_document(node.value)
-            except Invalid as invalid:
-                yield from (((index, *path), message) for path, message in invalid.errors)
-                continue
+    def errors(data: Any) -> Iterator[tuple[FieldPath, Message]]:
+        inside: FieldPath = ()
+        try:
+            is_mapping = isinstance(data, dict)
+            document = read_document(_without(data, PINNED) if is_mapping else data)
             if documents.setdefault(document.name, document) is not document:
-                said = Message("The name “%(name)s” is used twice.", name=document.name)
-                yield (index, "name"), said
+                yield ("name",), _used_twice(document.name)
+            validate(_WithPinned, data)
+            for index, earlier in enumerate(data.get(PINNED, [])):
+                inside, number = (PINNED, index), earlier["revision"]
+                revision = read_document(_without(earlier, "revision") | {"name": document.name})
+                if pinned.setdefault((document.name, number), revision) is not revision:
+                    yield (*inside, "revision"), _used_twice(f"{document.name} #{number}")
+        except Invalid as invalid:
+            yield from (((*inside, *path), message) for path, message in invalid.errors)
 
-    if found := list(errors()):
+    if found := [((n, *at), said) for n, one in enumerate(nodes) for at, said in errors(one.value)]:
         raise _located(nodes, found)
-    return list(documents.values())
+    return list(documents.values()), pinned
+
+
+def _without(data: dict[str, Any], key: str) -> dict[str, Any]:
+    return {other: value for other, value in data.items() if other != key}
+
+
+def _used_twice(name: str) -> Message:
+    return Message("The name “%(name)s” is used twice.", name=name)
 
 
 def _located(nodes: list[Node], errors: list[tuple[FieldPath, Message]]) -> Invalid:

@@ -21,7 +21,7 @@ from workflows.definition.validation import validate
 from workflows.forms.workflow import DescribeForm, NewWorkflowForm
 from workflows.models import Workflow
 from workflows.services import converting, saving
-from workflows.services.finding import callers
+from workflows.services.references import callers, calls_in_use
 from workflows.views.revising import ask_and_save, details_url, find_workflow
 
 MACRO_STEPS = [name for name, kind in Step.types.items() if issubclass(kind, MacroCall)]
@@ -80,7 +80,7 @@ def workflow_delete(request: HttpRequest, slug: str, name: str) -> HttpResponse:
     question = deletion(name, warning)
     context: dict[str, Any] = {
         "project": workflow.project,
-        "callers": callers(workflow).exclude(revision__workflow=workflow),
+        "callers": calls_in_use(workflow),
     }
     return ask(request, question, delete, template="workflows/delete.html", **context)
 

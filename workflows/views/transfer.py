@@ -4,7 +4,6 @@ from hashlib import sha256
 from typing import Any
 
 from django import forms
-from django.db import transaction
 from django.http import HttpRequest, HttpResponse
 from django.urls import reverse
 from django.utils.translation import gettext_lazy as _
@@ -15,8 +14,8 @@ from macroportal.projects.access import get_project
 from macroportal.projects.models import Project, Role
 from macroportal.web.responses import as_attachment, finish, render_page
 from workflows.models import TYPES, stored
-from workflows.services import transfer
-from workflows.services.transfer import Imported, Outcome
+from workflows.services import consequences, transfer
+from workflows.services.transfer import Outcome, Report
 
 OUTCOMES = {
     Outcome.CREATED: _("Will be created"),
@@ -53,43 +52,42 @@ def workflow_import(request: HttpRequest, slug: str) -> HttpResponse:
     form = ImportForm(request.POST, request.FILES) if request.method == "POST" else ImportForm()
     context: dict[str, Any] = {"project": project, "form": form}
     try:
-        imported, kept = (
-            _import_if_seen(request, project, form.cleaned_data) if form.is_valid() else ([], False)
-        )
+        report = _import_if_seen(request, project, form.cleaned_data) if form.is_valid() else None
     except Invalid as invalid:
         context["reasons"] = [message for _path, message in invalid.errors]
     except Problem as problem:
         context["reasons"] = [problem.message]
     else:
-        changes = sum(item.outcome is not Outcome.UNCHANGED for item in imported)
-        if kept:
+        imported = report.workflows if report else []
+        changes = sum(
+            item.outcome is not Outcome.UNCHANGED or bool(item.added) for item in imported
+        )
+        if report and form.cleaned_data["seen"] == _fingerprint(report):
             said = ngettext(
                 "%(count)s workflow was imported.", "%(count)s workflows were imported.", changes
             )
             return finish(request, reverse("workflow_list", args=[slug]), said % {"count": changes})
-        if imported:
+        if report:
             # Keep a valid file selected. Clear an invalid one, or picking it again fires no event.
             form.fields["file"].widget.attrs["hx-preserve"] = "true"
             context |= {
                 "rows": [(i, TYPES[i.document.type], OUTCOMES[i.outcome]) for i in imported],
                 "changes": changes,
-                "seen": _fingerprint(imported),
+                "consequences": report.consequences,
+                "seen": _fingerprint(report),
                 "outdated": bool(form.cleaned_data["seen"]),
             }
     return render_page(request, "workflows/transfer_import.html", context, "import")
 
 
-def _import_if_seen(
-    request: HttpRequest, project: Project, answer: dict[str, Any]
-) -> tuple[list[Imported], bool]:
+def _import_if_seen(request: HttpRequest, project: Project, answer: dict[str, Any]) -> Report:
     """Import only if the file and the project have not changed since the preview."""
     content = answer["file"].read(transfer.MAX_FILE_BYTES + 1)
-    with transaction.atomic():
-        imported = transfer.import_file(request.user, project, content)
-        kept = answer["seen"] == _fingerprint(imported)
-        transaction.set_rollback(not kept)
-    return imported, kept
+    return transfer.import_file(
+        request.user, project, content, lambda report: answer["seen"] == _fingerprint(report)
+    )
 
 
-def _fingerprint(imported: list[Imported]) -> str:
-    return sha256(repr([(stored(i.document), i.based_on) for i in imported]).encode()).hexdigest()
+def _fingerprint(report: Report) -> str:
+    saved = [(*map(stored, [i.document, *i.added]), i.based_on) for i in report.workflows]
+    return sha256(repr((saved, consequences.fingerprint(report.consequences))).encode()).hexdigest()

@@ -8,7 +8,7 @@ from workflows.services import transfer
 
 
 class Command(BaseCommand):
-    help = "Print a project's workflows as YAML."
+    help = "Print a project's workflows as YAML, with all that they call."
     requires_system_checks = []
 
     def add_arguments(self, parser: ArgumentParser) -> None:

@@ -1,0 +1,62 @@
+"""Giving variables and tables other names in a user's text, and leaving the rest as written."""
+
+import re
+from collections.abc import Mapping
+
+from macroportal.warehouse.sql.lexer import TokenKind
+from macroportal.warehouse.sql.mentions import table_places
+from macroportal.warehouse.sql.placeholders import PLACEHOLDER
+from macroportal.warehouse.sql.templates import SqlTemplate, identifier, script
+
+_PLACEHOLDER = re.compile(PLACEHOLDER)
+_IN_ESCAPE_STRING = re.compile(rf"\\.|{PLACEHOLDER}", re.DOTALL)
+
+
+def variables_in_text(
+    text: str, names: Mapping[str, str], pattern: re.Pattern[str] = _PLACEHOLDER
+) -> str:
+    def renamed(found: re.Match[str]) -> str:
+        old = found["name"]
+        return found[0].replace(old, names[old], 1) if old in names else found[0]
+
+    return pattern.sub(renamed, text)
+
+
+def variables_in_sql(text: str, names: Mapping[str, str]) -> str:
+    template = script(text)
+    texts = [token.text for token in template.tokens]
+    for index in template.code:
+        escapes = template.tokens[index].kind is TokenKind.ESCAPE_STRING
+        pattern = _IN_ESCAPE_STRING if escapes else _PLACEHOLDER
+        texts[index] = variables_in_text(texts[index], names, pattern)
+    return "".join(texts)
+
+
+def tables_in_sql(text: str, names: Mapping[str, str]) -> str:
+    """A column of the same name keeps it. So does a table inside quoted text or a DO block."""
+    template = script(text)
+    texts = [token.text for token in template.tokens]
+    for place, name in _relations(template).items():
+        if name in names:
+            # Always quoted, since the name may be one of PostgreSQL's keywords.
+            texts[template.code[place]] = f'"{names[name]}"'
+    return "".join(texts)
+
+
+def relations_in_sql(text: str) -> set[str]:
+    """The names that `tables_in_sql` would change."""
+    return set(_relations(script(text)).values())
+
+
+def _relations(template: SqlTemplate) -> dict[int, str]:
+    """Tables by place, with the WITH queries that hide them and their names before a column."""
+    found = {place: name for place, name, _ in table_places(template)}
+    tables = set(found.values())
+    for place in range(len(template.code)):
+        before, after, then = (template.at(place + by).text.lower() for by in (-1, 1, 2))
+        opens_with = before in ("with", "recursive", ",") and (
+            after == "(" or (after == "as" and then in ("(", "materialized", "not"))
+        )
+        if (name := identifier(template.at(place))) in tables and (after == "." or opens_with):
+            found[place] = str(name)
+    return found

@@ -1,0 +1,22 @@
+"""The schedules that cannot start, for whoever is about to change their workflows."""
+
+from macroportal.messages import Message
+from runs.models import Schedule
+from runs.services.schedule_checks import Trial
+from workflows.models import Workflow
+from workflows.services.consequences import Consequence
+
+
+def stranded(workflows: list[Workflow]) -> dict[object, Consequence]:
+    trials = {workflow.pk: Trial(workflow) for workflow in workflows}
+    found: dict[object, Consequence] = {}
+    for schedule in Schedule.objects.filter(workflow__in=workflows):
+        trial = trials[schedule.workflow_id]
+        if reason := trial.obstacle(schedule):
+            said = Message(
+                "Its schedule “%(cron)s” will not start: %(reason)s",
+                cron=schedule.cron,
+                reason=reason,
+            )
+            found[schedule, reason.template] = Consequence(trial.workflow.name, "", said)
+    return found

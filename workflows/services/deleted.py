@@ -1,0 +1,51 @@
+"""A deleted workflow's revisions are kept, out of sight, while those of another one call it."""
+
+from itertools import count
+
+from macroportal.projects.models import Project
+from workflows.definition.fields import Name
+from workflows.models import CallingStep, Revision, Workflow
+
+
+def remove(workflow: Workflow) -> None:
+    """The revisions move to a new row, so that all else of the workflow goes with its own."""
+    kept = Workflow.objects.get(pk=workflow.pk)
+    kept.pk, kept.deleted = None, True
+    kept.save()
+    workflow.revisions.update(workflow=kept)
+    workflow.called_by.update(callee=kept)
+    workflow.delete()
+    _drop_uncalled(kept.project)
+
+
+def bring_back(revision: Revision) -> list[Workflow]:
+    """The deleted workflows that it needs. Their documents and steps are left to the caller."""
+    found: dict[int, Workflow] = {}
+    waiting, seen = [revision.pk], set()
+    while waiting:
+        seen.add(holder := waiting.pop())
+        for step in CallingStep.objects.filter(revision=holder).select_related("callee"):
+            needed = {step.pinned_id} if step.pinned_id else set()
+            if (callee := step.callee) and callee.deleted and callee.pk not in found:
+                callee.name, callee.deleted = _free_name(callee), False
+                callee.save()
+                found[callee.pk] = callee
+                needed.add(callee.latest.pk)
+            waiting += needed - seen
+    return list(found.values())
+
+
+def _free_name(workflow: Workflow) -> str:
+    taken = set(workflow.project.workflows.values_list("name", flat=True))
+    numbered = (f"{workflow.name[: Name.max_length - 7]} ({number})" for number in count(2))
+    return next(n for n in numbered if n not in taken) if workflow.name in taken else workflow.name
+
+
+def _drop_uncalled(project: Project) -> None:
+    deleted = Workflow.with_deleted.filter(project=project, deleted=True)
+    steps = CallingStep.objects.filter(callee__in=deleted)
+    calls = set(steps.values_list("revision__workflow", "callee").distinct())
+    unused = set(deleted.values_list("pk", flat=True))
+    while called := unused & {callee for holder, callee in calls if holder not in unused}:
+        unused -= called
+    deleted.filter(pk__in=unused).delete()
