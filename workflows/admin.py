@@ -25,8 +25,11 @@ from macroportal.web.errors import add_problem
 from workflows.definition import ports
 from workflows.definition.document import MAX_PORTS, dump_step
 from workflows.definition.library import calling_steps
+from workflows.definition.merging import Clashing
+from workflows.forms.clashes import choices_in, stopped_by
 from workflows.models import DIRECTIONS, KINDS, Revision, Step, Workflow
-from workflows.services import saving, yaml_text
+from workflows.services import merged_saving, saving, yaml_text
+from workflows.services.merged_saving import Edit, Opened
 
 
 class PortForm(forms.Form):
@@ -70,6 +73,14 @@ PortForms = forms.formset_factory(PortForm, extra=2, can_delete=True, max_num=MA
 
 class BasisForm(forms.Form):
     based_on = forms.IntegerField(widget=forms.HiddenInput)
+
+
+def _edit(request: HttpRequest, opened: Opened, rows: list[PortForm]) -> Edit:
+    known = {str(port.name): port for port in opened.document.ports}
+    document = opened.document.changed(ports=[row.port(known) for row in rows])
+    names = {row.cleaned_data["was"]: row.cleaned_data["name"] for row in rows}
+    renamed = {old: new for old, new in names.items() if old in known}
+    return Edit(opened, document, {"ports": renamed}, choices_in(request))
 
 
 class StepInline(ReadOnlyInline):
@@ -132,20 +143,21 @@ class WorkflowAdmin(ReadOnly, ServiceAdmin):
 
     def edit_ports(self, request: HttpRequest, pk: int) -> HttpResponse:
         workflow = get_object_or_404(Workflow, pk=pk, type="macro")
-        data = request.POST.copy() if request.method == "POST" else None
+        data = request.POST if request.method == "POST" else None
         basis = BasisForm(data, initial={"based_on": workflow.revision})
         shown = [PortForm.shown(port) for port in workflow.document.ports]
         # Bound rows get no initial values: they would be matched by place, in a list that changes.
         rows = PortForms(data) if data else PortForms(initial=shown)
+        stale = None
         if data and basis.is_valid() and rows.is_valid():
             kept = [row for row in rows if row.cleaned_data and not row.cleaned_data["DELETE"]]
-            known = {str(port.name): port for port in workflow.document.ports}
             try:
-                document = workflow.document.changed(ports=[row.port(known) for row in kept])
-                saving.update(actor(request), workflow, document, basis.cleaned_data["based_on"])
+                opened = merged_saving.opened(workflow, basis.cleaned_data["based_on"])
+                merged_saving.save(actor(request), workflow, _edit(request, opened, kept))
+            except Clashing as clashing:
+                stale = stopped_by(clashing, request, workflow, opened.number)
             except Conflict as conflict:
                 add_problem(basis, conflict)
-                data["based_on"] = str(workflow.revision)
             except Invalid as invalid:
                 for where, message in invalid.errors:
                     match where:
@@ -158,4 +170,5 @@ class WorkflowAdmin(ReadOnly, ServiceAdmin):
                 return redirect("admin:workflows_workflow_change", pk)
         title = gettext("Ports of “%(name)s”") % {"name": workflow.name}
         context = {"title": title, "workflow": workflow, "basis": basis, "rows": rows}
+        context["stale"] = stale
         return render(request, "admin/ports.html", self.admin_site.each_context(request) | context)

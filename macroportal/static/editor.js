@@ -4,6 +4,7 @@ import * as graph from "./graph.js";
 
 const GRID = 10;
 const POLL_MS = 1000;
+const IDLE_POLL_MS = 5000;
 const NUDGES = { ArrowLeft: [-2, 0], ArrowRight: [2, 0], ArrowUp: [0, -2], ArrowDown: [0, 2] };
 const SCROLLERS = [".palette", ".step-list"];
 
@@ -12,6 +13,7 @@ const one = (selector) => document.querySelector(selector);
 const stepAt = (element) => element?.closest?.("[data-step]")?.dataset.step;
 const shown = (name) => one(`.bench [data-step="${CSS.escape(name)}"]`);
 const editable = () => "editUrl" in one("#editor").dataset;
+const isRunning = () => "active" in one("#last-run").dataset;
 const snapped = (value) => Math.round(value / GRID) * GRID;
 
 // Requests go one at a time, so that each edit is based on the revision that the last one made.
@@ -20,24 +22,26 @@ let queue = Promise.resolve();
 let refusals = 0;
 // The positions of steps that were moved and that the server has not redrawn yet.
 const moving = new Map();
+// Where the server drew each of their elements.
+const savedPlaces = new WeakMap();
 
 const enqueue = (task) => (queue = queue.then(task).catch(() => {}));
 
-function edit(change, answered = () => {}) {
+function edit(change, ended = () => {}) {
   const refusalsBefore = refusals;
   return enqueue(async () => {
-    if (refusals !== refusalsBefore) return;
+    if (refusals !== refusalsBefore) return ended();
     const { editUrl, revision } = one("#editor").dataset;
     const scrolled = SCROLLERS.map((selector) => one(selector)?.scrollTop);
     if (one("#graph")) graph.holdView();
     const values = { edit: change, revision };
-    await htmx.ajax("POST", editUrl + location.search, { target: "#editor", swap: "outerHTML", values });
-    SCROLLERS.forEach((selector, index) => one(selector)?.scrollTo({ top: scrolled[index] }));
-    answered();
-    if (one(".stale")) {
-      refusals++;
-      moving.clear();
+    try {
+      await htmx.ajax("POST", editUrl + location.search, { target: "#editor", swap: "outerHTML", values });
+    } finally {
+      ended();
     }
+    SCROLLERS.forEach((selector, index) => one(selector)?.scrollTo({ top: scrolled[index] }));
+    if (one(".stale")) refusals++;
     for (const [name, place] of moving) put(name, place);
     if (change === "tidy") graph.fit();
     mark(one("#inspector").dataset.selected);
@@ -45,6 +49,13 @@ function edit(change, answered = () => {}) {
     if (document.activeElement === document.body) one("#inspector").focus({ preventScroll: true });
   });
 }
+
+// HTMX cannot give the focus back to a step, since the canvas is hidden until graph.js has drawn it.
+let focused = "";
+on("htmx:beforeSwap", () => (focused = document.activeElement.id));
+on("htmx:afterSwap", ({ target }) => {
+  if (target.id === "editor") document.getElementById(focused)?.focus({ preventScroll: true });
+});
 
 function mark(name) {
   one(".bench .selected")?.classList.remove("selected");
@@ -88,15 +99,26 @@ function selectEdge(edge, pointer) {
 
 function put(name, place) {
   moving.set(name, place);
-  if (!shown(name)) return;
-  Object.assign(shown(name).dataset, place);
+  drawAt(name, place);
+}
+
+function drawAt(name, place) {
+  const node = shown(name);
+  if (!node) return;
+  if (!savedPlaces.has(node)) savedPlaces.set(node, graph.placeOf(node));
+  Object.assign(node.dataset, place);
   graph.draw();
 }
 
+// If the server did not redraw the step, the move was not saved, and the step goes back.
 function saveMove(name) {
   const place = moving.get(name);
   if (!place) return;
-  edit(`move/${name}/${place.x}/${place.y}`, () => moving.get(name) === place && moving.delete(name));
+  edit(`move/${name}/${place.x}/${place.y}`, () => {
+    if (moving.get(name) !== place) return;
+    moving.delete(name);
+    drawAt(name, savedPlaces.get(shown(name)));
+  });
 }
 
 function dragStep(down, name) {
@@ -168,6 +190,9 @@ on("keydown", (event) => {
     one(".bench .selected a")?.focus();
   } else if (key === "Escape") {
     selectEdge(null);
+  } else if ((event.ctrlKey || event.metaKey) && /^[zy]$/i.test(key) && !target.closest("dialog")) {
+    event.preventDefault();
+    one(event.shiftKey || key.toLowerCase() === "y" ? "#redo" : "#undo")?.click();
   } else if (key === "Delete" && editable() && !event.repeat) {
     if (name) edit(`delete/${name}`);
     else if (target.matches(".edge-button")) target.click();
@@ -210,8 +235,10 @@ on("drop", (event) => {
 
 // Only the results that have changed are replaced, so a drag, the focus and a choice are left alone.
 async function showResults() {
-  const answer = await fetch(location, { headers: { "HX-Request": "true", "HX-Target": "editor" } });
-  if (!answer.ok) return;
+  const url = new URL(location);
+  if (!isRunning()) url.searchParams.set("shown_run", one("#last-run").dataset.result);
+  const answer = await fetch(url, { headers: { "HX-Request": "true", "HX-Target": "editor" } });
+  if (answer.status !== 200) return;
   const fresh = new DOMParser().parseFromString(await answer.text(), "text/html");
   for (const result of fresh.querySelectorAll("[data-result]")) {
     const old = document.getElementById(result.id);
@@ -222,8 +249,8 @@ async function showResults() {
 }
 
 async function followRun() {
-  if (one("#last-run[data-active]") && !document.hidden) await showResults().catch(() => {});
-  setTimeout(followRun, POLL_MS);
+  if (!document.hidden) await showResults().catch(() => {});
+  setTimeout(followRun, isRunning() ? POLL_MS : IDLE_POLL_MS);
 }
 
 // Back may bring the page out of the browser's cache, with a revision that is no longer the latest.

@@ -35,12 +35,28 @@ form.addEventListener("htmx:afterSettle", ({ target, detail }) => {
   attachEditors();
   const action = detail.requestConfig?.elt.value?.split(" ")[0];
   if (target.id === "fields") {
-    (form.querySelector("[aria-invalid]:not([aria-hidden])") ?? form.querySelector("[data-problems]"))?.focus();
+    (form.querySelector("[aria-invalid]:not([aria-hidden])") ?? form.querySelector("[data-problems], .stale"))?.focus();
   } else if (target.matches(".control-rows")) {
     if (action === "add") focusIn([...target.querySelectorAll(":scope > .list-row")].at(-1));
     if (action === "remove") focusIn(target.querySelector(":scope > .list-end"));
     target.dispatchEvent(new Event("change", { bubbles: true }));
   }
+});
+
+const typed = () => String(new URLSearchParams(new FormData(form)));
+let saved = typed();
+
+form.addEventListener("htmx:beforeOnLoad", ({ detail }) => {
+  if (detail.elt === form && detail.xhr.getResponseHeader("HX-Redirect")) saved = typed();
+});
+addEventListener("beforeunload", (event) => {
+  if ("warnUnsaved" in form.dataset && typed() !== saved) event.preventDefault();
+});
+// Back may bring the page out of the browser's cache, with changes that its author has given up.
+addEventListener("pageshow", ({ persisted }) => {
+  if (!persisted || !("warnUnsaved" in form.dataset)) return;
+  saved = typed();
+  location.reload();
 });
 
 attachEditors();

@@ -30,11 +30,11 @@ def step_preview(request: HttpRequest, slug: str, name: str) -> HttpResponse:
     context: dict[str, object] = {"project": project, "workflow": workflow, "form": form}
     if step := form.step():
         try:
-            document = draft.document_with(step)
+            document, step_name = draft.previewed(step)
         except Invalid as invalid:
             form.add_problem(draft.from_step(invalid))
         else:
-            found = previews.preview(request.user, workflow, document, step.name)
+            found = previews.preview(request.user, workflow, document, step_name)
             context |= {
                 "preview": found,
                 "samples": [(sample, _numbers(sample)) for sample in found.samples],

@@ -51,13 +51,17 @@ def test_ports_that_the_pages_would_refuse_are_refused(office, macro, field, typ
     assert macro.revisions.first().number == macro.revision
 
 
-def test_ports_are_not_saved_over_a_newer_revision(office, shop, macro):
+def test_ports_are_merged_with_a_newer_revision_unless_they_clash(office, shop, macro):
     url, data = ports_form(office, macro)
     newer = shop.put(total_macro() | {"ports": [port("result", "output", "table")]})
     page = office.post(url, data | {"form-0-memo": "What was typed"}).text
-    assert "while you were editing" in page
+    assert "Your change clashes" in page
     assert "What was typed" in page
     assert macro.revisions.first().number == newer.revision
+    office.post(url, data | {"form-2-memo": "What was typed"})
+    assert [(p.name, p.memo) for p in macro.revisions.first().document.ports] == [
+        ("result", "What was typed")
+    ]
 
 
 def test_a_macro_that_is_called_is_not_deleted(act, shop, macro):

@@ -1,4 +1,5 @@
 import re
+from contextlib import contextmanager
 
 import pytest
 from playwright.sync_api import expect
@@ -27,6 +28,13 @@ class Editor:
         expect(self.page.locator("#editor")).to_have_attribute("data-revision", str(revision))
         document = self.remote.ok(self.remote.api.get(f"{self.remote.base}workflows/main/"))
         return {step["name"]: step for step in document["steps"]}
+
+    @contextmanager
+    def redrawn(self):
+        """For an edit that makes no revision."""
+        self.page.locator("#editor").evaluate("editor => editor.dataset.old = ''")
+        yield
+        expect(self.page.locator("#editor:not([data-old])")).to_be_visible()
 
     def drag(self, start, end):
         self.page.mouse.move(*start)
@@ -58,22 +66,24 @@ def test_the_canvas_connects_moves_deletes_and_tidies_without_losing_its_zoom(pa
     expect(page.get_by_text("These steps form a cycle")).to_be_visible()
 
     x, y = middle(editor.step("b"))
-    editor.drag((x, y), (x, y + 160))
-    assert editor.saved(3)["b"]["position"] == {"x": 250, "y": 200}
+    with editor.redrawn():
+        editor.drag((x, y), (x, y + 160))
+    assert editor.saved(2)["b"]["position"] == {"x": 250, "y": 200}
 
     editor.step("b").click()
     expect(page.locator("#inspector h2")).to_have_text("b")
     expect(page).to_have_url(f"{editor.url}?step=b")
     page.keyboard.press("Delete")
-    assert editor.saved(4)["c"]["after"] == ["a"]
+    assert editor.saved(3)["c"]["after"] == ["a"]
     press(page, "Undo")
-    assert "b" in editor.saved(5)
-    press(page, "Tidy")
-    assert "position" not in editor.saved(6)["b"]
+    assert "b" in editor.saved(4)
+    with editor.redrawn():
+        press(page, "Tidy")
+    assert "position" not in editor.saved(4)["b"]
 
     page.mouse.click(*middle(page.locator(".edge[data-to=c]")))
     press(page, "Disconnect")
-    assert editor.saved(7)["c"]["after"] == []
+    assert editor.saved(5)["c"]["after"] == []
 
     x, y = middle(editor.step("a"))
     editor.drag((x, y - 100), (x + 30, y - 60))
@@ -156,16 +166,6 @@ def test_a_run_is_followed_without_disturbing_a_drag_or_a_choice(page, editor):
         expect(place).to_contain_text("Stopped", timeout=30_000)
     expect(page.locator("[data-active]")).to_have_count(0)
     expect(page.get_by_label("A step to run after")).to_have_value("connect/b/a")
-    page.mouse.up()
-    assert editor.saved(3)["a"]["position"] == {"x": 100, "y": 0}
-
-
-@pytest.mark.slow
-def test_an_edit_over_a_newer_save_is_refused_and_can_be_made_again(page, editor):
-    editor.open("advanced", "?step=a", a="")
-    editor.put("advanced", a="", theirs="a")
-    press(page, "Duplicate")
-    expect(page.get_by_role("alert")).to_contain_text("Nothing was overwritten")
-    assert list(editor.saved(2)) == ["a", "theirs"]
-    press(page, "Make my change now")
-    assert list(editor.saved(3)) == ["a", "a (2)", "theirs"]
+    with editor.redrawn():
+        page.mouse.up()
+    assert editor.saved(2)["a"]["position"] == {"x": 100, "y": 0}

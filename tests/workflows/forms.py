@@ -20,10 +20,10 @@ class Fields(HTMLParser):
         given = dict(attributes)
         self._name = given.get("name", self._name)
         self._in_text = tag == "textarea"
-        if tag == "input" and given.get("type") != "checkbox":
+        if tag == "input" and given.get("type") not in ("checkbox", "radio"):
             self.sent[self._name] = given.get("value", "").replace("\n", "").replace("\r", "")
         elif tag == "input" and "checked" in given:
-            self.sent[self._name] = "on"
+            self.sent[self._name] = given["value"] if given["type"] == "radio" else "on"
         elif tag == "option" and ("selected" in given or self._name not in self.sent):
             self.sent[self._name] = given["value"]
 

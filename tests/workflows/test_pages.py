@@ -208,15 +208,6 @@ def test_saving_ports_as_they_were_shown_changes_nothing(shop, pages):
     assert pages.workflow().revision == 1
 
 
-def test_stale_ports_are_kept_even_when_the_macro_was_demoted_meanwhile(pages):
-    pages.post("demote", "total")
-    fields = port_fields(port("mine", "input", "scalar"))
-    page = pages.post("ports", "total", revision=1, **fields).text
-    assert 'value="mine"' in page
-    assert "Nothing was overwritten" in page
-    assert len(pages.workflow("total").document.ports) == 3
-
-
 def test_variables_are_typed(pages, diamond):
     assert (
         "is not an integer"
@@ -246,18 +237,12 @@ def test_a_bad_edit_is_explained_and_saves_nothing(pages, diamond):
         "delete/z": "no step",
         "move/a/1/9999999": "at most",
         "move/a/1/x": "does not know",
-        "restore/99999999999999999999": "does not know",
+        "move/z/1/1": "no step",
+        "undo": "nothing to undo",
         "": "does not know",
     }.items():
         assert reason in pages.edit(edit)["HX-Trigger"]
     assert pages.workflow().revision == 1
-
-
-def test_a_stale_edit_is_refused_and_offered_again(pages, diamond):
-    pages.edit("disable/a")
-    page = pages.edit("delete/b", revision=1).text
-    assert "b" in pages.graph
-    assert 'data-edit="delete/b">Make my change now' in page
 
 
 def test_a_list_is_reordered_and_a_duplicate_follows_its_original(shop, pages):

@@ -27,7 +27,7 @@ documents = st.lists(st.sets(st.integers(0, 15), max_size=4), min_size=1, max_si
 @settings(max_examples=40)
 @given(documents)
 def test_steps_that_are_placed_for_the_user_never_overlap(document):
-    pinned = editing.move(document, "s0", *places(document)["s0"])
+    pinned = editing.placed(document, {})
     for drawn in (document, editing.duplicate(editing.duplicate(pinned, "s0"), "s0")):
         for (x, y), (other_x, other_y) in combinations(places(drawn).values(), 2):
             assert abs(x - other_x) >= 200 or abs(y - other_y) >= 70
@@ -43,4 +43,4 @@ def test_deleting_any_step_keeps_the_order_of_all_the_others(document, data):
 
 def test_moving_one_step_of_the_longest_chain_leaves_the_others_in_place():
     chain = document_of([[], *([n] for n in range(MAX_STEPS - 1))])
-    assert places(editing.move(chain, "s3", -40, 10)) == places(chain) | {"s3": (-40, 10)}
+    assert places(editing.placed(chain, {"s3": (-40, 10)})) == places(chain) | {"s3": (-40, 10)}

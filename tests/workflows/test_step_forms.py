@@ -118,19 +118,6 @@ def test_a_value_that_does_not_fit_its_type_is_refused(shop):
     assert main(shop).document.steps[0].value.text is None
 
 
-@pytest.mark.parametrize("theirs", [[query("a", "t", "select 2")], []])
-def test_a_stale_save_is_refused_and_keeps_what_was_typed(shop, theirs):
-    shop.put({"name": "main", "steps": [query("a", "t", "select 1")]})
-    form = Form(shop, "step_edit", "main", "a")
-    shop.put({"name": "main", "steps": theirs})
-    form.press("redraw")
-    assert not form.save({"query": "select 3"})
-    assert "while you were editing" in form.text
-    assert main(shop).revision == 2
-    assert form.save()
-    assert main(shop).document.steps[0].query == "select 3"
-
-
 def test_a_broken_binding_is_flagged_and_kept_until_it_is_removed(shop):
     shop.put({"name": "main", "steps": [call()]})
     changed = total_macro()

@@ -57,10 +57,9 @@ class PortForm(forms.Form):
         labels = [DIRECTIONS[port["direction"]], KINDS[port["kind"]], VALUE_TYPES.get(port["type"])]
         return [label for label in (*labels, port["required"] and _("Required")) if label]
 
-    def read(self, saved: dict[str, Port]) -> dict[str, Any]:
+    def read(self, old: Port | None) -> dict[str, Any]:
         """Read the fields of the chosen kind of port. The page hides the others, but posts them."""
         typed = self.cleaned_data
-        old = saved.get(typed["name"])
         port = {key: typed[key] for key in ("name", "direction", "kind", "required", "memo")}
         if typed["kind"] == PortKind.TABLE:
             columns = [form.cleaned_data for form in self.columns]
@@ -90,12 +89,20 @@ class PortsForm(forms.Form):
     def __init__(self, document: Document, data: QueryDict | None = None) -> None:
         super().__init__(data)
         self.document = document
+        # By the key of its row, which a port keeps whatever is typed as its name.
+        self._saved = {f"p{index}": port for index, port in enumerate(document.ports)}
         if data is None:
-            self.ports = [PortForm(f"p{n}", port=port) for n, port in enumerate(document.ports)]
+            self.ports = [PortForm(key, port=port) for key, port in self._saved.items()]
         else:
             self.ports = [PortForm(key, data) for key in _keys(data, "port")]
         self.blank_port = PortForm("__key__")
         self.blank_column = ColumnForm(prefix="__key__")
+
+    @property
+    def renamed(self) -> dict[str, str]:
+        """The new name of each port that was given one. Needs valid rows."""
+        rows = ((self._saved.get(str(row.prefix)), row.cleaned_data["name"]) for row in self.ports)
+        return {str(port.name): name for port, name in rows if port and port.name != name}
 
     def changed_document(self) -> Document | None:
         """None when something is wrong, and then each error is beside its field."""
@@ -106,14 +113,18 @@ class PortsForm(forms.Form):
         ]
         if not all(row.is_valid() for row in rows):
             return None
-        saved = {str(port.name): port for port in self.document.ports}
+        ports = [form.read(self._saved.get(str(form.prefix))) for form in self.ports]
         try:
-            document = self.document.changed(ports=[form.read(saved) for form in self.ports])
+            document = self.document.changed(ports=ports)
         except Invalid as invalid:
-            for path, message in invalid.errors:
-                self._blame(path, message)
+            self.blame(invalid)
             return None
         return None if any(form.errors for form in self.ports) else document
+
+    def blame(self, invalid: Invalid) -> None:
+        """Put each error beside its field."""
+        for path, message in invalid.errors:
+            self._blame(path, message)
 
     def _blame(self, path: FieldPath, message: Message) -> None:
         form: forms.Form = self

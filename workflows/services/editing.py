@@ -1,6 +1,6 @@
-"""The editor's changes to a workflow's steps. Each returns a new document, for `saving.update`."""
+"""The editor's changes to a workflow's steps. Each returns a new document, and saves nothing."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from itertools import count
 from typing import Any
 
@@ -9,7 +9,7 @@ from workflows.definition.document import Document
 from workflows.definition.fields import Name
 from workflows.definition.step import Position, Step
 from workflows.definition.validation import validate
-from workflows.services.layout import places
+from workflows.services.layout import Point, places
 
 
 def connect(document: Document, before: str, name: str) -> Document:
@@ -62,9 +62,9 @@ def shift(document: Document, name: str, by: int) -> Document:
     return reorder(document, name, document.steps.index(_step(document, name)) + by)
 
 
-def move(document: Document, name: str, x: int, y: int) -> Document:
-    """Fixes the other steps where they are, or they would be laid out again around this one."""
-    found = places(document) | {_step(document, name).name: (x, y)}
+def placed(document: Document, moved: Mapping[str, Point]) -> Document:
+    """Fixes the other steps where they are, or they would be laid out again around these."""
+    found = places(document) | {_step(document, name).name: at for name, at in moved.items()}
     positions = {n: validate(Position, {"x": x, "y": y}) for n, (x, y) in found.items()}
     return document.changed(steps=[_copy(s, position=positions[s.name]) for s in document.steps])
 

@@ -18,9 +18,11 @@ from workflows.definition.graph import ancestors
 from workflows.definition.order import Order
 from workflows.definition.step import Group, Step
 from workflows.models import Workflow
-from workflows.services import editing, finding, saving
+from workflows.services import finding, history
+from workflows.services.merged_saving import step_names
+from workflows.views.edits import Outcome, make_edit
 from workflows.views.graph import SYMBOLS, StepState, graph_data
-from workflows.views.revising import StaleSave, find_workflow, shown_revision
+from workflows.views.revising import find_workflow, opened_revision
 
 
 @dataclass(frozen=True)
@@ -33,11 +35,17 @@ class Section:
     types: list[tuple[str, str, str]]
 
 
-# Back must not show an old revision, on which every edit would be refused.
+# Back must not show an old revision.
 @never_cache
 def workflow_editor(request: HttpRequest, slug: str, name: str) -> HttpResponse:
-    """`?step=` selects a step, and `?view=list` shows a graph as a list."""
-    context = _context(request, find_workflow(request, slug, name), request.GET.get("step", ""))
+    """`?step=` selects a step, and `?view=list` shows a graph as a list.
+
+    An open page looks out for runs by sending the one that it shows as `?shown_run=`.
+    """
+    workflow = find_workflow(request, slug, name)
+    if "shown_run" in request.GET and request.GET["shown_run"] == _state_of(_last_run(workflow)):
+        return HttpResponse(status=204)
+    context = _context(request, workflow, request.GET.get("step", ""))
     return render_page(request, "workflows/editor.html", context, "inspector", "editor")
 
 
@@ -46,53 +54,19 @@ def workflow_edit(request: HttpRequest, slug: str, name: str) -> HttpResponse:
     workflow = find_workflow(request, slug, name, Role.EDITOR)
     if request.method != "POST":
         return redirect(workflow)
-    edit, shown = request.POST.get("edit", ""), shown_revision(request)
-    selected, error = request.GET.get("step", ""), None
-    outcome: dict[str, Any] = {}
+    opened = opened_revision(request, workflow)
     try:
-        old, new = workflow.document, _edited(workflow, edit)
-        workflow = saving.update(request.user, workflow, new, shown)
-    except saving.Stale as problem:
-        outcome = {"stale": StaleSave(problem.message, shown), "refused_edit": edit}
+        outcome = make_edit(request, workflow, opened, request.POST.get("edit", ""))
     except Problem as problem:
-        error = translated(problem.message)
-    else:
-        outcome = {"undo": shown} if workflow.revision != shown else {}
-        selected = min(new.steps_by_name.keys() - old.steps_by_name.keys(), default=selected)
-    context = _context(request, workflow, selected) | outcome
+        outcome = Outcome(workflow, error=problem.message)
+    workflow, selected = outcome.workflow, request.GET.get("step", "")
+    selected = outcome.added or step_names(workflow, opened).get(selected, selected)
+    context = _context(request, workflow, selected)
+    context |= {"stale": outcome.stale, "refused_edit": outcome.refused_edit}
     response = render(request, "workflows/editor.html#editor", context)
-    return with_toast(response, error, "error") if error else response
-
-
-def _edited(workflow: Workflow, edit: str) -> Document:
-    """An edit is written `verb/argument/…`. Step names never contain a slash."""
-    document = workflow.document
-    try:
-        match edit.split("/"):
-            case ["connect", before, name]:
-                return editing.connect(document, before, name)
-            case ["disconnect", before, name]:
-                return editing.disconnect(document, before, name)
-            case ["disable" | "enable" as verb, name]:
-                return editing.set_disabled(document, name, verb == "disable")
-            case ["duplicate", name]:
-                return editing.duplicate(document, name)
-            case ["delete", name]:
-                return editing.delete(document, name)
-            case ["up" | "down" as verb, name]:
-                return editing.shift(document, name, -1 if verb == "up" else 1)
-            case ["reorder", name, index]:
-                return editing.reorder(document, name, int(index))
-            case ["move", name, x, y]:
-                return editing.move(document, name, int(x), int(y))
-            case ["tidy"]:
-                return editing.tidy(document)
-            case ["restore", number]:
-                if revision := workflow.revisions.filter(number=int(number)).first():
-                    return revision.document.changed(name=workflow.name)
-    except ValueError:
-        pass
-    raise Problem("The editor does not know that change. Reload the page.")
+    if said := outcome.error or outcome.note:
+        return with_toast(response, translated(said), "error" if outcome.error else "success")
+    return response
 
 
 def _context(request: HttpRequest, workflow: Workflow, selected: str) -> dict[str, Any]:
@@ -103,7 +77,7 @@ def _context(request: HttpRequest, workflow: Workflow, selected: str) -> dict[st
     for found in finding.warnings(workflow):
         warnings[found.step].append(translated(found.message))
     unordered = _unordered(workflow) if any(warnings.values()) else {}
-    last_run = workflow.runs.only("workflow", "state", "created_at").first()
+    last_run = _last_run(workflow)
     results = _results(workflow, last_run) if last_run else {}
     states = {
         name: StepState(
@@ -125,10 +99,21 @@ def _context(request: HttpRequest, workflow: Workflow, selected: str) -> dict[st
         "graph": graph,
         "warned": [node for node in graph if node.shown.warnings],
         "last_run": last_run,
+        "last_run_state": _state_of(last_run),
+        "undo": history.next_change(request.user, workflow, redo=False),
+        "redo": history.next_change(request.user, workflow, redo=True),
         "palette": _palette(document),
         "selected": next((node for node in graph if node.step.name == selected), None),
     }
     return context | (_neighbours(document, selected) if is_graph and context["selected"] else {})
+
+
+def _last_run(workflow: Workflow) -> Any:
+    return workflow.runs.only("workflow", "state", "created_at").first()
+
+
+def _state_of(run: Any) -> str:
+    return f"{run.id} {run.state}" if run else ""
 
 
 def _unordered(workflow: Workflow) -> dict[str, set[str]]:

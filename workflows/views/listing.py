@@ -8,17 +8,21 @@ from django.shortcuts import redirect, render
 from django.utils.translation import gettext as _
 from django.views.decorators.cache import never_cache
 
+from macroportal.messages import Invalid
 from macroportal.projects.access import get_project
 from macroportal.projects.models import Project, Role
 from macroportal.web.errors import problems_on
 from macroportal.web.listing import page_of, search_text
 from macroportal.web.responses import render_page, with_toast
+from workflows.definition.merging import Clashing
+from workflows.forms.clashes import choices_in, stopped_by
 from workflows.forms.ports import PortsForm
 from workflows.models import Workflow
-from workflows.services import saving
+from workflows.services import merged_saving
 from workflows.services.calls import checked_callers
+from workflows.services.merged_saving import Edit
 from workflows.views.graph import STATES
-from workflows.views.revising import StaleSave, details_url, find_workflow, shown_revision
+from workflows.views.revising import details_url, find_workflow, opened_revision
 from workflows.views.variables import variable_rows
 
 
@@ -37,15 +41,18 @@ def workflow_ports(request: HttpRequest, slug: str, name: str) -> HttpResponse:
     workflow = find_workflow(request, slug, name, Role.EDITOR)
     if request.method != "POST":
         return redirect(details_url(workflow))
-    form = PortsForm(workflow.document, request.POST)
-    context: dict[str, Any] = {"ports": form, "revision": shown_revision(request)}
+    opened = opened_revision(request, workflow)
+    form = PortsForm(opened.document, request.POST)
+    context: dict[str, Any] = {"ports": form, "revision": opened.number}
     if document := form.changed_document():
+        edit = Edit(opened, document, {"ports": form.renamed}, choices_in(request))
         with problems_on(form):
             try:
-                saved = saving.update(request.user, workflow, document, context["revision"])
-            except saving.Stale as problem:
-                stale = StaleSave(problem.message, context["revision"])
-                context |= {"stale": stale, "revision": workflow.revision}
+                saved = merged_saving.save(request.user, workflow, edit)
+            except Clashing as clashing:
+                context["stale"] = stopped_by(clashing, request, workflow, opened.number)
+            except Invalid as invalid:
+                form.blame(invalid)
             else:
                 details = _details(saved)
                 page = render(request, "workflows/details.html", details)

@@ -1,7 +1,6 @@
-"""What the views that save a revision share: the revision that was shown, and a stale save."""
+"""What the views that save a revision share: the revision that was shown, and two dialogs."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
 from typing import Any
 
 from django import forms
@@ -10,23 +9,20 @@ from django.shortcuts import render
 from django.urls import reverse
 from django.utils.http import urlencode
 
-from macroportal.messages import Message, Problem
+from macroportal.messages import Problem
 from macroportal.projects.access import get_project
 from macroportal.projects.models import Role
 from macroportal.web.dialogs import Question
 from macroportal.web.errors import problems_on
 from macroportal.web.responses import finish
+from workflows.definition.document import Document
+from workflows.definition.merging import Clashing
+from workflows.forms.clashes import StaleSave, choices_in, stopped_by
 from workflows.models import Workflow
+from workflows.services import merged_saving
 from workflows.services.finding import get_workflow
+from workflows.services.merged_saving import Edit, Opened
 from workflows.services.saving import Stale
-
-
-@dataclass(frozen=True)
-class StaleSave:
-    """A save refused because someone else saved first, for `workflows/stale.html`."""
-
-    message: Message
-    based_on: int
 
 
 def find_workflow(request: HttpRequest, slug: str, name: str, role: Role = Role.VIEWER) -> Workflow:
@@ -40,9 +36,42 @@ def shown_revision(request: HttpRequest) -> int:
         raise Problem("The page did not say which revision it shows. Reload it.") from None
 
 
+def opened_revision(request: HttpRequest, workflow: Workflow) -> Opened:
+    """A form is read against the revision that it was drawn from, until it is saved."""
+    posted = request.method == "POST"
+    return merged_saving.opened(workflow, shown_revision(request) if posted else workflow.revision)
+
+
 def details_url(workflow: Workflow) -> str:
     listing = reverse("workflow_list", args=[workflow.project.slug])
     return f"{listing}?{urlencode({'selected': workflow.name})}"
+
+
+def ask_and_merge(
+    request: HttpRequest,
+    workflow: Workflow,
+    question: Question,
+    change: Callable[[Document, dict[str, Any]], Document],
+    success: str,
+    form_class: type[forms.Form] = forms.Form,
+    initial: dict[str, Any] | None = None,
+) -> HttpResponse:
+    """A dialog that saves `change(document opened, answer)`, with what others saved meanwhile."""
+    data = request.POST if request.method == "POST" else None
+    form = form_class(data, initial=initial, auto_id="dialog_%s")
+    opened, stale = opened_revision(request, workflow), None
+    if form.is_valid():
+        with problems_on(form):
+            document = change(opened.document, form.cleaned_data)
+            try:
+                edit = Edit(opened, document, choices=choices_in(request))
+                saved = merged_saving.save(request.user, workflow, edit)
+                return finish(request, details_url(saved), success)
+            except Clashing as clashing:
+                stale = stopped_by(clashing, request, workflow, opened.number)
+    context = {"project": workflow.project, "workflow": workflow, "form": form, **vars(question)}
+    context |= {"revision": opened.number, "stale": stale}
+    return render(request, "workflows/question.html", context)
 
 
 def ask_and_save(
@@ -58,7 +87,8 @@ def ask_and_save(
 ) -> HttpResponse:
     """A dialog that ends in `save(answer, revision shown)`, and goes on to the workflow's details.
 
-    After a stale save it comes back as it was typed, now based on the latest revision.
+    It is for what replaces the whole workflow, and cannot be merged. After someone else's save it
+    says so and asks again, now about the latest revision.
     """
     posted = request.method == "POST"
     form = form_class(request.POST if posted else None, initial=initial, auto_id="dialog_%s")

@@ -14,9 +14,7 @@ from macroportal.web.dialogs import Question, deletion
 from macroportal.web.errors import at_field
 from workflows.definition.document import Document
 from workflows.definition.fields import Identifier
-from workflows.models import Workflow
-from workflows.services import saving
-from workflows.views.revising import ask_and_save, find_workflow
+from workflows.views.revising import ask_and_merge, find_workflow, opened_revision
 
 
 def variable_rows(document: Document) -> list[VariableRow]:
@@ -26,31 +24,29 @@ def variable_rows(document: Document) -> list[VariableRow]:
 def workflow_variable_add(request: HttpRequest, slug: str, name: str) -> HttpResponse:
     workflow = find_workflow(request, slug, name, Role.EDITOR)
 
-    def add(answer: dict[str, Any], shown: int) -> Workflow:
+    def add(document: Document, answer: dict[str, Any]) -> Document:
         variable = answer["name"]
         with at_field("name"):
             Identifier(variable).check()
-        if variable in workflow.document.variables:
+        if variable in document.variables:
             said = Message("There is already a variable “%(name)s”. Edit that one.", name=variable)
             raise Invalid([(("name",), said)])
-        return _set(request, workflow, variable, answer, shown)
+        return _set(document, variable, answer)
 
     question = Question(_("New variable"), _("Save"))
-    return ask_and_save(
+    return ask_and_merge(
         request, workflow, question, add, _("The variable was saved."), VariableForm
     )
 
 
 def workflow_variable_edit(request: HttpRequest, slug: str, name: str, key: str) -> HttpResponse:
     workflow = find_workflow(request, slug, name, Role.EDITOR)
-    # On POST a deleted variable is not a 404: the save is stale, and keeps what was typed.
-    posted = request.method == "POST"
-    value = workflow.document.variables.get(key) if posted else _variable(workflow, key)
-    return ask_and_save(
+    value = _variable(opened_revision(request, workflow).document, key)
+    return ask_and_merge(
         request,
         workflow,
         Question(_("Edit “%(name)s”") % {"name": key}, _("Save")),
-        lambda answer, shown: _set(request, workflow, key, answer, shown),
+        lambda document, answer: _set(document, key, answer),
         _("The variable was saved."),
         ValueForm,
         {"typed": value},
@@ -59,27 +55,22 @@ def workflow_variable_edit(request: HttpRequest, slug: str, name: str, key: str)
 
 def workflow_variable_delete(request: HttpRequest, slug: str, name: str, key: str) -> HttpResponse:
     workflow = find_workflow(request, slug, name, Role.EDITOR)
-    _variable(workflow, key)
+    _variable(opened_revision(request, workflow).document, key)
 
-    def delete(answer: dict[str, Any], shown: int) -> Workflow:
-        document = workflow.document
+    def delete(document: Document, answer: dict[str, Any]) -> Document:
         kept = {other: value for other, value in document.variables.items() if other != key}
-        return saving.update(request.user, workflow, document.changed(variables=kept), shown)
+        return document.changed(variables=kept)
 
     warning = _("Steps that use it will take the project’s variable of that name, or fail.")
     question = deletion(key, warning)
-    return ask_and_save(request, workflow, question, delete, _("The variable was deleted."))
+    return ask_and_merge(request, workflow, question, delete, _("The variable was deleted."))
 
 
-def _variable(workflow: Workflow, key: str) -> Value:
-    if key not in workflow.document.variables:
+def _variable(document: Document, key: str) -> Value:
+    if key not in document.variables:
         raise Http404(_("The workflow has no such variable."))
-    return workflow.document.variables[key]
+    return document.variables[key]
 
 
-def _set(
-    request: HttpRequest, workflow: Workflow, key: str, answer: dict[str, Any], shown: int
-) -> Workflow:
-    variables = workflow.document.variables | {key: answer["typed"]}
-    document = workflow.document.changed(variables=variables)
-    return saving.update(request.user, workflow, document, shown)
+def _set(document: Document, key: str, answer: dict[str, Any]) -> Document:
+    return document.changed(variables=document.variables | {key: answer["typed"]})

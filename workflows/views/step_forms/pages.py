@@ -2,51 +2,58 @@ from dataclasses import asdict
 
 from django.http import HttpRequest, HttpResponse
 from django.utils.translation import gettext as _
+from django.views.decorators.cache import never_cache
 
-from macroportal.messages import Invalid, Problem
+from macroportal.messages import Invalid, Message, Problem
 from macroportal.projects.models import Role
 from macroportal.web.errors import translated
 from macroportal.web.responses import finish, render_page
 from workflows.definition.calling import FanOut, Loop
+from workflows.definition.merging import Clashing
 from workflows.definition.step import Effect
-from workflows.services import saving
+from workflows.forms.clashes import choices_in, stopped_by
+from workflows.services import history
 from workflows.services.finding import warnings
 from workflows.views.revising import find_workflow
 from workflows.views.step_forms.drafts import Draft
 from workflows.views.step_forms.form import StepForm
 
 
+@never_cache
 def step_add(request: HttpRequest, slug: str, name: str, type: str) -> HttpResponse:
     workflow = find_workflow(request, slug, name, Role.EDITOR)
     return _form_page(request, Draft.of(request, workflow, type))
 
 
+@never_cache
 def step_edit(request: HttpRequest, slug: str, name: str, step: str) -> HttpResponse:
     role = Role.EDITOR if request.method == "POST" else Role.VIEWER
     workflow = find_workflow(request, slug, name, role)
-    # The type is posted too, so the form survives if someone else removes the step.
-    return _form_page(request, Draft.of(request, workflow, request.POST.get("type", ""), step))
+    return _form_page(request, Draft.of(request, workflow, "", step))
 
 
 def _form_page(request: HttpRequest, draft: Draft) -> HttpResponse:
     workflow = draft.workflow
     form = StepForm(draft, {key: request.POST.get(key, "") for key in request.POST})
-    based_on = request.POST.get("based_on", "")
-    revision = int(based_on) if based_on.isdecimal() and len(based_on) < 10 else 0
+    stale = None
     if request.method != "POST":
-        revision = workflow.revision
         _show_warnings(form)
     elif "action" not in request.POST and (step := form.step()):
+        if draft.saved:
+            label = Message("Edit “%(name)s”", name=step.name)
+        else:
+            label = Message("Add “%(name)s”", name=step.name)
         try:
-            saving.update(request.user, workflow, draft.document_with(step), revision)
+            edit = draft.edit(step, choices_in(request))
+            saved = history.change_steps(request.user, workflow, edit, label)
+        except Clashing as clashing:
+            stale = stopped_by(clashing, request, workflow, draft.opened.number)
         except Invalid as invalid:
             form.add_problem(draft.from_step(invalid))
         except Problem as problem:
             form.add_problem(problem)
-            # The author has been warned, so the next save may overwrite the newer revision.
-            revision = workflow.revision
         else:
-            return finish(request, workflow.get_absolute_url(), _("The step was saved."))
+            return finish(request, saved.get_absolute_url(), _("The step was saved."))
     has_driver = issubclass(draft.type, FanOut | Loop)
     context = {
         "project": workflow.project,
@@ -56,7 +63,7 @@ def _form_page(request: HttpRequest, draft: Draft) -> HttpResponse:
         "type": draft.type.model_fields["type"].default,
         "type_label": _(draft.type.label),
         "type_help": _(draft.type.help),
-        "based_on": revision,
+        "stale": stale,
         "suggestions": asdict(form.suggestions),
         "has_driver": has_driver,
         "previews": workflow.project.can_edit

@@ -1,0 +1,78 @@
+"""Saving what someone changed in the revision that they opened, with all that was saved since."""
+
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+
+from macroportal.messages import Invalid
+from macroportal.projects.access import Actor
+from workflows.definition.document import Document
+from workflows.definition.merging import Choice, Merged, Version, merge
+from workflows.definition.renames import Renames, followed
+from workflows.models import Workflow
+from workflows.services import saving
+
+
+@dataclass(frozen=True)
+class Opened:
+    """The revision that a page was drawn from."""
+
+    number: int
+    document: Document
+
+
+@dataclass(frozen=True)
+class Edit:
+    opened: Opened
+    # The opened document as its author wants it.
+    document: Document
+    renames: Renames = field(default_factory=dict)
+    choices: Mapping[str, Choice] = field(default_factory=dict)
+
+
+def opened(workflow: Workflow, number: int) -> Opened:
+    if number == workflow.revision:
+        return Opened(number, workflow.document)
+    if revision := workflow.revisions.filter(number=number).first():
+        return Opened(number, revision.document)
+    raise saving.Stale("“%(name)s” was deleted meanwhile.", name=workflow.name)
+
+
+def step_names(workflow: Workflow, since: Opened) -> dict[str, str]:
+    """What each step of that revision is called now. Those that were deleted are left out."""
+    names = followed(since.document, "steps", _renames_since(workflow, since.number))
+    return {old: new for old, new in names.items() if new in workflow.document.steps_by_name}
+
+
+def merged(workflow: Workflow, edit: Edit) -> Merged:
+    """What the edit would make of the workflow. Raises as `merge` does."""
+    theirs = Version(workflow.document, _renames_since(workflow, edit.opened.number))
+    return merge(edit.opened.document, Version(edit.document, [edit.renames]), theirs, edit.choices)
+
+
+def save(user: Actor, workflow: Workflow, edit: Edit) -> Workflow:
+    """Raises `Clashing`, or `Invalid` with paths in the edit's document."""
+    with latest(user, workflow) as current:
+        result = merged(current, edit)
+        try:
+            saved = saving.update(user, current, result.document, current.revision)
+        except Invalid as invalid:
+            raise result.in_mine(invalid) from None
+        # A form knows what it renamed, where a whole document leaves that to be inferred.
+        saved.revisions.filter(number__gt=current.revision).update(renames=result.renames)
+        return saved
+
+
+@contextmanager
+def latest(user: Actor, workflow: Workflow) -> Iterator[Workflow]:
+    """The workflow as it is now, which no one else can change during the block."""
+    with saving.exclusively(user, workflow.project):
+        current = workflow.project.workflows.filter(pk=workflow.pk).first()
+        if current is None:
+            raise saving.Stale("“%(name)s” was deleted meanwhile.", name=workflow.name)
+        yield current
+
+
+def _renames_since(workflow: Workflow, number: int) -> list[Renames]:
+    later = workflow.revisions.filter(number__gt=number, number__lte=workflow.revision)
+    return list(later.order_by("number").values_list("renames", flat=True))
