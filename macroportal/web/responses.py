@@ -7,7 +7,7 @@ from django.contrib import messages
 from django.http import HttpRequest, HttpResponse, HttpResponseRedirect
 from django.http.response import HttpResponseBase
 from django.shortcuts import render
-from django.utils.cache import patch_vary_headers
+from django.utils.cache import add_never_cache_headers, patch_vary_headers
 from django.utils.http import content_disposition_header
 from django_htmx.http import HttpResponseClientRedirect, trigger_client_event
 
@@ -35,7 +35,12 @@ def finish(request: HttpRequest, url: str, success: str = "") -> HttpResponse:
     """Go to `url` after a change, from a dialog or a plain form, and say there what was done."""
     if success:
         messages.success(request, success)
-    return HttpResponseClientRedirect(url) if is_htmx(request) else HttpResponseRedirect(url)
+    if not is_htmx(request):
+        return HttpResponseRedirect(url)
+    response = HttpResponseClientRedirect(url)
+    # It has no content, and after a poll Back would show it from the cache as a blank page.
+    add_never_cache_headers(response)
+    return response
 
 
 def with_toast(

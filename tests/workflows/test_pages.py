@@ -111,28 +111,16 @@ def test_renaming_takes_the_callers_along_and_deleting_a_callee_is_refused(shop,
     assert shop.project.workflows.count() == 2
 
 
-def test_a_stale_dialog_keeps_what_was_typed_and_saves_the_second_time(shop, pages, diamond):
-    pages.edit("delete/d")
-    typed = {"name": "main", "description": "Typed with care"}
-    refused = pages.post("rename", "main", revision=1, **typed).text
-    assert "Typed with care" in refused
-    assert "?against=1" in refused
-    assert pages.workflow().description == ""
-    [revision] = re.findall(r'name="revision" value="(\d+)"', refused)
-    pages.post("rename", "main", revision=revision, **typed)
-    assert pages.workflow().description == "Typed with care"
-    assert "d" not in pages.graph
-
-
 def test_an_error_in_a_dialog_does_not_make_a_stale_save_fresh(pages, diamond):
     pages.edit("delete/d")
     assert 'name="revision" value="1"' in pages.post("rename", "main", revision=1, name="").text
 
 
-def test_a_stale_conversion_is_refused(pages, diamond):
+def test_a_conversion_keeps_what_was_saved_since_its_dialog_opened(pages, diamond):
     pages.edit("delete/d")
-    assert "Nothing was overwritten" in pages.post("to_macro", "main", revision=1).text
-    assert not pages.workflow().is_macro
+    pages.post("to_macro", "main", revision=1)
+    assert pages.workflow().is_macro
+    assert "d" not in pages.graph
 
 
 def test_the_dialogs_name_the_steps_in_the_way_and_the_callers(shop, pages):

@@ -8,10 +8,10 @@ from django.contrib.auth.models import User
 
 from macroportal.projects.services import set_member
 from macroportal.warehouse.sql.values import Value
-from tests.fixtures import port, query
+from tests.fixtures import call, port, query, total_macro
 from tests.workflows.forms import Form
 from tests.workflows.test_pages import Pages, step
-from workflows.services import history
+from workflows.services import history, ports
 from workflows.services.layout import places
 
 
@@ -129,6 +129,33 @@ def test_a_port_that_was_removed_is_not_taken_for_the_one_added_in_its_place(me,
     theirs = port_rows(olga, new_name="zone", new_direction="input", new_kind="scalar")
     olga.post("ports", "total", **theirs | {"port": ["new", "p1", "p2"], "new-required": "on"})
     assert sides(me.post("ports", "total", **mine).text)[1] == "(deleted)"
+
+
+def test_a_name_and_a_description_merge_apart(me, olga):
+    olga.post("rename", "main", name="main", description="Theirs")
+    page = me.post("rename", "main", revision=1, name="close", description="Mine").text
+    assert sides(page) == ["Mine", "Theirs"]
+    assert 'value="close"' in page
+    me.post("rename", "main", revision=1, name="close", description="")
+    assert me.workflow("close").description == "Theirs"
+
+
+def test_what_is_typed_in_a_macro_follows_a_port_that_a_colleague_renames(shop, me, colleague):
+    edited, added = Form(shop, "step_edit", "total", "sum"), Form(shop, "step_add", "total", "sql")
+    ports.rename(colleague, me.workflow("total"), "region", "zone", None)
+    assert edited.save({"query": "select {region} as mine"})
+    assert added.save({"target": "t", "query": "select {region}"})
+    queries = [step.query for step in me.workflow("total").document.steps]
+    assert queries == ["select {zone} as mine", "select {zone}"]
+
+
+def test_undo_brings_back_a_call_under_its_macros_new_name(shop, me, olga):
+    shop.put({"name": "main", "steps": [call()]})
+    me.edit("delete/once")
+    olga.post("rename", "total", name="sum")
+    shop.put(total_macro())
+    me.edit("undo")
+    assert steps_of(me)["once"].macro == "sum"
 
 
 def test_variables_merge_one_by_one(me, olga):

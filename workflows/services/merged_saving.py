@@ -4,13 +4,17 @@ from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 
+from django.db.models import QuerySet
+
 from macroportal.messages import Invalid
 from macroportal.projects.access import Actor
+from workflows.definition.carrying import with_uses_renamed
 from workflows.definition.document import Document
 from workflows.definition.merging import Choice, Merged, Version, merge
 from workflows.definition.renames import Renames, followed
-from workflows.models import Workflow
+from workflows.models import Revision, Workflow
 from workflows.services import saving
+from workflows.services.references import as_today
 
 
 @dataclass(frozen=True)
@@ -18,7 +22,9 @@ class Opened:
     """The revision that a page was drawn from."""
 
     number: int
+    # Its calls follow their callees' new names and ports, which are no one's change to it.
     document: Document
+    as_shown: Document
 
 
 @dataclass(frozen=True)
@@ -32,9 +38,10 @@ class Edit:
 
 def opened(workflow: Workflow, number: int) -> Opened:
     if number == workflow.revision:
-        return Opened(number, workflow.document)
+        return Opened(number, workflow.document, workflow.document)
     if revision := workflow.revisions.filter(number=number).first():
-        return Opened(number, revision.document)
+        shown = revision.document
+        return Opened(number, as_today(revision).changed(name=shown.name), shown)
     raise saving.Stale("“%(name)s” was deleted meanwhile.", name=workflow.name)
 
 
@@ -46,8 +53,11 @@ def step_names(workflow: Workflow, since: Opened) -> dict[str, str]:
 
 def merged(workflow: Workflow, edit: Edit) -> Merged:
     """What the edit would make of the workflow. Raises as `merge` does."""
-    theirs = Version(workflow.document, _renames_since(workflow, edit.opened.number))
-    return merge(edit.opened.document, Version(edit.document, [edit.renames]), theirs, edit.choices)
+    base, mine, number = edit.opened.document, edit.document, edit.opened.number
+    for later in _since(workflow, number).filter(carries_callers=True):
+        base, mine = _with_uses_as_in(later, base), _with_uses_as_in(later, mine)
+    theirs = Version(workflow.document, _renames_since(workflow, number))
+    return merge(base, Version(mine, [edit.renames]), theirs, edit.choices)
 
 
 def save(user: Actor, workflow: Workflow, edit: Edit) -> Workflow:
@@ -73,6 +83,16 @@ def latest(user: Actor, workflow: Workflow) -> Iterator[Workflow]:
         yield current
 
 
-def _renames_since(workflow: Workflow, number: int) -> list[Renames]:
+def _since(workflow: Workflow, number: int) -> QuerySet[Revision]:
     later = workflow.revisions.filter(number__gt=number, number__lte=workflow.revision)
-    return list(later.order_by("number").values_list("renames", flat=True))
+    return later.order_by("number")
+
+
+def _renames_since(workflow: Workflow, number: int) -> list[Renames]:
+    return list(_since(workflow, number).values_list("renames", flat=True))
+
+
+def _with_uses_as_in(later: Revision, document: Document) -> Document:
+    """A `{year}` that was typed while a colleague renamed that port must still mean the port."""
+    with_new_ports = document.changed(ports=later.document.ports)
+    return with_uses_renamed(with_new_ports, later.renames["ports"]).changed(ports=document.ports)

@@ -4,10 +4,12 @@ A revision's document keeps the names with which it was saved. Its `CallingStep`
 workflows those were, and the later revisions of these say which ports have been renamed since.
 """
 
+from collections.abc import Iterable
+
 from django.db.models import F, Q, QuerySet
 
 from macroportal.projects.models import Project
-from workflows.definition.calling import MacroCall
+from workflows.definition.calling import Calling, MacroCall
 from workflows.definition.carrying import rebound
 from workflows.definition.document import Document
 from workflows.definition.library import calling, calling_steps, missing
@@ -27,17 +29,29 @@ def as_today(revision: Revision) -> Document:
         return document
     rows = revision.calling_steps.select_related("callee").defer("callee__content")
     callees = {row.name: row.callee for row in rows}
-    since = Revision.objects.filter(workflow__in=filter(None, callees.values()), pk__gt=revision.pk)
-    renamings = list(since.filter(carries_callers=True).order_by("pk"))
+    renamings = _renamings(revision, filter(None, callees.values()))
     steps: dict[str, Step] = dict(document.steps_by_name)
     for step in calling_steps(document):
-        callee = callees[step.name]
-        for later in renamings if callee and step.revision is None else ():
-            if isinstance(step, MacroCall) and callee and later.workflow_id == callee.pk:
-                step = rebound(step, later.document, later.renames["ports"])
-        name = callee.name if callee and not callee.deleted else missing(step.callee)
-        steps[step.name] = calling(step, name, step.revision)
+        steps[step.name] = _following(step, callees[step.name], renamings)
     return document.changed(steps=list(steps.values()))
+
+
+def call_as_today(step: Calling, called: Revision) -> Calling:
+    """For a step that is not saved yet, and was written for that revision of its callee."""
+    return _following(step, called.workflow, _renamings(called, [called.workflow]))
+
+
+def _renamings(since: Revision, callees: Iterable[Workflow]) -> list[Revision]:
+    later = Revision.objects.filter(workflow__in=callees, pk__gt=since.pk)
+    return list(later.filter(carries_callers=True).order_by("pk"))
+
+
+def _following(step: Calling, callee: Workflow | None, renamings: list[Revision]) -> Calling:
+    for later in renamings if callee and step.revision is None else ():
+        if isinstance(step, MacroCall) and callee and later.workflow_id == callee.pk:
+            step = rebound(step, later.document, later.renames["ports"])
+    name = callee.name if callee and not callee.deleted else missing(step.callee)
+    return calling(step, name, step.revision)
 
 
 def ports_as_in(revision: Revision) -> dict[str, str]:

@@ -1,7 +1,6 @@
 """The dialogs that make, rename, convert, duplicate and delete a workflow."""
 
 from collections.abc import Callable
-from copy import copy
 from typing import Any
 
 from django.http import HttpRequest, HttpResponse
@@ -22,7 +21,7 @@ from workflows.forms.workflow import DescribeForm, NewWorkflowForm
 from workflows.models import Workflow
 from workflows.services import converting, saving
 from workflows.services.references import callers, calls_in_use
-from workflows.views.revising import ask_and_save, details_url, find_workflow
+from workflows.views.revising import ask_and_merge, ask_and_save, details_url, find_workflow
 
 MACRO_STEPS = [name for name, kind in Step.types.items() if issubclass(kind, MacroCall)]
 
@@ -41,13 +40,13 @@ def workflow_create(request: HttpRequest, slug: str) -> HttpResponse:
 def workflow_rename(request: HttpRequest, slug: str, name: str) -> HttpResponse:
     workflow = find_workflow(request, slug, name, Role.EDITOR)
 
-    def save(answer: dict[str, Any], shown: int) -> Workflow:
-        return saving.update(request.user, workflow, workflow.document.changed(**answer), shown)
+    def change(document: Document, answer: dict[str, Any]) -> Document:
+        return document.changed(**answer)
 
     question = Question(_("Name and description"), _("Save"), _("Callers follow a new name."))
     initial = {"name": workflow.name, "description": workflow.description}
     success = _("The workflow was saved.")
-    return ask_and_save(request, workflow, question, save, success, DescribeForm, initial)
+    return ask_and_merge(request, workflow, question, change, success, DescribeForm, initial)
 
 
 def workflow_duplicate(request: HttpRequest, slug: str, name: str) -> HttpResponse:
@@ -139,10 +138,8 @@ def _convert(
     **context: Any,
 ) -> HttpResponse:
     def save(answer: dict[str, Any], shown: int) -> Workflow:
-        # A conversion checks the revision of the instance, so give it the one that was shown.
-        as_shown = copy(workflow)
-        as_shown.revision = shown
-        return convert(request.user, as_shown)
+        # It is the latest revision that is converted, so no one's change is lost.
+        return convert(request.user, workflow)
 
     template = "workflows/convert.html"
     return ask_and_save(request, workflow, question, save, success, template=template, **context)

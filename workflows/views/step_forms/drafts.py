@@ -40,7 +40,7 @@ class Draft:
         number = request.POST.get("based_on", "")
         is_given = number.isdecimal() and len(number) < 10
         opened = merged_saving.opened(workflow, int(number) if is_given else workflow.revision)
-        steps = opened.document.steps_by_name
+        steps = opened.as_shown.steps_by_name
         if saved := steps.get(name):
             return cls(workflow, opened, type(saved), saved, position=saved.position)
         if type_name not in Step.types:
