@@ -231,6 +231,9 @@ class _Previewer:
                     Sample.of_query(None, space, sql.SQL("table {}").format(table))
                 )
                 described.check(context, found.rows)
+                for name, query in described.side_tables.items():
+                    title = Message("“%(name)s”, as the step would leave it", name=name)
+                    found.samples.append(Sample.of_query(title, space, query))
         except Interrupted:
             found.samples = found.samples or [Sample.of_query(None, space, described.query)]
             found.report.warnings.append(

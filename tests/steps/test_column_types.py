@@ -15,7 +15,8 @@ from workflows.definition.scopes import Scope
 from workflows.definition.step import Step
 from workflows.steps.parts.aggregates import Function
 from workflows.steps.parts.conditions import Operator
-from workflows.steps.parts.formulas import Operation
+from workflows.steps.parts.operations import BINARY, Operation
+from workflows.steps.window import WindowFunction
 
 IMPORTED = {
     "text": "'é'::text",
@@ -66,11 +67,26 @@ def uses(column, others, values):
             yield from (extract(where=[where(column, operator, v)]) for v in values)
     seconds = [*({"value": v} for v in values), *({"other": other} for other in others)]
     for operation in Operation:
-        takes_one = operation in ("month", "quarter", "year", "trim", "upper", "as_text")
-        for second in [{}] if takes_one else seconds:
+        alone = [{"length": 3} if operation in ("part", "pad") else {}]
+        for second in seconds if operation in (*BINARY, "round") else alone:
             if not (operation == "round" and "other" in second):
                 formula = {"name": "x", "column": column, "operation": operation, **second}
                 yield extract(computed=[formula])
+    for second in seconds:
+        otherwise = {"otherwise": second.get("value"), "otherwise_column": second.get("other")}
+        formula = {"name": "x", "column": column, "when": [where("n", "equals", 1)], **otherwise}
+        yield extract(computed=[formula])
+    window = step("window", source="t", sort=[{"column": "n"}], top=1, target="out")
+    for function in set(WindowFunction) - {"rank", "row_number"}:
+        yield window | {"computed": [{"name": "x", "function": function, "column": column}]}
+    by_month = [{"name": "x", "function": "next", "column": "n", "period": "month"}]
+    yield window | {"sort": [{"column": column}], "computed": by_month}
+    yield window | {"group_by": [column]}
+    allocate = step("allocate", source="t", amount="n", drivers="t", weight="n", target="out")
+    yield from (allocate | {"amount": column}, allocate | {"weight": column})
+    compare = step("compare", left="t", right="t", tolerance=1, target="out")
+    yield from (compare | {"columns": [column], "keys": keys} for keys in ([], ["n"]))
+    yield compare | {"keys": [column]}
     pivot = step("pivot", source="t", names_from="n", values_from=column, target="out")
     for function in Function:
         total = {"name": "x", "function": function, "column": column}
@@ -87,6 +103,7 @@ def uses(column, others, values):
     for other in others:
         keys = [{"left": column, "right": other}]
         yield step("join", left="t", right="t", kind="full", keys=keys, target="out")
+        yield step("join", left="t", right="t", as_of=keys[0], target="out")
         yield step("update_rows", table="t", assignments=[{"name": column, "column": other}])
         yield step("append", source="t", target="t", columns=[{"source": other, "target": column}])
         yield step("unpivot", source="t", columns=list({column: 0, other: 0}), target="out")

@@ -12,6 +12,12 @@ from workflows.definition.step import Step
 
 PAGE = (Path(__file__).parents[2] / "docs" / "steps.md").read_text(encoding="utf-8")
 SECTIONS = dict(re.findall(r"^### [^\n]*\(`(\w+)`\)\n(.*?)(?=^##|\Z)", PAGE, re.M | re.S))
+OTHER_TABLES = """
+    create table costs as select 'IT' as pool, 100.00 as amount;
+    create table headcount as select 'IT' as pool, region, 1 as people from regions;
+    create table ledger as select 4000 as account, 100.00 as amount;
+    create table report as table ledger
+"""
 
 
 def test_every_type_has_a_section_with_its_fields():
@@ -36,6 +42,7 @@ def test_the_declared_and_the_documented_example_run(shop, name):
     shop.put({"name": "report", "steps": [query("count", "counted", "select 1")]})
     [documented] = yaml.safe_load(re.search(r"```yaml\n(.*?)```", SECTIONS[name], re.S)[1])
     assert documented["type"] == name
+    shop.sql(OTHER_TABLES)
     load = step("load_dimension", "before", **Step.types["load_dimension"].example)
     for example in (step(name, **Step.types[name].example), documented):
         shop.save_document("inbox/sales.csv", b"region,amount\nN,1.5\n")

@@ -18,6 +18,7 @@ from macroportal.warehouse.sql.names import check_text, checked_name
 from macroportal.warehouse.sql.values import DIMENSION, UNTYPED, ScalarType, Value
 
 T = TypeVar("T")
+_MARKS = {"of": "x-columns-of", "shown_if": "x-shown-if"}
 
 
 class Model(BaseModel):
@@ -48,8 +49,10 @@ def field(title: str, help_text: str | None = None, /, **options: Any) -> Any:
     """A field with its label and help, which are extracted for translation.
 
     `of` names the field that holds the table whose columns this field's picker offers.
+    `shown_if` names a field beside it, and the choices there that this one goes with. None stands
+    for a list that has a row.
     """
-    extra = {"x-columns-of": options.pop("of")} if "of" in options else None
+    extra = {mark: options.pop(key) for key, mark in _MARKS.items() if key in options} or None
     return pydantic.Field(title=title, description=help_text, json_schema_extra=extra, **options)
 
 

@@ -1,6 +1,6 @@
 """The order of rows, which is the same on every server."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 from psycopg import sql
@@ -8,7 +8,7 @@ from psycopg import sql
 from macroportal.messages import LabelledEnum, translatable
 from macroportal.warehouse.sql import text
 from macroportal.warehouse.tables.catalog import Column
-from macroportal.warehouse.tables.column_types import TEXTS, comparable
+from macroportal.warehouse.tables.column_types import TEXTS, comparable, has_order
 from macroportal.warehouse.tables.row_sets import RowSet, comma
 from workflows.definition.fields import ColumnName, Model, field
 
@@ -33,6 +33,17 @@ def sort_terms(column: Column, alias: str) -> Sequence[sql.Composable]:
     return text.sort_terms(cell) if column.base_type in TEXTS else [cell]
 
 
+def quick_term(column: Column) -> sql.Composable:
+    """For a column of any type, where the order need only be the same on every server."""
+    by_text = column.base_type in TEXTS or not has_order(column)
+    return column.identifier + sql.SQL('::text collate "C"' if by_text else "")
+
+
+def directed(terms: Iterable[sql.Composable], order: Order) -> list[sql.Composable]:
+    direction = sql.SQL(" desc nulls last" if order is Order.DESCENDING else "")
+    return [term + direction for term in terms]
+
+
 def selected(
     table: RowSet, pairs: Sequence[tuple[Column, Column]], keys: Sequence[SortKey] = ()
 ) -> sql.Composed:
@@ -42,9 +53,11 @@ def selected(
         return sql.SQL("select {}\nfrom {}").format(cells, table.relation)
     renamed = {new.name: old for old, new in pairs}
     terms = (
-        term + sql.SQL(" desc nulls last" if key.order is Order.DESCENDING else "")
+        term
         for key in keys
-        for term in sort_terms(renamed.get(key.column) or table.column(key.column), "sorted")
+        for term in directed(
+            sort_terms(renamed.get(key.column) or table.column(key.column), "sorted"), key.order
+        )
     )
     return sql.SQL("select {}\nfrom (select * from {}) sorted\norder by {}").format(
         cells, table.relation, comma(terms)

@@ -1,10 +1,10 @@
 """Steps that make or change a table. Each says what it would do, apart from doing it."""
 
-from collections.abc import Callable, Iterable, Sequence
+import dataclasses
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from enum import Enum, auto
-from functools import partial
 from typing import Any, ClassVar
 
 from psycopg import sql
@@ -70,6 +70,8 @@ class Description:
     remarks: Sequence[Remark] = ()
     # Makes a change in place, and returns its row count.
     change: Callable[[], int] | None = None
+    # The queries of the tables that the step makes beside its target, by name.
+    side_tables: Mapping[str, sql.Composable] = dataclasses.field(default_factory=dict)
 
     def columns(self, context: StepContext) -> list[Column]:
         return context.space.columns_of(self.query)
@@ -107,9 +109,18 @@ class QueryStep(TableStep):
 
     def run(self, context: StepContext) -> int:
         with self.explained():
+            space, target = context.space, context.name(self.target)
             described = self.describe(context)
-            query, check = context.logged(described.query), partial(described.check, context)
-            return context.space.replace_table(context.name(self.target), query, check)
+            if described.side_tables:
+                space.reserve([target, *described.side_tables])
+
+            def finish(rows: int) -> None:
+                """While the sources are as they were, even if the target is one of them."""
+                described.check(context, rows)
+                for name, query in described.side_tables.items():
+                    space.replace_table(name, context.logged(query))
+
+            return space.replace_table(target, context.logged(described.query), finish)
 
 
 class ChangingStep(TableStep):

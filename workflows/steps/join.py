@@ -1,20 +1,19 @@
 from collections.abc import Iterator
-from dataclasses import dataclass
 from typing import Any, Literal
 
 from psycopg import sql
 
 from macroportal.messages import Invalid, LabelledEnum, Message, translatable
 from macroportal.warehouse.sql.names import checked_name
-from macroportal.warehouse.tables.column_types import cast, comparable
-from macroportal.warehouse.tables.keys import same, shared_type
-from macroportal.warehouse.tables.row_sets import RowSet, comma
+from macroportal.warehouse.tables.row_sets import comma
 from workflows.definition.bindings import SelectedColumn
 from workflows.definition.context import StepContext
 from workflows.definition.fields import Calculation, ColumnName, Model, SourceTable, Text, field
 from workflows.definition.step import Group
 from workflows.definition.table_step import Description, Guard, Level, QueryStep, Reaction, Remark
 from workflows.steps.parts.columns import MAX_COLUMNS, check_distinct, named
+from workflows.steps.parts.in_force import InForce
+from workflows.steps.parts.sides import Sides
 
 
 class JoinKind(LabelledEnum):
@@ -30,20 +29,9 @@ class JoinKey(Model):
     right: ColumnName = field("Right column", of="right")
 
 
-@dataclass(frozen=True)
-class _Sides:
-    """The two tables, as `l` and `r`."""
-
-    left: RowSet
-    right: RowSet
-    # Each key's two cells, in one type.
-    keys: list[tuple[sql.Composable, sql.Composable]]
-    matching: sql.Composable
-
-    def unmatched(self, own: RowSet, other: RowSet) -> sql.Composed:
-        return sql.SQL("from {} where not exists (select from {} where {})").format(
-            own.relation, other.relation, self.matching
-        )
+class AsOf(Model):
+    left: ColumnName = field("Date of the left row", of="left")
+    right: ColumnName = field("Date from which the right row applies", of="right")
 
 
 class Join(QueryStep):
@@ -68,6 +56,12 @@ class Join(QueryStep):
         default=JoinKind.LEFT,
     )
     keys: list[JoinKey] = field("Keys", "Columns that must be equal.", default=[], max_length=50)
+    as_of: AsOf | None = field(
+        "In force on a date",
+        "Takes the right row with the latest date on or before the left row’s, such as the rate "
+        "in force.",
+        default=None,
+    )
     null_keys_match: bool = field(
         "Blank keys match", "A NULL key matches a NULL key.", default=False
     )
@@ -92,11 +86,22 @@ class Join(QueryStep):
         "Suffix", "For a right column that has the name of a left one.", default=Text("_right")
     )
     on_multiplied: Reaction = field("When a left row matches several", default=Reaction.WARN)
+    on_unmatched: Reaction | None = field(
+        "When a left row has no match",
+        "Unless you choose, a join on a date fails, and a left or inner join warns.",
+        default=None,
+    )
 
     def check(self) -> None:
+        if self.as_of and (self.expression or self.kind in (JoinKind.FULL, JoinKind.CROSS)):
+            message = Message(
+                "A join on a date is a left, inner or anti join, and takes no further condition. "
+                "Filter the right table first."
+            )
+            raise Invalid([(("as_of",), message)])
         if self.kind is JoinKind.CROSS and (self.keys or self.expression):
             raise Invalid([(("keys",), Message("A cross join takes no key and no condition."))])
-        if self.kind is not JoinKind.CROSS and not (self.keys or self.expression):
+        if self.kind is not JoinKind.CROSS and not (self.keys or self.expression or self.as_of):
             raise Invalid([(("keys",), Message("Choose the columns that must be equal."))])
         if self.kind is JoinKind.ANTI and self.right_columns:
             raise Invalid([(("right_columns",), Message("An anti join keeps no right column."))])
@@ -104,25 +109,20 @@ class Join(QueryStep):
         check_distinct(column.target for column in self.right_columns)
 
     def describe(self, context: StepContext) -> Description:
-        sides = self._sides(context)
+        pairs = [(key.left, key.right) for key in self.keys]
+        sides = Sides.of(context, self.left, self.right, pairs, null_matches=self.null_keys_match)
+        if self.expression:
+            sides = sides.also(sql.SQL("({})").format(context.render(self.expression)))
+        guards = [] if self.kind is JoinKind.CROSS else [self._matches(context, sides)]
+        if self.as_of:
+            in_force = InForce.of(context.space, sides, self.as_of.left, self.as_of.right)
+            sides = in_force.joined(context.name(self.right))
+            guards = [self._dated(context, sides, in_force)]
         cells, remarks = self._cells(sides)
         query = self._query(sides, comma(named(cell, name) for name, cell in cells))
-        guards = [] if self.kind is JoinKind.CROSS else [self._matches(context, sides)]
         return Description(query, guards, remarks)
 
-    def _sides(self, context: StepContext) -> _Sides:
-        left, right = _aliased(context, self.left, "l"), _aliased(context, self.right, "r")
-        keys: list[tuple[sql.Composable, sql.Composable]] = []
-        for key in self.keys:
-            first, second = comparable(left.column(key.left)), comparable(right.column(key.right))
-            both = shared_type(context.space, key.left, [(left, first), (right, second)])
-            keys.append((sql.SQL("l.") + cast(first, both), sql.SQL("r.") + cast(second, both)))
-        tests = [same(*cells, null_matches=self.null_keys_match) for cells in keys]
-        if self.expression:
-            tests.append(sql.SQL("({})").format(context.render(self.expression)))
-        return _Sides(left, right, keys, sql.SQL(" and ").join(tests))
-
-    def _query(self, sides: _Sides, cells: sql.Composable) -> sql.Composable:
+    def _query(self, sides: Sides, cells: sql.Composable) -> sql.Composable:
         if self.kind is JoinKind.ANTI:
             return sql.SQL("select {}\n{}").format(cells, sides.unmatched(sides.left, sides.right))
         return sql.SQL("select {}\nfrom {}\n{} join {}{}").format(
@@ -133,7 +133,7 @@ class Join(QueryStep):
             sql.SQL("" if self.kind is JoinKind.CROSS else " on {}").format(sides.matching),
         )
 
-    def _cells(self, sides: _Sides) -> tuple[list[tuple[str, sql.Composable]], list[Remark]]:
+    def _cells(self, sides: Sides) -> tuple[list[tuple[str, sql.Composable]], list[Remark]]:
         lefts = sides.left.picked([(c.source, c.target) for c in self.left_columns])
         rights = sides.right.picked([(c.source, c.target) for c in self.right_columns])
         pairs = {(key.left, key.right): c for key, c in zip(self.keys, sides.keys, strict=True)}
@@ -163,7 +163,34 @@ class Join(QueryStep):
         check_distinct(name for name, _ in cells)
         return cells, remarks
 
-    def _matches(self, context: StepContext, sides: _Sides) -> Guard:
+    @property
+    def _unmatched_level(self) -> Level | None:
+        if self.on_unmatched:
+            return self.on_unmatched.level
+        if self.kind in (JoinKind.INNER, JoinKind.LEFT):
+            return Level.FAILURE if self.as_of else Level.WARNING
+        return None
+
+    def _about_unmatched(self, sides: Sides, message: Message, count: int) -> Remark:
+        if not count or not self._unmatched_level:
+            return Remark(Level.NOTE, message)
+        rows = sql.SQL("select * {}").format(sides.unmatched(sides.left, sides.right))
+        return Remark(self._unmatched_level, message, rows)
+
+    def _dated(self, context: StepContext, sides: Sides, in_force: InForce) -> Guard:
+        def judge(found: dict[str, Any], _: int) -> Iterator[Remark]:
+            message = Message(
+                "Rows of “%(left)s” for which no row of “%(right)s” is in force: %(count)s, such "
+                "as (%(example)s).",
+                left=context.name(self.left),
+                right=context.name(self.right),
+                **found,
+            )
+            yield self._about_unmatched(sides, message, int(found["count"]))
+
+        return Guard(in_force.uncovered, judge)
+
+    def _matches(self, context: StepContext, sides: Sides) -> Guard:
         """Finds the rows with no match, and those with several."""
         names = {"left": context.name(self.left), "right": context.name(self.right)}
         left_alone = sides.unmatched(sides.left, sides.right)
@@ -176,10 +203,7 @@ class Join(QueryStep):
                 rights=rights,
                 **names,
             )
-            if lefts and self.kind in (JoinKind.INNER, JoinKind.LEFT):
-                yield Remark(Level.WARNING, message, sql.SQL("select * {}").format(left_alone))
-            else:
-                yield Remark(Level.NOTE, message)
+            yield self._about_unmatched(sides, message, lefts)
             expected = total + {JoinKind.INNER: -lefts, JoinKind.FULL: rights}.get(self.kind, 0)
             if rows > expected and (level := self.on_multiplied.level):
                 message = Message(
@@ -197,8 +221,3 @@ class Join(QueryStep):
             "(select count(*) {}) as right_alone"
         ).format(sides.left.relation, left_alone, sides.unmatched(sides.right, sides.left))
         return Guard(query, judge)
-
-
-def _aliased(context: StepContext, name: SourceTable, alias: str) -> RowSet:
-    table = context.source(name)
-    return RowSet(table.relation + sql.SQL(f" {alias}"), table.columns)

@@ -30,15 +30,15 @@ class Assignment(Formula):
     name: ColumnName = field("Column to set")
     blank: bool = field("Make it blank", default=False)
 
-    def check(self) -> None:
-        if not self.blank or self.model_dump(exclude={"name", "blank"}, exclude_none=True):
-            super().check()
-            if self.blank:
-                raise Problem("A column that is made blank takes no value.")
+    def _check_operands(self) -> None:
+        if not self.blank:
+            super()._check_operands()
+        elif self.column or self.operation or self.other or self.value or self.expression:
+            raise Problem("A column that is made blank takes no value.")
 
-    def cell(self, context: StepContext, table: RowSet) -> sql.Composable:
+    def _result(self, context: StepContext, table: RowSet) -> Value | sql.Composable:
         if self.column or self.expression:
-            return super().cell(context, table)
+            return super()._result(context, table)
         value = context.evaluate(self.value or Value(UNTYPED, None))
         return literal_for(context.space, table.column(self.name), value)
 

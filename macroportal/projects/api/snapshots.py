@@ -214,8 +214,8 @@ class CompareSnapshot(OfSnapshot):
             found = get_snapshot(session, name, snapshot)
         with comparing(project, found, asked["key"]) as comparison:
             with at_field("key"):
-                comparison.check_keys()
-            totals, (counts, listed) = comparison.totals(), comparison.counts()
+                counts, listed = comparison.counts()
+            totals = comparison.totals()
             rows = comparison.differences(asked["limit"], asked["offset"])
         return Response(
             {

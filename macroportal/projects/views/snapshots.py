@@ -149,7 +149,6 @@ def snapshot_compare(request: HttpRequest, slug: str, name: str, snapshot: str) 
     try:
         with comparing(project, found, keys) as comparison:
             context |= {"comparison": comparison, "totals": comparison.totals()}
-            comparison.check_keys()
             counts, listed = comparison.counts()
             page: Page[Any] = page_of(request, range(listed))
             rows = comparison.differences(len(page), page[0]) if listed else []

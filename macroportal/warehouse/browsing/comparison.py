@@ -3,7 +3,7 @@
 Values are compared in a type that holds both sides, so 1.0 equals 1.00, and NULL equals NULL.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from decimal import Decimal
 from enum import StrEnum
@@ -11,11 +11,21 @@ from functools import cached_property
 
 from psycopg import sql
 
-from macroportal.messages import Problem
+from macroportal.messages import Message, Problem
 from macroportal.warehouse.browsing.cells import Cell, read_cell
+from macroportal.warehouse.connection.refusals import in_plain_words, refusal
+from macroportal.warehouse.sql import text
 from macroportal.warehouse.tables.catalog import Column
-from macroportal.warehouse.tables.column_types import DATES, NUMBERS, TEXTS, cast, retyped, widest
-from macroportal.warehouse.tables.keys import same, spelled_out
+from macroportal.warehouse.tables.column_types import (
+    DATES,
+    FLOATS,
+    NUMBERS,
+    TEXTS,
+    cast,
+    retyped,
+    widest,
+)
+from macroportal.warehouse.tables.keys import spelled_out_in_sql
 from macroportal.warehouse.tables.row_sets import RowSet, comma
 from macroportal.warehouse.tables.workspace import Workspace
 
@@ -54,6 +64,8 @@ class Comparison:
     before: RowSet
     after: RowSet
     keys: Sequence[str] = ()
+    # By how much two numbers of rows with the same key may differ.
+    tolerance: Decimal = Decimal(0)
 
     @cached_property
     def _pairs(self) -> list[tuple[Column, Column]]:
@@ -84,51 +96,42 @@ class Comparison:
 
     def totals(self) -> list[Total]:
         """The number of rows, and the sum of each column of numbers."""
-        numbers = {i: c for i, c in enumerate(self.columns) if c.base_type in NUMBERS}
-        addends = (cast(Column(f"c{i}", c.type, c.base_type), _EXACT) for i, c in numbers.items())
-        sums = [sql.SQL("count(*)"), *(sql.SQL("coalesce(sum({}), 0)").format(a) for a in addends)]
+        sums = self._sums
         query = sql.SQL(
             """select b::text, a::text, (a - b)::text as difference from unnest(
                 (select array[{0}]::numeric[] from {1} s), (select array[{0}]::numeric[] from {2} s)
             ) with ordinality as totals (b, a, place) order by place"""
-        ).format(comma(sums), *self._sides)
-        names = [None, *(column.name for column in numbers.values())]
-        rows = zip(names, self.space.rows(query), strict=True)
+        ).format(comma([sql.SQL("count(*)"), *sums.values()]), *self._sides)
+        rows = zip([None, *sums], self.space.rows(query), strict=True)
         return [Total(name, *map(Decimal, row.values())) for name, row in rows]
 
-    def check_keys(self) -> None:
-        """Call this before asking for rows: a key that is repeated would match several."""
-        if not self.keys:
-            return
-        keys = comma(_cell("s", place) for place in self._key_places)
-        query = sql.SQL(
-            "select {0} from {1} s group by {0} having count(*) > 1 order by {0} limit 1"
-        )
-        for side in self._sides:
-            for row in self.space.rows(query.format(keys, side)):
-                named = {self.columns[place].name: row[f"c{place}"] for place in self._key_places}
-                raise Problem(
-                    "Several rows have the key %(key)s. Add a column to the key, or compare whole "
-                    "rows.",
-                    key=spelled_out(named),
-                )
+    def of_totals(self) -> "Comparison":
+        """The same comparison of two single rows, with the sum of each column of numbers."""
+        sums = self._sums
+        cells = comma(sql.SQL("{} as {}").format(s, sql.Identifier(n)) for n, s in sums.items())
+        columns = tuple(Column(name, "numeric", "numeric") for name in sums)
+        relation = sql.SQL("(select {} from {} s) totals")
+        before, after = (RowSet(relation.format(cells, side), columns) for side in self._sides)
+        return Comparison(self.space, before, after, tolerance=self.tolerance)
 
     def counts(self) -> tuple[dict[Change, int], int]:
-        """How many rows differ in each way, and how many differences list them."""
+        """How many rows differ in each way, and how many differences list them. Refuses a key
+        that a side repeats."""
         query = sql.SQL("select change, sum(times), count(*) from ({}) d group by 1")
-        rows = self.space.rows(query.format(self.query))
+        with in_plain_words():
+            rows = self.space.rows(query.format(self.query))
         found = {Change(row["change"]): int(row["sum"]) for row in rows}
         return dict.fromkeys(Change, 0) | found, sum(row["count"] for row in rows)
 
     def differences(self, limit: int, offset: int = 0) -> list[Difference]:
         """In the order of their keys."""
         query = sql.SQL("{} order by {} limit {} offset {}").format(
-            self.query, comma([*self._order, sql.SQL("1")]), limit, offset
+            self.query, comma([*self.order, sql.SQL("1")]), limit, offset
         )
 
         def cells(texts: list[str | None]) -> dict[str, Cell]:
             pairs = zip(self.columns, texts, strict=True)
-            return {column.name: read_cell(column.base_type, text) for column, text in pairs}
+            return {column.name: read_cell(column.base_type, cell) for column, cell in pairs}
 
         return [
             Difference(
@@ -149,42 +152,110 @@ class Comparison:
     def query(self) -> sql.Composed:
         """A row for each difference: `change`, `times`, and the arrays `before`, `after` and
         `differs`, in the order of `columns`."""
-        return self._by_key() if self.keys else self._by_whole_rows()
-
-    def _by_key(self) -> sql.Composed:
-        tests = comma(
-            sql.SQL("{} is distinct from {}").format(_cell("b", place), _cell("a", place))
-            for place in range(len(self.columns))
-        )
-        matches = (same(_cell("b", p), _cell("a", p), null_matches=True) for p in self._key_places)
+        if not self.keys:
+            return self._by_whole_rows()
+        tests = comma(self._differs(place, *self.cells(place)) for place in self._places)
         return sql.SQL(
-            """select case when a.side is null then 'removed' when b.side is null then 'added'
-                    else 'changed' end as change,
-                1 as times, {} as before, {} as after,
-                case when a.side <> b.side then array[{tests}] else '{{}}' end as differs
-            from {} b full join {} a on {}
-            where a.side is null or b.side is null or true = any (array[{tests}])"""
+            "select change, 1 as times, {} as before, {} as after, "
+            "case when change = 'changed' then array[{}] else '{{}}' end as differs from ({}) s"
         ).format(
-            self._texts("b"),
-            self._texts("a"),
-            *self._sides,
-            sql.SQL(" and ").join(matches),
-            tests=tests,
+            *(_texts(self.cells(place)[side] for place in self._places) for side in (0, 1)),
+            tests,
+            self.matched,
         )
+
+    @property
+    def matched(self) -> sql.Composed:
+        """A row for each key that differs, with its `change` and its `cells`.
+
+        The two sides are sorted together, not joined. That takes no longer, finds a repeated key on
+        the way, and cannot multiply rows."""
+        keys = [_cell(place) for place in self._key_places]
+        pairs = {p: self._aggregates(p) for p in self._places if p not in self._key_places}
+        named = (
+            sql.SQL("{} as {}").format(aggregate, name)
+            for place, pair in pairs.items()
+            for aggregate, name in zip(pair, self.cells(place), strict=True)
+        )
+        repeated = refusal(
+            Message(
+                "Several rows have the key %(key)s. Add a column to the key, or total them first."
+            ),
+            key=spelled_out_in_sql({self.columns[p].name: _cell(p) for p in self._key_places}),
+        )
+        tests = [self._differs(place, *pair) for place, pair in pairs.items()]
+        return sql.SQL(
+            "select {cells}\n"
+            "from ({before}\n  union all {after}{order}) s\n"
+            "group by ({keys})\n"
+            "having case when count(*) = 1 then true\n"
+            "  when count(*) = 2 and sum(side) = 0 then {differs} else {repeated} end"
+        ).format(
+            cells=comma([_CHANGE, *keys, *named]),
+            before=self._sides[0],
+            after=self._sides[1],
+            order=sql.SQL(" order by {}" if keys else "").format(comma(keys)),
+            keys=comma(keys),
+            differs=sql.SQL(" or ").join(tests) if tests else sql.SQL("false"),
+            repeated=repeated,
+        )
+
+    def cells(self, place: int) -> tuple[sql.Identifier, sql.Identifier]:
+        """The names in `matched` of one of `columns`, before and after. A key has one name."""
+        if place in self._key_places:
+            return _cell(place), _cell(place)
+        return sql.Identifier(f"before{place}"), sql.Identifier(f"after{place}")
+
+    @property
+    def order(self) -> list[sql.Composable]:
+        """The terms that sort the differences."""
+        terms: list[sql.Composable] = []
+        for place in self._key_places or self._places:
+            is_text = self.columns[place].base_type in TEXTS
+            terms += text.sort_terms(_cell(place)) if is_text else [_cell(place)]
+        return terms
+
+    def difference(self, place: int, before: sql.Composable, after: sql.Composable) -> sql.Composed:
+        """Of two numbers."""
+        return sql.SQL("({} - {})").format(*(self._exact(place, cell) for cell in (after, before)))
+
+    def _aggregates(self, place: int) -> tuple[sql.Composed, sql.Composed]:
+        """The one value that each side has for a key."""
+        name = "bool_or" if self.columns[place].base_type == "boolean" else "max"
+        call = sql.SQL(name + "({}) filter (where side = {})")
+        return call.format(_cell(place), -1), call.format(_cell(place), 1)
+
+    def _differs(self, place: int, before: sql.Composable, after: sql.Composable) -> sql.Composed:
+        test = sql.SQL("{} is distinct from {}").format(before, after)
+        if not self.tolerance or self.columns[place].base_type not in NUMBERS:
+            return test
+        return sql.SQL("({} and (abs({}) <= {}) is not true)").format(
+            test, self.difference(place, before, after), self.tolerance
+        )
+
+    def _exact(self, place: int, cell: sql.Composable) -> sql.Composed:
+        via = "::text" if self.columns[place].base_type in FLOATS else ""
+        return sql.SQL(f"({{}}){via}::numeric").format(cell)
+
+    @property
+    def _sums(self) -> dict[str, sql.Composed]:
+        return {
+            column.name: sql.SQL("coalesce(sum({}), 0)").format(self._exact(place, _cell(place)))
+            for place, column in enumerate(self.columns)
+            if column.base_type in NUMBERS
+        }
 
     def _by_whole_rows(self) -> sql.Composed:
+        cells = [_cell(place) for place in self._places]
         return sql.SQL(
             """select case when sum(side) < 0 then 'removed' else 'added' end as change,
                 abs(sum(side)) as times, {0} as before, {0} as after, array[]::boolean[] as differs
-            from ({1} union all {2}) s group by {3} having sum(side) <> 0"""
-        ).format(self._texts("s"), *self._sides, comma(self._order or [sql.SQL("()")]))
+            from ({1} union all {2}) s group by ({3}) having sum(side) <> 0"""
+        ).format(_texts(cells), *self._sides, comma(cells))
 
     @property
-    def _order(self) -> list[sql.Composable]:
-        if not self.keys:
-            return [_cell("s", place) for place in range(len(self.columns))]
-        either = sql.SQL("coalesce({}, {})")
-        return [either.format(_cell("b", place), _cell("a", place)) for place in self._key_places]
+    def _places(self) -> range:
+        return range(len(self.columns))
 
     @cached_property
     def _key_places(self) -> list[int]:
@@ -202,21 +273,23 @@ class Comparison:
             cells = [sql.SQL("{} as side").format(side)]
             for place, wanted in enumerate(self.columns):
                 value = cast(row_set.column(wanted.name), wanted)
-                collation = ' collate "default"' if wanted.base_type in TEXTS else ""
+                collation = ' collate "C"' if wanted.base_type in TEXTS else ""
                 cells.append(value + sql.SQL(f"{collation} as c{place}"))
             sides.append(sql.SQL("(select {} from {})").format(comma(cells), row_set.relation))
         return sides
 
-    def _texts(self, alias: str) -> sql.Composed:
-        cells = (_cell(alias, place) + sql.SQL("::text") for place in range(len(self.columns)))
-        return sql.SQL("array[{}]::text[]").format(comma(cells))
+
+_CHANGE = sql.SQL(
+    "case sum(side) when -1 then 'removed' when 1 then 'added' else 'changed' end as change"
+)
 
 
-_EXACT = Column("", "numeric", "numeric")
+def _cell(place: int) -> sql.Identifier:
+    return sql.Identifier(f"c{place}")
 
 
-def _cell(alias: str, place: int) -> sql.Identifier:
-    return sql.Identifier(alias, f"c{place}")
+def _texts(cells: Iterable[sql.Composable]) -> sql.Composed:
+    return sql.SQL("array[{}]::text[]").format(comma(cell + sql.SQL("::text") for cell in cells))
 
 
 def _lacking(row_set: RowSet, other: RowSet) -> list[str]:

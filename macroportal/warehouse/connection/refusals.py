@@ -4,13 +4,42 @@ A step checks its columns' types before it runs. These are the refusals that dep
 on how a script has set the table up.
 """
 
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 
 import psycopg
-from psycopg import errors
+from psycopg import errors, sql
 
 from macroportal.messages import Message, Problem
+from macroportal.warehouse.sql.names import digest
+
+# The template and the parameters' names of each refusal, by the key that stands for it in SQL.
+_refusals: dict[str, tuple[str, list[str]]] = {}
+
+
+def refusal(message: Message, **parameters: str | int | sql.Composable) -> sql.Composed:
+    """A condition that ends its query with this message, for the last branch of a CASE. A query
+    can so check each row as it goes, where a guard would have to read them all again.
+
+    Plain SQL cannot raise an error. But a failed cast quotes its text, which carries the message.
+    """
+    key = digest(message.template, 12)
+    _refusals[key] = message.template, list(parameters)
+    encoded = sql.SQL("encode(convert_to(left(concat({}), 300), 'UTF8'), 'hex')")
+    return sql.SQL("concat_ws(':', {}, {})::boolean").format(
+        f"refusal {key}", sql.SQL(", ").join(map(encoded.format, parameters.values()))
+    )
+
+
+def _refused(said: str) -> Message | None:
+    found = re.search(r"refusal (\w+):([0-9a-f:]*)", said)
+    template, names = _refusals.get(found[1], ("", [])) if found else ("", [])
+    texts = found[2].split(":") if found else []
+    if not template or len(texts) != len(names) or any(len(text) % 2 for text in texts):
+        return None
+    values = (bytes.fromhex(text).decode(errors="replace") for text in texts)
+    return Message(template, **dict(zip(names, values, strict=True)))
 
 
 @contextmanager
@@ -28,6 +57,10 @@ def _reason(error: psycopg.Error) -> Message | None:
     # The routine's name is the same in every language that a server may speak.
     routine = diag.source_function or ""
     match error:
+        case errors.InvalidTextRepresentation():
+            return _refused(diag.message_primary or "")
+        case errors.DatetimeFieldOverflow() if routine in _DATE_ARITHMETIC:
+            return Message("A date would be out of range. Check the number of days or months.")
         case errors.ProgramLimitExceeded() if routine in _ROW_SIZE:
             return _TOO_WIDE
         case errors.TooManyColumns():
@@ -71,6 +104,7 @@ def _reason(error: psycopg.Error) -> Message | None:
     return None
 
 
+_DATE_ARITHMETIC = ("date_pli", "timestamp_pl_interval", "timestamptz_pl_interval")
 _ROW_SIZE = ("RelationGetBufferForTuple", "raw_heap_insert")
 _RETYPING = ("ATExecAlterColumnType", "RememberAllDependentForRebuilding")
 _VIEWS = (

@@ -4,7 +4,7 @@ PostgreSQL's own lower(), upper() and < follow the server's locale: under C, É 
 comes after z. So everything here runs under C, which every server has, and spells out the rest.
 """
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from functools import cache
 from unicodedata import is_normalized
 
@@ -30,7 +30,18 @@ def starts_with(cell: sql.Composable, text: str) -> sql.Composed:
 
 def upper(cell: sql.Composable) -> sql.Composed:
     plain = sql.SQL("upper({})").format(_bare(cell))
-    sharp = sql.SQL("replace({}, 'ß', 'SS')").format(plain)
+    return _recased(cell, plain, sql.SQL("replace({}, 'ß', 'SS')").format(plain), str.upper)
+
+
+def lower(cell: sql.Composable) -> sql.Composed:
+    plain = sql.SQL("lower({})").format(_bare(cell))
+    return _recased(cell, plain, plain, str.lower)
+
+
+def _recased(
+    cell: sql.Composable, plain: sql.Composed, begun: sql.Composed, case: Callable[[str], str]
+) -> sql.Composed:
+    """`plain` is the result for ASCII text, and `begun` lacks only the letters that map to one."""
     # translate() goes through its whole list for each character, so most text gets a short one.
     return sql.SQL(
         r"case when {} then {} when {} !~ '[\u0100-\u0151\u0154-\u1fff]' then {} else {} end "
@@ -39,8 +50,8 @@ def upper(cell: sql.Composable) -> sql.Composed:
         _is_ascii(cell),
         plain,
         _bare(cell),
-        _translated(sharp, ((c, c.upper()) for c in _WESTERN)),
-        _translated(sharp, ((c, c.upper()) for c in _LETTERS if len(c.upper()) == 1)),
+        _translated(begun, ((c, case(c)) for c in _WESTERN + _WESTERN.upper())),
+        _translated(begun, ((c, case(c)) for c in _LETTERS if len(case(c)) == 1)),
     )
 
 

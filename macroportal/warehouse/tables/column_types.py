@@ -52,9 +52,13 @@ def widest(first: Column, second: Column) -> Column | None:
     return None
 
 
+def has_order(column: Column) -> bool:
+    return column.base_type.removesuffix("[]") not in _UNORDERED
+
+
 def comparable(column: Column) -> Column:
     """The column, if it can be compared, sorted and grouped."""
-    if column.base_type.removesuffix("[]") in _UNORDERED:
+    if not has_order(column):
         raise Problem(
             "The column “%(name)s” holds %(found)s, whose values cannot be compared. Choose "
             "another, or first make it text with the operation “as text”.",

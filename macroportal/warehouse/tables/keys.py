@@ -1,6 +1,6 @@
 """Matching rows by the values of some of their columns."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 
 from psycopg import sql
 
@@ -39,3 +39,14 @@ def first_repeated(row_set: RowSet, keys: Sequence[str]) -> sql.Composed:
 
 def spelled_out(row: Mapping[str, object]) -> str:
     return ", ".join(f"{name} = {'NULL' if v is None else v}" for name, v in row.items())[:300]
+
+
+def spelled_out_in_sql(row: Mapping[str, sql.Composable]) -> sql.Composed:
+    """What `spelled_out` gives for the first of these cells."""
+    pair = sql.SQL("{} || coalesce({}::text, 'NULL')")
+    pairs = [pair.format(f"{name} = ", cell) for name, cell in row.items()][:12]
+    return sql.SQL("left(concat_ws(', ', {}), 300)").format(comma(pairs or [sql.NULL]))
+
+
+def row_spelled_out(columns: Iterable[Column], *alias: str) -> sql.Composed:
+    return spelled_out_in_sql({c.name: sql.Identifier(*alias, c.name) for c in columns})

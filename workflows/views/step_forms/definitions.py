@@ -47,7 +47,7 @@ class DefinitionForm(PydanticForm[M]):
 
     def group(self, slot: Slot, keys: Iterable[str] | None = None) -> Group:
         if not slot.holds(Renaming):
-            return super().group(slot, keys)
+            return _with_conditions(super().group(slot, keys))
         # An empty new name follows the column when another is picked.
         if slot.initial and slot.initial.source == slot.initial.target:
             slot = slot.but(initial={"source": slot.initial.source})
@@ -63,6 +63,17 @@ class DefinitionForm(PydanticForm[M]):
         except Invalid as invalid:
             self.add_problem(invalid)
             return None
+
+
+def _with_conditions(group: Group) -> Group:
+    """Tells `step_form_choices.js` which fields go with some choices only."""
+    for key, control in group.parts.items():
+        own = group.slot.type.model_fields[key].json_schema_extra or {}
+        for name, choices in own.get("x-shown-if", {}).items():
+            control.attributes["data-shown-if"] = group.parts[name].name
+            if choices is not None:
+                control.attributes["data-choices"] = " ".join(choices)
+    return group
 
 
 def _columns_of(slot: Slot) -> dict[str, str]:

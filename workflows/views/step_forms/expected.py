@@ -15,8 +15,10 @@ from macroportal.warehouse.tables.column_types import read_as
 from macroportal.web.controls import Slot
 from workflows.definition.document import Document
 from workflows.definition.fields import TableName
+from workflows.steps.compare import Compare
 from workflows.steps.parts.conditions import Operator, RowCondition
-from workflows.steps.parts.formulas import Formula, Operation
+from workflows.steps.parts.formulas import Formula
+from workflows.steps.parts.operations import ARITHMETIC, SHIFTS, Operation
 from workflows.steps.set_variable import SetVariable
 from workflows.steps.update_rows import Assignment
 
@@ -26,10 +28,11 @@ _BY_OPERATOR: dict[str, str] = {
     Operator.WITHIN: ScalarType.STRING,
     Operator.IN_MONTH: ScalarType.DATE,
 }
-_ON_NUMBERS = (
-    *(Operation.ADD, Operation.SUBTRACT, Operation.MULTIPLY, Operation.DIVIDE),
-    Operation.ROUND,
-)
+_BY_OPERATION: dict[str, str] = {
+    **dict.fromkeys((*ARITHMETIC, *SHIFTS, Operation.ROUND), ScalarType.DECIMAL),
+    **dict.fromkeys((Operation.JOIN_TEXTS, Operation.REPLACE, Operation.PAD), ScalarType.STRING),
+    Operation.DAYS_BETWEEN: ScalarType.DATE,
+}
 
 
 @dataclass(frozen=True)
@@ -39,15 +42,20 @@ class Surroundings:
     # Whether to go by the fields as they were posted, or as the form opened.
     posted: bool
 
-    def expected(self, owner: Slot) -> str:
-        """For the values of the model in this slot."""
+    def expected(self, owner: Slot, key: str) -> str:
+        """For a field of the model in this slot."""
         given = {key: self.text(slot) for key, slot in owner.fields().items()}
         if owner.holds(SetVariable):
             return given["as_type"] if given["as_type"] in tuple(ScalarType) else UNTYPED
         if owner.holds(RowCondition):
             return _BY_OPERATOR.get(given["operator"]) or self._like(owner, given["column"])
-        if owner.holds(Formula) and given["operation"] in _ON_NUMBERS:
+        if owner.holds(Compare):
             return ScalarType.DECIMAL
+        if key == "otherwise":
+            column = "name" if owner.holds(Assignment) else "column"
+            return UNTYPED if given["operation"] else self._like(owner, given[column])
+        if owner.holds(Formula) and given["operation"] in _BY_OPERATION:
+            return _BY_OPERATION[given["operation"]]
         if owner.holds(Formula) and given["operation"] == Operation.IF_BLANK:
             return self._like(owner, given["column"])
         if owner.holds(Assignment) and not given["operation"]:

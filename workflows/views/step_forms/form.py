@@ -29,7 +29,7 @@ from workflows.views.step_forms.values import Expected
 # The `action` that is posted when another macro or workflow is picked.
 CHOOSE = "choose"
 # In a step with a target, the fields that say where the rows come from and where they go.
-ENDS = ("source", "sources", "left", "right", "query", "path", "target")
+ENDS = ("source", "sources", "left", "right", "drivers", "query", "path", "target")
 
 
 @dataclass(frozen=True)
@@ -69,7 +69,7 @@ class StepForm(DefinitionForm[Step]):
         self.project = draft.workflow.project
         self._posted = dict(posted)
         self._column_types = cache(partial(column_types, self.project, draft.workflow.document))
-        self._expected: dict[str, Expected] = {}
+        self._expected: dict[tuple[str, str], Expected] = {}
         if posted.get("action") == CHOOSE:
             self._posted["revision"] = ""
         super().__init__(draft.type, draft.initial, self._posted)
@@ -115,9 +115,11 @@ class StepForm(DefinitionForm[Step]):
         while owner.parent and not owner.holds(BaseModel):
             owner = owner.parent
         # A list may hold thousands of values.
-        if owner.name not in self._expected:
-            self._expected[owner.name] = Expected(now.expected(owner), at_first.expected(owner))
-        return self._expected[owner.name]
+        key = slot.name.removeprefix(f"{owner.name}.").partition(".")[0]
+        if (owner.name, key) not in self._expected:
+            kinds = (surroundings.expected(owner, key) for surroundings in (now, at_first))
+            self._expected[owner.name, key] = Expected(next(kinds), next(kinds))
+        return self._expected[owner.name, key]
 
     @cached_property
     def suggestions(self) -> Suggestions:

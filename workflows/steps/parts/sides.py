@@ -1,0 +1,65 @@
+"""Two tables whose rows are matched by keys."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+from psycopg import sql
+
+from macroportal.warehouse.tables.column_types import cast, comparable
+from macroportal.warehouse.tables.keys import same, shared_type
+from macroportal.warehouse.tables.row_sets import RowSet
+from workflows.definition.context import StepContext
+from workflows.definition.fields import SourceTable
+
+
+@dataclass(frozen=True)
+class Sides:
+    """The tables are called `l` and `r`."""
+
+    left: RowSet
+    right: RowSet
+    # Each key's two columns by name, and its two cells in one type.
+    names: Sequence[tuple[str, str]]
+    keys: Sequence[tuple[sql.Composable, sql.Composable]]
+    null_matches: bool
+    conditions: Sequence[sql.Composable] = ()
+
+    @classmethod
+    def of(
+        cls,
+        context: StepContext,
+        left_name: SourceTable,
+        right_name: SourceTable,
+        names: Sequence[tuple[str, str]],
+        *,
+        null_matches: bool = False,
+    ) -> "Sides":
+        left, right = _aliased(context, left_name, "l"), _aliased(context, right_name, "r")
+        keys = []
+        for own, other in names:
+            first, second = comparable(left.column(own)), comparable(right.column(other))
+            both = shared_type(context.space, own, [(left, first), (right, second)])
+            keys.append((sql.SQL("l.") + cast(first, both), sql.SQL("r.") + cast(second, both)))
+        return cls(left, right, names, keys, null_matches)
+
+    def also(self, condition: sql.Composable) -> "Sides":
+        return replace(self, conditions=[*self.conditions, condition])
+
+    @property
+    def matching(self) -> sql.Composable:
+        tests = [same(*cells, null_matches=self.null_matches) for cells in self.keys]
+        return sql.SQL(" and ").join([*tests, *self.conditions] or [sql.SQL("true")])
+
+    def unmatched(self, own: RowSet, other: RowSet) -> sql.Composed:
+        return sql.SQL("from {} where not exists (select from {} where {})").format(
+            own.relation, other.relation, self.matching
+        )
+
+    def with_right(self, query: sql.Composable) -> "Sides":
+        """`query` gives the right table's columns, and perhaps more."""
+        return replace(self, right=RowSet(sql.SQL("({}) r").format(query), self.right.columns))
+
+
+def _aliased(context: StepContext, name: SourceTable, alias: str) -> RowSet:
+    table = context.source(name)
+    return RowSet(table.relation + sql.SQL(f" {alias}"), table.columns)
