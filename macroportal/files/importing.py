@@ -1,12 +1,12 @@
 """Making a table from a file, or showing what it would be."""
 
+import os
 import selectors
 import tempfile
-from collections.abc import Callable, Collection, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import islice
-from typing import Any, BinaryIO
+from typing import IO, Any, BinaryIO
 
 import psycopg
 from psycopg import sql
@@ -59,6 +59,55 @@ class Outcome:
     # What to keep of this one. None if it has a problem other than its changes.
     remembered: Remembered | None = None
 
+    def check(self) -> None:
+        if self.problem and self.recalled_notes:
+            raise Problem("%(reason)s %(notes)s", reason=self.problem, notes=self.recalled_notes)
+        if self.problem:
+            raise Problem.of(self.problem)
+
+
+@dataclass(frozen=True)
+class Table:
+    """Converted rows, which can be gone through once."""
+
+    # Each one's SQL type.
+    columns: dict[str, str]
+    # A chunk for each column.
+    batches: Iterator[Sequence[bytes]]
+
+    def first_rows(self) -> list[tuple[str | None, ...]]:
+        rows = (row for chunks in self.batches for row in _rows(chunks))
+        return [tuple(cell.decode() or None for cell in row) for row in islice(rows, PREVIEW_ROWS)]
+
+    def copy(self, cursor: psycopg.Cursor[Any], target: sql.Identifier) -> None:
+        columns = sql.SQL(", ").join(
+            sql.SQL("{} {}").format(sql.Identifier(name), sql.SQL(sql_type))
+            for name, sql_type in self.columns.items()
+        )
+        try:
+            cursor.execute(sql.SQL("CREATE TABLE {} ({})").format(target, columns), prepare=False)
+            _copy(cursor, target, self.batches)
+        except psycopg.errors.ProgramLimitExceeded:
+            raise Problem.of(_too_wide(len(self.columns))) from None
+
+
+@dataclass(frozen=True)
+class Examined:
+    outcome: Outcome
+    cells: list[Cells]
+    conversions: list[Conversion]
+
+    @property
+    def table(self) -> Table:
+        pairs = list(zip(self.cells, self.conversions, strict=True))
+        batches = zip(*(map(to.convert, cells.chunks()) for cells, to in pairs), strict=True)
+        return Table({cells.name: to.sql_type for cells, to in pairs}, batches)
+
+
+def new_store() -> IO[bytes]:
+    """For the cells of one file or of several."""
+    return tempfile.SpooledTemporaryFile(8 * limits.MEGABYTE)
+
 
 @dataclass(frozen=True)
 class Import:
@@ -73,82 +122,64 @@ class Import:
 
     def load(self, cursor: psycopg.Cursor[Any], target: sql.Identifier) -> Outcome:
         """Create `target` from the file, inside the caller's transaction."""
-        with self._examined() as (outcome, table, conversions):
-            if outcome.problem:
-                raise (
-                    Problem(
-                        "%(reason)s %(notes)s", reason=outcome.problem, notes=outcome.recalled_notes
-                    )
-                    if outcome.recalled_notes
-                    else Problem.of(outcome.problem)
-                )
-            try:
-                _copy(cursor, target, table, conversions)
-            except psycopg.errors.ProgramLimitExceeded:
-                raise Problem.of(_too_wide(len(table))) from None
-            return outcome
+        with new_store() as store:
+            examined = self.examine(store)
+            examined.outcome.check()
+            examined.table.copy(cursor, target)
+        return examined.outcome
 
     def preview(self) -> Outcome:
-        with self._examined() as (outcome, table, conversions):
-            if len(table) > _SURE_COLUMNS:
-                note = Message("The import may yet fail: %(reason)s", reason=_too_wide(len(table)))
-                outcome.notes.append(note)
-            every_row = (
-                tuple(cell.decode() or None for cell in row)
-                for chunks in _converted(table, conversions)
-                for row in _rows(chunks)
-            )
-            return replace(outcome, rows=list(islice(every_row, PREVIEW_ROWS)))
+        with new_store() as store:
+            examined = self.examine(store)
+            if (width := len(examined.cells)) > _SURE_COLUMNS:
+                note = Message("The import may yet fail: %(reason)s", reason=_too_wide(width))
+                examined.outcome.notes.append(note)
+            return replace(examined.outcome, rows=examined.table.first_rows())
 
-    @contextmanager
-    def _examined(self) -> Iterator[tuple[Outcome, list[Cells], list[Conversion]]]:
+    def examine(self, store: IO[bytes]) -> Examined:
+        """Read the file into the store. The result needs that to stay open, and not the file."""
+        start = store.seek(0, os.SEEK_END)
         for recalled in changes.ways_to_read(self.remembered):
+            store.truncate(start)
             options = changes.with_recalled(self.options, recalled)
-            findings = Findings(options, recalled)
+            findings, spool = Findings(options, recalled), Spool(store, self.checkpoint)
             table, conversions = list[Cells](), list[Conversion]()
-            with self._spool() as spool:
-                try:
-                    table, conversions = self._examine(spool, findings)
-                except Problem as problem:
-                    findings.problems.append(problem.message)
-                if changes.is_another_file(table, findings, self.on_change):
-                    continue
-                recalled_notes = changes.recalled_options(self.options, findings)
-                refusal = changes.report(
-                    self.options, self.remembered, table, conversions, findings, self.on_change
-                )
-                types = findings.settings.types or {}
-                outcome = Outcome(
-                    findings.settings,
-                    findings.sheets,
-                    [
-                        PreviewColumn(cells.name, types.get(cells.name), conversion.sql_type)
-                        for cells, conversion in zip(table, conversions, strict=True)
-                    ],
-                    row_count=spool.rows,
-                    notes=recalled_notes + findings.notes,
-                    warnings=findings.warnings,
-                    problem=next(iter(findings.problems), refusal),
-                    recalled=recalled,
-                    recalled_notes=recalled_notes,
-                    remembered=changes.to_remember(options, table, conversions, findings),
-                )
-                yield outcome, table, conversions
-                return
-
-    @contextmanager
-    def _spool(self) -> Iterator[Spool]:
-        with tempfile.SpooledTemporaryFile(8 * limits.MEGABYTE) as file:
-            yield Spool(file, self.checkpoint)
+            try:
+                table, conversions = self._examine(spool, findings)
+            except Problem as problem:
+                findings.problems.append(problem.message)
+            if not changes.is_another_file(table, findings, self.on_change):
+                break
+        recalled_notes = changes.recalled_options(self.options, findings)
+        refusal = changes.report(
+            self.options, self.remembered, table, conversions, findings, self.on_change
+        )
+        types = findings.settings.types or {}
+        outcome = Outcome(
+            findings.settings,
+            findings.sheets,
+            [
+                PreviewColumn(cells.name, types.get(cells.name), conversion.sql_type)
+                for cells, conversion in zip(table, conversions, strict=True)
+            ],
+            row_count=spool.rows,
+            notes=recalled_notes + findings.notes,
+            warnings=findings.warnings,
+            problem=next(iter(findings.problems), refusal),
+            recalled=recalled,
+            recalled_notes=recalled_notes,
+            remembered=changes.to_remember(options, table, conversions, findings),
+        )
+        return Examined(outcome, table, conversions)
 
     def _examine(self, spool: Spool, findings: Findings) -> tuple[list[Cells], list[Conversion]]:
         limits.check_file_size(self.file)
         skipped: set[int] = set()
         if findings.settings.totals == "skip":
             # Find totals in a first pass, so that their labels do not affect the columns' types.
-            with self._spool() as first:
+            with new_store() as store:
                 first_pass = Findings(findings.settings, findings.remembered)
-                read = self._read(first, first_pass)
+                read = self._read(Spool(store, self.checkpoint), first_pass)
                 totals = find_totals(*read, first_pass)
                 tell_skipped(totals, result_lines(*read, totals), findings)
             skipped = {*(row.line for row in totals.summing), *totals.notes}
@@ -179,12 +210,7 @@ def _too_wide(columns: int) -> Message:
     )
 
 
-def _converted(table: list[Cells], conversions: list[Conversion]) -> Iterator[tuple[bytes, ...]]:
-    columns = zip(table, conversions, strict=True)
-    return zip(*(map(to.convert, cells.chunks()) for cells, to in columns), strict=True)
-
-
-def _rows(chunks: tuple[bytes, ...]) -> Iterator[tuple[bytes, ...]]:
+def _rows(chunks: Sequence[bytes]) -> Iterator[tuple[bytes, ...]]:
     return zip(*(chunk.split(b"\0") for chunk in chunks), strict=True)
 
 
@@ -195,21 +221,13 @@ def _escaped(chunk: bytes) -> bytes:
 
 
 def _copy(
-    cursor: psycopg.Cursor[Any],
-    target: sql.Identifier,
-    table: list[Cells],
-    conversions: list[Conversion],
+    cursor: psycopg.Cursor[Any], target: sql.Identifier, batches: Iterator[Sequence[bytes]]
 ) -> None:
-    columns = sql.SQL(", ").join(
-        sql.SQL("{} {}").format(sql.Identifier(cells.name), sql.SQL(conversion.sql_type))
-        for cells, conversion in zip(table, conversions, strict=True)
-    )
-    cursor.execute(sql.SQL("CREATE TABLE {} ({})").format(target, columns), prepare=False)
     statement = sql.SQL("COPY {} FROM STDIN (NULL '', ENCODING 'UTF8')").format(target)
     connection = cursor.connection.pgconn
     with cursor.copy(statement) as copy, selectors.DefaultSelector() as socket:
         socket.register(connection.socket, selectors.EVENT_WRITE)
-        for chunks in _converted(table, conversions):
+        for chunks in batches:
             copy.write(b"\n".join(map(b"\t".join, _rows(tuple(map(_escaped, chunks))))) + b"\n")
             # libpq would otherwise keep in memory all that a slower server has yet to take.
             while connection.flush():

@@ -17,6 +17,9 @@ MAX_LINE_CHARACTERS = 4_000_000
 MAX_SHEETS = 250
 EXCEL_ROWS = 1_048_576
 EXCEL_CELL_CHARACTERS = 32_767
+# A template and all that is poured into it are held in memory.
+MAX_TEMPLATE_BYTES = 32 * MEGABYTE
+MAX_POURED_CELLS = 500_000
 
 
 def check_file_size(file: BinaryIO) -> None:

@@ -75,7 +75,9 @@ def _plan(environment: Environment) -> None:
         if plan.refusal:
             raise Problem.of(plan.refusal)
         restore(environment, session, plan.past, plan.decisions.restore)
-    environment.tracker = Tracker(ledger, plan.past, plan.decisions, earlier.learned)
+    environment.tracker = Tracker(
+        ledger, plan.past, plan.decisions, earlier.learned, environment.documents
+    )
     environment.unused_exports = UnusedExports(environment.library)
 
 

@@ -39,6 +39,7 @@ from workflows.definition.step import Effect, Step
 from workflows.definition.table_step import ChangingStep, QueryStep, TableStep
 from workflows.models import Workflow, stored
 from workflows.steps.check import Check
+from workflows.steps.export_workbook import ExportWorkbook
 from workflows.steps.import_file import ImportFile
 from workflows.steps.macro_run import MacroRun
 
@@ -209,6 +210,8 @@ class _Previewer:
                 (self._query if isinstance(step, QueryStep) else self._change)(step, context)
         elif isinstance(step, ImportFile):
             self._import(step, context)
+        elif isinstance(step, ExportWorkbook):
+            self._workbook(step, context)
         elif isinstance(step, MacroCall | Loop):
             CallPreviewer(self.environment, context, found, SECONDS_CHANGING).show(step)
         elif step.effect in (Effect.DOCUMENTS, Effect.SUB_WORKFLOW):
@@ -263,10 +266,15 @@ class _Previewer:
                 query = sql.SQL("table {}").format(space.table(name))
                 found.samples.append(Sample.of_query(title, space, query))
 
+    def _workbook(self, step: ExportWorkbook, context: StepContext) -> None:
+        self.found.rows = step.run(context)
+        for sheet in step.sheets:
+            title = Message("Sheet “%(sheet)s”", sheet=context.fill(sheet.name))
+            query = sql.SQL("select * from {}").format(sheet.rows(context).relation)
+            self.found.samples.append(Sample.of_query(title, context.space, query))
+
     def _import(self, step: ImportFile, context: StepContext) -> None:
-        path, found = context.path(step.path), self.found
-        with context.files.open(path) as file:
-            seen = step.reading(context, path, file).preview()
+        found, seen = self.found, step.preview(context)
         found.settings, found.rows = seen.settings, seen.row_count
         found.report.notes += seen.notes
         found.report.warnings += seen.warnings

@@ -176,7 +176,7 @@ def labels_in(annotation, name=None):
 def test_the_target_comes_straight_after_what_is_read(shop):
     shop.put({"name": "main"})
     read = dict.fromkeys(("extract", "pivot", "unpivot", "roll_up", "append", "window"), "source")
-    read |= {"allocate": "drivers", "compare": "right"}
+    read |= {"allocate": "drivers", "compare": "right", "list_documents": "pattern"}
     read |= {"join": "right", "union": "sources", "sql": "query", "import_file": "path"}
     assert read.keys() == {n for n, kind in Step.types.items() if "target" in kind.model_fields}
     for name, source in read.items():

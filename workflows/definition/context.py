@@ -1,6 +1,8 @@
 """What a step is given to run with, and where it says what it did."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
+from datetime import datetime
 from typing import IO, Any, Protocol
 
 from psycopg import sql
@@ -15,8 +17,17 @@ from macroportal.warehouse.tables.workspace import Workspace
 from workflows.definition.fields import DocumentPath, Sql, TableName, Template
 from workflows.definition.paths import fill_path
 from workflows.definition.scopes import Scope
+from workflows.definition.wildcards import Named, Wildcard
 
 SAMPLE_ROWS = 20
+
+
+class Listed(Named, Protocol):
+    @property
+    def size(self) -> int | None: ...
+
+    @property
+    def modified_at(self) -> datetime | None: ...
 
 
 class Files(Protocol):
@@ -34,6 +45,10 @@ class Files(Protocol):
     def delete(self, path: str) -> None: ...
 
     def exists(self, path: str) -> bool: ...
+
+    def neighbours(self, wildcard: Wildcard, *, dated: bool) -> Sequence[Listed]:
+        """All that is in the folders where it looks. With `dated`, what it matches has its size
+        and time."""
 
 
 class Engine(Protocol):

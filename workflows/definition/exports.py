@@ -24,8 +24,9 @@ def exported_over(path: str, step: str) -> Message:
     return Message(
         "The step “%(step)s” exports to “%(path)s” too, and its file would be lost: an export "
         "replaces the whole document, and adds no sheet or row to it. Give each export its own "
-        "path, with a variable in a loop. For one file, stack the tables with Union and export "
-        "once, if need be with a sheet for each value of a column (sheet_per).",
+        "path, with a variable in a loop. For one file, use Export workbook, or stack the "
+        "tables with Union and export once, if need be with a sheet for each value of a column "
+        "(sheet_per).",
         step=step,
         path=path,
     )

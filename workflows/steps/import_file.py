@@ -1,15 +1,21 @@
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import IO, BinaryIO, Literal, cast
 
 from psycopg import sql
 
-from macroportal.files.importing import Import
+from macroportal.files.importing import Import, Outcome
 from macroportal.files.options import ImportOptions
 from macroportal.files.remembered import OnChange, Remembered
-from macroportal.messages import Message, Problem, translatable
+from macroportal.files.stacking import Stack
+from macroportal.files.wording import about, named, naming
+from macroportal.messages import Message, translatable
 from macroportal.warehouse.sql.names import spare_name
 from workflows.definition.context import StepContext
-from workflows.definition.fields import DocumentPath, TargetTable, Template, field
+from workflows.definition.fields import NewColumn, TargetTable, Template, field
+from workflows.definition.paths import WildcardPath, fill_wildcard
 from workflows.definition.step import Group, Step
+from workflows.steps.parts.folders import matching, no_match
 
 
 class ImportFileOptions(ImportOptions):
@@ -27,8 +33,14 @@ class ImportFile(Step):
     example = {"path": "inbox/sales.csv", "target": "imported"}
 
     type: Literal["import_file"] = "import_file"
-    path: DocumentPath = field("Document", "Such as inbox/sales_{month:%Y%m}.csv.")
+    path: WildcardPath = field(
+        "Document",
+        "Such as inbox/sales_{month:%Y%m}.csv, or inbox/*.csv to stack the files of a folder.",
+    )
     target: TargetTable = field("Target table", "It is made, or replaced.")
+    source_column: NewColumn | None = field(
+        "Column for the path", "A column to add, with the file that each row is from.", default=None
+    )
     options: ImportFileOptions = field(
         "How to read it", "What is left out is detected.", default=ImportFileOptions()
     )
@@ -39,23 +51,21 @@ class ImportFile(Step):
     )
     on_change: OnChange = field("If a file differs from it", default=OnChange.FAIL)
 
-    def reading(self, context: StepContext, path: str, file: IO[bytes]) -> Import:
-        stop = context.space.session.stop
-        sheet = self.options.sheet and context.fill(self.options.sheet)
-        options = self.options.model_copy(update={"sheet": sheet})
-        return Import(
-            cast(BinaryIO, file), path, options, self.remembered, self.on_change, stop.check
-        )
+    def preview(self, context: StepContext) -> Outcome:
+        with self._source(context) as reading:
+            return reading.preview()
 
     def run(self, context: StepContext) -> int:
-        space, path, target = context.space, context.path(self.path), context.name(self.target)
-        spare = spare_name()
+        space, target, spare = context.space, context.name(self.target), spare_name()
         table = sql.Identifier(space.spare_schema, spare)
-        with context.files.open(path) as file:
-            try:
-                loaded = self.reading(context, path, file).load(space.session.cursor, table)
-            except Problem as problem:
-                raise Problem.of(_about(path, problem.message)) from problem
+        with self._source(context) as reading:
+            if isinstance(reading, Stack):
+                loaded = reading.load(space.session.cursor, table)
+                context.report.warnings += loaded.warnings
+            else:
+                with naming(reading.filename):
+                    loaded = reading.load(space.session.cursor, table)
+                context.report.warnings += [about(reading.filename, w) for w in loaded.warnings]
         space.adopt(spare, target)
         space.analyze(space.table(target), loaded.row_count)
         if loaded.remembered:
@@ -63,9 +73,47 @@ class ImportFile(Step):
             kept = loaded.remembered.model_dump_json(exclude_none=True)
             space.run(sql.SQL("comment on table {} is {}").format(space.table(target), kept))
         context.report.notes += loaded.notes
-        context.report.warnings += [_about(path, warning) for warning in loaded.warnings]
         return loaded.row_count
 
+    def _reading(self, context: StepContext, path: str, file: IO[bytes]) -> Import:
+        stop = context.space.session.stop
+        sheet = self.options.sheet and context.fill(self.options.sheet)
+        options = self.options.model_copy(update={"sheet": sheet})
+        return Import(
+            cast(BinaryIO, file), path, options, self.remembered, self.on_change, stop.check
+        )
 
-def _about(path: str, reason: Message) -> Message:
-    return Message("“%(path)s”: %(reason)s", path=path, reason=reason)
+    @contextmanager
+    def _source(self, context: StepContext) -> Iterator[Import | Stack]:
+        @contextmanager
+        def opened(path: str) -> Iterator[Import]:
+            with context.files.open(path) as file:
+                yield self._reading(context, path, file)
+
+        path, paths = context.path(self.path), self._matches(context)
+        if paths or self.source_column:
+            yield Stack(paths or [path], opened, self.options, self.on_change, self.source_column)
+        else:
+            with opened(path) as reading:
+                yield reading
+
+    def _matches(self, context: StepContext) -> list[str]:
+        """Empty where the path is one document's, as it is if a document has this very name."""
+        wildcard = fill_wildcard(self.path, context.variables)
+        if wildcard.is_plain:
+            return []
+        paths = [entry.path for entry in matching(context, wildcard)]
+        if not context.files.exists(wildcard.path):
+            if not paths:
+                raise no_match(wildcard)
+            return paths
+        if others := [path for path in paths if path != wildcard.path]:
+            context.report.warnings.append(
+                Message(
+                    "A document is named “%(path)s”, so only that one was read. Rename it to "
+                    "read these too: %(paths)s.",
+                    path=wildcard.path,
+                    paths=named(others),
+                )
+            )
+        return []

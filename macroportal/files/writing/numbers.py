@@ -15,38 +15,36 @@ _EXCEL_DIGITS = 15
 # Below this, a spreadsheet keeps a number's cents.
 _LARGE = 10 ** (_EXCEL_DIGITS - 2)
 _LONGEST_CELL = 300
+# Up to this many decimals are shown even where they are zeros.
+MOST_PLACES = 6
 
 
-class Double(float):
-    """XlsxWriter formats a number to 16 digits, and a double can need 17."""
-
-    def __format__(self, specification: str) -> str:
-        return repr(self).removesuffix(".0").upper()
+def with_places(places: int) -> str:
+    return ("0." + "0" * places).rstrip(".")
 
 
-class _LongDecimal(float):
-    """A decimal with more digits than a spreadsheet keeps. An import reads it back whole."""
-
-    def __init__(self, text: str) -> None:
-        self._text = text if "." in text else f"{text}.0"
-
-    def __format__(self, specification: str) -> str:
-        return f"{self._text}0"
+_PLACES = [with_places(places) for places in range(MOST_PLACES + 1)]
 
 
-def as_number(text: str) -> tuple[float, str] | None:
+def double(number: float) -> str:
+    return repr(number).removesuffix(".0").upper()
+
+
+def as_number(text: str) -> tuple[str, str] | None:
     """The cell's number and format, or None for what is no number to a spreadsheet, such as NaN."""
-    number = Double(text)
-    if not math.isfinite(number):
+    whole, _, fraction = text.partition(".")
+    if len(text) <= _EXCEL_DIGITS and len(fraction) <= MOST_PLACES and text[-1].isdigit():
+        return text.rstrip("0").rstrip(".") if fraction else text, _PLACES[len(fraction)]
+    if not math.isfinite(number := float(text)):
         return None
-    whole, _, fraction = text.lstrip("-").partition(".")
     if len(text) > _LONGEST_CELL:
-        return number, "General"
-    if len((whole + fraction).strip("0")) > _EXCEL_DIGITS:
-        return _LongDecimal(text), "General" if abs(number) < _LARGE else "0.00"
+        return double(number), "General"
+    if len((whole.lstrip("-") + fraction).strip("0")) > _EXCEL_DIGITS:
+        # By the last zero, an import knows to read every digit.
+        return f"{whole}.{fraction or 0}0", "General" if abs(number) < _LARGE else "0.00"
     # Division pads its results with zeros.
-    places = len(fraction) if len(fraction) <= 6 else len(fraction.rstrip("0"))
-    return number, ("0." + "0" * min(places, 30)).rstrip(".")
+    places = len(fraction) if len(fraction) <= MOST_PLACES else len(fraction.rstrip("0"))
+    return double(number), with_places(min(places, 30))
 
 
 @dataclass

@@ -1,35 +1,20 @@
 """Writing a table as an Excel workbook, a row at a time."""
 
-import math
 import re
-import tempfile
-from collections.abc import Iterable
-from contextlib import suppress
 from dataclasses import replace
-from datetime import datetime, time, timedelta
 from decimal import Decimal
-from functools import cache
-from itertools import count
 from typing import Any, BinaryIO
-from urllib.parse import quote
 
 import psycopg
-import xlsxwriter
 from psycopg import sql
 
 from macroportal.files import limits
 from macroportal.files.options import ExportOptions
-from macroportal.files.reading.xlsx_package import ALL_DIGITS_PROPERTY, TEXT_COLUMN_PROPERTY
-from macroportal.files.writing.numbers import Double, LongNumbers, as_number
-from macroportal.files.writing.rows import ExportColumn, Family, Rows, Written
+from macroportal.files.writing.book import Book, Sheet, new_book, sheet_names, text_cell
+from macroportal.files.writing.numbers import LongNumbers
+from macroportal.files.writing.rows import ExportColumn, Rows, Written
 from macroportal.messages import Problem
 from macroportal.warehouse.sql.text import sort_terms
-
-_EPOCH = datetime(1899, 12, 30)
-# Excel counts a 29 February 1900, so programs disagree about the days before it.
-_FIRST_DAY = datetime(1900, 3, 1)
-_DATE_FORMATS = {"date": "yyyy-mm-dd", "timestamp": "yyyy-mm-dd hh:mm:ss", "time": "hh:mm:ss"}
-_NAME_LENGTH = 31
 
 
 def write_workbook(
@@ -45,19 +30,30 @@ def write_workbook(
     statement = sql.SQL("COPY ({}) TO STDOUT").format(
         rows.in_order(key, *(column.value for column in columns))
     )
-    with tempfile.TemporaryDirectory() as folder:
-        book = _Book(file, folder, columns, long)
-        names = sheet_names(titles or [default])
-        sheets = dict(zip(values, [book.add_sheet(name) for name in names], strict=False))
-        heights = dict.fromkeys(values, 0)
+    with new_book(file, (column.name for column in columns if column.family == "text")) as book:
+        added = [_add_sheet(book, name, columns, long) for name in sheet_names(titles or [default])]
+        sheets, write = dict(zip(values, added, strict=False)), book.row_writer(columns, long, {})
         with cursor.copy(statement) as copy:
-            for value, *cells in copy.rows():
-                if value not in heights or heights[value] + 1 >= limits.EXCEL_ROWS:
+            for row in copy.rows():
+                sheet = sheets.get(row[0])
+                if sheet is None or sheet.height >= limits.EXCEL_ROWS:
                     raise Problem("The table changed during the export. Export it again.")
-                heights[value] += 1
-                book.write_row(sheets[value], heights[value], cells)
-        book.close()
-    return Written(sum(heights.values()), tuple(long.warnings()))
+                write(sheet, row[1:])
+    return Written(sum(sheet.height - 1 for sheet in added), tuple(long.warnings()))
+
+
+def _add_sheet(book: Book, name: str, columns: list[ExportColumn], long: LongNumbers) -> Sheet:
+    sheet, heading = (
+        book.add_sheet(name, len(columns)),
+        book.style(bold=1, bottom=1, num_format="@"),
+    )
+    sheet.worksheet.freeze_panes(1, 0)
+    for position, column in enumerate(columns):
+        narrowest = 20 if column.family in ("text", "timestamp", "timestamptz") else 18
+        width = max(narrowest, len(column.name) + 2, long.widths.get(column.name, 0))
+        sheet.worksheet.set_column(position, position, width)
+    sheet.add_row([text_cell(column.name, heading) for column in columns])
+    return sheet
 
 
 def _sheet_key(columns: list[ExportColumn], options: ExportOptions) -> sql.Composable:
@@ -103,96 +99,3 @@ def _sheet_values(cursor: psycopg.Cursor[Any], rows: Rows, key: sql.Composable) 
     if all(value is None or re.fullmatch(r"-?[0-9]+(\.[0-9]+)?", value) for value in values):
         values.sort(key=lambda value: Decimal(value or "Infinity"))
     return values
-
-
-def sheet_names(titles: Iterable[str]) -> list[str]:
-    """Names that Excel accepts: short, without its reserved characters, distinct in any case."""
-    taken, names = {"history"}, []
-    for title in titles:
-        legal = re.sub(r"[\[\]:*?/\\\x00-\x1f\ufffe\uffff]|_(?=x[0-9A-Fa-f]{4}_)", "-", title)
-        for number in count(1):
-            suffix = f" ({number})" if number > 1 else ""
-            units = legal.encode("utf-16-le")[: 2 * (_NAME_LENGTH - len(suffix))]
-            name = (units.decode("utf-16-le", "ignore").strip("' ") or "-") + suffix
-            if name.casefold() not in taken:
-                break
-        taken.add(name.casefold())
-        names.append(name)
-    return names
-
-
-def _as_number(text: str, family: Family) -> tuple[float, str] | None:
-    """The cell's number and format, or None if it has to be text."""
-    if family == "float":
-        return (Double(text), "General") if math.isfinite(float(text)) else None
-    if family in ("integer", "decimal"):
-        return as_number(text)
-    if family in _DATE_FORMATS:
-        with suppress(ValueError):
-            if family == "time":
-                moment = datetime.combine(_EPOCH, time.fromisoformat(text))
-            elif (moment := datetime.fromisoformat(text)) < _FIRST_DAY or text.endswith("BC"):
-                return None
-            if moment.microsecond % 1000 == 0:
-                return Double((moment - _EPOCH) / timedelta(days=1)), _DATE_FORMATS[family]
-    return None
-
-
-class _Book:
-    def __init__(
-        self, file: BinaryIO, folder: str, columns: list[ExportColumn], long: LongNumbers
-    ) -> None:
-        self._columns = columns
-        self._long = long
-        self._workbook = workbook = xlsxwriter.Workbook(
-            file, {"constant_memory": True, "tmpdir": folder, "use_zip64": True}
-        )
-        self._format = cache(lambda pattern: workbook.add_format({"num_format": pattern}))
-        self._heading = workbook.add_format({"bold": True, "bottom": 1, "num_format": "@"})
-        workbook.set_custom_property(ALL_DIGITS_PROPERTY, True)
-        for number, column in enumerate(columns, 1):
-            if column.family == "text":
-                # Percent-encoded, since XML and Excel each escape some characters their own way.
-                name = quote(column.name).replace("_", "%5F")
-                workbook.set_custom_property(f"{TEXT_COLUMN_PROPERTY} {number}", name)
-
-    def add_sheet(self, name: str) -> Any:
-        sheet = self._workbook.add_worksheet(name)
-        sheet.freeze_panes(1, 0)
-        for position, column in enumerate(self._columns):
-            narrowest = 20 if column.family in ("text", "timestamp", "timestamptz") else 18
-            width = max(narrowest, len(column.name) + 2, self._long.widths.get(column.name, 0))
-            sheet.set_column(position, position, width)
-            self._write_text(sheet, 0, position, column.name, self._heading)
-        return sheet
-
-    def write_row(self, sheet: Any, row: int, cells: list[str | None]) -> None:
-        for position, (column, text) in enumerate(zip(self._columns, cells, strict=True)):
-            if not text:
-                continue
-            if column.family == "boolean":
-                sheet.write_boolean(row, position, text == "true")
-            elif column.name not in self._long.codes and (
-                number := _as_number(text, column.family)
-            ):
-                sheet.write_number(row, position, number[0], self._format(number[1]))
-            else:
-                self._write_text(sheet, row, position, text, None)
-
-    def _write_text(self, sheet: Any, row: int, position: int, text: str, style: Any) -> None:
-        if len(text.encode("utf-16-le")) > 2 * limits.EXCEL_CELL_CHARACTERS:
-            raise Problem(
-                "Row %(row)s of column “%(column)s” has more than the %(limit)s characters that "
-                "an Excel cell holds. Shorten it, or export as CSV.",
-                row=row,
-                column=self._columns[position].name,
-                limit=limits.EXCEL_CELL_CHARACTERS,
-            )
-        if text.startswith("<r>") and text.endswith("</r>"):
-            # XlsxWriter would take such a text for its own markup, and copy it unescaped.
-            sheet.write_rich_string(row, position, text[0], text[1], text[2:])
-        else:
-            sheet.write_string(row, position, text, style)
-
-    def close(self) -> None:
-        self._workbook.close()

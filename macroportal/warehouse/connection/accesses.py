@@ -19,6 +19,11 @@ class Item(str):
         return cls(f"document:{path}")
 
     @classmethod
+    def folder(cls, wildcard: str) -> "Item":
+        """Which documents a wildcard finds."""
+        return cls(f"folder:{wildcard}")
+
+    @classmethod
     def dimension(cls, name: str) -> "Item":
         return cls(f"dimension:{name}")
 

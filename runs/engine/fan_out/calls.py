@@ -210,6 +210,7 @@ def _result(call: CallRunner, outputs: Outputs, kept: dict[str, list[str]]) -> d
     record = call.record
     return {
         "files": call.exports.held,
+        "listed": call.exports.listed,
         "warned": bool(record.warnings),
         "waiting": kept,
         # Enough to write the call's record again, if the worker dies before it has.

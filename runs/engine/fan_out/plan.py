@@ -7,7 +7,7 @@ from functools import cached_property
 from macroportal.messages import Problem
 from macroportal.projects.documents import Documents
 from macroportal.warehouse.connection.stopping import StopSignal
-from macroportal.warehouse.sql.placeholders import Variables, could_be, fill
+from macroportal.warehouse.sql.placeholders import Variables, fill
 from macroportal.warehouse.sql.values import Value
 from macroportal.warehouse.tables.publishing import Mode
 from runs.engine.call.binding import BoundCall, bind, modes_differ
@@ -18,7 +18,7 @@ from workflows.definition.document import Document
 from workflows.definition.exports import handled_paths
 from workflows.definition.fields import TargetDocument, texts
 from workflows.definition.passing import check_bindings
-from workflows.definition.paths import fill_path
+from workflows.definition.paths import could_read, fill_path
 from workflows.definition.scopes import Scope
 
 # Each call is bound several times. Keeping them all could take hundreds of megabytes.
@@ -97,7 +97,7 @@ class Plan:
         reads = {text for step in self.macro.steps for text in handled_paths(step)}
         indexes = range(len(self.driver.rows) if self._export_paths else 0)
         paths = (path for index in indexes for path in self.exports(self.call(index), caller))
-        return [path for path in paths if not any(could_be(text, path) for text in reads)]
+        return [path for path in paths if not any(could_read(text, path) for text in reads)]
 
     def _fixed_destinations(self) -> set[str]:
         """Those that a run replaces whatever its driver holds."""

@@ -78,7 +78,9 @@ def _rehearse(environment: Environment, past: Past, looks: Looks) -> Rehearsal:
     while True:
         decided = len(decisions.redo) + len(decisions.restore)
         decisions.skipped.clear()
-        tracker = Tracker(environment.ledger, past, decisions, environment.tracker.learned)
+        tracker = Tracker(
+            environment.ledger, past, decisions, environment.tracker.learned, environment.documents
+        )
         rehearsal = Rehearsal(tracker, partial(can_restore, environment, past))
         frame = Frame(environment, run.document, environment.scope)
         if Walk(environment, rehearsal, looks).steps(frame, None, run.only):

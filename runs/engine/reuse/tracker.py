@@ -11,6 +11,7 @@ from typing import NamedTuple
 from uuid import uuid4
 
 from macroportal.messages import Message, Problem
+from macroportal.projects.documents import Documents
 from macroportal.warehouse.connection.accesses import How, Intent, Item
 from macroportal.warehouse.connection.stopping import Interrupted
 from macroportal.warehouse.ledger import unlocked
@@ -19,6 +20,7 @@ from macroportal.warehouse.ledger.versions import ABSENT, Version
 from macroportal.warehouse.sql.names import digest
 from macroportal.warehouse.tables.catalog import under_views
 from runs.engine.reuse import wording
+from runs.engine.reuse.folders import Folders
 from runs.engine.reuse.past import Past
 from runs.engine.reuse.races import Races
 from runs.engine.reuse.states import ItemState
@@ -55,7 +57,12 @@ class Basis(NamedTuple):
 
 class Tracker:
     def __init__(
-        self, ledger: Ledger, past: Past, decisions: Decisions, learned: dict[Key, set[Item]]
+        self,
+        ledger: Ledger,
+        past: Past,
+        decisions: Decisions,
+        learned: dict[Key, set[Item]],
+        documents: Documents,
     ) -> None:
         self.ledger, self.past, self.decisions = ledger, past, decisions
         # What jobs turned out to need, in earlier passes of this run.
@@ -67,6 +74,7 @@ class Tracker:
         self._read_otherwise: dict[Item, int] = {}
         self._has_restarted_sequence = False
         self._races = Races()
+        self._folders = Folders(documents, past, self.states, self.state)
         self._lock = threading.RLock()
 
     def state(self, item: Item, seen: int | None = None) -> ItemState:
@@ -121,6 +129,8 @@ class Tracker:
             state = self.state(item)
             if write.how.is_merge and write.before != state.clean and not state.already_has(write):
                 return Reason(wording.changed(item), item)
+        if document := self._folders.changed(old):
+            return Reason(wording.changed(document), document)
         changed = [
             item
             for item, content in (*old.reads.items(), *old.may_have_read.items())
@@ -158,6 +168,7 @@ class Tracker:
             if job.script and done:
                 reads, writes = set(), {}
             reads, writes = reads | old.reads.keys(), writes | done
+            reads |= self._folders.documents(old.listed) - writes.keys()
         # A view that the run makes several times reads other tables here than it does now.
         views = {
             name: view
@@ -232,6 +243,13 @@ class Tracker:
                     state.follow(version.content)
             self._require(job, reads, writes)
 
+    def check_folders(self, job: Job, wildcards: Collection[str]) -> None:
+        """Before a job commits: it must have found there what a clean run would find."""
+        if wildcards:
+            with self._lock:
+                self._races.add_folders(job.place, wildcards)
+                self._require(job, self._folders.documents(wildcards), {})
+
     def guards(self, item: Item, intent: Intent) -> bool:
         """Whether this write, after somebody else's, would lose theirs or mix it with the run's."""
         state = self.states.get(item)
@@ -304,6 +322,7 @@ class Tracker:
             read = job.place.read.union(states, *(basis.read for basis in after))
             sources = job.place.sources.union(
                 states,
+                self._folders.passed(work.listed),
                 *(state.sources for state in states.values()),
                 *(basis.sources for basis in after),
                 *(self._variable_sources.get(name, ()) for name in job.values),
@@ -334,6 +353,8 @@ class Tracker:
 
     def content_used(self, item: Item) -> int:
         """The content that an item must have for the run's results to be up to date."""
+        if item.kind == "folder":
+            return self._folders.content_used(item)
         state = self.states[item]
         return state.clean if state.writer else self._read_otherwise.get(item, state.clean)
 

@@ -2,6 +2,7 @@
 
 from macroportal.messages import Message
 from macroportal.warehouse.connection.accesses import Item
+from workflows.definition.wildcards import Wildcard
 
 NOT_DONE = Message("It has not been done yet.")
 EDITED = Message("Its definition has changed.")
@@ -15,6 +16,8 @@ def named(item: Item) -> Message:
     match item.kind:
         case "document":
             return Message("the document “%(name)s”", name=item.name)
+        case "folder":
+            return Message("the folder “%(name)s”", name=Wildcard(item.name).path)
         case "dimension":
             return Message("the dimension “%(name)s”", name=item.name)
         case "function":

@@ -20,6 +20,8 @@ PRESENT = -1
 
 # What a result rests on: an item, or else a step or a variable with its fingerprint.
 Sources: TypeAlias = frozenset[Item | tuple[str, str]]
+# By wildcard, the path of each document found, with its version where its time was used.
+Listings: TypeAlias = Mapping[str, Mapping[str, str]]
 
 
 class Level(NamedTuple):
@@ -108,6 +110,11 @@ class Work:
     @property
     def key(self) -> Key:
         return self.job, self.unit
+
+    @property
+    def listed(self) -> Listings:
+        found: Listings = self.result.get("listed", {})
+        return found
 
     def written(self, item: Item, intent: Intent, before: int = ABSENT) -> Write:
         content = content_of(hashlib.sha256(f"{self.seed} {item}".encode()).digest())

@@ -40,7 +40,7 @@ class Environment:
         self.ledger = ledger_of(run)
         self.later_runs = later_runs(run)
         # Each pass through the run's steps has its own of these two.
-        self.tracker = Tracker(self.ledger, Past(), Decisions(), {})
+        self.tracker = Tracker(self.ledger, Past(), Decisions(), {}, self.documents)
         self.unused_exports = UnusedExports(run.library)
         # From earlier passes: the jobs that failed for good, and the tries that steps have used.
         self.failed: dict[Key, Message] = {}

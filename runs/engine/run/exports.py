@@ -1,19 +1,23 @@
 """The documents as a step sees them. What it writes or deletes is held back until its commit."""
 
 import hashlib
+import os
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from io import BufferedIOBase, BytesIO
 from typing import IO, Any, NamedTuple, cast
 from uuid import UUID
 
-from macroportal.projects.documents import Documents
+from django.utils import timezone
+
+from macroportal.projects.documents import Documents, Entry
 from macroportal.warehouse.connection.accesses import How, Item
 from macroportal.warehouse.connection.sessions import Session
 from macroportal.warehouse.ledger import versions
 from macroportal.warehouse.ledger.versions import ABSENT, Write
 from macroportal.warehouse.sql.names import digest
 from runs.engine.run.environment import Environment
+from workflows.definition.wildcards import Wildcard
 
 
 class Held(NamedTuple):
@@ -30,6 +34,7 @@ class Exports:
         # By the path that each will take.
         self.held: dict[str, Held] = {}
         self.reads: dict[Item, int] = outer.reads if outer else {}
+        self.listed: dict[str, dict[str, str]] = outer.listed if outer else {}
 
     def open(self, path: str) -> IO[bytes]:
         path = self._documents.checked_path(path)
@@ -46,6 +51,23 @@ class Exports:
             return held.content != ABSENT
         content = self.reads[Item.document(path)] = content_at(self._documents, path)
         return content != ABSENT
+
+    def neighbours(self, wildcard: Wildcard, *, dated: bool) -> list[Entry]:
+        self._documents.checked_path(wildcard.path)
+        entries = {entry.path: entry for entry in wildcard.neighbours(self._documents.listing)}
+        stored = wildcard.concerned(entries.values())
+        listed = self.listed.setdefault(wildcard, {})
+        for entry in self._documents.detailed(stored) if dated else stored:
+            entries[entry.path] = entry
+            listed[entry.path] = entry.version or listed.get(entry.path, "")
+            if dated:
+                # Its size may change within the run, and the marks go by its content.
+                self.exists(entry.path)
+        for path, held in self._all_held().items():
+            if wildcard.concerns(path):
+                with self._documents.open_held(held.token) as file:
+                    entries[path] = Entry(path, False, file.seek(0, os.SEEK_END), timezone.now())
+        return [entries[path] for path in sorted(entries)]
 
     def export(self, path: str, file: IO[bytes]) -> None:
         self._documents.check_writable(path)
@@ -102,6 +124,9 @@ class Exports:
         for path in self.held.keys() & held.keys():
             self._documents.discard(self.held[path].token)
         self.held.update(held)
+
+    def _all_held(self) -> dict[str, Held]:
+        return (self._outer._all_held() if self._outer else {}) | self.held
 
     def _held(self, path: str) -> Held | None:
         if path in self.held:

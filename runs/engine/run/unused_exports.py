@@ -7,11 +7,11 @@ from contextlib import suppress
 from macroportal.messages import Problem
 from macroportal.projects.documents import Documents
 from macroportal.warehouse.connection.accesses import Item
-from macroportal.warehouse.sql.placeholders import Variables, could_be
+from macroportal.warehouse.sql.placeholders import Variables
 from workflows.definition.calling import Calling
 from workflows.definition.exports import exported_over, handled_paths
 from workflows.definition.library import Library, called_by
-from workflows.definition.paths import fill_path
+from workflows.definition.paths import WildcardPath, could_read, fill_path, fill_wildcard
 from workflows.definition.step import Effect, Step
 
 
@@ -39,16 +39,22 @@ class UnusedExports:
         """Count as used the exports that are meant for a step, whether or not it runs."""
         if not self._exporters:
             return
-        own = set()
+        own, wildcards = set(), []
         for text in handled_paths(step):
             with suppress(Problem):
                 own.add(Documents.checked_path(fill_path(text, variables)))
+                wildcards += [fill_wildcard(text, variables)] * isinstance(text, WildcardPath)
         callees = called_by(step, self._library).values() if isinstance(step, Calling) else ()
         texts = (text for c in callees for s in c.document.steps for text in handled_paths(s))
         # Their variables are not known, and a path such as `{file}` would fit every document.
         inside = {text for text in texts if not text.endswith("}")}
-        if own or inside:
-            self._drop(lambda name, _: name in own or any(could_be(t, name) for t in inside))
+        self._drop(
+            lambda name, _: (
+                name in own
+                or any(wildcard.matches(name) for wildcard in wildcards)
+                or any(could_read(text, name) for text in inside)
+            )
+        )
 
     def failed(self, path: str) -> None:
         """For a step that failed, or whose turn did, with all inside it. The run shows as much."""

@@ -128,7 +128,9 @@ class WholeStep:
                 "variables": packed(context.assigned),
                 "warnings": [warning.to_json() for warning in context.report.warnings],
                 "files": exports.held,
+                "listed": exports.listed,
             }
+            environment.tracker.check_folders(self.job, exports.listed)
             summed = engine.summed if state is State.SUCCEEDED else None
             return recording.end(result, exports, summed.checksum if summed else None)
 

@@ -14,6 +14,7 @@ from macroportal.warehouse.connection.sessions import Session
 from macroportal.warehouse.ledger import versions
 from macroportal.warehouse.ledger.functions import functions
 from macroportal.warehouse.ledger.versions import ABSENT, HASHED_KINDS
+from runs.engine.reuse.folders import folder_content, listing_at
 from runs.engine.run.exports import content_at
 
 # Within this time, a storage may give a second write the same time as the first.
@@ -26,6 +27,8 @@ def contents(project: Project, session: Session, items: Collection[Item]) -> dic
     if named := [item for item in items if item.kind == "function"]:
         known = functions(session)
         found |= {item: known[item].content if item in known else ABSENT for item in named}
+    for item in (item for item in items if item.kind == "folder"):
+        found[item] = folder_content(listing_at(Documents(project), item.name))
     return found | {i: document_content(project, i.name) for i in items if i.kind == "document"}
 
 

@@ -29,7 +29,18 @@ from workflows.views.step_forms.values import Expected
 # The `action` that is posted when another macro or workflow is picked.
 CHOOSE = "choose"
 # In a step with a target, the fields that say where the rows come from and where they go.
-ENDS = ("source", "sources", "left", "right", "drivers", "query", "path", "target")
+ENDS = (
+    "source",
+    "sources",
+    "left",
+    "right",
+    "drivers",
+    "query",
+    "path",
+    "folder",
+    "pattern",
+    "target",
+)
 
 
 @dataclass(frozen=True)

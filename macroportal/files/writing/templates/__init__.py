@@ -1,0 +1,1 @@
+"""Pouring tables into a workbook that somebody has designed."""
