@@ -27,6 +27,7 @@ from workflows.definition.document import MAX_PORTS, dump_step
 from workflows.definition.library import calling_steps
 from workflows.definition.merging import Clashing
 from workflows.forms.clashes import choices_in, stopped_by
+from workflows.forms.consent import Unseen, save_ports
 from workflows.models import DIRECTIONS, KINDS, Revision, Step, Workflow
 from workflows.services import merged_saving, saving, yaml_text
 from workflows.services.merged_saving import Edit, Opened
@@ -148,12 +149,14 @@ class WorkflowAdmin(ReadOnly, ServiceAdmin):
         shown = [PortForm.shown(port) for port in workflow.document.ports]
         # Bound rows get no initial values: they would be matched by place, in a list that changes.
         rows = PortForms(data) if data else PortForms(initial=shown)
-        stale = None
+        stale, asked = None, {}
         if data and basis.is_valid() and rows.is_valid():
             kept = [row for row in rows if row.cleaned_data and not row.cleaned_data["DELETE"]]
             try:
                 opened = merged_saving.opened(workflow, basis.cleaned_data["based_on"])
-                merged_saving.save(actor(request), workflow, _edit(request, opened, kept))
+                save_ports(request, actor(request), workflow, _edit(request, opened, kept))
+            except Unseen as unseen:
+                asked = unseen.context
             except Clashing as clashing:
                 stale = stopped_by(clashing, request, workflow, opened.number)
             except Conflict as conflict:
@@ -170,5 +173,5 @@ class WorkflowAdmin(ReadOnly, ServiceAdmin):
                 return redirect("admin:workflows_workflow_change", pk)
         title = gettext("Ports of “%(name)s”") % {"name": workflow.name}
         context = {"title": title, "workflow": workflow, "basis": basis, "rows": rows}
-        context["stale"] = stale
+        context |= {"stale": stale, **asked}
         return render(request, "admin/ports.html", self.admin_site.each_context(request) | context)

@@ -31,10 +31,10 @@ function edit(change, ended = () => {}) {
   const refusalsBefore = refusals;
   return enqueue(async () => {
     if (refusals !== refusalsBefore) return ended();
-    const { editUrl, revision } = one("#editor").dataset;
+    const { editUrl, revision, workflowId } = one("#editor").dataset;
     const scrolled = SCROLLERS.map((selector) => one(selector)?.scrollTop);
     if (one("#graph")) graph.holdView();
-    const values = { edit: change, revision };
+    const values = { edit: change, revision, workflow_id: workflowId };
     try {
       await htmx.ajax("POST", editUrl + location.search, { target: "#editor", swap: "outerHTML", values });
     } finally {

@@ -74,7 +74,7 @@ class Run(Progress):
     )
     created_at = models.DateTimeField(_("created"), auto_now_add=True)
 
-    # The document to run, and a list of {name, pinned, revision, content} for all that it calls.
+    # The document to run, and {id, name, pinned, revision, content} for each thing that it calls.
     content = models.TextField()
     callees = models.JSONField(default=list)
     # Each value in the form of `Value.to_json()`.

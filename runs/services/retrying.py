@@ -82,11 +82,13 @@ def _take_latest(run: Run, workflow: Workflow) -> None:
     def as_before(latest: Document, before: Document) -> str:
         return stored(latest.changed(variables=latest.variables | before.variables))
 
-    earlier = {(c["name"], c["pinned"]): parsed(c["content"]) for c in run.callees}
+    # The first release's runs know their callees by name alone.
+    earlier = {(c.get("id", c["name"]), c["pinned"]): parsed(c["content"]) for c in run.callees}
     run.revision = workflow.revision
     run.content = as_before(workflow.document, run.document)
     for callee in with_callees(run).callees:
-        before = earlier.get((callee["name"], callee["pinned"]))
+        pinned = callee["pinned"]
+        before = earlier.get((callee["id"], pinned)) or earlier.get((callee["name"], pinned))
         # A macro's own variables are part of what may have been mended.
         if before and not before.is_macro:
             callee["content"] = as_before(parsed(callee["content"]), before)

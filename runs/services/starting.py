@@ -167,13 +167,21 @@ def with_callees(run: Run) -> Run:
     """Take what the run calls as it is now."""
     project = run.project
     found = reachable(run.document, library_of(project))
+    named = project.workflows.filter(name__in={name for name, _ in found})
+    keys = dict(named.values_list("name", "pk"))
     run.callees = [
-        {"name": name, "pinned": pinned, "revision": d.revision, "content": stored(d.document)}
+        {
+            "id": keys.get(name),
+            "name": name,
+            "pinned": pinned,
+            "revision": d.revision,
+            "content": stored(d.document),
+        }
         for (name, pinned), d in found.items()
     ]
     run.occupies = [run.workflow_id] if run.kind == Run.Kind.WORKFLOW and run.workflow_id else []
-    if names := {name for (name, _), d in found.items() if not d.document.is_macro}:
-        run.occupies += project.workflows.filter(name__in=names).values_list("pk", flat=True)
+    names = {name for (name, _), d in found.items() if not d.document.is_macro}
+    run.occupies += [key for name, key in keys.items() if name in names]
     return run
 
 

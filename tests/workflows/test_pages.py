@@ -57,6 +57,11 @@ def diamond(shop):
     return shop.put({"name": "main", "type": "advanced", "steps": steps})
 
 
+def accepting(page):
+    """What a page sends back once it has shown what a change would break."""
+    return {"accepted": re.search(r'name="accepted" value="(\w+)"', page)[1]}
+
+
 def port_fields(*ports):
     fields = {"port": [f"k{index}" for index in range(len(ports))]}
     for index, typed in enumerate(ports):
@@ -128,8 +133,9 @@ def test_the_dialogs_name_the_steps_in_the_way_and_the_callers(shop, pages):
     dialog = pages.get("to_macro", "main")
     assert "cannot hold the step “each”" in dialog
     assert 'type="submit"' not in dialog
-    assert "<strong>main</strong> › each" in pages.get("demote", "total")
-    pages.post("demote", "total")
+    dialog = pages.get("demote", "total")
+    assert "<strong>main</strong> › each" in dialog
+    pages.post("demote", "total", **accepting(dialog))
     assert "is not a macro" in pages.get("list", selected="total")
 
 
@@ -145,8 +151,9 @@ def test_the_dialog_that_deletes_a_macro_lists_its_callers_in_place_of_its_butto
 def test_a_change_of_ports_flags_the_callers_that_it_breaks(shop, pages):
     shop.put({"name": "main", "steps": [call()]})
     assert "Broken" not in pages.get("list", selected="total")
+    fields = port_fields(port("year", "input", "scalar", required="on"))
     saved = pages.post(
-        "ports", "total", **port_fields(port("year", "input", "scalar", required="on"))
+        "ports", "total", **fields, **accepting(pages.post("ports", "total", **fields).text)
     )
     assert "no longer fit" in saved["HX-Trigger"]
     for page in (saved.text, pages.get("editor", "main")):
@@ -172,7 +179,7 @@ def test_fields_that_do_not_fit_a_ports_kind_are_left_out(pages):
         port("code", "input", "scalar", type="string", default="01", column=["c0"]),
         port("sum", "output", "scalar", type="decimal", default="x"),
     )
-    pages.post("ports", "total", **fields)
+    pages.post("ports", "total", **fields, **accepting(pages.post("ports", "total", **fields).text))
     rows, code, total = pages.workflow("total").document.ports
     assert (rows.type, rows.default, code.columns, total.default) == (None, None, [], None)
     assert code.default == Value("text", "01")

@@ -12,7 +12,7 @@ from macroportal.warehouse.sql.templates import script as template_of
 from macroportal.warehouse.sql.values import Value
 from tests.fixtures import call, fan_out, port, query, script, total_macro
 from tests.workflows.test_references import get, restore
-from workflows.definition.carrying import rebound, with_uses_renamed
+from workflows.definition.carrying import check_free, rebound, with_uses_renamed
 from workflows.definition.document import read_document
 from workflows.services import ports
 
@@ -114,10 +114,15 @@ def macro(*steps, names=("new",), **more):
     return read_document({"name": "m", "type": "macro", "ports": inputs, "steps": steps, **more})
 
 
+def carried(document, renames):
+    check_free(document, renames)
+    return with_uses_renamed(document, document.ports, renames)
+
+
 def test_a_macros_own_uses_follow_but_not_what_an_inner_call_hides():
     setter = {"name": "set", "type": "set_variable", "variable": "region", "value": "{region}!"}
     inner = call("{region}", "t_{region}", condition="{region} <> ''")
-    renamed = with_uses_renamed(macro(setter, inner, variables={"region": 1}), {"region": "new"})
+    renamed = carried(macro(setter, inner, variables={"region": 1}), {"region": "new"})
     setter |= {"variable": "new", "value": "{new}!"}
     inner = call("{new}", "t_{region}", condition="{new} <> ''")
     assert renamed == macro(setter, inner, variables={"new": 1})
@@ -127,7 +132,7 @@ def test_a_name_that_the_macro_uses_for_something_else_is_refused():
     hidden = call() | {"inputs": {"new": {"value": 1}, "rows": {"table": "t_{old}"}}}
     for step in (query("q", "t", "select {old}, {new}"), hidden):
         with pytest.raises(Problem, match="uses that name for something else"):
-            with_uses_renamed(macro(step), {"old": "new"})
+            carried(macro(step), {"old": "new"})
 
 
 @pytest.mark.parametrize(

@@ -2,12 +2,13 @@
 
 import pytest
 from django.db import IntegrityError, connection, transaction
+from django.http import Http404
 
 from macroportal.messages import Conflict, Problem
 from tests.fixtures import call, port, query, total_macro
 from workflows.models import CallingStep, Revision, Workflow
 from workflows.services import saving
-from workflows.services.finding import find_by_any_name
+from workflows.services.finding import get_workflow
 
 
 def figure(name, value):
@@ -127,9 +128,20 @@ def test_a_revision_is_restored_though_its_call_no_longer_fits(shop):
 
 def test_a_former_name_leads_to_its_workflow_until_another_has_had_it(shop):
     rename(shop, "total", "sum")
-    assert find_by_any_name(shop.project, "total").name == "sum"
+    assert get_workflow(shop.project, "total", or_former=True).name == "sum"
     other = shop.put({"name": "total"})
-    assert find_by_any_name(shop.project, "total") == other
+    assert get_workflow(shop.project, "total", or_former=True) == other
     saving.delete(shop.user, other)
-    with pytest.raises(Exception, match="no such workflow"):
-        find_by_any_name(shop.project, "total")
+    with pytest.raises(Http404, match="no such workflow"):
+        get_workflow(shop.project, "total", or_former=True)
+
+
+def test_a_retry_keeps_the_values_of_a_workflow_that_was_renamed(empty_shop):
+    shop, steps = empty_shop, [query("make", "result", "select {year} as n from later")]
+    shop.put({"name": "part", "variables": {"year": 2025}, "steps": steps})
+    failed = shop.attempt({"name": "run", "type": "run_workflow", "workflow": "part"})
+    shop.put({"name": "part", "variables": {"year": 2026}, "steps": steps})
+    rename(shop, "part", "renamed")
+    shop.sql("create table later as select 1")
+    assert shop.retry(failed, latest=True).state == "succeeded"
+    assert shop.rows("result") == [(2025,)]

@@ -50,7 +50,7 @@ def port_rows(pages, **typed):
     """The port editor's fields as it opens, with `p0_name="x"` typed over them."""
     shown = pages.client.get(pages.url("list"), {"selected": "total"}).context
     rows = shown["ports"].ports
-    data = {"port": [row.prefix for row in rows], "revision": shown["revision"]}
+    data = {"port": [row.prefix for row in rows], "revision": shown["revision"], "carry": "yes"}
     data |= {field.html_name: field.value() or "" for row in rows for field in row}
     return data | {name.replace("_", "-"): text for name, text in typed.items()}
 

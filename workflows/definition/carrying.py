@@ -1,6 +1,6 @@
 """Carrying a port's new name to the steps of its macro, and to the steps that call it."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Mapping
 from typing import Any, TypeAlias
 
 from pydantic import BaseModel
@@ -11,7 +11,7 @@ from macroportal.warehouse.sql.values import UNTYPED, Value
 from workflows.definition.calling import MacroCall
 from workflows.definition.document import Document
 from workflows.definition.fields import AssignedVariable, Sql, TableName, Template, Text
-from workflows.definition.ports import PortKind
+from workflows.definition.ports import Port, PortKind
 from workflows.definition.step import Step
 from workflows.definition.validation import validate
 
@@ -19,14 +19,29 @@ from workflows.definition.validation import validate
 NewNames: TypeAlias = Mapping[str, str]
 
 
-def with_uses_renamed(macro: Document, renames: NewNames) -> Document:
+class NameInUse(Problem):
+    """Two things would get one name."""
+
+
+def uses_ports(macro: Document, names: Collection[str]) -> bool:
+    return any((variables_of(step) | _tables_of(step)) & set(names) for step in macro.steps)
+
+
+def check_free(macro: Document, renames: NewNames) -> None:
     """For a macro whose ports have their new names already, and whose steps have the old ones."""
-    are_tables = {port.name for port in macro.ports if port.kind is PortKind.TABLE}
-    tables = {old: new for old, new in renames.items() if new in are_tables}
-    variables = {old: new for old, new in renames.items() if new not in are_tables}
-    _refuse_merging(tables, {name for step in macro.steps for name in _tables_of(step)})
-    used = {name for step in macro.steps for name in variables_of(step)}
-    _refuse_merging(variables, used | macro.variables.keys())
+    tables, variables = _by_kind(macro.ports, renames)
+    for names, used in (
+        (tables, set[str]().union(*map(_tables_of, macro.steps))),
+        (variables, set(macro.variables).union(*map(variables_of, macro.steps))),
+    ):
+        for old, new in names.items():
+            if old in used and new in used and new not in names:
+                raise _name_in_use(old, new)
+
+
+def with_uses_renamed(macro: Document, ports: list[Port], renames: NewNames) -> Document:
+    """Its steps and variables, with the names that `ports` have been given."""
+    tables, variables = _by_kind(ports, renames)
 
     def renamed(step: Step) -> Step:
         def text(path: FieldPath, old: Text) -> str:
@@ -85,14 +100,17 @@ def rebound(step: MacroCall, macro: Document, renames: NewNames) -> MacroCall:
     return validate(type(step), data)
 
 
-def _refuse_merging(renames: NewNames, used: set[str]) -> None:
-    for old, new in renames.items():
-        if old in used and new in used and new not in renames:
-            raise _name_in_use(old, new)
+def _by_kind(ports: list[Port], renames: NewNames) -> tuple[NewNames, NewNames]:
+    """Those of tables, and those of variables."""
+    tables = {port.name for port in ports if port.kind is PortKind.TABLE}
+    return (
+        {old: new for old, new in renames.items() if new in tables},
+        {old: new for old, new in renames.items() if new not in tables},
+    )
 
 
-def _name_in_use(old: str, new: str) -> Problem:
-    return Problem(
+def _name_in_use(old: str, new: str) -> NameInUse:
+    return NameInUse(
         "“%(old)s” cannot become “%(new)s”, since the macro uses that name for something else. "
         "Choose another.",
         old=old,

@@ -1,17 +1,34 @@
-"""How a change of a macro's ports can change figures, with no run failing.
-
-Each function gives steps' names, with what their author should know.
-"""
+"""Where a macro's ports and steps no longer agree, and what that does to its callers' figures."""
 
 import re
 from collections.abc import Collection, Iterator, Mapping
 
 from macroportal.messages import Message
+from macroportal.warehouse.sql.placeholders import could_be
 from workflows.definition.calling import MacroCall
 from workflows.definition.carrying import NewNames, variables_of
 from workflows.definition.document import Document
 from workflows.definition.fields import Script
-from workflows.definition.ports import PortKind
+from workflows.definition.ports import Port, PortKind
+
+
+def unmade_outputs(macro: Document) -> Iterator[Message]:
+    """A script may make any table, in ways that its text does not show."""
+    has_script = any(isinstance(text, Script) for step in macro.steps for text in step.sql_texts)
+    for port in macro.outputs if macro.is_macro and not has_script else ():
+        if port.required and not _is_made(port, macro):
+            yield Message(
+                "No step of “%(name)s” makes its required output “%(port)s”.",
+                name=macro.name,
+                port=port.name,
+            )
+
+
+def _is_made(port: Port, macro: Document) -> bool:
+    steps = [step for step in macro.steps if not step.disabled]
+    if port.kind is PortKind.TABLE:
+        return any(could_be(table, port.name) for step in steps for table in step.writes)
+    return port.name in macro.variables or any(port.name in step.variables_set for step in steps)
 
 
 def left_behind(
@@ -21,8 +38,7 @@ def left_behind(
     if not (old.is_macro and new.is_macro):
         return
     names = {port.name for port in new.ports}
-    made = set[str]().union(*(step.writes | step.variables_set for step in new.steps))
-    unmade = [port.name for port in new.outputs if not port.required and port.name not in made]
+    unmade = [port.name for port in new.outputs if not port.required and not _is_made(port, new)]
     for step in new.steps:
         for port in old.inputs:
             is_used = port.kind is not PortKind.TABLE and port.name in variables_of(step)

@@ -9,6 +9,7 @@ from workflows.definition.calling import Calling, MacroCall, SubWorkflow
 from workflows.definition.document import Document
 from workflows.definition.library import Reference, calling_steps, reference
 from workflows.definition.passing import Inside
+from workflows.definition.port_changes import unmade_outputs
 from workflows.definition.prechecks import Precheck, step_failed, unbound_inputs
 from workflows.definition.rules import Finding, step_breaches
 from workflows.models import Workflow
@@ -53,9 +54,10 @@ class CallCheck:
             # Unlike a workflow, a macro cannot be given a variable that it lacks.
             if fault is None and isinstance(step, MacroCall):
                 fault = self._precheck.certain_failure(callee)
-            self._inside[key] = (
-                step_failed(fault.step, fault.message, callee.name) if fault else None
-            )
+            if fault:
+                self._inside[key] = step_failed(fault.step, fault.message, callee.name)
+            else:
+                self._inside[key] = next(unmade_outputs(callee), None)
         return self._inside.get(key)
 
 

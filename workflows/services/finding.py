@@ -14,21 +14,13 @@ from workflows.models import Workflow
 from workflows.services.references import as_today
 
 
-def get_workflow(project: Project, name: str) -> Workflow:
+def get_workflow(project: Project, name: str, *, or_former: bool = False) -> Workflow:
     workflow = None if "\0" in name else project.workflows.filter(name=name).first()
+    if workflow is None and or_former and "\0" not in name:
+        workflow = project.workflows.filter(former_names__name=name).first()
     if workflow is None:
         raise Http404(_("The project has no such workflow."))
     return workflow
-
-
-def find_by_any_name(project: Project, name: str) -> Workflow:
-    """Also by a name that it had, which an open page or a link may still hold."""
-    try:
-        return get_workflow(project, name)
-    except Http404:
-        if "\0" not in name and (found := project.workflows.filter(former_names__name=name)):
-            return found[0]
-        raise
 
 
 def library_of(project: Project, *known: Workflow) -> Library:

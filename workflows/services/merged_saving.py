@@ -8,7 +8,7 @@ from django.db.models import QuerySet
 
 from macroportal.messages import Invalid
 from macroportal.projects.access import Actor
-from workflows.definition.carrying import with_uses_renamed
+from workflows.definition.carrying import check_free, with_uses_renamed
 from workflows.definition.document import Document
 from workflows.definition.merging import Choice, Merged, Version, merge
 from workflows.definition.renames import Renames, followed
@@ -34,6 +34,8 @@ class Edit:
     document: Document
     renames: Renames = field(default_factory=dict)
     choices: Mapping[str, Choice] = field(default_factory=dict)
+    # Whether the macro's steps and its callers follow the renamed ports.
+    carries: bool = False
 
 
 def opened(workflow: Workflow, number: int) -> Opened:
@@ -54,8 +56,10 @@ def step_names(workflow: Workflow, since: Opened) -> dict[str, str]:
 def merged(workflow: Workflow, edit: Edit) -> Merged:
     """What the edit would make of the workflow. Raises as `merge` does."""
     base, mine, number = edit.opened.document, edit.document, edit.opened.number
+    # A `{year}` that was typed while a colleague renamed that port must still mean the port.
     for later in _since(workflow, number).filter(carries_callers=True):
-        base, mine = _with_uses_as_in(later, base), _with_uses_as_in(later, mine)
+        ports, renames = later.document.ports, later.renames["ports"]
+        base, mine = (with_uses_renamed(document, ports, renames) for document in (base, mine))
     theirs = Version(workflow.document, _renames_since(workflow, number))
     return merge(base, Version(mine, [edit.renames]), theirs, edit.choices)
 
@@ -64,8 +68,12 @@ def save(user: Actor, workflow: Workflow, edit: Edit) -> Workflow:
     """Raises `Clashing`, or `Invalid` with paths in the edit's document."""
     with latest(user, workflow) as current:
         result = merged(current, edit)
+        document, carried = result.document, result.renames.get("ports", {}) if edit.carries else {}
         try:
-            saved = saving.update(user, current, result.document, current.revision)
+            if carried:
+                check_free(document, carried)
+                document = with_uses_renamed(document, document.ports, carried)
+            saved = saving.update(user, current, document, current.revision, carried)
         except Invalid as invalid:
             raise result.in_mine(invalid) from None
         # A form knows what it renamed, where a whole document leaves that to be inferred.
@@ -77,10 +85,7 @@ def save(user: Actor, workflow: Workflow, edit: Edit) -> Workflow:
 def latest(user: Actor, workflow: Workflow) -> Iterator[Workflow]:
     """The workflow as it is now, which no one else can change during the block."""
     with saving.exclusively(user, workflow.project):
-        current = workflow.project.workflows.filter(pk=workflow.pk).first()
-        if current is None:
-            raise saving.Stale("“%(name)s” was deleted meanwhile.", name=workflow.name)
-        yield current
+        yield saving.fresh(workflow, None)
 
 
 def _since(workflow: Workflow, number: int) -> QuerySet[Revision]:
@@ -90,9 +95,3 @@ def _since(workflow: Workflow, number: int) -> QuerySet[Revision]:
 
 def _renames_since(workflow: Workflow, number: int) -> list[Renames]:
     return list(_since(workflow, number).values_list("renames", flat=True))
-
-
-def _with_uses_as_in(later: Revision, document: Document) -> Document:
-    """A `{year}` that was typed while a colleague renamed that port must still mean the port."""
-    with_new_ports = document.changed(ports=later.document.ports)
-    return with_uses_renamed(with_new_ports, later.renames["ports"]).changed(ports=document.ports)

@@ -2,13 +2,15 @@
 
 from macroportal.messages import Conflict, Invalid, Message
 from macroportal.projects.access import Actor
-from workflows.definition.carrying import with_uses_renamed
 from workflows.models import Workflow
-from workflows.services import saving
+from workflows.services import merged_saving, saving
+from workflows.services.merged_saving import Edit
 
 
 def rename(user: Actor, macro: Workflow, old: str, new: str, based_on: int | None) -> Workflow:
-    document = macro.document
+    """Call it inside `saving.exclusively`."""
+    macro = saving.fresh(macro, based_on)
+    document, opened = macro.document, merged_saving.opened(macro, macro.revision)
     if not macro.is_macro:
         raise Conflict("“%(name)s” is not a macro.", name=macro.name)
     names = [port.name for port in document.ports]
@@ -17,5 +19,5 @@ def rename(user: Actor, macro: Workflow, old: str, new: str, based_on: int | Non
     if new in names:
         raise Invalid([(("name",), Message("The name “%(name)s” is used twice.", name=new))])
     ports = [dict(port) | {"name": new} if port.name == old else port for port in document.ports]
-    renamed = with_uses_renamed(document.changed(ports=ports), {old: new})
-    return saving.update(user, macro, renamed, based_on or macro.revision, {old: new})
+    edit = Edit(opened, document.changed(ports=ports), {"ports": {old: new}}, carries=True)
+    return merged_saving.save(user, macro, edit)

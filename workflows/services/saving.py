@@ -92,7 +92,7 @@ def update(
     Callers follow a new name, and their bindings follow the `carried` ports.
     """
     with exclusively(user, workflow.project):
-        current = _current(workflow, based_on)
+        current = fresh(workflow, based_on)
         _refuse(_new_breaches(document, current, _with(document, workflow.project)))
         if is_renamed := document.name != current.name:
             _check_free(workflow.project, document.name)
@@ -115,7 +115,7 @@ def restore(user: Actor, revision: Revision, based_on: int | None = None) -> Wor
     """It calls what it called then, even what was deleted since. Callers follow its ports back."""
     project = revision.workflow.project
     with exclusively(user, project):
-        current = _current(revision.workflow, based_on)
+        current = fresh(revision.workflow, based_on)
         revision = current.revisions.get(pk=revision.pk)
         for callee in (returned := deleted.bring_back(revision)):
             _write_steps(callee, callee.document)
@@ -138,7 +138,7 @@ def duplicate(user: Actor, workflow: Workflow, name: str) -> Workflow:
 
 def delete(user: Actor, workflow: Workflow) -> None:
     with exclusively(user, workflow.project):
-        current = _current(workflow, None)
+        current = fresh(workflow, None)
         holders = dict.fromkeys(
             step.workflow.name if step.is_in_latest else str(step.revision)
             for step in calls_in_use(current)
@@ -163,7 +163,8 @@ def exclusively(user: Actor, project: Project) -> Iterator[None]:
         yield
 
 
-def _current(workflow: Workflow, based_on: int | None) -> Workflow:
+def fresh(workflow: Workflow, based_on: int | None) -> Workflow:
+    """As it is now. Raises `Stale` if it is gone, or newer than `based_on`."""
     current = workflow.project.workflows.filter(pk=workflow.pk).first()
     if current is None:
         raise Stale("“%(name)s” was deleted meanwhile.", name=workflow.name)

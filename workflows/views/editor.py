@@ -1,6 +1,7 @@
 """The editor: a workflow's steps as a list or on a canvas, with the selected one beside them."""
 
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 from django.http import HttpRequest, HttpResponse
@@ -17,10 +18,11 @@ from workflows.definition.document import Document, WorkflowType
 from workflows.definition.graph import ancestors
 from workflows.definition.order import Order
 from workflows.definition.step import Group, Step
+from workflows.forms.consent import Unseen, if_accepted
 from workflows.models import Workflow
 from workflows.services import finding, history
 from workflows.services.merged_saving import step_names
-from workflows.views.edits import Outcome, make_edit
+from workflows.views.edits import Outcome, for_latest, make_edit
 from workflows.views.graph import SYMBOLS, StepState, graph_data
 from workflows.views.revising import find_workflow, opened_revision
 
@@ -55,14 +57,23 @@ def workflow_edit(request: HttpRequest, slug: str, name: str) -> HttpResponse:
     if request.method != "POST":
         return redirect(workflow)
     opened = opened_revision(request, workflow)
+    edit, accepted = request.POST.get("edit", ""), ""
+    if edit.startswith("accept/"):
+        accepted, _slash, edit = edit.removeprefix("accept/").partition("/")
+    asked: dict[str, Any] = {}
     try:
-        outcome = make_edit(request, workflow, opened, request.POST.get("edit", ""))
+        make = partial(make_edit, request, workflow, opened, edit)
+        is_layout = edit.partition("/")[0] in ("move", "tidy")
+        outcome = make() if is_layout else if_accepted(request.user, workflow, make, accepted)
+    except Unseen as unseen:
+        outcome, asked = Outcome(workflow), unseen.context
+        asked["unseen_edit"] = for_latest(edit, workflow, opened)
     except Problem as problem:
         outcome = Outcome(workflow, error=problem.message)
     workflow, selected = outcome.workflow, request.GET.get("step", "")
     selected = outcome.added or step_names(workflow, opened).get(selected, selected)
     context = _context(request, workflow, selected)
-    context |= {"stale": outcome.stale, "refused_edit": outcome.refused_edit}
+    context |= {"stale": outcome.stale, "refused_edit": outcome.refused_edit, **asked}
     response = render(request, "workflows/editor.html#editor", context)
     if said := outcome.error or outcome.note:
         return with_toast(response, translated(said), "error" if outcome.error else "success")

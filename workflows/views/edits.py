@@ -43,7 +43,7 @@ def make_edit(request: HttpRequest, workflow: Workflow, opened: Opened, edit: st
         saved = history.change_steps(request.user, workflow, Edit(opened, document), label)
     except Clashing as clashing:
         stale = stopped_by(clashing, request, workflow, opened.number)
-        return Outcome(workflow, stale=stale, refused_edit=_for_latest(edit, workflow, opened))
+        return Outcome(workflow, stale=stale, refused_edit=for_latest(edit, workflow, opened))
     added = document.steps_by_name.keys() - opened.document.steps_by_name.keys()
     return Outcome(saved, min(added, default=""))
 
@@ -109,7 +109,7 @@ def _take_back(request: HttpRequest, workflow: Workflow, *, redo: bool) -> Outco
     return Outcome(workflow, stale=replace(stale, message=said))
 
 
-def _for_latest(edit: str, workflow: Workflow, opened: Opened) -> str:
+def for_latest(edit: str, workflow: Workflow, opened: Opened) -> str:
     verb, *arguments = edit.split("/")
     steps, rest = (arguments[:1], arguments[1:]) if verb == "reorder" else (arguments, [])
     names = step_names(workflow, opened)

@@ -12,18 +12,15 @@ from macroportal.projects.forms import NameForm
 from macroportal.projects.models import Role
 from macroportal.web.dialogs import Question, ask, deletion
 from macroportal.web.responses import finish
-from workflows.definition.calling import MacroCall
 from workflows.definition.document import Document
 from workflows.definition.rules import forbidden_in_macro
-from workflows.definition.step import Step
 from workflows.definition.validation import validate
 from workflows.forms.workflow import DescribeForm, NewWorkflowForm
 from workflows.models import Workflow
 from workflows.services import converting, saving
-from workflows.services.references import callers, calls_in_use
+from workflows.services.consequences import of_deleting
+from workflows.services.references import calls_in_use
 from workflows.views.revising import ask_and_merge, ask_and_save, details_url, find_workflow
-
-MACRO_STEPS = [name for name, kind in Step.types.items() if issubclass(kind, MacroCall)]
 
 
 def workflow_create(request: HttpRequest, slug: str) -> HttpResponse:
@@ -57,12 +54,15 @@ def workflow_duplicate(request: HttpRequest, slug: str, name: str) -> HttpRespon
         return finish(request, details_url(twin), _("The workflow was duplicated."))
 
     question = Question(
-        _("Duplicate “%(name)s”") % {"name": name},
+        _("Duplicate “%(name)s”") % {"name": workflow.name},
         _("Duplicate"),
         _("The copy has the same steps, ports and variables, and no runs or schedules."),
     )
-    initial = {"name": _("%(name)s (copy)") % {"name": name[:90]}}
-    return ask(request, question, duplicate, NameForm, initial, project=workflow.project)
+    initial = {"name": _("%(name)s (copy)") % {"name": workflow.name[:90]}}
+    context: dict[str, Any] = {"project": workflow.project, "workflow": workflow}
+    return ask(
+        request, question, duplicate, NameForm, initial, "workflows/question.html", **context
+    )
 
 
 def workflow_delete(request: HttpRequest, slug: str, name: str) -> HttpResponse:
@@ -76,9 +76,11 @@ def workflow_delete(request: HttpRequest, slug: str, name: str) -> HttpResponse:
     warning = _(
         "Its revisions and schedules go with it. Its runs, and the tables that it wrote, stay."
     )
-    question = deletion(name, warning)
+    question = deletion(workflow.name, warning)
     context: dict[str, Any] = {
         "project": workflow.project,
+        "workflow": workflow,
+        "consequences": of_deleting(workflow),
         "callers": calls_in_use(workflow),
     }
     return ask(request, question, delete, template="workflows/delete.html", **context)
@@ -87,7 +89,7 @@ def workflow_delete(request: HttpRequest, slug: str, name: str) -> HttpResponse:
 def workflow_to_advanced(request: HttpRequest, slug: str, name: str) -> HttpResponse:
     workflow = find_workflow(request, slug, name, Role.EDITOR)
     question = Question(
-        _("Convert “%(name)s” to advanced?") % {"name": name},
+        _("Convert “%(name)s” to advanced?") % {"name": workflow.name},
         _("Convert to Advanced"),
         _("Its steps are connected one after another, so they run in the same order."),
     )
@@ -98,7 +100,7 @@ def workflow_to_advanced(request: HttpRequest, slug: str, name: str) -> HttpResp
 def workflow_to_macro(request: HttpRequest, slug: str, name: str) -> HttpResponse:
     workflow = find_workflow(request, slug, name, Role.EDITOR)
     question = Question(
-        _("Convert “%(name)s” to a macro?") % {"name": name},
+        _("Convert “%(name)s” to a macro?") % {"name": workflow.name},
         _("Convert to Macro"),
         _(
             "A macro is called by other workflows, and no longer runs by itself. It sees only "
@@ -112,21 +114,19 @@ def workflow_to_macro(request: HttpRequest, slug: str, name: str) -> HttpRespons
         converting.convert_to_macro,
         _("The workflow is now a macro."),
         obstacles=[(s.name, forbidden_in_macro(s)) for s in workflow.document.steps if s.effect],
-        callers=callers(workflow).exclude(type__in=MACRO_STEPS),
     )
 
 
 def workflow_demote(request: HttpRequest, slug: str, name: str) -> HttpResponse:
     workflow = find_workflow(request, slug, name, Role.EDITOR)
     question = Question(
-        _("Demote “%(name)s” to advanced?") % {"name": name},
+        _("Demote “%(name)s” to advanced?") % {"name": workflow.name},
         _("Demote to Advanced"),
         _("It can no longer be called as a macro. Its ports return if you convert it again."),
         danger=True,
     )
     success = _("The workflow is now advanced.")
-    broken = callers(workflow).filter(type__in=MACRO_STEPS)
-    return _convert(request, workflow, question, converting.demote, success, callers=broken)
+    return _convert(request, workflow, question, converting.demote, success)
 
 
 def _convert(
@@ -137,7 +137,7 @@ def _convert(
     success: str,
     **context: Any,
 ) -> HttpResponse:
-    def save(answer: dict[str, Any], shown: int) -> Workflow:
+    def save(shown: int) -> Workflow:
         # It is the latest revision that is converted, so no one's change is lost.
         return convert(request.user, workflow)
 

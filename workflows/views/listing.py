@@ -1,9 +1,10 @@
 """The project's workflows, and the details of the selected one."""
 
+from contextlib import suppress
 from typing import Any
 
 from django.db.models import OuterRef, Subquery
-from django.http import HttpRequest, HttpResponse
+from django.http import Http404, HttpRequest, HttpResponse
 from django.shortcuts import redirect, render
 from django.utils.translation import gettext as _
 from django.views.decorators.cache import never_cache
@@ -16,10 +17,11 @@ from macroportal.web.listing import page_of, search_text
 from macroportal.web.responses import render_page, with_toast
 from workflows.definition.merging import Clashing
 from workflows.forms.clashes import choices_in, stopped_by
+from workflows.forms.consent import Unseen, save_ports
 from workflows.forms.ports import PortsForm
 from workflows.models import Workflow
-from workflows.services import merged_saving
-from workflows.services.calls import checked_callers
+from workflows.services.calls import broken_calls, checked_callers
+from workflows.services.finding import get_workflow
 from workflows.services.merged_saving import Edit
 from workflows.views.graph import STATES
 from workflows.views.revising import details_url, find_workflow, opened_revision
@@ -29,8 +31,10 @@ from workflows.views.variables import variable_rows
 @never_cache
 def workflow_list(request: HttpRequest, slug: str) -> HttpResponse:
     project = get_project(request.user, slug)
-    name = request.GET.get("selected", "").replace("\0", "")
-    selected = project.workflows.filter(name=name).first() if name else None
+    selected = None
+    if name := request.GET.get("selected"):
+        with suppress(Http404):
+            selected = get_workflow(project, name, or_former=True)
     context = _listing(request, project) | {"workflow": selected}
     if selected and request.headers.get("HX-Target") != "listing":
         context |= _details(selected)
@@ -48,7 +52,9 @@ def workflow_ports(request: HttpRequest, slug: str, name: str) -> HttpResponse:
         edit = Edit(opened, document, {"ports": form.renamed}, choices_in(request))
         with problems_on(form):
             try:
-                saved = merged_saving.save(request.user, workflow, edit)
+                saved = save_ports(request, request.user, workflow, edit)
+            except Unseen as unseen:
+                context |= unseen.context
             except Clashing as clashing:
                 context["stale"] = stopped_by(clashing, request, workflow, opened.number)
             except Invalid as invalid:
@@ -68,14 +74,11 @@ def _listing(request: HttpRequest, project: Project) -> dict[str, Any]:
     last = runs.order_by("-created_at")[:1]
     found = project.workflows.filter(name__icontains=search_text(request))
     page = page_of(request, found.values_list("pk", flat=True))
-    rows = (
-        found.filter(pk__in=list(page))
-        .defer("content")
-        .annotate(
-            last_state=Subquery(last.values("state")), last_at=Subquery(last.values("created_at"))
-        )
+    rows = found.filter(pk__in=list(page)).annotate(
+        last_state=Subquery(last.values("state")), last_at=Subquery(last.values("created_at"))
     )
-    labelled = [(row, STATES.get(row.last_state)) for row in rows]
+    broken = broken_calls(project, rows)
+    labelled = [(row, STATES.get(row.last_state), broken[row.pk]) for row in rows]
     return {"project": project, "page": page, "rows": labelled}
 
 
@@ -87,6 +90,7 @@ def _details(workflow: Workflow) -> dict[str, Any]:
         "revision": workflow.revision,
         "last_run": workflow.runs.only("workflow", "state", "created_at").first(),
         "ports": PortsForm(workflow.document),
+        "broken_calls": broken_calls(workflow.project, [workflow])[workflow.pk],
         "callers": callers,
         "broken": sum(bool(caller.problems) for caller in callers),
         "variables": variable_rows(workflow.document),

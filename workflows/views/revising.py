@@ -1,11 +1,14 @@
 """What the views that save a revision share: the revision that was shown, and two dialogs."""
 
 from collections.abc import Callable
+from contextlib import suppress
+from functools import partial
 from typing import Any
 
 from django import forms
+from django.db import transaction
 from django.http import HttpRequest, HttpResponse
-from django.shortcuts import render
+from django.shortcuts import get_object_or_404, render
 from django.urls import reverse
 from django.utils.http import urlencode
 
@@ -18,6 +21,7 @@ from macroportal.web.responses import finish
 from workflows.definition.document import Document
 from workflows.definition.merging import Clashing
 from workflows.forms.clashes import StaleSave, choices_in, stopped_by
+from workflows.forms.consent import Unseen, accepted_in, if_accepted
 from workflows.models import Workflow
 from workflows.services import merged_saving
 from workflows.services.finding import get_workflow
@@ -26,7 +30,12 @@ from workflows.services.saving import Stale
 
 
 def find_workflow(request: HttpRequest, slug: str, name: str, role: Role = Role.VIEWER) -> Workflow:
-    return get_workflow(get_project(request.user, slug, role), name)
+    """An open page still reaches its own workflow after that is renamed."""
+    project = get_project(request.user, slug, role)
+    key = request.POST.get("workflow_id", "")
+    if key.isdecimal() and len(key) < 19:
+        return get_object_or_404(project.workflows, pk=key)
+    return get_workflow(project, name, or_former=True)
 
 
 def shown_revision(request: HttpRequest) -> int:
@@ -60,16 +69,19 @@ def ask_and_merge(
     data = request.POST if request.method == "POST" else None
     form = form_class(data, initial=initial, auto_id="dialog_%s")
     opened, stale = opened_revision(request, workflow), None
+    context = {"project": workflow.project, "workflow": workflow, "form": form, **vars(question)}
     if form.is_valid():
         with problems_on(form):
             document = change(opened.document, form.cleaned_data)
             try:
                 edit = Edit(opened, document, choices=choices_in(request))
-                saved = merged_saving.save(request.user, workflow, edit)
+                save = partial(merged_saving.save, request.user, workflow, edit)
+                saved = if_accepted(request.user, workflow, save, accepted_in(request))
                 return finish(request, details_url(saved), success)
             except Clashing as clashing:
                 stale = stopped_by(clashing, request, workflow, opened.number)
-    context = {"project": workflow.project, "workflow": workflow, "form": form, **vars(question)}
+            except Unseen as unseen:
+                context |= unseen.context
     context |= {"revision": opened.number, "stale": stale}
     return render(request, "workflows/question.html", context)
 
@@ -78,27 +90,33 @@ def ask_and_save(
     request: HttpRequest,
     workflow: Workflow,
     question: Question,
-    save: Callable[[dict[str, Any], int], Workflow],
+    save: Callable[[int], Workflow],
     success: str,
-    form_class: type[forms.Form] = forms.Form,
-    initial: dict[str, Any] | None = None,
     template: str = "workflows/question.html",
+    *,
+    whole: bool = False,
     **context: Any,
 ) -> HttpResponse:
-    """A dialog that ends in `save(answer, revision shown)`, and goes on to the workflow's details.
+    """A dialog that ends in `save(revision shown)`, and goes on to the workflow's details.
 
-    It is for what replaces the whole workflow, and cannot be merged. After someone else's save it
-    says so and asks again, now about the latest revision.
+    It is for what cannot be merged. After someone else's save it says so and asks again, now about
+    the latest revision. It opens with what the change would break, as `if_accepted` finds that.
     """
     posted = request.method == "POST"
-    form = form_class(request.POST if posted else None, initial=initial, auto_id="dialog_%s")
+    form = forms.Form(request.POST if posted else None)
     revision, stale = shown_revision(request) if posted else workflow.revision, None
-    if form.is_valid():
-        with problems_on(form):
-            try:
-                return finish(request, details_url(save(form.cleaned_data, revision)), success)
-            except Stale as problem:
-                revision, stale = workflow.revision, StaleSave(problem.message, revision)
+    form.full_clean()
+    with problems_on(form) if posted else suppress(Problem), transaction.atomic():
+        try:
+            change = partial(save, revision)
+            saved = if_accepted(request.user, workflow, change, accepted_in(request), whole=whole)
+            if posted:
+                return finish(request, details_url(saved), success)
+            transaction.set_rollback(True)
+        except Stale as problem:
+            revision, stale = workflow.revision, StaleSave(problem.message, revision)
+        except Unseen as unseen:
+            context |= unseen.context
     context |= {"project": workflow.project, "workflow": workflow, "form": form}
     return render(
         request, template, {**context, **vars(question), "revision": revision, "stale": stale}

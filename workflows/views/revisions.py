@@ -40,8 +40,9 @@ def workflow_restore(request: HttpRequest, slug: str, name: str, number: int) ->
         request,
         workflow,
         question,
-        lambda answer, shown: saving.restore(request.user, revision, shown),
+        lambda shown: saving.restore(request.user, revision, shown),
         _("The revision was restored."),
+        whole=True,
     )
 
 

@@ -1,4 +1,5 @@
 from dataclasses import asdict
+from functools import partial
 
 from django.http import HttpRequest, HttpResponse
 from django.utils.translation import gettext as _
@@ -12,6 +13,7 @@ from workflows.definition.calling import FanOut, Loop
 from workflows.definition.merging import Clashing
 from workflows.definition.step import Effect
 from workflows.forms.clashes import choices_in, stopped_by
+from workflows.forms.consent import Unseen, accepted_in, if_accepted
 from workflows.services import history
 from workflows.services.finding import warnings
 from workflows.views.revising import find_workflow
@@ -35,7 +37,7 @@ def step_edit(request: HttpRequest, slug: str, name: str, step: str) -> HttpResp
 def _form_page(request: HttpRequest, draft: Draft) -> HttpResponse:
     workflow = draft.workflow
     form = StepForm(draft, {key: request.POST.get(key, "") for key in request.POST})
-    stale = None
+    stale, asked = None, {}
     if request.method != "POST":
         _show_warnings(form)
     elif "action" not in request.POST and (step := form.step()):
@@ -45,7 +47,10 @@ def _form_page(request: HttpRequest, draft: Draft) -> HttpResponse:
             label = Message("Add “%(name)s”", name=step.name)
         try:
             edit = draft.edit(step, choices_in(request))
-            saved = history.change_steps(request.user, workflow, edit, label)
+            save = partial(history.change_steps, request.user, workflow, edit, label)
+            saved = if_accepted(request.user, workflow, save, accepted_in(request))
+        except Unseen as unseen:
+            asked = unseen.context
         except Clashing as clashing:
             stale = stopped_by(clashing, request, workflow, draft.opened.number)
         except Invalid as invalid:
@@ -64,6 +69,7 @@ def _form_page(request: HttpRequest, draft: Draft) -> HttpResponse:
         "type_label": _(draft.type.label),
         "type_help": _(draft.type.help),
         "stale": stale,
+        **asked,
         "suggestions": asdict(form.suggestions),
         "has_driver": has_driver,
         "previews": workflow.project.can_edit

@@ -1,0 +1,118 @@
+"""Pages say first what a change would break, and an open form outlives a rename."""
+
+import io
+import re
+from html import unescape
+
+import pytest
+
+from runs.services import schedules
+from tests.fixtures import call, query, total_macro
+from tests.workflows.forms import Form
+from tests.workflows.test_pages import Pages, accepting
+from tests.workflows.test_references import get, rename
+from tests.workflows.test_together import port_rows
+from workflows.services import ports
+
+
+@pytest.fixture
+def pages(shop):
+    shop.put({"name": "main", "type": "advanced", "steps": [call()]})
+    return Pages(shop, shop.user)
+
+
+def listed(page):
+    block = page.partition(" consequences")[2].partition("</ul>")[0]
+    return [unescape(re.sub("<.*?>", " ", item)) for item in re.findall("<li.*?>(.*?)</li>", block)]
+
+
+def test_the_port_editor_offers_to_carry_a_rename(shop, pages):
+    typed = port_rows(pages, p0_name="area")
+    del typed["carry"]
+    offer = pages.post("ports", "total", **typed).text
+    assert ("region → area" in offer, listed(offer), get(shop, "total").revision) == (True, [], 1)
+    alone = pages.post("ports", "total", **typed, carry="no").text
+    assert "The macro has no input “region”" in listed(alone)[0]
+    pages.post("ports", "total", **typed, carry="yes")
+    assert list(get(shop, "main").document.steps[0].inputs) == ["area", "sales"]
+    assert shop.start("main").state == "succeeded"
+    assert shop.rows("one") == [("N", 30)]
+    assert "Broken" not in pages.get("list")
+
+
+def test_a_port_that_is_renamed_alone_leaves_its_callers_marked_in_the_list(shop, pages):
+    shop.put(
+        {"name": "top", "steps": [{"name": "run", "type": "run_workflow", "workflow": "main"}]}
+    )
+    typed = port_rows(pages, p0_name="area") | {"carry": "no"}
+    pages.post("ports", "total", **typed, **accepting(pages.post("ports", "total", **typed).text))
+    assert re.findall(r"(\w+)</a> <span[^>]*>Broken", pages.get("list")) == ["main", "top"]
+    assert "The macro has no input “region”" in pages.get("list", selected="main")
+
+
+def test_a_conversion_names_the_schedule_and_asks_again_if_there_is_more(shop, pages):
+    def schedule(cron):
+        schedules.create(shop.user, get(shop, "main"), schedules.Settings(cron, "UTC"))
+
+    schedule("0 3 * * *")
+    dialog = pages.get("to_macro", "main")
+    assert "“0 3 * * *” will not start" in listed(dialog)[0]
+    assert "“0 3 * * *” goes with it" in listed(pages.get("delete", "main"))[0]
+    schedule("0 4 * * *")
+    again = pages.post("to_macro", "main", **accepting(dialog)).text
+    assert (len(listed(again)), get(shop, "main").is_macro) == (2, False)
+    pages.post("to_macro", "main", **accepting(again))
+    assert get(shop, "main").is_macro
+
+
+def test_a_restore_and_an_import_say_that_they_demote_a_macro(shop, pages):
+    shop.put({"name": "total", "type": "advanced"})
+    shop.put(total_macro())
+    imported = pages.client.post(pages.url("import"), {"file": io.BytesIO(b"name: total")})
+    for page in (pages.get("restore", "total", 2), imported.text):
+        demoted, caller = listed(page)
+        assert ("no longer be a macro" in demoted, "is not a macro" in caller) == (True, True)
+    pages.post("restore", "total", 2)
+    assert get(shop, "total").revision == 3
+
+
+def test_the_editor_and_a_step_form_say_what_they_break(shop, pages):
+    asked = pages.post("edit", "total", edit="delete/sum").text
+    assert "makes its required output “result”" in listed(asked)[0]
+    form = Form(shop, "step_edit", "total", "sum")
+    assert not form.save({"query": "select {nope}"})
+    assert "“nope” is unknown" in listed(form.text)[0]
+    assert (get(shop, "total").revision, form.save()) == (1, True)
+    pages.post("edit", "total", edit="undo")
+    pages.post("edit", "total", edit=re.search('data-edit="(accept/.*?)"', asked)[1])
+    assert get(shop, "total").document.steps == []
+
+
+def test_an_open_page_reaches_its_own_workflow_after_a_rename(shop, pages):
+    dialog = pages.get("variable_add", "main")
+    typed = {"name": "x", "type": "string", "value": "a", "revision": 1}
+    rename(shop, "main", "close")
+    pages.client.post(pages.url("variable_add", "main"), typed)
+    shop.put({"name": "main"})
+    typed |= {"name": "y", "workflow_id": re.search(r'"workflow_id" value="(\d+)"', dialog)[1]}
+    pages.client.post(pages.url("variable_add", "main"), typed)
+    assert [list(get(shop, n).document.variables) for n in ("close", "main")] == [["x", "y"], []]
+
+
+def test_what_was_written_with_a_ports_old_name_follows_it(shop, pages):
+    shop.put(total_macro(query("a", "result", "select 1"), query("b", "t", "select {region}")))
+    pages.post("edit", "total", edit="delete/b")
+    pages.edit("delete/once")
+    form = Form(shop, "step_edit", "total", "a")
+    ports.rename(shop.user, get(shop, "total"), "region", "area", None)
+    assert form.save({"query": "select {region} as r"})
+    pages.post("edit", "total", edit="undo")
+    pages.post("edit", "total", edit="undo")
+    pages.post("edit", "total", edit="redo")
+    pages.post("edit", "total", edit="redo")
+    assert get(shop, "total").document.steps[0].query == "select {area} as r"
+    rename(shop, "total", "sum")
+    shop.put(total_macro())
+    pages.edit("undo")
+    [step] = get(shop, "main").document.steps
+    assert (step.macro, list(step.inputs)) == ("sum", ["area", "sales"])
