@@ -24,7 +24,7 @@ RULES = {
         api_variables api_variable api_tables api_table api_table_rows api_table_download
         api_snapshots api_table_snapshots api_table_snapshot api_table_restore api_table_compare
         api_run_snapshots
-        api_dimensions api_dimension_members api_documents api_document
+        api_dimensions api_dimension_members api_documents api_document api_move
         api_workflows api_workflow api_to_advanced api_to_macro api_demote api_duplicate
         api_rename api_rename_port api_revisions api_revision api_restore api_export api_import
         api_schedules api_schedule api_pause_schedule api_resume_schedule

@@ -1,7 +1,7 @@
 from django.urls import URLPattern, URLResolver, include, path
 
 from macroportal.web import converters  # noqa: F401
-from workflows.views import editor, lifecycle, listing, revisions, transfer, variables
+from workflows.views import documents, editor, lifecycle, listing, revisions, transfer, variables
 
 # Each has a segment after the name, so a workflow may be called `new`.
 of_workflow = [
@@ -33,6 +33,7 @@ in_project: list[URLPattern | URLResolver] = [
     # Beside `workflows/`, not below it, where a workflow may be called `import`.
     path("export-workflows/", transfer.workflow_export, name="workflow_export"),
     path("import-workflows/", transfer.workflow_import, name="workflow_import"),
+    path("documents/rename/", documents.document_rename, name="document_rename"),
     path("workflows/", listing.workflow_list, name="workflow_list"),
     path("workflows/new/", lifecycle.workflow_create, name="workflow_create"),
     path("workflows/<name:name>/", include(of_workflow)),

@@ -13,6 +13,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 from datetime import datetime, timedelta
+from itertools import chain
 from pathlib import Path
 from typing import IO, cast
 
@@ -151,6 +152,38 @@ class Documents:
     def rename(self, source: str, target: str) -> None:
         if self._existing(source) != self._name(target):
             self._move(self._name(source), self._writable(target))
+
+    def rename_folder(self, source: str, target: str) -> None:
+        """With all that it holds, or not at all."""
+        old, new = self._name(source), self._name(target)
+        if f"{new}/".startswith(f"{old}/"):
+            raise Problem("A folder cannot be moved into itself. Choose a path outside it.")
+        self._writable(target)
+        self._check_folders(target)
+        entries = self._entries_under(source)
+        for entry in entries:
+            self.checked_path(target + entry.path.removeprefix(self.checked_path(source)))
+        if isinstance(self._storage, FileSystemStorage):
+            self._move(old, new)
+            return
+        # There is no rename here. One of the two folders is whole at every moment.
+        try:
+            copied = self._copy_tree(old, new)
+            if self._entries_under(source) != entries:
+                raise Conflict("The folder changed while it was being moved. Try again.")
+        except Exception:
+            self._delete_tree(new)
+            raise
+        try:
+            for name in copied:
+                self._delete(name)
+            # A document that has arrived since stays.
+            if not self._tree_size(old):
+                self._delete_tree(old)
+        except Exception:
+            self._copy_tree(new, old)
+            self._delete_tree(new)
+            raise
 
     def delete(self, path: str) -> None:
         """Delete a document or an empty folder."""
@@ -307,6 +340,23 @@ class Documents:
         with self._open(source) as file:
             self._put(target, file)
         self._delete(source)
+
+    def _entries_under(self, folder: str) -> list[Entry]:
+        entries = list(self.detailed(self.listing(folder)))
+        inner = (self._entries_under(entry.path) for entry in entries if entry.is_folder)
+        return [*entries, *chain.from_iterable(inner)]
+
+    def _copy_tree(self, source: str, target: str) -> list[str]:
+        """Copies the files that the target lacks, and returns the names of their originals."""
+        (folders, files), present = self._list(source), self._list(target)[1]
+        copied = []
+        for folder in folders:
+            copied += self._copy_tree(f"{source}/{folder}", f"{target}/{folder}")
+        for name in sorted({*files} - {*present}):
+            with self._open(f"{source}/{name}") as file:
+                self._put(f"{target}/{name}", file)
+            copied.append(f"{source}/{name}")
+        return copied
 
     def _tree_size(self, name: str) -> int:
         folders, files = self._list(name)

@@ -38,7 +38,6 @@ in_project: list[URLPattern | URLResolver] = [
     path("documents/download/", documents.document_download, name="document_download"),
     path("documents/upload/", documents.document_upload, name="document_upload"),
     path("documents/new-folder/", documents.folder_create, name="folder_create"),
-    path("documents/rename/", documents.document_rename, name="document_rename"),
     path("documents/copy/", documents.document_copy, name="document_copy"),
     path("documents/delete/", documents.document_delete, name="document_delete"),
     path("variables/", variables.variable_list, name="variable_list"),

@@ -81,6 +81,9 @@ class RunStepSerializer(StepSerializer):
     calls_total = serializers.IntegerField(
         default=None, allow_null=True, help_text="The number of its driver rows."
     )
+    last_turn = serializers.IntegerField(
+        default=None, allow_null=True, help_text="The last turn that a loop has begun, from 1."
+    )
 
     def to_representation(self, instance: StepRun) -> dict[str, Any]:
         return super().to_representation(vars(instance) | instance.detail)
@@ -103,9 +106,10 @@ class RunEntrySerializer(serializers.ModelSerializer[Run]):
 class RunSerializer(RunEntrySerializer):
     steps = serializers.SerializerMethodField()
     warnings = serializers.SerializerMethodField()
+    stopped_by = serializers.CharField(source="stopped_by.username", default=None, allow_null=True)
 
     class Meta(RunEntrySerializer.Meta):
-        fields = [*RunEntrySerializer.Meta.fields, "warnings", "steps"]
+        fields = [*RunEntrySerializer.Meta.fields, "stopped_by", "warnings", "steps"]
 
     def get_warnings(self, run: Run) -> list[str]:
         return [translated(warning) for warning in warnings_of(run)]
@@ -162,7 +166,15 @@ class CallSerializer(serializers.ModelSerializer[Call]):
         ]
 
 
+class SourceSerializer(serializers.Serializer[Any]):
+    port = serializers.CharField()
+    table = serializers.CharField()
+    filter = serializers.CharField(help_text="As the step has it. Empty when there is none.")
+    variables = ValuesField(help_text="The values in the filter.")
+
+
 class CallDetailSerializer(CallSerializer):
+    sources = SourceSerializer(source="detail.sources", many=True, default=list)
     steps = CallStepSerializer(source="detail.steps", many=True, default=list)
     samples = TableSampleSerializer(
         source="detail.samples",
@@ -172,4 +184,4 @@ class CallDetailSerializer(CallSerializer):
     )
 
     class Meta(CallSerializer.Meta):
-        fields = [*CallSerializer.Meta.fields, "steps", "samples"]
+        fields = [*CallSerializer.Meta.fields, "sources", "steps", "samples"]

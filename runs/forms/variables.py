@@ -9,7 +9,7 @@ from django.utils.translation import gettext as _
 
 from macroportal.messages import Problem
 from macroportal.projects.forms import VALUE_TYPES
-from macroportal.warehouse.sql.placeholders import is_identifier
+from macroportal.warehouse.sql.placeholders import Variables, is_identifier
 from macroportal.warehouse.sql.values import UNTYPED, ScalarType, Value
 from macroportal.web.errors import translated
 from macroportal.web.notation import shown_alone, shown_text, shown_value, typed_alone, typed_value
@@ -61,11 +61,14 @@ class ValueField(forms.CharField):
 
 
 class VariablesForm(forms.Form):
-    """A field for each workflow or project variable, and for each that is used but undefined."""
+    """A field for each workflow or project variable, and for each that is used but undefined.
+
+    `given` are the values of an earlier run, which the new one has too unless they are changed.
+    """
 
     prefix = "variable"
 
-    def __init__(self, workflow: Workflow, data: QueryDict | None) -> None:
+    def __init__(self, workflow: Workflow, data: QueryDict | None, given: Variables) -> None:
         super().__init__(data, auto_id="dialog_%s")
         document = workflow.document
         stored = {variable.name: variable.typed for variable in workflow.project.variables.all()}
@@ -75,14 +78,18 @@ class VariablesForm(forms.Form):
         used = set(filter(is_identifier, used))
         known = set(stored).union(document.variables, *(s.variables_set for s in document.steps))
         own = {**dict.fromkeys(sorted(used - known), Value(UNTYPED, None)), **document.variables}
+        own |= {name: value for name, value in given.items() if name not in stored}
+        self.given = given
         self.own = self._add(own)
         self.inherited = self._add({n: value for n, value in stored.items() if n not in own})
 
     def _add(self, defaults: Mapping[str, Value]) -> list[forms.BoundField]:
-        self.fields.update({name: ValueField(name, value) for name, value in defaults.items()})
+        for name, value in defaults.items():
+            self.fields[name] = ValueField(name, self.given.get(name, value))
         return [self[name] for name in defaults]
 
     @property
     def changes(self) -> dict[str, Value]:
         """Only the changed values. A run's variable would override a sub-workflow's own."""
-        return {name: value for name, value in self.cleaned_data.items() if value is not None}
+        changed = {name: value for name, value in self.cleaned_data.items() if value is not None}
+        return {**self.given, **changed}

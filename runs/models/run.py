@@ -107,6 +107,7 @@ class Run(Progress):
     idempotency_key = models.CharField(max_length=200, blank=True)
 
     stop_requested_at = models.DateTimeField(null=True)
+    stopped_by = models.ForeignKey(settings.AUTH_USER_MODEL, models.SET_NULL, "+", null=True)
     heartbeat_at = models.DateTimeField(null=True)
     # Of the connection that gave the last heartbeat.
     backend_pid = models.IntegerField(null=True)

@@ -68,7 +68,7 @@ def wait(run_id: UUID, seconds: float) -> None:
 def stop(user: Actor, run: Run) -> None:
     require(user, run.project, Role.EDITOR)
     active = Run.objects.filter(id=run.id, state__in=ACTIVE)
-    if not active.update(stop_requested_at=timezone.now()):
+    if not active.update(stop_requested_at=timezone.now(), stopped_by=user.pk):
         raise Conflict("The run has already ended.")
     lifecycle.end(run, State.STOPPED, None, Q(state=State.QUEUED), reconciled=True)
     audit.record(user, run, audit.CHANGE, Message("Asked it to stop."))

@@ -8,6 +8,7 @@ from django import template
 from django.utils.html import format_html
 from django.utils.safestring import SafeString, mark_safe
 from django.utils.text import Truncator
+from django.utils.translation import gettext as _
 
 from macroportal.warehouse.browsing.cells import read_cell
 from macroportal.web.templatetags.web import local
@@ -21,6 +22,13 @@ CELL_CHARACTERS = 300
 @register.filter
 def badge(state: str) -> SafeString:
     return format_html('<span class="state state-{}">{}</span>', str(state), State(state).label)
+
+
+@register.filter
+def turn_of(number: int, total: int | None) -> str:
+    """A loop that repeats until a condition holds has no total before its end."""
+    shown = {"turn": local(number), "total": local(total)}
+    return (_("Turn %(turn)s of %(total)s") if total else _("Turn %(turn)s")) % shown
 
 
 @register.filter

@@ -5,29 +5,27 @@ from datetime import timedelta
 from typing import Any
 from uuid import UUID
 
-from django.contrib import messages
-from django.db.models import Q
+from django.db.models import BooleanField, ExpressionWrapper, Q
 from django.http import HttpRequest, HttpResponse
-from django.urls import reverse
 from django.utils import timezone
 from django.utils.translation import gettext as _
 
-from macroportal.messages import Message
 from macroportal.warehouse.browsing.cells import Cell, read_cell
-from macroportal.web.errors import translated
 from macroportal.web.listing import page_of, search_text
-from macroportal.web.responses import finish
 from macroportal.web.templatetags.web import message
 from runs import health
 from runs.models import NOTEWORTHY, Run, State, StepRun
 from runs.views import fan_outs, steps
 from runs.views.live import get_run, render_live
 from runs.views.timeline import timeline
-from workflows.definition.calling import FanOut, MacroCall
+from runs.views.upload import after_upload
+from workflows.definition.calling import FanOut
+from workflows.definition.step import Step
 from workflows.views.graph import Node, StepState, graph_data
 
 CALLS_PER_PAGE = 25
 MAX_WARNED = 20
+MAX_FAN_OUTS = 12
 # Most runs are short, so the page polls more often during a run's first seconds.
 FAST_POLLING = timedelta(seconds=5)
 
@@ -42,15 +40,10 @@ class Setting:
 def run_detail(request: HttpRequest, slug: str, id: UUID) -> HttpResponse:
     run = get_run(request, slug, id)
     if run.kind == Run.Kind.UPLOAD and run.state == State.SUCCEEDED and "then" in request.GET:
-        for warning in run.steps.get().detail.get("warnings", []):
-            messages.warning(request, translated(Message.from_json(warning)))
-        url = reverse("table_rows", args=[slug, run.name])
-        return finish(request, url, _("The file was imported."))
+        return after_upload(request, run)
     own = {step.name: step for step in run.steps.filter(depth=0)}
     records = [own[step.name] for step in run.document.ordered_steps]
-    declared = run.document.steps
-    single = [s.name for s in declared if isinstance(s, MacroCall) and not isinstance(s, FanOut)]
-    calls = list(run.calls.filter(path__in=single, parent=None))
+    calls = steps.single_calls(run, records)
     # A step's failure is a warning where the run went on regardless.
     noteworthy = Q(detail__has_key="warnings") if run.error else NOTEWORTHY
     warned = list(run.steps.filter(noteworthy).order_by("depth", "started_at")[: MAX_WARNED + 1])
@@ -65,7 +58,7 @@ def run_detail(request: HttpRequest, slug: str, id: UUID) -> HttpResponse:
         "variables": _variables(run),
         "tries": list(tries)[::-1],
         "eager": timezone.now() - run.created_at < FAST_POLLING,
-        **_fan_outs(request, run, records),
+        **_fan_outs(request, run),
         **(_waiting(run) if run.state == State.QUEUED else {}),
     }
     if run.kind == Run.Kind.TEST and calls:
@@ -102,22 +95,22 @@ def _variables(run: Run) -> list[Setting]:
     ]
 
 
-def _fan_outs(request: HttpRequest, run: Run, records: list[StepRun]) -> dict[str, Any]:
+def _fan_outs(request: HttpRequest, run: Run) -> dict[str, Any]:
     """One fan-out is shown in full: the requested one, or else the most urgent."""
-    declared = run.document.steps_by_name
-    begun = [
-        step
-        for step in records
-        if isinstance(declared[step.name], FanOut) and step.detail.get("calls_total")
-    ]
+    asked = Q(path=request.GET.get("step", "").replace("\0", ""))
+    urgency = [asked, Q(state=State.RUNNING), Q(state=State.FAILED)]
+    order = [ExpressionWrapper(test, BooleanField()).desc() for test in urgency]
+    kinds = [name for name, kind in Step.types.items() if issubclass(kind, FanOut)]
+    found = run.steps.filter(type__in=kinds, detail__calls_total__gt=0)
+    # A loop has a fan-out in each of its turns.
+    begun = list(found.order_by(*order, "depth", "started_at")[:MAX_FAN_OUTS])
     if not begun:
         return {}
-    asked = request.GET.get("step")
-    step = max(begun, key=lambda s: (s.name == asked, s.is_active, s.state == State.FAILED))
+    step = begun[0]
     progress = fan_outs.progress(step)
     calls = fan_outs.chosen_calls(step, request.GET.get("state", ""), search_text(request))
     return {
-        "fan_outs": begun,
+        "fan_outs": sorted(begun, key=lambda other: other.started_at or run.created_at),
         "progress": progress,
         "timeline": timeline(progress.spans),
         "page": page_of(request, calls, CALLS_PER_PAGE),

@@ -31,11 +31,12 @@ def run_step(request: HttpRequest, slug: str, id: UUID, step_id: UUID) -> HttpRe
     step = get_object_or_404(run.steps, id=step_id)
     inner = _steps_under(run, step)
     page = page_of(request, inner.filter(NOTEWORTHY) if "troubled" in request.GET else inner)
+    calls = steps.single_calls(run, [step, *page])
     context = {
         "step": step,
-        "own": [steps.of_run(step, [])],
+        "own": [steps.of_run(step, calls)],
         "page": page,
-        "steps": [steps.of_run(record, []) for record in page],
+        "steps": [steps.of_run(record, calls) for record in page],
     }
     return render_live(request, run, "runs/step.html", context)
 

@@ -3,12 +3,14 @@
 import hashlib
 from datetime import timedelta
 
-from django.http import HttpRequest, HttpResponse
-from django.shortcuts import render
+from django.core.exceptions import ValidationError
+from django.http import Http404, HttpRequest, HttpResponse
+from django.shortcuts import get_object_or_404, render
 from django.utils import timezone
 
 from macroportal.messages import Problem
 from macroportal.projects.models import Role
+from macroportal.warehouse.sql.placeholders import Variables
 from macroportal.web.errors import add_problem
 from macroportal.web.responses import finish, is_htmx
 from runs.forms.variables import VariablesForm
@@ -24,7 +26,8 @@ def run_start(request: HttpRequest, slug: str, name: str) -> HttpResponse:
     workflow = find_workflow(request, slug, name, Role.EDITOR)
     project = workflow.project
     only = _chosen_steps(request, workflow)
-    form = VariablesForm(workflow, request.POST if request.method == "POST" else None)
+    data = request.POST if request.method == "POST" else None
+    form = VariablesForm(workflow, data, _earlier_values(request, workflow))
     changed_only = bool(request.POST.get("changed_only"))
     context = {"project": project, "workflow": workflow, "form": form, "only": only}
 
@@ -52,6 +55,16 @@ def run_start(request: HttpRequest, slug: str, name: str) -> HttpResponse:
         except Problem as problem:
             add_problem(form, problem)
     return render(request, "runs/start.html", {**context, "changed_only": changed_only})
+
+
+def _earlier_values(request: HttpRequest, workflow: Workflow) -> Variables:
+    """Those that the run named by `?like=` was given."""
+    if "like" not in request.GET:
+        return {}
+    try:
+        return get_object_or_404(workflow.runs, id=request.GET["like"]).scope.given
+    except ValidationError:
+        raise Http404 from None
 
 
 def _chosen_steps(request: HttpRequest, workflow: Workflow) -> list[str] | None:

@@ -1,6 +1,6 @@
 """A step's record for display, whether it comes from a run or from inside a call."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from datetime import timedelta
 from typing import Any
@@ -8,8 +8,8 @@ from uuid import UUID
 
 from django.utils.translation import gettext
 
-from runs.models import Call, State, StepRun
-from workflows.definition.calling import SubWorkflow
+from runs.models import Call, Run, State, StepRun
+from workflows.definition.calling import FanOut, MacroCall, SubWorkflow
 from workflows.definition.step import Step
 
 
@@ -27,12 +27,17 @@ class ShownStep:
     # The macro calls that it made: one, or one for each try.
     calls: list[Call]
     id: UUID | None = None
+    path: str = ""
     turn: int | None = None
 
     @property
     def label(self) -> str:
         declared = Step.types.get(self.type)
         return gettext(declared.label) if declared else self.type
+
+    @property
+    def turns(self) -> int | None:
+        return self.detail.get("calls_total")
 
     @property
     def has_steps(self) -> bool:
@@ -42,6 +47,13 @@ class ShownStep:
     @property
     def is_noteworthy(self) -> bool:
         return self.state == State.FAILED or "warnings" in self.detail
+
+
+def single_calls(run: Run, records: Iterable[StepRun]) -> list[Call]:
+    """Those of the steps that call a macro once."""
+    kinds = {record.path: Step.types.get(record.type, Step) for record in records}
+    paths = [p for p, k in kinds.items() if issubclass(k, MacroCall) and not issubclass(k, FanOut)]
+    return list(run.calls.filter(path__in=paths, parent=None))
 
 
 def of_run(step: StepRun, calls: list[Call]) -> ShownStep:
@@ -56,6 +68,7 @@ def of_run(step: StepRun, calls: list[Call]) -> ShownStep:
         step.detail,
         [call for call in calls if call.path == step.path],
         step.id,
+        step.path,
         getattr(step, "turn", None),
     )
 

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from pathlib import PurePosixPath
 from typing import IO, Any, BinaryIO, cast
 
+from django.contrib import messages
 from django.http import HttpRequest, HttpResponse, QueryDict
 from django.shortcuts import render
 from django.urls import reverse
@@ -22,9 +23,10 @@ from macroportal.warehouse.connection.stopping import Interrupted, StopSignal
 from macroportal.warehouse.snapshots.records import Cause
 from macroportal.warehouse.sql.names import MAX_NAME_BYTES, PROJECT_SCHEMA, checked_name
 from macroportal.warehouse.tables import catalog
-from macroportal.web.errors import at_field, problems_on
+from macroportal.web.errors import at_field, problems_on, translated
 from macroportal.web.responses import finish, render_page
 from runs.forms.upload import TYPE_PREFIX, FileForm, ImportForm
+from runs.models import Run
 from runs.services import starting
 from runs.services.earlier_files import earlier_file
 
@@ -44,10 +46,10 @@ class Source:
             return starting.open_upload(self.project, self.token)
         return Documents(self.project).open(self.path)
 
-    @property
-    def proposed_name(self) -> str:
-        stem = PurePosixPath(self.path).stem
-        return stem.encode()[:MAX_NAME_BYTES].decode(errors="ignore").strip()
+    def first_answers(self, sheet: str) -> dict[str, str]:
+        """The table is named after the sheet where one is asked for, and else after the file."""
+        name = (sheet or PurePosixPath(self.path).stem).encode()[:MAX_NAME_BYTES]
+        return {"name": name.decode(errors="ignore").strip(), "sheet": sheet}
 
 
 def table_upload(request: HttpRequest, slug: str) -> HttpResponse:
@@ -77,7 +79,8 @@ def _choose(request: HttpRequest, project: Project) -> HttpResponse:
 
 def _settle(request: HttpRequest, source: Source, file: IO[bytes]) -> HttpResponse:
     project, data = source.project, QueryDict(mutable=True)
-    data.update(request.POST if request.method == "POST" else {"name": source.proposed_name})
+    first = source.first_answers(request.GET.get("sheet", ""))
+    data.update(request.POST if request.method == "POST" else first)
     form = ImportForm(data)
     form.full_clean()
     name = form.cleaned_data.get("name", "")
@@ -95,15 +98,43 @@ def _settle(request: HttpRequest, source: Source, file: IO[bytes]) -> HttpRespon
         # Replace a table only if the user was warned about that same name.
         if "import" in data and form.is_valid() and replaced in ("", data.get("replaced")):
             with problems_on(form):
-                token = source.token or starting.hold_upload(request.user, project, file)
+                seen: Outcome = context["preview"]
+                goes_on = data["import"] == "more" and len(seen.sheets) > 1
+                token = source.token
+                # A run discards its file, so it gets a copy where other sheets may be wanted.
+                if not token or len(seen.sheets) > 1:
+                    token = starting.hold_upload(request.user, project, file)
                 run = starting.start_upload(
                     request.user, project, name, token, source.path, form.options(), **form.memory
                 )
                 # Stay on the run's page if it may have warnings that the preview has not shown.
-                seen: Outcome = context["preview"]
                 is_seen = seen.columns and data.get("warned", "0") == str(len(seen.warnings))
-                return finish(request, run.get_absolute_url() + "?then=table" * bool(is_seen))
+                query = {"then": "sheet" if goes_on else "table"} if is_seen else {}
+                query |= _next_sheet(source, seen) if goes_on else {}
+                return finish(
+                    request, reverse("run_detail", args=[project.slug, run.id], query=query)
+                )
     return render_page(request, "runs/import.html", context, "importing", "replacing")
+
+
+def _next_sheet(source: Source, seen: Outcome) -> dict[str, str]:
+    """The query that opens this page again on the following sheet."""
+    sheets, done = list(seen.sheets), seen.settings.sheet
+    following = sheets.index(done) + 1 if done in sheets else 1
+    return {"file": source.path, "token": source.token, "sheet": sheets[following % len(sheets)]}
+
+
+def after_upload(request: HttpRequest, run: Run) -> HttpResponse:
+    """Go on from the page of an upload that has succeeded."""
+    for warning in run.steps.get().detail.get("warnings", []):
+        messages.warning(request, translated(Message.from_json(warning)))
+    slug = run.project.slug
+    if request.GET["then"] != "sheet":
+        url = reverse("table_rows", args=[slug, run.name])
+        return finish(request, url, _("The file was imported."))
+    query = {key: request.GET.get(key, "") for key in ("file", "token", "sheet")}
+    said = _("The sheet was imported as “%(name)s”.") % {"name": run.name}
+    return finish(request, reverse("table_upload", args=[slug], query=query), said)
 
 
 def _preview(source: Source, file: IO[bytes], form: ImportForm) -> Outcome:

@@ -142,6 +142,9 @@ class World(Remote):
                 real["id"] = self.run(query("one", "one", "select 1 as n"), name="kept")["id"]
             case "restore_snapshot":
                 body = {}
+            case "move_document":
+                body = {"path": "to_move", "to": "moved"}
+                self.api.put(f"{self.base}documents/to_move/a.csv", content=b"n\n1\n")
             case "import_workflows":
                 body = b"name: imported"
             case "duplicate_workflow":

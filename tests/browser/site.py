@@ -56,6 +56,7 @@ VISITS = {
     "step_edit": ["", AS_MACRO | {"steps": "Total by country"}],
     "table_rows": ["", {"tables": f"sales@{SNAPSHOT}"}],
     "table_upload": ["", f"?file={DOCUMENT}"],
+    "dimension_tree": ["", "?q=a"],
     "document_list": ["", f"?folder={FOLDER}"],
     "document_rename": [OF_DOCUMENT, OF_FOLDER],
     "document_copy": [OF_DOCUMENT],

@@ -46,9 +46,10 @@ def test_a_fan_out_is_started_and_watched_to_its_end(page, home, remote):
 
 
 @pytest.mark.slow
-def test_polling_leaves_the_reader_alone_until_the_run_is_stopped(page, home, remote):
+def test_polling_leaves_the_reader_alone_until_the_run_is_stopped(page, home, remote, analyst):
     remote.put(pausing(120))
-    remote.put({"name": "main", "steps": [query("first", "one", "select 1 as n"), fan_out()]})
+    steps = [query("first", "one", "select 1 as n"), fan_out("total_{region}")]
+    remote.put({"name": "main", "steps": steps})
     page.set_viewport_size({"width": 1280, "height": 500})
     page.goto(f"{home}runs/{remote.start('main')['id']}/")
     expect(page.locator("#counts")).to_contain_text("Succeeded 2", timeout=LONG)
@@ -73,6 +74,8 @@ def test_polling_leaves_the_reader_alone_until_the_run_is_stopped(page, home, re
     press(page, "Stop")
     expect_state(page, "Stopped")
     expect(page.locator("#counts")).to_contain_text("Stopped 1")
+    expect(page.locator("#run-written a")).to_have_text(["one", "total_N", "total_S"])
+    expect(page.locator("dt:text-is('Stopped by') + dd")).to_have_text(analyst.name)
 
 
 @pytest.mark.slow

@@ -5,6 +5,7 @@ import xlsxwriter
 from playwright.sync_api import expect
 
 from tests.browser.actions import press, serious_findings, sign_in
+from tests.files.reading.test_sheets import workbook
 
 FRENCH = "Relevé de janvier\n\nJour;Libellé;Code;Montant\n01/02/2026;Café;12;1 234,50\n"
 
@@ -40,9 +41,9 @@ def test_an_ambiguous_french_file_is_settled_in_the_preview(page, remote, choose
 def test_a_workbook_s_second_sheet_replaces_a_table_after_a_warning(page, remote, choose):
     remote.sql("create table budget (old integer)")
     content = io.BytesIO()
-    with xlsxwriter.Workbook(content) as workbook:
+    with xlsxwriter.Workbook(content) as book:
         for sheet, amount in (("Draft", 1), ("Final", 250)):
-            cells = workbook.add_worksheet(sheet)
+            cells = book.add_worksheet(sheet)
             cells.write_row(0, 0, ["account", "amount"])
             cells.write_row(1, 0, ["rent", amount])
     choose("plan.xlsx", content.getvalue())
@@ -57,6 +58,19 @@ def test_a_workbook_s_second_sheet_replaces_a_table_after_a_warning(page, remote
     page.wait_for_url("**/budget/rows/", timeout=60_000)
     assert remote.rows("budget") == [{"account": "rent", "amount": 250}]
     expect(page.locator("#lineage")).to_contain_text("Upload")
+
+
+@pytest.mark.slow
+def test_two_sheets_are_imported_from_one_upload(page, remote, choose):
+    choose("months.xlsx", workbook(Jan=[["n"], [1]], Feb=[["n"], [22]]))
+    page.get_by_label("Sheet").select_option("Jan")
+    expect(page.locator("#grid tbody")).to_contain_text("1")
+    press(page, "Import, then another sheet")
+    expect(page.get_by_label("Table name")).to_have_value("Feb", timeout=60_000)
+    expect(page.locator("#grid tbody")).to_contain_text("22")
+    press(page, "Import")
+    page.wait_for_url("**/Feb/rows/", timeout=60_000)
+    assert (remote.rows("months"), remote.rows("Feb")) == ([{"n": 1}], [{"n": 22}])
 
 
 @pytest.mark.slow

@@ -22,7 +22,7 @@ class ObjectStore(Storage):
 
     def __init__(self, overwrites=False):
         self.overwrites = overwrites
-        self.objects = {}
+        self.objects, self._times = {}, {}
         self.listings = 0
         self.fail(after=None)
 
@@ -42,7 +42,7 @@ class ObjectStore(Storage):
         if not self.overwrites:
             self.objects[name] = whole[:1]
         self._change()
-        self.objects[name] = whole
+        self.objects[name], self._times[name] = whole, timezone.now()
         return name
 
     def _open(self, name, mode="rb"):
@@ -71,4 +71,4 @@ class ObjectStore(Storage):
         return len(self.objects[name])
 
     def get_modified_time(self, name):
-        return timezone.now()
+        return self._times.get(name) or timezone.now()

@@ -300,3 +300,8 @@ def test_a_dimension_opens_one_level_at_a_time(project, api, pages):
     [leaf] = api.get(members.format("Geo%2F1"), {"parent": "A&B"}).json()["results"]
     assert leaf["path"] == ["A&B", "Leaf"]
     assert api.get(members.format("Other")).status_code == 404
+    assert api.get(members.format("Geo%2F1"), {"search": "EA"}).json()["results"] == [leaf]
+    assert api.get(members.format("Geo%2F1"), {"search": "%"}).json()["results"] == []
+    assert api.get(members.format("Geo%2F1"), {"search": "a", "parent": "b"}).status_code == 400
+    found = pages.get(url, {"q": "ea"}, headers={"HX-Request": "true", "HX-Target": "listing"})
+    assert re.findall(r">([^<>\s]+)<", found.text) == ["Name", "Under", "Leaf", "A&amp;B"]

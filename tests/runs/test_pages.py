@@ -10,7 +10,6 @@ from django.core.files.uploadedfile import SimpleUploadedFile
 from django.db import connection
 from django.test import Client
 from django.test.utils import CaptureQueriesContext
-from django.urls import reverse
 from django.utils.html import strip_tags
 
 from macroportal.projects.services import set_member, set_variable
@@ -30,16 +29,6 @@ def signed_in(user):
     client = Client()
     client.force_login(user, "django.contrib.auth.backends.ModelBackend")
     return client
-
-
-@pytest.fixture
-def pages(shop):
-    return signed_in(shop.user)
-
-
-@pytest.fixture
-def url(shop):
-    return lambda name, *args, **query: reverse(name, args=[shop.project.slug, *args], query=query)
 
 
 def words(response):
@@ -259,8 +248,8 @@ def test_a_turn_is_headed_by_its_driver_row(shop, pages, url):
     loop = {"name": "each", "type": "workflow_loop", "workflow": "inner"}
     run = shop.run(loop | {"driver": {"table": "turns"}})
     said = in_french(pages, url("run_step", run.id, run.steps.get(depth=0).id))
-    assert "Itération 1 day 31/01/2026 rate 1 200,50 zone <b> a " in said
-    assert "Itération 2 day 28/02/2026 rate NULL zone S a " in said
+    assert "Itération 1 sur 2 day 31/01/2026 rate 1 200,50 zone <b> a " in said
+    assert "Itération 2 sur 2 day 28/02/2026 rate NULL zone S a " in said
     assert "One turn for each of its rows." in words(pages.get(url("step_edit", "main", "each")))
 
 

@@ -1,6 +1,6 @@
 from django.urls import include, path
 
-from workflows.api import transfer, workflows
+from workflows.api import documents, transfer, workflows
 
 of_workflow = [
     path("", workflows.WorkflowDetail.as_view(), name="api_workflow"),
@@ -16,6 +16,7 @@ of_workflow = [
 ]
 
 urlpatterns = [
+    path("projects/<slug:slug>/move-document/", documents.MoveDocument.as_view(), name="api_move"),
     path("projects/<slug:slug>/export-workflows/", transfer.Export.as_view(), name="api_export"),
     path("projects/<slug:slug>/import-workflows/", transfer.Import.as_view(), name="api_import"),
     path("projects/<slug:slug>/workflows/", workflows.WorkflowList.as_view(), name="api_workflows"),

@@ -9,7 +9,12 @@ from rest_framework.response import Response
 
 from macroportal.projects.access import get_project
 from macroportal.warehouse.connection import sessions
-from macroportal.warehouse.dimensions.members import children, list_dimensions
+from macroportal.warehouse.dimensions.members import (
+    MOST_FOUND,
+    children,
+    list_dimensions,
+    named_like,
+)
 from macroportal.web.endpoints import Endpoint, validated
 from macroportal.web.schema import errors
 
@@ -31,6 +36,14 @@ class DimensionMemberSerializer(serializers.Serializer[Any]):
 
 class BranchSerializer(serializers.Serializer[Any]):
     parent = serializers.CharField(required=False, trim_whitespace=False)  # type: ignore[assignment]
+    search = serializers.CharField(
+        required=False, help_text=f"Part of a name, in any case. It finds at most {MOST_FOUND}."
+    )
+
+    def validate(self, attrs: dict[str, Any]) -> dict[str, Any]:
+        if len(attrs) > 1:
+            raise serializers.ValidationError(_("Give either parent or search."))
+        return attrs
 
 
 class DimensionList(Endpoint):
@@ -50,11 +63,14 @@ class DimensionMembers(Endpoint):
         responses={200: DimensionMemberSerializer(many=True), **errors(404)},
     )
     def get(self, request: Request, slug: str, name: str) -> Response:
-        """The members directly under `parent`, or the roots."""
+        """The members directly under `parent`, those that `search` finds, or the roots."""
         project = get_project(request.user, slug)
-        parent = validated(BranchSerializer, request.query_params).get("parent")
+        given = validated(BranchSerializer, request.query_params)
         with sessions.reading(project.database) as session:
-            members = children(session, name, parent)
+            if "search" in given:
+                members = named_like(session, name, given["search"])
+            else:
+                members = children(session, name, given.get("parent"))
             if not members and all(d.name != name for d in list_dimensions(session)):
                 raise Http404(_("The project has no dimension “%(name)s”.") % {"name": name})
         return self.page_of(members, DimensionMemberSerializer)

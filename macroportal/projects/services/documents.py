@@ -45,17 +45,18 @@ def copy_document(user: Actor, project: Project, source: str, target: str) -> No
 
 
 def rename_document(user: Actor, project: Project, source: str, target: str) -> None:
-    documents = _editable(user, project)
-    if source != target:
-        _check_free(documents, target)
+    """Or a folder."""
+    documents, paths = _editable(user, project), {"source": source, "target": target}
+    if source == target:
+        return
+    _check_free(documents, target)
+    if documents.is_folder(source):
+        documents.rename_folder(source, target)
+        change = Message("Renamed the folder “%(source)s” to “%(target)s”.", **paths)
+    else:
         documents.rename(source, target)
-        _record(
-            user,
-            project,
-            Message(
-                "Renamed the document “%(source)s” to “%(target)s”.", source=source, target=target
-            ),
-        )
+        change = Message("Renamed the document “%(source)s” to “%(target)s”.", **paths)
+    _record(user, project, change)
 
 
 def delete_document(user: Actor, project: Project, path: str) -> None:

@@ -3,7 +3,12 @@ from django.shortcuts import render
 
 from macroportal.projects.access import get_project
 from macroportal.warehouse.connection import sessions
-from macroportal.warehouse.dimensions.members import children, list_dimensions
+from macroportal.warehouse.dimensions.members import (
+    MOST_FOUND,
+    children,
+    list_dimensions,
+    named_like,
+)
 from macroportal.web.listing import page_of, search_text
 from macroportal.web.responses import is_htmx, render_page
 
@@ -21,15 +26,16 @@ def dimension_list(request: HttpRequest, slug: str) -> HttpResponse:
 
 
 def dimension_tree(request: HttpRequest, slug: str, name: str) -> HttpResponse:
-    """The roots, or for HTMX the members under `?parent=`."""
+    """The roots, the members that a search finds, or for HTMX those under `?parent=`."""
     project = get_project(request.user, slug)
-    parent = request.GET.get("parent")
+    parent, wanted = request.GET.get("parent"), search_text(request)
     with sessions.reading(project.database) as session:
-        members = children(session, name, parent)
+        members = named_like(session, name, wanted) if wanted else children(session, name, parent)
         context = {"project": project, "name": name, "page": page_of(request, members, BRANCH_SIZE)}
-        if is_htmx(request):
+        if is_htmx(request) and request.headers.get("HX-Target") != "listing":
             return render(request, "projects/dimension_tree.html#branch", context)
         dimension = next((d for d in list_dimensions(session) if d.name == name), None)
     if dimension is None:
         raise Http404
-    return render_page(request, "projects/dimension_tree.html", {**context, "dimension": dimension})
+    context |= {"dimension": dimension, "wanted": wanted, "most_found": MOST_FOUND}
+    return render_page(request, "projects/dimension_tree.html", context, "listing")

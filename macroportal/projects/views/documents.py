@@ -1,4 +1,3 @@
-from collections.abc import Callable
 from itertools import accumulate
 from typing import Any
 
@@ -9,10 +8,10 @@ from django.utils.translation import pgettext
 
 from macroportal.messages import Conflict
 from macroportal.projects import downloads, services
-from macroportal.projects.access import Actor, get_project
+from macroportal.projects.access import get_project
 from macroportal.projects.documents import Documents
 from macroportal.projects.forms import NameForm, PathForm, UploadForm
-from macroportal.projects.models import Project, Role
+from macroportal.projects.models import Role
 from macroportal.projects.services.documents import check_size
 from macroportal.web.dialogs import Question, ask, deletion
 from macroportal.web.listing import page_of, search_text
@@ -56,7 +55,7 @@ def document_upload(request: HttpRequest, slug: str) -> HttpResponse:
                 )
         for path, file in files.items():
             services.save_document(request.user, project, path, file)
-        return _back_to(request, slug, folder, _("The upload is complete."))
+        return back_to(request, slug, folder, _("The upload is complete."))
 
     question = Question(_("Upload documents"), pgettext("verb", "Upload"))
     return ask(request, question, upload, UploadForm, project=project)
@@ -68,20 +67,22 @@ def folder_create(request: HttpRequest, slug: str) -> HttpResponse:
     def create(answer: dict[str, Any]) -> HttpResponse:
         path = _inside(request.GET.get("folder", ""), answer["name"])
         services.make_folder(request.user, project, path)
-        return _back_to(request, slug, path, _("The folder was created."))
+        return back_to(request, slug, path, _("The folder was created."))
 
     question = Question(_("New folder"), _("Create folder"))
     return ask(request, question, create, NameForm, project=project)
 
 
-def document_rename(request: HttpRequest, slug: str) -> HttpResponse:
-    question = Question(_("Rename or move"), _("Rename"))
-    return _ask_path(request, slug, question, services.rename_document, _("It was renamed."))
-
-
 def document_copy(request: HttpRequest, slug: str) -> HttpResponse:
+    project = get_project(request.user, slug, Role.EDITOR)
+    source = request.GET.get("path", "")
+
+    def copy(answer: dict[str, Any]) -> HttpResponse:
+        services.copy_document(request.user, project, source, answer["path"])
+        return back_to(request, slug, answer["path"].rpartition("/")[0], _("The copy was made."))
+
     question = Question(_("Make a copy"), _("Copy"))
-    return _ask_path(request, slug, question, services.copy_document, _("The copy was made."))
+    return ask(request, question, copy, PathForm, {"path": source}, project=project)
 
 
 def document_delete(request: HttpRequest, slug: str) -> HttpResponse:
@@ -90,33 +91,16 @@ def document_delete(request: HttpRequest, slug: str) -> HttpResponse:
 
     def delete(answer: dict[str, Any]) -> HttpResponse:
         services.delete_document(request.user, project, path)
-        return _back_to(request, slug, path.rpartition("/")[0], _("It was deleted."))
+        return back_to(request, slug, path.rpartition("/")[0], _("It was deleted."))
 
     question = deletion(path, _("This cannot be undone."))
     return ask(request, question, delete, project=project)
-
-
-def _ask_path(
-    request: HttpRequest,
-    slug: str,
-    question: Question,
-    service: Callable[[Actor, Project, str, str], None],
-    success: str,
-) -> HttpResponse:
-    project = get_project(request.user, slug, Role.EDITOR)
-    source = request.GET.get("path", "")
-
-    def act(answer: dict[str, Any]) -> HttpResponse:
-        service(request.user, project, source, answer["path"])
-        return _back_to(request, slug, answer["path"].rpartition("/")[0], success)
-
-    return ask(request, question, act, PathForm, {"path": source}, project=project)
 
 
 def _inside(folder: str, name: str) -> str:
     return f"{folder}/{name}" if folder else name
 
 
-def _back_to(request: HttpRequest, slug: str, folder: str, success: str) -> HttpResponse:
+def back_to(request: HttpRequest, slug: str, folder: str, success: str) -> HttpResponse:
     url = reverse("document_list", args=[slug], query={"folder": folder} if folder else None)
     return finish(request, url, success)

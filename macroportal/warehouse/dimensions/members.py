@@ -8,9 +8,11 @@ from macroportal.messages import Problem
 from macroportal.warehouse.connection.accesses import Item
 from macroportal.warehouse.connection.sessions import Session
 from macroportal.warehouse.sql.names import PRIVATE_SCHEMA
+from macroportal.warehouse.sql.text import contains
 from macroportal.warehouse.sql.values import Value
 
 MEMBERS = sql.Identifier(PRIVATE_SCHEMA, "members")
+MOST_FOUND = 1000
 
 
 @dataclass(frozen=True, slots=True)
@@ -50,6 +52,14 @@ def dimension_names(session: Session) -> list[str]:
 def children(session: Session, dimension: str, parent: str | None) -> list[Member]:
     under = sql.SQL("is null") if parent is None else sql.SQL("= {}").format(parent)
     query = sql.SQL("{} and parent {} order by member").format(_all(MEMBERS, dimension), under)
+    return [Member(*row) for row in session.execute(query)]
+
+
+def named_like(session: Session, dimension: str, text: str) -> list[Member]:
+    """The first MOST_FOUND members that hold the text, at any depth. An exact match comes first."""
+    query = sql.SQL("{} and {} order by member <> {}, path limit {}").format(
+        _all(MEMBERS, dimension), contains(sql.Identifier("member"), text), text, MOST_FOUND
+    )
     return [Member(*row) for row in session.execute(query)]
 
 

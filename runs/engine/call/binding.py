@@ -2,12 +2,14 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from typing import Any
 
 from macroportal.messages import Problem
 from macroportal.warehouse.sql.names import checked_name
 from macroportal.warehouse.sql.placeholders import Placeholder, Variables, evaluate, fill
 from macroportal.warehouse.sql.values import Value
 from macroportal.warehouse.tables.publishing import Mode
+from runs.engine.run.records import MAX_SQL_LENGTH, pairs, types
 from workflows.definition.calling import Calling, MacroCall
 from workflows.definition.document import Document
 from workflows.definition.library import Definition, Library, reference
@@ -37,6 +39,20 @@ class BoundCall:
     def source(self, port: str) -> str | None:
         binding = self.step.inputs.get(port)
         return checked_name(fill(binding.table, self.scope)) if binding and binding.table else None
+
+    def selection(self, port: str) -> dict[str, Any]:
+        """For the record: a bound table input's source, and the values in its filter."""
+        binding = self.step.inputs[port]
+        used = sorted(binding.filter.variables) if binding.filter else []
+        values = {name: self.scope[name] for name in used if name in self.scope}
+        return {
+            "port": port,
+            "table": self.source(port),
+            "columns": binding.renamings,
+            "filter": (binding.filter or "")[:MAX_SQL_LENGTH],
+            "variables": pairs(values),
+            "variable_types": types(values),
+        }
 
     def destinations(self) -> dict[str, Destination]:
         found: dict[str, Destination] = {}

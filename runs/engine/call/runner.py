@@ -77,9 +77,12 @@ class CallRunner:
                     members_query(scratch.session, self.values[port.name], scratch.members)
 
     def _bring_in_tables(self, scratch: Scratch, sources: Sources) -> None:
+        self.record.sources = []
         for port in self.bound.macro.inputs:
             if port.kind is PortKind.TABLE:
                 with port.blamed(scratch.session):
+                    if port.name in self.bound.step.inputs:
+                        self.record.sources.append(self.bound.selection(port.name))
                     sources.bring_in(scratch, port, self.bound)
 
     def _run_steps(self, scratch: Scratch) -> None:

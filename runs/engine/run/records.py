@@ -15,6 +15,8 @@ from workflows.definition.context import Report
 from workflows.definition.step import Step
 
 MAX_SQL_LENGTH = 20_000
+# Of the tables or the documents that a step wrote: enough for links on a page.
+NAMES_KEPT = 200
 
 
 @dataclass(kw_only=True)
@@ -51,6 +53,8 @@ class StepRecord(Record):
     # For a fan-out or a loop: its driver rows, and for how many the earlier work is kept.
     calls_total: int | None = None
     calls_before: int = 0
+    # For a loop: the number of the last turn that it began.
+    last_turn: int = 0
     # Whether it was passed over, since its earlier work is up to date.
     reused: bool = False
 
@@ -75,6 +79,7 @@ class StepRecord(Record):
             "turn_row": pairs(self.turn_row),
             "turn_types": types(self.turn_row),
             "calls_before": self.calls_before,
+            "last_turn": self.last_turn,
             "reused": self.reused,
         }
         detail = {key: value for key, value in detail.items() if value}
@@ -107,6 +112,8 @@ class CallRecord(Record):
     inputs: Mapping[str, Value] = field(default_factory=dict)
     outputs: Mapping[str, Value] = field(default_factory=dict)
     steps: list[StepRecord] = field(default_factory=list)
+    # What each table input was taken from: see `BoundCall.selection`.
+    sources: list[dict[str, Any]] = field(default_factory=list)
     # The destinations that it feeds, and the documents that it exports.
     tables: list[str] = field(default_factory=list)
     documents: list[str] = field(default_factory=list)
@@ -119,6 +126,7 @@ class CallRecord(Record):
             "steps": [step.summary for step in self.steps],
             "tables": self.tables,
             "documents": self.documents,
+            "sources": self.sources,
             "samples": self.samples,
             "driver_types": types(self.driver),
             "input_types": types(self.inputs),

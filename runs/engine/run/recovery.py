@@ -15,7 +15,8 @@ from macroportal.warehouse.connection.sessions import connected
 from runs.engine.reuse.work import CALL, STEP, Work
 from runs.engine.run.environment import ledger_of
 from runs.engine.run.exports import release
-from runs.models import Call, Run, State
+from runs.engine.run.records import NAMES_KEPT
+from runs.models import Call, Run, State, StepRun
 
 SILENCE = timedelta(seconds=30)
 SILENCE_IF_DISCONNECTED = timedelta(seconds=3)
@@ -42,6 +43,7 @@ def reconcile(run: Run) -> None:
         release(Documents(run.project), work.result.get("files", {}))
     _correct_steps(run, {work.path: work.result for work in works if work.unit == STEP})
     _correct_calls(run, [work for work in works if work.unit.startswith(CALL)])
+    _list_written(run, works)
     Run.objects.filter(id=run.id).update(needs_reconciling=False)
 
 
@@ -52,6 +54,17 @@ def _correct_steps(run: Run, results: dict[str, Mapping[str, Any]]) -> None:
             step.save()
             own = run.calls.filter(id__in=done["calls"])
             own.update(state=State.SUCCEEDED, rows=step.rows, error=None)
+
+
+def _list_written(run: Run, works: list[Work]) -> None:
+    """What the run's own steps wrote before they were cut short."""
+    steps = list(run.steps.filter(depth=0))
+    for step in steps:
+        own = [work for work in works if work.path.partition("/")[0] == step.path]
+        for kind, key in (("table", "tables"), ("document", "documents")):
+            if names := {name for work in own for name in work.names_written(kind)}:
+                step.detail[key] = sorted(names.union(step.detail.get(key, ())))[:NAMES_KEPT]
+    StepRun.objects.bulk_update(steps, ["detail"])
 
 
 def _correct_calls(run: Run, works: list[Work]) -> None:

@@ -17,7 +17,7 @@ from runs.engine.reuse import jobs
 from runs.engine.reuse.tracker import Basis
 from runs.engine.reuse.work import Job, Place
 from runs.engine.run.exports import Exports
-from runs.engine.run.records import StepRecord
+from runs.engine.run.records import NAMES_KEPT, StepRecord
 from runs.engine.step import CONDITION_NOT_MET, Perform, condition_holds
 from runs.engine.workflow.frame import Frame, Turn
 from runs.engine.workflow.turns import check_turns
@@ -130,7 +130,6 @@ class StepInParts:
             check_turns(step, self.frame.document, driver, self.frame.environment.library)
         )
         record.calls_total = total
-        self.frame.environment.record_writer.note(record)
         for index, key in enumerate(driver.keys):
             turn = Turn(index + 1, key, driver.variables(index))
             try:
@@ -157,8 +156,6 @@ class StepInParts:
         environment, record = self.frame.environment, self.record
         context.report.warnings += check_turns(step, self.frame.document, None, environment.library)
         for number in range(1, step.turn_limit + 1):
-            record.calls_total = number
-            environment.record_writer.note(record)
             turn = Turn.numbered(number)
             try:
                 record.calls_before += self._run_child(step, document, context, turn)
@@ -168,7 +165,7 @@ class StepInParts:
             if has_ended:
                 basis = Basis(self.place.read, self.place.sources)
                 environment.tracker.rest_on(self.place, context.assigned, basis)
-                record.reused = number == record.calls_before
+                record.calls_total, record.reused = number, number == record.calls_before
                 return number
         raise Problem(
             "The loop had not ended after %(limit)s turns, so its results are unfinished. Check "
@@ -186,11 +183,16 @@ class StepInParts:
         """Says whether all its steps were passed over."""
         frame = self.frame.child(step, document, self.place, context.assigned, turn)
         child, self.has_begun = self.new_runner(frame, self.stop), True
+        if turn:
+            self.record.last_turn = turn.number
+            self.frame.environment.record_writer.note(self.record)
         try:
             child.run()
         finally:
             record, inner = self.record, child.records.values()
             record.tables = sorted({*record.tables, *(t for r in inner for t in r.tables)})
+            paths = {*record.documents, *(path for r in inner for path in r.documents)}
+            record.documents = sorted(paths)[:NAMES_KEPT]
             # The first is enough to send the reader to the steps under this one.
             if not context.report.warnings and (warning := next(child.warnings(), None)):
                 context.report.warnings.append(turn.described(warning) if turn else warning)
