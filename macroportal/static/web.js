@@ -56,6 +56,14 @@ on("htmx:configRequest", ({ target, detail: { formData } }) => {
   for (const [name, value] of [...formData]) if (!value) formData.delete(name);
 });
 
+// A saved dialog stays on screen until the next page comes. A second click must not send it again.
+on("htmx:beforeOnLoad", ({ target, detail }) => {
+  const form = target.closest(".dialog form");
+  if (!form || !detail.xhr.getResponseHeader("HX-Redirect")) return;
+  form.inert = true;
+  addEventListener("pageshow", () => (form.inert = false), { once: true });
+});
+
 // A dialog opened as a whole page shows the response in place, not in a modal over itself.
 on("htmx:beforeSwap", ({ detail }) => {
   const sheet = detail.requestConfig.elt.closest("div.dialog");

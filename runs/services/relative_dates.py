@@ -1,5 +1,6 @@
 """A schedule's variables that follow the due time, such as the first day of the month before."""
 
+import re
 from calendar import monthrange
 from collections.abc import Mapping
 from datetime import date, datetime, timedelta
@@ -57,6 +58,13 @@ def without(variables: Mapping[str, object]) -> dict[str, object]:
 def dates_at(due: datetime, time_zone: str, variables: Mapping[str, object]) -> dict[str, date]:
     day = due.astimezone(ZoneInfo(time_zone)).date()
     return {name: relative.on(day) for name, relative in among(variables).items()}
+
+
+def holds_a_date(value: Value) -> bool:
+    """JSON has no dates, so a variable that holds one is often text."""
+    is_text = value.type_name in (None, ScalarType.STRING)
+    looks_so = re.fullmatch(r"\d{4}-\d\d-\d\d", value.label)
+    return value.type_name == ScalarType.DATE or bool(is_text and looks_so)
 
 
 def given_for(name: str, day: date, usual: Value | None) -> Value:

@@ -1,12 +1,13 @@
 """Whether a schedule's run could start, found out before it is due."""
 
+from collections.abc import Set
 from datetime import datetime
 from functools import cached_property
 
 from django.contrib.auth.models import AnonymousUser
 from django.utils import timezone
 
-from macroportal.messages import Message, Problem
+from macroportal.messages import Invalid, Message, Problem
 from macroportal.projects.models import Role
 from runs.models import Run, Schedule
 from runs.services import relative_dates, starting
@@ -53,6 +54,7 @@ class Trial:
         dates = relative_dates.dates_at(due, schedule.time_zone, schedule.variables)
         given = {n: relative_dates.given_for(n, day, run.scope.get(n)) for n, day in dates.items()}
         starting.give_variables(run, schedule.variables | given)
+        _refuse_unused_date(run, dates.keys())
         return run
 
     @cached_property
@@ -63,3 +65,17 @@ class Trial:
     def _editors(self) -> set[int]:
         members = self.workflow.project.members.exclude(role=Role.VIEWER)
         return set(members.filter(user__is_active=True).values_list("user", flat=True))
+
+
+def _refuse_unused_date(run: Run, relative: Set[str]) -> None:
+    """Once the steps use `period` in place of `month`, each run would close the stored period."""
+    used = starting.variables_used(run)
+    stored = sorted((used - run.variables.keys()).intersection(run.scope))
+    dates = [name for name in stored if relative_dates.holds_a_date(run.scope[name])]
+    if dates and (unused := sorted(relative - used)):
+        said = Message(
+            "Nothing uses a variable “%(name)s”. Did you mean “%(meant)s”?",
+            name=unused[0],
+            meant=dates[0],
+        )
+        raise Invalid([(("variables", unused[0]), said)])

@@ -1,10 +1,12 @@
 """Schedules and imports through a real server: in the browser, and by the API."""
 
+import re
+
 import psycopg
 import pytest
 from playwright.sync_api import expect
 
-from tests.browser.actions import press, serious_findings, sign_in
+from tests.browser.actions import field, press, serious_findings, sign_in
 from tests.fixtures import query
 from tests.server import wait_until
 
@@ -106,3 +108,53 @@ def test_an_import_shows_what_it_will_change_and_changes_nothing_else(
     expect(page.get_by_text("2 workflows were imported.")).to_be_visible()
     exported = page.request.get(f"{server.url}/{remote.base}export-workflows/?name=fresh")
     assert exported.text() == "name: fresh\ntype: standard\nformat_version: 1\nsteps: []\n"
+
+
+@pytest.mark.slow
+def test_two_people_edit_one_schedule_and_neither_edit_is_lost(server, remote, analyst, page):
+    month = {"month": {"type": "date", "value": "2020-01-01"}}
+    remote.put(CLOSE | {"variables": CLOSE["variables"] | month})
+    url, colleague = f"{remote.base}workflows/close/schedules/", server.user("scheduler")
+    remote.ok(remote.api.put(f"{remote.base}members/{colleague.name}/", json={"role": "editor"}))
+    remote.ok(remote.api.post(url, json={"cron": "0 6 1 1 *"}))
+    with page.context.browser.new_context() as context:
+        other = context.new_page()
+        for window, account in ((page, analyst), (other, colleague)):
+            sign_in(window, server, account)
+            window.goto(f"{server.url}/{url}")
+            press(window, "Edit…")
+            expect(field(window, "Cron expression")).to_be_visible()
+        field(other, "month").select_option("Last day of the month before")
+        expect(
+            other.locator("#schedule-preview").get_by_text(re.compile("month = .*31"))
+        ).to_have_count(5)
+        field(other, "Time zone").fill("Europe/Paris")
+        press(other, "Save")
+        expect(other.get_by_text("month = Last day of the month before")).to_be_visible()
+    field(page, "Variables").fill("year = 2026")
+    field(page, "Time zone").fill("Asia/Tokyo")
+    press(page, "Save")
+    expect(page.get_by_text("They saved “Europe/Paris”, and you have “Asia/Tokyo”")).to_be_visible()
+    assert serious_findings(page) == []
+    press(page, "Save")
+    expect(page.get_by_text("The schedule was saved.")).to_be_visible()
+    [saved] = remote.results(url)
+    assert saved["variables"] == {"month": {"relative": "previous_month_end"}, "year": 2026}
+    assert saved["time_zone"] == "Asia/Tokyo"
+
+
+@pytest.mark.slow
+def test_a_second_click_while_the_next_page_loads_makes_no_second_schedule(
+    server, remote, analyst, page
+):
+    remote.put(CLOSE)
+    url = f"{remote.base}workflows/close/schedules/"
+    sign_in(page, server, analyst)
+    page.goto(f"{server.url}/{url}")
+    press(page, "New schedule")
+    # An empty answer leaves the dialog on screen, as a slow one does.
+    page.route(f"**/{url}", lambda route: route.fulfill(status=204))
+    with page.expect_request(f"**/{url}"):
+        press(page, "Save")
+    expect(page.locator(".dialog form")).to_have_js_property("inert", True)
+    assert len(remote.results(url)) == 1

@@ -88,6 +88,7 @@ def test_a_relative_date_takes_the_type_of_its_variable_or_is_refused(empty_shop
     day = {"relative": "due_date"}
     for name, value, said in [
         ("year", day, "cannot take a date"),
+        ("period", day, "Did you mean “month”?"),
         ("mnoth", day, "Did you mean “month”?"),
         ("month", {"relative": "last_month"}, "previous_month_start"),
         ("month", {"relative": ["due_date"]}, "previous_month_start"),

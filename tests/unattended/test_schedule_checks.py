@@ -51,8 +51,11 @@ def test_the_owners_hear_once_before_it_is_due_and_again_when_it_is(empty_shop, 
     assert told() == []
     client.force_login(people["viewer"])
     assert "Its next run cannot start" in client.get(schedule.get_absolute_url()).text
+    workflows = f"{empty_shop.project.get_absolute_url()}workflows/"
+    assert "Schedule cannot start" in client.get(workflows).text
     User.objects.filter(email="owner@example.com").update(email="")
     firing.fire_due()
     assert told() == [(f"{who}@example.com", "could not start") for who in ("editor", "left")]
     schedules.update(people["editor"], schedule, schedules.Settings(schedule.cron, "UTC"))
     assert (told(), Schedule.objects.get().obstacle) == ([], None)
+    assert "Schedule cannot start" not in client.get(workflows).text

@@ -1,32 +1,16 @@
 """Two people who edit one schedule."""
 
 import pytest
-from django.urls import reverse
 
 from runs.models import Schedule
 from runs.services import schedules
 from runs.services.schedules import Settings
+from tests.open_form import OpenForm
 from tests.unattended.test_relative_dates import CLOSE, LAST_MONTH
 
 
-class Opened:
-    """The form as a browser holds it."""
-
-    def __init__(self, client, schedule):
-        place = [schedule.workflow.project.slug, schedule.workflow.name, schedule.pk]
-        self.client, self.url = client, reverse("schedule_edit", args=place)
-        self.read(client.get(self.url))
-
-    def read(self, response):
-        self.form = response.context["form"]
-        self.values = {field.name: field.value() for field in self.form if field.value()}
-
-    def save(self, **typed):
-        response = self.client.post(self.url, self.values | typed)
-        if response.status_code == 302:
-            return {}
-        self.read(response)
-        return {name: " ".join(errors) for name, errors in self.form.errors.items()}
+def opened(client, schedule):
+    return OpenForm(client, f"{schedule.get_absolute_url()}{schedule.pk}/edit/")
 
 
 @pytest.fixture
@@ -37,7 +21,7 @@ def schedule(empty_shop, client):
 
 
 def test_each_save_applies_only_what_its_author_changed(client, schedule):
-    first, second = Opened(client, schedule), Opened(client, schedule)
+    first, second = opened(client, schedule), opened(client, schedule)
     typed = {"relative-month": "previous_month_start", "variables": "year = 2026"}
     assert first.save(time="07:30", recipients="a@x.org", mail_on_warnings="on", **typed) == {}
     typed = {"variables": "a = 1\nyear = 2027", "recipients": "a@x.org, b@x.org, c@x.org"}
@@ -49,13 +33,13 @@ def test_each_save_applies_only_what_its_author_changed(client, schedule):
 
 
 def test_a_clash_shows_both_sides_and_saving_again_replaces_no_more(client, schedule):
-    first, second = Opened(client, schedule), Opened(client, schedule)
+    first, second = opened(client, schedule), opened(client, schedule)
     first.save(time="07:00", variables="year = 2027", changed_only="on")
     errors = second.save(repeat="hour", variables="a = 2\nyear = 2027")
     assert "“Every day at 07:00”, and you have “Every hour, on the hour”" in errors.pop("repeat")
     assert "They saved nothing, and you have “a = 2”" in errors.pop("variables")
     assert (errors, Schedule.objects.get().cron) == ({}, "0 7 * * *")
-    Opened(client, schedule).save(time="08:00")
+    opened(client, schedule).save(time="08:00")
     assert "08:00" in second.save()["repeat"]
     assert second.save() == {}
     saved = Schedule.objects.get()
@@ -78,7 +62,7 @@ def test_a_clash_shows_both_sides_and_saving_again_replaces_no_more(client, sche
 def test_saving_the_form_untouched_changes_nothing(client, schedule, expression):
     values = {"a": {"type": "date", "value": "2026-01-31"}, "b": "x\ny", "c": None, "d": " "}
     Schedule.objects.update(cron=expression, variables=values | LAST_MONTH)
-    assert Opened(client, schedule).save() == {}
+    assert opened(client, schedule).save() == {}
     assert Schedule.objects.values_list("cron", "variables").get() == (
         expression,
         values | LAST_MONTH,

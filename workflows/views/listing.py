@@ -3,7 +3,7 @@
 from contextlib import suppress
 from typing import Any
 
-from django.db.models import OuterRef, Subquery
+from django.db.models import Exists, OuterRef, Subquery
 from django.http import Http404, HttpRequest, HttpResponse
 from django.shortcuts import redirect, render
 from django.utils.translation import gettext as _
@@ -74,8 +74,11 @@ def _listing(request: HttpRequest, project: Project) -> dict[str, Any]:
     last = runs.order_by("-created_at")[:1]
     found = project.workflows.filter(name__icontains=search_text(request))
     page = page_of(request, found.values_list("pk", flat=True))
+    stranded = found.filter(pk=OuterRef("pk"), schedules__obstacle__isnull=False)
     rows = found.filter(pk__in=list(page)).annotate(
-        last_state=Subquery(last.values("state")), last_at=Subquery(last.values("created_at"))
+        has_stranded_schedule=Exists(stranded),
+        last_state=Subquery(last.values("state")),
+        last_at=Subquery(last.values("created_at")),
     )
     broken = broken_calls(project, rows)
     labelled = [(row, STATES.get(row.last_state), broken[row.pk]) for row in rows]

@@ -20,7 +20,6 @@ from runs.views.schedules import presets
 RELATIVE = "relative-"
 
 _AS_STORED = ("time_zone", "changed_only", "mail_on_warnings")
-_DAY = re.compile(r"(\d{4}-\d\d-\d\d)?")
 
 
 class TimingForm(forms.Form):
@@ -127,7 +126,7 @@ class ScheduleForm(EditForm, PreviewForm):
             "recipients": ", ".join(schedule.recipients),
         }
         super().__init__(data, initial=initial)
-        self.offer_relative_dates(sorted({*relative, *filter(self._holds_a_date, usual)}))
+        self.offer_relative_dates(sorted({*relative, *filter(self._may_take_a_date, usual)}))
         self.opened_on(_parts(stored, schedule.cron, lines | relative, schedule.recipients))
 
     def clean_recipients(self) -> list[str]:
@@ -153,10 +152,10 @@ class ScheduleForm(EditForm, PreviewForm):
             return _relative_line(key.partition(":")[2], value)
         return super().shown_in_clash(key, value)
 
-    def _holds_a_date(self, name: str) -> bool:
+    def _may_take_a_date(self, name: str) -> bool:
         value = self.usual[name]
-        may_be = value.type_name in (None, ScalarType.STRING)
-        return value.type_name == ScalarType.DATE or (may_be and bool(_DAY.fullmatch(value.label)))
+        is_empty_text = value.type_name in (None, ScalarType.STRING) and not value.text
+        return is_empty_text or relative_dates.holds_a_date(value)
 
     def _lines(self) -> dict[str, str]:
         """For each variable, its line or its relative date."""
