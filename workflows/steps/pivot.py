@@ -1,25 +1,28 @@
-from collections.abc import Callable, Iterator
-from typing import Any, Literal
+from typing import Literal
 
 from psycopg import sql
 
-from macroportal.messages import Message, Problem, translatable
+from macroportal.messages import Invalid, Message, Problem, translatable
 from macroportal.warehouse.sql.blanks import is_filled
 from macroportal.warehouse.sql.names import checked_name
 from macroportal.warehouse.sql.values import Value
+from macroportal.warehouse.tables.catalog import Column
 from macroportal.warehouse.tables.column_types import comparable
-from macroportal.warehouse.tables.keys import first_repeated, spelled_out
 from macroportal.warehouse.tables.row_sets import RowSet, comma
 from workflows.definition.context import StepContext
-from workflows.definition.fields import ColumnName, NewColumn, SourceTable, field
+from workflows.definition.fields import ColumnName, NewColumn, SourceTable, Text, field
 from workflows.definition.sorting import sort_terms
 from workflows.definition.step import Group
-from workflows.definition.table_step import Description, Guard, Level, QueryStep, Remark
+from workflows.definition.table_step import Description, QueryStep
 from workflows.steps.parts.aggregates import Function, Total, check_operand
 from workflows.steps.parts.columns import check_distinct, named
+from workflows.steps.parts.formulas import column_of
+from workflows.steps.parts.report_order import ReportOrder
+from workflows.steps.parts.spreading import Heading, Spreading
 
 # PostgreSQL allows 1,600, but a row of that many figures does not fit its 8 kB page.
 MAX_HEADINGS = 500
+_IS_TOTAL = sql.Identifier("macroportal total")
 
 
 class Pivot(QueryStep):
@@ -47,81 +50,106 @@ class Pivot(QueryStep):
     blank_name: NewColumn = field(
         "Heading for blanks", "For the rows with no heading.", default=NewColumn("(blank)")
     )
+    heading_format: Text | None = field(
+        "Format of date headings", "%Y-%m gives 2026-01, and %b %Y gives Jan 2026.", default=None
+    )
+    total_column: NewColumn | None = field(
+        "Total column", "Its heading, such as Total. None if this is empty.", default=None
+    )
+    total_row: Text | None = field(
+        "Total row", "Its label, such as Total. None if this is empty.", default=None
+    )
+    heading_order: ReportOrder = field("Order of the columns", default=ReportOrder())
+    row_order: ReportOrder = field(
+        "Order of the rows", "It applies to the first row column.", default=ReportOrder()
+    )
 
     def check(self) -> None:
         check_operand(self.function, self.values_from, "values_from")
         check_distinct([*self.group_by, self.names_from])
+        if (self.total_column or self.total_row) and not self.function:
+            raise Invalid([(("function",), Message("Totals need a function, such as sum."))])
+        if (self.total_row or self.row_order != ReportOrder()) and not self.group_by:
+            message = Message("A total row and an order of the rows need a row column.")
+            raise Invalid([(("group_by",), message)])
 
     def describe(self, context: StepContext) -> Description:
-        table = self._with_blanks_as_null(context.source(self.source))
-        heading, figure = comparable(table.column(self.names_from)), self._figure(context, table)
-        keys = [table.column(name) for name in self.group_by]
-        cells: list[tuple[str, sql.Composable]] = [(key.name, key.identifier) for key in keys]
-        for text in self._headings(context, table):
-            test = sql.SQL("{} is null" if text is None else "{} = {}").format(
-                heading.identifier, Value(heading.base_type, text).literal
+        table = context.source(self.source)
+        keys = [comparable(table.column(name)) for name in self.group_by]
+        names_from = comparable(table.column(self.names_from))
+        headings = self._headings(context, table, names_from)
+        figure, figure_type = self._figure(context, table)
+        totals = bool(self.total_column), bool(self.total_row)
+        spread = Spreading(table, keys, names_from, headings, figure, figure_type, *totals)
+        names = [checked_name(heading.name) for heading in headings]
+        names += [self.total_column] if self.total_column else []
+        check_distinct([*self.group_by, *names])
+        cells = [named(sql.Identifier("spread", name), name) for name in [*self.group_by, *names]]
+        if self.total_row:
+            label = sql.SQL("case when {} then {} else spread.{}::text end")
+            cells[0] = named(
+                label.format(_IS_TOTAL, self.total_row, keys[0].identifier), keys[0].name
             )
-            cells.append((checked_name(text or self.blank_name), figure(test)))
-        check_distinct(name for name, _ in cells)
-        query = sql.SQL("select {0}\nfrom {1}\n{2}").format(
-            comma(named(cell, name) for name, cell in cells),
-            table.relation,
-            sql.SQL("group by {} order by {}" if keys else "having count(*) > 0").format(
-                comma(key.identifier for key in keys),
-                comma(term for key in keys for term in sort_terms(key, "source")),
-            ),
+        query = sql.SQL("select {}\nfrom ({}) spread ({})\norder by {}").format(
+            comma(cells),
+            spread.query,
+            comma([*(key.identifier for key in keys), _IS_TOTAL, *map(sql.Identifier, names)]),
+            comma([_IS_TOTAL, *self._row_terms(context, keys)]),
         )
-        repeated = Guard(first_repeated(table, [*self.group_by, self.names_from]), _several_rows)
-        return Description(query, [] if self.function else [repeated])
+        return Description(query)
 
-    def _with_blanks_as_null(self, table: RowSet) -> RowSet:
-        blanked = sql.SQL("case when {1} then {0} end as {0}")
-        heading = table.column(self.names_from)
-        cells = (
-            blanked.format(c.identifier, is_filled(c.identifier)) if c == heading else c.identifier
-            for c in table.columns
-        )
-        relation = sql.SQL("(select {} from {}) source").format(comma(cells), table.relation)
-        return RowSet(relation, table.columns)
-
-    def _figure(
-        self, context: StepContext, table: RowSet
-    ) -> Callable[[sql.Composable], sql.Composable]:
-        """Makes a cell from the test that finds its rows."""
+    def _figure(self, context: StepContext, table: RowSet) -> tuple[Total | Column, str]:
+        """What fills the cells, and their type."""
         if self.function:
-            return Total.of(context.space, self.function, table, self.values_from).cell
+            total = Total.of(context.space, self.function, table, self.values_from)
+            return total, column_of(context, table, self.names_from, total.cell()).type
         column = table.column(self.values_from or "")
-        # Arrays cannot be picked out of an array.
-        via = "::text" if column.base_type.endswith("[]") else ""
-        cell = sql.SQL("(array_agg({}{}) filter (where {}))[1]::{}")
-        return lambda test: cell.format(
-            column.identifier, sql.SQL(via), test, sql.SQL(column.base_type)
-        )
+        return column, column.base_type
 
-    def _headings(self, context: StepContext, table: RowSet) -> list[str | None]:
-        heading = table.column(self.names_from)
+    def _row_terms(self, context: StepContext, keys: list[Column]) -> list[sql.Composable]:
+        if not keys:
+            return []
+        terms = self.row_order.terms(context, keys[0], "spread")
+        if first := self.row_order.named_first(context):
+            place = sql.SQL("array_position({}::text[], spread.{}::text)")
+            terms.insert(0, place.format(first, keys[0].identifier))
+        return [*terms, *(term for key in keys[1:] for term in sort_terms(key, "spread"))]
+
+    def _headings(self, context: StepContext, table: RowSet, column: Column) -> list[Heading]:
+        # Twice the limit leaves room for the many ways to be blank.
         query = sql.SQL(
-            "select {0}::text from (select distinct {0} from {1} limit {2}) found order by {3}"
+            "select {0}::text as text, {1} as is_filled\n"
+            "from (select distinct {0} from {2} limit {3}) found order by {4}"
         ).format(
-            heading.identifier,
+            column.identifier,
+            is_filled(column.identifier),
             table.relation,
-            MAX_HEADINGS + 1,
-            comma(sort_terms(heading, "found")),
+            2 * MAX_HEADINGS,
+            comma(self.heading_order.terms(context, column, "found")),
         )
-        headings = context.space.texts(query)
-        if len(headings) > MAX_HEADINGS:
+        rows = context.space.rows(query)
+        found = [self._heading(column, row["text"]) for row in rows if row["is_filled"]]
+        if blanks := [row["text"] for row in rows if not row["is_filled"]]:
+            found.append(Heading(self.blank_name, [None, *(t for t in blanks if t is not None)]))
+        by_name = {heading.name: heading for heading in found}
+        if len(by_name) < len(found) and self.heading_format:
+            raise Problem(
+                "With the format “%(format)s”, several dates get the same heading. Show more of "
+                "the date, or first turn the dates into months with an Extract step.",
+                format=self.heading_format,
+            )
+        check_distinct(heading.name for heading in found)
+        first = {name: Heading(name) for name in self.heading_order.named_first(context)}
+        if len(first | by_name) > MAX_HEADINGS or len(rows) == 2 * MAX_HEADINGS:
             raise Problem(
                 "The column “%(name)s” has more than %(limit)s values, the most that a pivot "
                 "turns into columns. Filter or group the table first.",
                 name=self.names_from,
                 limit=MAX_HEADINGS,
             )
-        return headings
+        return list((first | by_name).values())
 
-
-def _several_rows(key: dict[str, Any], _: int) -> Iterator[Remark]:
-    message = Message(
-        "Several rows fall in the cell (%(key)s). Choose a function, such as sum.",
-        key=spelled_out(key),
-    )
-    yield Remark(Level.FAILURE, message)
+    def _heading(self, column: Column, text: str) -> Heading:
+        value = Value(column.base_type, text)
+        shown = value.formatted(self.heading_format) if self.heading_format else value
+        return Heading(shown.label, [text])

@@ -5,7 +5,6 @@ from psycopg import sql
 
 from macroportal.messages import Message, translatable
 from macroportal.warehouse.sql import text
-from macroportal.warehouse.sql.values import DIMENSION, UNTYPED, Value
 from macroportal.warehouse.tables.column_types import comparable
 from macroportal.warehouse.tables.row_sets import RowSet, comma
 from workflows.definition.context import StepContext
@@ -15,12 +14,10 @@ from workflows.definition.step import Group
 from workflows.definition.table_step import Description, Guard, Level, QueryStep, Reaction, Remark
 from workflows.steps.parts.aggregates import Aggregate
 from workflows.steps.parts.columns import check_distinct, named
+from workflows.steps.parts.report_order import IN_TREE_ORDER, members_of
 
 # Named so as not to clash with a column of the source.
 _ABOVE = sql.Identifier("macroportal member")
-_IN_TREE_ORDER = sql.SQL(
-    'array(select unnest(array[{}]) from unnest(m.path) above (name)) collate "C"'
-).format(comma(text.sort_terms(sql.SQL("above.name"))))
 
 
 class RollUp(QueryStep):
@@ -53,8 +50,7 @@ class RollUp(QueryStep):
 
     def describe(self, context: StepContext) -> Description:
         table = context.source(self.source)
-        selected = context.evaluate(Value(UNTYPED, self.dimension)).converted(DIMENSION)
-        members = context.space.relation(selected)
+        members = members_of(context, self.dimension)
         own = sql.Identifier("source", table.column(self.member).name)
         grouped = [comparable(table.column(name)) for name in self.group_by]
         keys = [column.identifier for column in grouped]
@@ -77,7 +73,7 @@ class RollUp(QueryStep):
             own=own,
             keys=comma([_ABOVE, *keys]),
             order=comma(
-                [_IN_TREE_ORDER, *(t for key in grouped for t in sort_terms(key, "totals"))]
+                [IN_TREE_ORDER, *(t for key in grouped for t in sort_terms(key, "totals"))]
             ),
         )
         return Description(
