@@ -42,6 +42,7 @@ function edit(change, ended = () => {}) {
     }
     SCROLLERS.forEach((selector, index) => one(selector)?.scrollTo({ top: scrolled[index] }));
     if (one(".stale")) refusals++;
+    one(".stale")?.scrollIntoView({ block: "nearest" });
     for (const [name, place] of moving) put(name, place);
     if (change === "tidy") graph.fit();
     mark(one("#inspector").dataset.selected);

@@ -38,7 +38,7 @@ on("htmx:beforeSwap", () => (scrolled = document.querySelector("#details")?.scro
 on("htmx:afterSwap", ({ target }) => {
   if (target.id !== "details") return;
   target.scrollTop = scrolled;
-  target.querySelector("[aria-invalid], .port > .field-error, .stale")?.focus();
+  target.querySelector("[aria-invalid], .port > .field-error, .carry, .stale")?.focus();
 });
 
 on("htmx:confirm", (event) => {

@@ -98,3 +98,26 @@ def test_a_revision_is_read_and_restored(page, remote, listing):
     press(page, "Restore revision 1…")
     press(page.get_by_role("dialog"), "Restore")
     expect(page.locator("#details")).to_contain_text("revision 3")
+
+
+@pytest.mark.slow
+def test_a_port_is_renamed_with_its_callers_and_a_break_is_confirmed(page, remote, listing):
+    remote.put(total_macro())
+    remote.put({"name": "main", "steps": [call()]})
+    page.goto(f"{listing}?selected=total")
+    page.get_by_label("Name", exact=True).first.fill("area")
+    press(page, "Save Ports")
+    expect(page.get_by_label("Also rename in the macro’s steps")).to_be_checked()
+    assert serious_findings(page) == []
+    press(page, "Save Ports")
+    expect(page.get_by_text("The ports were saved.")).to_be_visible()
+    [step] = remote.ok(remote.api.get(f"{remote.base}workflows/main/"))["steps"]
+    assert step["inputs"]["sales"]["filter"] == "region = {area}"
+
+    page.goto(f"{listing}total/editor/?step=sum")
+    press(page.locator("#inspector"), "Delete")
+    expect(page.get_by_role("alert")).to_contain_text("main › once")
+    press(page, "Make my change anyway")
+    expect(page.get_by_text("No steps yet")).to_be_visible()
+    page.goto(listing)
+    expect(page.get_by_role("row").filter(has_text="Broken")).to_contain_text("main")

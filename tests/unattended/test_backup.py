@@ -22,6 +22,7 @@ from runs.services.backup.saving import back_up
 from tests.databases import scratch_database
 from tests.fixtures import SALES, Remote, Shop, fan_out, query, script, text_of, total_macro
 from tests.server import Server, wait_until
+from workflows.services import ports, saving
 
 OWN_OBJECTS = """
     create type mood as enum ('low', 'high');
@@ -270,6 +271,22 @@ def test_a_table_that_is_replaced_during_the_dump_keeps_its_rows(shop):
                 assert connection.execute("table public.sales").fetchall() == [(1,)]
         finally:
             copy.drop()
+
+
+@pytest.mark.slow
+def test_old_revisions_keep_their_renamed_and_deleted_callees(installation, shop, tmp_path):
+    shop.put({"name": "main", "steps": [fan_out()]})
+    shop.put({"name": "main"})
+    ports.rename(shop.user, shop.project.workflows.get(name="total"), "region", "area", None)
+    saving.delete(shop.user, shop.project.workflows.get(name="total"))
+    shop.put(total_macro(query("other", "result", "select 1")))
+    back_up(tmp_path / "backup.zip")
+    Project.objects.all().delete()
+    restore(tmp_path / "backup.zip")
+    copy = Shop(shop.user, Project.objects.get())
+    saving.restore(copy.user, copy.project.workflows.get(name="main").revisions.get(number=1))
+    assert copy.start("main").state == "succeeded"
+    assert copy.rows("results") == [("E", 7), ("N", 30), ("S", 5)]
 
 
 def test_the_wheels_programs_serve_an_older_server(installation, shop, tmp_path, monkeypatch):

@@ -117,3 +117,21 @@ def test_the_failed_fan_out_is_retried_rightly_or_refused(old, upgraded):
     else:
         assert upgraded.wait(upgraded.ok(answer))["state"] == "succeeded"
         assert figures(upgraded, "shares") == [("E", 10), ("N", 25), ("S", 20)]
+
+
+def test_an_old_pinned_call_follows_a_rename_and_is_exported_with_its_revision(upgraded):
+    def rename(old, new):
+        upgraded.ok(
+            upgraded.api.post(f"{upgraded.base}workflows/{old}/rename/", json={"name": new})
+        )
+
+    rename("total", "sum")
+    upgraded.ok(upgraded.api.post(f"{upgraded.base}workflows/pinned/revisions/1/restore/"))
+    export = upgraded.api.get(f"{upgraded.base}export-workflows/?name=pinned&name=tables").content
+    rename("sum", "total")
+    other = Remote(upgraded.api, "Another")
+    other.put(release.macro("sum", "0"))
+    other.ok(other.api.post(f"{other.base}import-workflows/", content=export))
+    for name in ("tables", "pinned"):
+        run(other, name)
+    assert figures(other, "pinned") == TOTALS

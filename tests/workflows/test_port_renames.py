@@ -12,8 +12,10 @@ from macroportal.warehouse.sql.templates import script as template_of
 from macroportal.warehouse.sql.values import Value
 from tests.fixtures import call, fan_out, port, query, script, total_macro
 from tests.workflows.test_references import get, restore
-from workflows.definition.carrying import check_free, rebound, with_uses_renamed
+from workflows.definition.carrying import check_free, rebound, variables_of, with_uses_renamed
 from workflows.definition.document import read_document
+from workflows.definition.ports import Port
+from workflows.definition.step import Step
 from workflows.services import ports
 
 TOTALS = [("E", 7), ("N", 30), ("S", 5)]
@@ -128,6 +130,13 @@ def test_a_macros_own_uses_follow_but_not_what_an_inner_call_hides():
     assert renamed == macro(setter, inner, variables={"new": 1})
 
 
+def test_a_table_is_renamed_before_a_column_in_a_filter():
+    step = {"name": "a", "type": "extract", "source": "old", "target": "t", "filter": "old.old > 0"}
+    renamed = [Port(name="new", direction="input", kind="table")]
+    [new] = with_uses_renamed(macro(step), renamed, {"old": "new"}).steps
+    assert (new.source, new.filter) == ("new", '"new".old > 0')
+
+
 def test_a_name_that_the_macro_uses_for_something_else_is_refused():
     hidden = call() | {"inputs": {"new": {"value": 1}, "rows": {"table": "t_{old}"}}}
     for step in (query("q", "t", "select {old}, {new}"), hidden):
@@ -152,3 +161,15 @@ def test_a_binding_follows_its_port_or_is_left_to_fail(inputs, renames, expected
     new = rebound(step, macro(names=renames.values()), renames)
     values = {name: binding.value.text for name, binding in new.inputs.items()}
     assert (values, new.outputs["result"].table) == expected
+
+
+@pytest.mark.parametrize("kind", sorted(Step.types))
+def test_every_type_of_step_follows_a_rename_and_comes_back(kind):
+    document = macro({"name": "one", "type": kind, **Step.types[kind].example})
+    [step] = document.steps
+    tables = [name for name in step.reads | step.writes if name.isidentifier()]
+    renamed = [Port(name=f"x_{name}", direction="input", kind="table") for name in tables]
+    renames = {name: f"x_{name}" for name in (*tables, *variables_of(step)) if name.isidentifier()}
+    [new] = with_uses_renamed(document, renamed, renames).steps
+    assert renames.keys().isdisjoint(new.reads | new.writes | variables_of(new))
+    assert with_uses_renamed(document, renamed, {}).to_json() == document.to_json()

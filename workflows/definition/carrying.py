@@ -10,7 +10,7 @@ from macroportal.warehouse.sql import renaming
 from macroportal.warehouse.sql.values import UNTYPED, Value
 from workflows.definition.calling import MacroCall
 from workflows.definition.document import Document
-from workflows.definition.fields import AssignedVariable, Sql, TableName, Template, Text
+from workflows.definition.fields import AssignedVariable, Expression, Sql, TableName, Template, Text
 from workflows.definition.ports import Port, PortKind
 from workflows.definition.step import Step
 from workflows.definition.validation import validate
@@ -51,7 +51,8 @@ def with_uses_renamed(macro: Document, ports: list[Port], renames: NewNames) -> 
             if isinstance(old, TableName) and old in tables:
                 return tables[old]
             new = _with_variables(old, names)
-            return renaming.tables_in_sql(new, tables) if isinstance(old, Sql) else new
+            around = step.reads if isinstance(old, Expression) else ()
+            return renaming.tables_in_sql(new, tables, around) if isinstance(old, Sql) else new
 
         return validate(type(step), _rewritten(step, text))
 

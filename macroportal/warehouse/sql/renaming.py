@@ -1,7 +1,7 @@
 """Giving variables and tables other names in a user's text, and leaving the rest as written."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 
 from macroportal.warehouse.sql.lexer import TokenKind
 from macroportal.warehouse.sql.mentions import table_places
@@ -32,11 +32,14 @@ def variables_in_sql(text: str, names: Mapping[str, str]) -> str:
     return "".join(texts)
 
 
-def tables_in_sql(text: str, names: Mapping[str, str]) -> str:
-    """A column of the same name keeps it. So does a table inside quoted text or a DO block."""
+def tables_in_sql(text: str, names: Mapping[str, str], around: Collection[str] = ()) -> str:
+    """A column of the same name keeps it. So does a table inside quoted text or a DO block.
+
+    `around` are the tables that the text is an expression on.
+    """
     template = script(text)
     texts = [token.text for token in template.tokens]
-    for place, name in _relations(template).items():
+    for place, name in _relations(template, around).items():
         if name in names:
             # Always quoted, since the name may be one of PostgreSQL's keywords.
             texts[template.code[place]] = f'"{names[name]}"'
@@ -48,10 +51,10 @@ def relations_in_sql(text: str) -> set[str]:
     return set(_relations(script(text)).values())
 
 
-def _relations(template: SqlTemplate) -> dict[int, str]:
+def _relations(template: SqlTemplate, around: Collection[str] = ()) -> dict[int, str]:
     """Tables by place, with the WITH queries that hide them and their names before a column."""
     found = {place: name for place, name, _ in table_places(template)}
-    tables = set(found.values())
+    tables = {*found.values(), *around}
     for place in range(len(template.code)):
         before, after, then = (template.at(place + by).text.lower() for by in (-1, 1, 2))
         opens_with = before in ("with", "recursive", ",") and (
