@@ -82,6 +82,8 @@ DATABASES = {
         "CONN_HEALTH_CHECKS": True,
     }
 }
+# 0 leaves it to `launcher.disk`.
+MIN_FREE_MB = environment.number("MACROPORTAL_MIN_FREE_MB", 0)
 DEFAULT_AUTO_FIELD = "django.db.models.BigAutoField"
 
 # Workers

@@ -17,15 +17,26 @@ from runs.presence import Presence
 logger = logging.getLogger(__name__)
 
 WAIT_SECONDS = 1.0
+# The column `lock` holds the time at which it was queued.
 ENQUEUE = """
-    WITH task AS (INSERT INTO django_q_ormq (key, payload) VALUES (%s, %s) RETURNING id)
+    WITH task AS (
+        INSERT INTO django_q_ormq (key, payload, lock) VALUES (%s, %s, now()) RETURNING id
+    )
     SELECT id, pg_notify('macroportal_tasks', '') FROM task
 """
+# The project with the fewest runs under way goes first.
 CLAIM = """
-    DELETE FROM django_q_ormq
-    WHERE id = (SELECT id FROM django_q_ormq ORDER BY id LIMIT 1 FOR UPDATE SKIP LOCKED)
+    DELETE FROM django_q_ormq WHERE id = (
+        SELECT id FROM django_q_ormq task
+        ORDER BY (
+            SELECT count(*) FROM runs_run run JOIN runs_run other USING (project_id)
+            WHERE run.id::text = task.key AND run.state = 'queued' AND other.state = 'running'
+        ), id
+        LIMIT 1 FOR UPDATE SKIP LOCKED
+    )
     RETURNING id, payload
 """
+CLAIM_ONE = "DELETE FROM django_q_ormq WHERE id = %s RETURNING payload"
 
 
 class NotifyBroker(Broker):  # type: ignore[misc]
@@ -42,7 +53,7 @@ class NotifyBroker(Broker):  # type: ignore[misc]
             return int(cursor.fetchone()[0])
 
     def dequeue(self) -> list[tuple[int, str]]:
-        """Claim the oldest task. With none, wait for word of one and return nothing."""
+        """Claim the next task. With none, wait for word of one and return nothing."""
         try:
             listener = self._presence.connection()
             listener.execute("LISTEN macroportal_tasks")

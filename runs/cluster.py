@@ -10,7 +10,8 @@ import signal
 import time
 import uuid
 from importlib import import_module
-from multiprocessing import RawValue
+from multiprocessing import RawValue, Value, get_context
+from multiprocessing.process import BaseProcess
 from typing import Any
 
 import psycopg
@@ -18,14 +19,17 @@ from django.db import connections
 from django_q.cluster import Sentinel
 from django_q.signals import post_spawn
 from django_q.signing import BadSignature, SignedPackage
+from django_q.worker import worker as do_tasks
 
-from runs.broker import NotifyBroker
+from runs.broker import CLAIM_ONE, NotifyBroker
+from runs.extra_workers import Work, deserving
 from runs.presence import Presence
 
 logger = logging.getLogger(__name__)
 
 GUARD_SECONDS = 0.25
 GRACE_SECONDS = 5
+STOP = "STOP"
 
 
 class Tasks:
@@ -38,15 +42,20 @@ class Tasks:
     def get(self) -> Any:
         while not self.closed.value:
             for _, payload in self.broker.dequeue():
-                try:
-                    return SignedPackage.loads(payload)
-                except BadSignature:
-                    logger.error("Dropped a task that was signed with another secret key.")
-        return "STOP"
+                if task := _opened(payload):
+                    return task
+        return STOP
 
     def put(self, task: dict[str, Any]) -> None:
         if not task["success"]:
             logger.error("%s%s failed: %s", task["func"], task["args"], task["result"])
+
+
+class OneTask:
+    """The queue of an extra worker."""
+
+    def __init__(self, task: dict[str, Any]) -> None:
+        self.get = iter([task, STOP]).__next__
 
 
 class Cluster(Sentinel):  # type: ignore[misc]
@@ -55,6 +64,7 @@ class Cluster(Sentinel):  # type: ignore[misc]
         self.pool_size = workers
         self.task_queue = self.result_queue = Tasks(self.broker)
         self.presence = Presence()
+        self.extra_workers: dict[BaseProcess, Work] = {}
 
     def run(self) -> None:
         """Keep the pool full until SIGTERM, then give running tasks a moment to finish."""
@@ -67,11 +77,15 @@ class Cluster(Sentinel):  # type: ignore[misc]
             signal.signal(number, self._close)
         while not self.task_queue.closed.value:
             self._replace_dead_workers()
-            self._announce()
+            try:
+                self._announce()
+                self._start_extra_workers()
+            except psycopg.Error:
+                self.presence.close()
             time.sleep(GUARD_SECONDS)
         self.presence.close()
         deadline = time.monotonic() + GRACE_SECONDS
-        for worker in self.pool:
+        for worker in (*self.pool, *self.extra_workers):
             worker.join(max(0, deadline - time.monotonic()))
             worker.kill()
 
@@ -89,10 +103,28 @@ class Cluster(Sentinel):  # type: ignore[misc]
     def _announce(self) -> None:
         # Read without the timer's lock, which a killed worker may hold for ever.
         busy = sum(worker.timer.get_obj().value > 0 for worker in self.pool)
-        try:
-            self.presence.announce_cluster(self.pool_size, busy)
-        except psycopg.Error:
-            self.presence.close()
+        self.presence.announce_cluster(self.pool_size, busy)
+
+    def _start_extra_workers(self) -> None:
+        self.extra_workers = {p: work for p, work in self.extra_workers.items() if p.is_alive()}
+        if not self.pool_size:
+            return
+        connection, under_way = self.presence.connection(), self.extra_workers.values()
+        for number, work in deserving(connection, under_way, max(self.pool_size, 2)):
+            for (payload,) in connection.execute(CLAIM_ONE, [number]).fetchall():
+                if task := _opened(payload):
+                    arguments = (OneTask(task), self.result_queue, Value("f", -1), self.timeout)
+                    process = get_context("fork").Process(target=do_tasks, args=arguments)
+                    process.start()
+                    self.extra_workers[process] = work
+
+
+def _opened(payload: str) -> dict[str, Any] | None:
+    try:
+        return dict(SignedPackage.loads(payload))
+    except BadSignature:
+        logger.error("Dropped a task that was signed with another secret key.")
+        return None
 
 
 def _end_on_sigterm(**_: object) -> None:

@@ -47,12 +47,15 @@ def server_binaries(version: int | None = None) -> Binaries:
     )
 
 
-def client_program(name: str, server_version: int) -> Path:
+def client_program(name: str, server_version: int, *, tls: bool = False) -> Path:
     """`pg_dump` or `pg_restore` for a server of this major version: the nearest, never older."""
     usable = [found for found in _installed(name) if found.version >= server_version]
+    if tls:
+        usable = [found for found in usable if found.folder != WHEEL_FOLDER]
     if not usable:
+        why = " The database uses TLS, which the bundled one lacks." if tls else ""
         raise LaunchError(
-            f"{name} {server_version} or later was not found. "
+            f"{name} {server_version} or later was not found.{why} "
             "Install it, or set MACROPORTAL_POSTGRES to the folder of its programs."
         )
     return min(usable, key=lambda found: found.version).folder / name

@@ -78,6 +78,12 @@ def _connect() -> psycopg.Connection:
         )
     except psycopg.Error as error:
         advice = "" if settings.EMBEDDED_DATABASE else " Check MACROPORTAL_DATABASE_URL."
+        if settings.EMBEDDED_DATABASE and "ICU is not supported" in str(error):
+            advice = (
+                " Its data folder was made by a PostgreSQL that sorts text with ICU, which these "
+                "programs lack. Install that PostgreSQL again, or set MACROPORTAL_POSTGRES to the "
+                "folder of its programs."
+            )
         raise LaunchError(f"Cannot reach the database: {reason_of(error)}.{advice}") from error
 
 

@@ -25,7 +25,8 @@ def choice(name: str, *choices: str) -> str:
 
 
 def number(name: str, default: int) -> int:
-    value = text(name, str(default))
+    if not (value := text(name)):
+        return default
     if not value.isdecimal() or int(value) < 1:
         raise LaunchError(f"{name} is {value!r}. Set it to a whole number, 1 or more.")
     return int(value)

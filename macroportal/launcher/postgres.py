@@ -10,6 +10,7 @@ import fcntl
 import hashlib
 import os
 import pwd
+import re
 import shutil
 import signal
 import subprocess
@@ -23,6 +24,7 @@ from urllib.parse import quote
 from psycopg import pq, sql
 
 from macroportal.launcher.binaries import Binaries, reachable_by_others, server_binaries
+from macroportal.launcher.disk import free_megabytes
 from macroportal.launcher.errors import LaunchError
 from macroportal.launcher.home import stored_secret
 from macroportal.launcher.tuning import server_options
@@ -31,6 +33,8 @@ NAME = "macroportal"
 LONGEST_SOCKET_FOLDER = 85
 START_SECONDS = 600
 STOP_SECONDS = 60
+# Two files of the write-ahead log.
+FULL_MB = 32
 LOG_BYTES = 10_000_000
 # The first that the build supports is used. ICU sorts accents properly. The builtin locale only
 # converts their case.
@@ -192,7 +196,10 @@ class EmbeddedPostgres:
 
     def _failure(self, what: str) -> LaunchError:
         lines = self.log.read_text(errors="replace").splitlines()[-10:] if self.log.exists() else []
-        errors = [line for line in lines if "FATAL" in line or "error" in line] or lines or [""]
+        errors = [line for line in lines if re.search("FATAL|PANIC|error", line)] or lines or [""]
+        # On a full disk it cannot write the cause to its log.
+        if (free := free_megabytes(self.data if self.data.exists() else self.home)) < FULL_MB:
+            errors = [f"its disk is full, with {free} MB free. Make room on it."]
         return LaunchError(f"The embedded PostgreSQL {what} (see {self.log}): {errors[-1]}")
 
 

@@ -4,8 +4,8 @@ import socket
 from contextlib import suppress
 from typing import Any
 
-from gunicorn.util import close_graceful  # type: ignore[import-untyped]
-from gunicorn.workers.gthread import ThreadWorker  # type: ignore[import-untyped]
+from gunicorn.util import close_graceful
+from gunicorn.workers.gthread import ThreadWorker
 
 # A client that neither sends nor reads for this long is cut off.
 STALLED_SECONDS = 300

@@ -5,8 +5,8 @@ whatever proxy is in between.
 """
 
 import tempfile
-from collections.abc import Callable
-from contextlib import ExitStack
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
 from functools import partial
 from typing import IO
 
@@ -54,19 +54,26 @@ def rows_file(
 ) -> FileResponse:
     """The file is written before it is sent, so a slow client holds no lock.
 
-    The login role reads the rows that `rows_in` gives. Whatever it writes is rolled back.
+    The login role reads the rows that `rows_in` gives, so they must run no user's code.
     """
     with ExitStack() as on_failure:
         file = on_failure.enter_context(tempfile.TemporaryFile())
-        with (
-            sessions.limited(project.database, settings.LONG_QUERY_SECONDS) as session,
-            session.transaction(commit=False),
-        ):
+        with downloading(project) as session:
             rows = rows_in(session)
             write_table(session.cursor, rows, file, f"table.{_ending(kind)}", options)
         file.seek(0)
         on_failure.pop_all()
     return attached(file, name, kind)
+
+
+@contextmanager
+def downloading(project: Project) -> Iterator[Session]:
+    """A transaction in which rows can be copied. It is rolled back."""
+    with (
+        sessions.limited(project.database, settings.LONG_QUERY_SECONDS) as session,
+        session.transaction(commit=False),
+    ):
+        yield session
 
 
 def table_rows(name: str, rows_of: Callable[[Table], Rows], session: Session) -> Rows:

@@ -1,5 +1,6 @@
 import hashlib
 import secrets
+from uuid import uuid4
 
 from django.conf import settings
 from django.db import models
@@ -135,6 +136,31 @@ class Variable(models.Model):
     @property
     def typed(self) -> Value:
         return Value.from_json(self.value)
+
+
+class Workbook(models.Model):
+    """A table's download that a worker builds."""
+
+    id = models.UUIDField(primary_key=True, default=uuid4, editable=False)
+    project = models.ForeignKey(Project, models.CASCADE, "workbooks")
+    user = models.ForeignKey(settings.AUTH_USER_MODEL, models.SET_NULL, "+", null=True)
+    table = models.TextField()
+    # The fields of a `GridQuery`.
+    selection = models.JSONField()
+    # When its user last looked at it.
+    wanted_at = models.DateTimeField(auto_now_add=True)
+    # NULL until a worker has begun.
+    heartbeat_at = models.DateTimeField(null=True)
+    rows = models.BigIntegerField(null=True)
+    rows_written = models.BigIntegerField(default=0)
+    # That of the held file, once it is whole.
+    token = models.TextField(default="")
+    # A `Message`, as JSON, and whether it was a `Conflict`.
+    error = models.JSONField(null=True)
+    is_conflict = models.BooleanField(default=False)
+
+    def __str__(self) -> str:
+        return f"{self.table}.xlsx"
 
 
 class ApiToken(models.Model):

@@ -1,6 +1,4 @@
-import select
 from collections.abc import Callable
-from socket import socket
 from typing import Any, TypeAlias
 from urllib.parse import urlsplit
 
@@ -11,10 +9,10 @@ from django.utils import translation
 from django.utils.deprecation import MiddlewareMixin
 
 from macroportal.warehouse.connection import clients
-from macroportal.warehouse.connection.stopping import StopSignal
 from macroportal.web import places
 from macroportal.web.error_pages import show_problem
 from macroportal.web.notation import NOTATION
+from macroportal.web.request_stop import RequestStop
 
 View: TypeAlias = Callable[[HttpRequest], HttpResponse]
 
@@ -35,27 +33,14 @@ def content_security_policy(get_response: View) -> View:
     return middleware
 
 
-class _HungUp(StopSignal):
-    def __init__(self, client: socket) -> None:
-        super().__init__()
-        self._client = client
-
-    @property
-    def is_set(self) -> bool:
-        poll = select.poll()
-        poll.register(self._client, select.POLLRDHUP)
-        return bool(poll.poll(0))
-
-
 def bounded_queries(get_response: View) -> View:
     """SQL in a project's database has a time limit, and ends when the client hangs up."""
 
     def middleware(request: HttpRequest) -> HttpResponse:
-        connected = request.META.get("gunicorn.socket")
         client = clients.Client(
             reading_seconds=settings.QUERY_SECONDS,
             writing_seconds=settings.LONG_QUERY_SECONDS,
-            gone=_HungUp(connected) if connected else StopSignal(),
+            stop=RequestStop(request.META.get("gunicorn.socket")),
             turn=lambda database, stop: places.turn(database.key, request.path, stop),
         )
         with clients.serving(client):

@@ -84,9 +84,12 @@ class RunStepSerializer(StepSerializer):
     last_turn = serializers.IntegerField(
         default=None, allow_null=True, help_text="The last turn that a loop has begun, from 1."
     )
+    waiting_for = MessageField(help_text="Which table it waits for, and who is using it.")
 
     def to_representation(self, instance: StepRun) -> dict[str, Any]:
-        return super().to_representation(vars(instance) | instance.detail)
+        waiting_for = instance.detail.get("waiting_for") if instance.is_active else None
+        found = vars(instance) | instance.detail | {"waiting_for": waiting_for}
+        return super().to_representation(found)
 
 
 class RunEntrySerializer(serializers.ModelSerializer[Run]):

@@ -21,7 +21,9 @@ def execute(run_id: str) -> None:
     if run is None:
         return
     environment = Environment(run)
-    exception = supervise(environment, lambda: run_passes(environment), lambda: lifecycle.beat(run))
+    exception = supervise(
+        environment, lambda: run_passes(environment), lambda: lifecycle.beat(run), guards_disk=True
+    )
 
     def finish() -> None:
         environment.record_writer.flush()

@@ -8,6 +8,7 @@ from socket import socket
 
 from django.db import Error, connection
 
+from macroportal.launcher import disk
 from macroportal.launcher.children import Child, running
 from macroportal.launcher.errors import LaunchError
 from macroportal.launcher.postgres import EmbeddedPostgres
@@ -56,9 +57,12 @@ def supervise(
     with running(children):
         _await_start(cluster, children, listener)
         print(f"{greeting}\nPress Ctrl-C to stop.", flush=True)
-        last_well = time.monotonic()
+        last_well, was_short = time.monotonic(), False
         while True:
             time.sleep(0.5)
+            if (is_short := disk.missing_megabytes() > 0) and not was_short:
+                logger.error("%s", disk.warning())
+            was_short = is_short
             try:
                 well = cluster.has_ended or _is_well(cluster)
             except Error:

@@ -43,7 +43,7 @@ def get_run(user: Actor, run_id: UUID) -> Run:
 def wait(run_id: UUID, seconds: float) -> None:
     """Return as soon as the run has ended, the time is over or the client has gone."""
     client = clients.current()
-    over = StopSignal(client.gone if client else None, seconds)
+    over = StopSignal(client.stop if client else None, seconds)
     active = Run.objects.filter(id=run_id, state__in=ACTIVE)
     while not over.is_set:
         pause = min(WAIT_SLICE_SECONDS, seconds)

@@ -13,6 +13,7 @@ from django.utils import timezone
 from macroportal.messages import Problem
 from macroportal.projects.documents import SAVING, Documents
 from macroportal.projects.models import Project
+from macroportal.projects.services import workbooks
 from macroportal.warehouse.connection import sessions
 from macroportal.warehouse.ledger import entries, writes
 from runs import queue
@@ -57,6 +58,7 @@ def expire() -> None:
     )
     while batch := list(old.values_list("id", flat=True)[:BATCH]):
         Run.objects.filter(id__in=batch).only("id").delete()
+    workbooks.expire()
     for project in Project.objects.select_related("server"):
         documents = Documents(project)
         for group in documents.held_groups():

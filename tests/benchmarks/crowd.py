@@ -1,18 +1,26 @@
-"""Twenty users who start runs and browse at once, and a short run beside a long fan-out."""
+"""Twenty users who start runs and browse at once, first alone and then on a server under strain,
+and a short run beside a long fan-out."""
 
 import time
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing
+from contextlib import ExitStack, contextmanager
 from statistics import median
 
 from tests.benchmarks import close
 from tests.benchmarks.bench import p95_milliseconds, report, signed_in, timed
-from tests.fixtures import SALES, Remote, call, fan_out, query, total_macro
+from tests.fixtures import SALES, Remote, call, fan_out, query, script, total_macro
+from tests.server import wait_until
+from tests.slow_clients import send, stalled_download
 
 USERS = 20
 SECONDS = 120
 # Between two clicks of one user.
 PAUSE_SECONDS = 0.5
+STRAIN_SECONDS = 30
+STALLED = 10
+ABANDONED = 100
+# How many times that many requests are sent and abandoned.
+WAVES = 3
 
 
 def measure(new_bench, rounds):
@@ -28,16 +36,90 @@ def measure(new_bench, rounds):
         with ThreadPoolExecutor(2) as pool:
             accounts = list(pool.map(bench.server.user, (f"user-{n}" for n in range(USERS))))
         users = [_User(bench, account) for account in accounts]
-        end = time.monotonic() + SECONDS
-        with ThreadPoolExecutor(USERS) as pool:
-            list(pool.map(lambda user: user.work_until(end), users))
+        with _working(users, SECONDS):
+            pass
+        _report_users(f"{USERS} users for {SECONDS} s", users)
+        _under_strain(bench, users)
+        for user in users:
+            user.browser.close()
+
+
+@contextmanager
+def _working(users, seconds):
+    end = time.monotonic() + seconds
+    with ThreadPoolExecutor(USERS) as pool:
+        for user in users:
+            pool.submit(user.work_until, end)
+        yield
+
+
+def _under_strain(bench, users):
+    """Every worker is held by one project's runs, which read the table that is to be deleted."""
+    bench.sql(
+        """create table big as select n, repeat('x', 1000) from generate_series(1, 20000) n;
+        create table held as select 1; create view slow as select 1 from pg_sleep(3600)"""
+    )
+    server, token, base = bench.server, bench.account.token, bench.base
+    names = [f"long-{number}" for number in range(server.workers + WAVES)]
+    for name in names:
+        bench.put({"name": name, "steps": [script("wait", "select pg_sleep(3600) from held")]})
+    runs = [bench.start(name) for name in names]
+    busy = (
+        "select from pg_stat_activity where datname = current_database() and wait_event = 'PgSleep'"
+    )
+    wait_until(lambda: len(bench.execute(busy)) == server.workers)
+    health, stops, uploads = [], [], []
+    with ExitStack() as downloads:
+        for _ in range(STALLED):
+            path = f"{base}tables/big/download/"
+            downloads.enter_context(stalled_download(server, token, path))
+        with _working(users, STRAIN_SECONDS):
+            for run in runs[:WAVES]:
+                with ExitStack() as abandoned:
+                    for _ in range(ABANDONED // 2):
+                        for method, path in (("GET", "slow/rows/"), ("DELETE", "held/")):
+                            client = send(server, token, method, f"{base}tables/{path}")
+                            abandoned.enter_context(client)
+                    health.append(_answered(bench.api.get, f"{server.url}/healthz"))
+                    seconds, upload = timed(lambda: bench.upload("small", b"a,b\n1,2\n"))
+                    assert upload["state"] == "succeeded", upload["error"]
+                    uploads.append(seconds)
+                # The next long run takes the place of the one that is stopped.
+                stops.append(_answered(bench.api.post, f"runs/{run['id']}/stop/"))
+                for _ in range(STRAIN_SECONDS // WAVES):
+                    health.append(_answered(bench.api.get, f"{server.url}/healthz"))
+                    time.sleep(0.8)
+    for run in runs[WAVES:]:
+        bench.ok(bench.api.post(f"runs/{run['id']}/stop/"))
+    strain = (
+        f"{STALLED} stalled downloads, {WAVES} × {ABANDONED} abandoned requests, no free worker"
+    )
+    _report_users(f"The same users beside {strain}", users)
+    pages = [each for user in users for each in user.page_seconds]
+    for name, seconds, most in [
+        ("a page", pages, 1),
+        ("`/healthz`", health, 1),
+        ("Stop", stops, 1),
+        ("a small upload, to its end", uploads, 5),
+    ]:
+        figure = f"median {1000 * median(seconds):.0f} ms, at most {1000 * max(seconds):.0f} ms"
+        report(f"Under that strain, {name}", figure, f"{most} s", max(seconds) <= most)
+
+
+def _answered(request, path):
+    seconds, answer = timed(lambda: request(path))
+    answer.raise_for_status()
+    return seconds
+
+
+def _report_users(name, users):
     seconds = [each for user in users for each in user.page_seconds]
     runs, faults = sum(user.runs for user in users), [f for user in users for f in user.faults]
     figure = (
         f"{runs:,} runs, {len(seconds):,} pages at p95 {p95_milliseconds(seconds):.0f} ms, "
         f"{len(faults)} errors or wrong figures"
     )
-    report(f"{USERS} users for {SECONDS} s", figure, "none", not faults)
+    report(name, figure, "none", not faults)
     for fault in faults[:5]:
         print(fault)
 
@@ -49,19 +131,18 @@ class _User(Remote):
         bench.ok(bench.api.put(f"{bench.base}members/{account.name}/", json={"role": "editor"}))
         self.api, self.base, self.name = bench.server.api(account.token), bench.base, account.name
         self.browser = signed_in(bench.server, account)
-        self.runs, self.page_seconds, self.faults = 0, [], []
         step = fan_out(self.name)
         step["inputs"]["factor"] = {"value": "{factor}"}
         self.put({"name": self.name, "steps": [step]})
 
     def work_until(self, end):
-        with closing(self.browser):
-            while time.monotonic() < end:
-                self.runs += 1
-                try:
-                    self._close_and_look(self.runs)
-                except Exception as fault:
-                    self.faults.append(repr(fault))
+        self.runs, self.page_seconds, self.faults = 0, [], []
+        while time.monotonic() < end:
+            self.runs += 1
+            try:
+                self._close_and_look(self.runs)
+            except Exception as fault:
+                self.faults.append(repr(fault))
 
     def _close_and_look(self, factor):
         run = self.start(self.name, variables={"factor": factor})

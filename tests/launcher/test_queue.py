@@ -2,6 +2,7 @@ import os
 import signal
 import subprocess
 from contextlib import contextmanager
+from uuid import uuid4
 
 import pytest
 from django.conf import settings
@@ -9,8 +10,10 @@ from django.db import connection, transaction
 from django.test import RequestFactory
 from django_q.models import OrmQ, Task
 
+from macroportal.projects.models import Project
 from runs import health, queue
-from runs.broker import NotifyBroker
+from runs.broker import CLAIM, NotifyBroker
+from runs.models import Run
 from tests.launcher.tasks import notes
 from tests.server import COMMAND, wait_until
 
@@ -107,3 +110,14 @@ def test_a_cluster_outlives_failures_without_repeating_a_task(tmp_path):
         assert next_task_runs() == worker
     assert (len(notes(failed)), len(notes(held))) == (1, 1)
     assert (OrmQ.objects.count(), Task.objects.count()) == (0, 0)
+
+
+def test_the_project_with_the_fewest_runs_under_way_goes_first():
+    busy, idle = (Project.objects.create(slug=name) for name in ("busy", "idle"))
+    Run.objects.create(project=busy, lineage=uuid4(), state="running")
+    runs = [Run.objects.create(project=project, lineage=uuid4()) for project in (busy, idle)]
+    for run in runs:
+        enqueue("note", "unused", key=str(run.id))
+    with connection.cursor() as cursor:
+        cursor.execute(CLAIM)
+    assert queue.queued_keys() == {str(runs[0].id)}

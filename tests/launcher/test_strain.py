@@ -1,12 +1,14 @@
 """A real server, with few places and one worker, under clients that wait, stall and leave."""
 
+import io
 from contextlib import ExitStack
 
+import openpyxl
 import psycopg
 import pytest
 
 from tests.benchmarks.bench import Bench
-from tests.fixtures import script
+from tests.fixtures import query, script
 from tests.server import Server, wait_until
 from tests.slow_clients import send, stalled_download
 
@@ -40,6 +42,12 @@ def start_long_run(bench, text="select pg_sleep(3600)", name="long"):
     before, run = sleeping(bench), bench.start(name)
     wait_until(lambda: sleeping(bench) > before)
     return run
+
+
+def count_as_quick(bench):
+    """The workflows that have succeeded so far, however slow the machine is."""
+    with psycopg.connect(bench.server.database_url) as connection:
+        connection.execute("update runs_run set started_at = ended_at where state = 'succeeded'")
 
 
 def stop(bench, run):
@@ -80,3 +88,42 @@ def test_the_site_answers_beside_more_waiting_clients_than_it_has_places(bench):
     stop(bench, run)
     assert bench.rows("small") == [{"n": 1}]
     assert bench.results(f"{base}documents/") == []
+
+
+def test_other_work_passes_long_runs_that_hold_every_worker(bench, small_server):
+    bench.sql("create table wide as select n, n as a, n as b from generate_series(1, 40000) n")
+    first = start_long_run(bench)
+    bench.put({"name": "second", "steps": [script("sleep", "select pg_sleep(3600)")]})
+    second = bench.start("second")
+    assert bench.upload("small", b"a\n1\n")["state"] == "succeeded"
+    workbook = bench.api.get(f"{bench.base}tables/wide/download/?as=xlsx")
+    assert openpyxl.load_workbook(io.BytesIO(workbook.content)).active.max_row == 40_001
+    count_as_quick(bench)
+    bench.sql("select 1")
+    with Bench(*small_server) as other:
+        stop(other, start_long_run(other))
+    assert bench.ok(bench.api.get(f"runs/{second['id']}/"))["state"] == "queued"
+    stop(bench, second)
+    stop(bench, first)
+
+
+@pytest.mark.parametrize(
+    ("holding", "wanting"),
+    [
+        ("select from t", query("step", "t", "select 2 as n")),
+        ("lock table t", query("step", "copy", "table t")),
+        ("update t set n = 3", script("step", "update t set n = 4")),
+    ],
+)
+def test_a_waiting_step_says_what_it_waits_for(bench, holding, wanting):
+    bench.sql("create table t as select 1 as n")
+    bench.run(script("nothing", "select 1"), name="waiting")
+    count_as_quick(bench)
+    holder = start_long_run(bench, f"{holding}; select pg_sleep(3600)", name="holder")
+    bench.put({"name": "waiting", "steps": [wanting]})
+    run = bench.start("waiting")
+    said = wait_until(lambda: bench.api.get(f"runs/{run['id']}/").json()["steps"][0]["waiting_for"])
+    assert said == "It waits for “t”, which the run “holder” is using."
+    stop(bench, holder)
+    [step] = bench.wait(run)["steps"]
+    assert (step["state"], step["waiting_for"]) == ("succeeded", "")

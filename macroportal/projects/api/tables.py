@@ -2,6 +2,7 @@ import math
 from dataclasses import dataclass
 from datetime import date
 from decimal import Decimal
+from functools import partial
 from typing import Any, cast
 
 from django.http import HttpRequest, StreamingHttpResponse
@@ -20,6 +21,7 @@ from macroportal.projects.access import get_project
 from macroportal.projects.api.variables import SCALAR
 from macroportal.projects.models import Role
 from macroportal.projects.selections import refuse_unknown, rows_to_download, selection_of
+from macroportal.projects.services import workbooks
 from macroportal.projects.tables import reading_table
 from macroportal.warehouse.browsing import grid
 from macroportal.warehouse.browsing.cells import Cell
@@ -153,12 +155,17 @@ class TableDownload(TablePart):
         asked = request.query_params
         refuse_unknown(asked, list(DownloadSerializer().fields))
         options = validated(DownloadSerializer, asked)
+        kind, selection = options.pop("as"), partial(selection_of, asked)
+        if kind == "xlsx" and (
+            workbook := workbooks.order_if_large(request.user, project, name, selection)
+        ):
+            return workbooks.awaited_file(workbook)
         return downloads.table_file(
             project,
             name,
-            options.pop("as"),
+            kind,
             ExportOptions(**options),
-            lambda table: rows_to_download(table, selection_of(asked, table)),
+            lambda table: rows_to_download(table, selection(table)),
         )
 
 

@@ -2,8 +2,9 @@ from dataclasses import dataclass
 from typing import Any
 
 from django.conf import settings
-from django.http import HttpRequest, HttpResponse, StreamingHttpResponse
-from django.shortcuts import render
+from django.http import HttpRequest, HttpResponse
+from django.http.response import HttpResponseBase
+from django.shortcuts import redirect, render
 from django.urls import reverse
 from django.utils import translation
 from django.utils.html import escape
@@ -17,7 +18,9 @@ from macroportal.projects import downloads, services
 from macroportal.projects.access import get_project
 from macroportal.projects.models import Role
 from macroportal.projects.selections import refuse_unknown, rows_to_download, selection_of
+from macroportal.projects.services import workbooks
 from macroportal.projects.tables import no_such_table, reading_table
+from macroportal.projects.views.workbooks import workbook_page
 from macroportal.warehouse.browsing import grid
 from macroportal.warehouse.browsing.cells import Cell
 from macroportal.warehouse.browsing.grid import FILTER_PREFIX, Count, GridQuery, Table
@@ -96,21 +99,24 @@ def table_columns(request: HttpRequest, slug: str, name: str) -> HttpResponse:
     return render(request, "projects/table_columns.html", context | frame)
 
 
-def table_download(request: HttpRequest, slug: str, name: str) -> StreamingHttpResponse:
+def table_download(request: HttpRequest, slug: str, name: str) -> HttpResponseBase:
     project = get_project(request.user, slug)
+    if "workbook" in request.GET:
+        return workbook_page(request, project)
     options = ExportOptions(
         conventions="french" if request.GET.get("conventions") == "french" else "standard",
         raw=request.GET.get("raw") == "true",
     )
     refuse_unknown(request.GET, ["as", "conventions", "raw", NOTATION])
+
+    def selection(table: Table) -> GridQuery:
+        return _standard(request, table, selection_of(request.GET, table))
+
+    kind = request.GET.get("as", "csv")
+    if kind == "xlsx" and (big := workbooks.order_if_large(request.user, project, name, selection)):
+        return redirect(reverse("table_download", args=[slug, name], query={"workbook": big.pk}))
     return downloads.table_file(
-        project,
-        name,
-        request.GET.get("as", "csv"),
-        options,
-        lambda table: rows_to_download(
-            table, _standard(request, table, selection_of(request.GET, table))
-        ),
+        project, name, kind, options, lambda table: rows_to_download(table, selection(table))
     )
 
 

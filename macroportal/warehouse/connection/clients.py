@@ -16,8 +16,8 @@ PATIENCE_SECONDS = 10
 class Client:
     reading_seconds: float
     writing_seconds: float
-    # Set once the client has hung up.
-    gone: StopSignal = field(default_factory=StopSignal)
+    # Set once the client has hung up, or its SQL has to stop for another reason.
+    stop: StopSignal = field(default_factory=StopSignal)
     # Waits until the request may use that database, or the signal is set.
     turn: Callable[[ProjectDatabase, StopSignal], AbstractContextManager[object]] = field(
         default=lambda database, stop: nullcontext()
@@ -44,6 +44,6 @@ def serving(client: Client) -> Iterator[None]:
 def time_limit(database: ProjectDatabase, seconds: float) -> Iterator[StopSignal]:
     """A signal that is set when the time is over, or the client, if there is one, has gone."""
     client = current()
-    stop = StopSignal(client.gone if client else None, seconds)
+    stop = StopSignal(client.stop if client else None, seconds)
     with client.turn(database, stop) if client else nullcontext():
         yield stop

@@ -212,6 +212,8 @@ def limited(database: ProjectDatabase, seconds: float | None) -> Iterator[Sessio
             session.patience = clients.PATIENCE_SECONDS
             yield session
     except Interrupted:
+        if (client := clients.current()) and client.stop.reason:
+            raise Conflict.of(client.stop.reason) from None
         raise Conflict(
             "This was ended at its time limit of %(seconds)s s, and nothing was changed. Ask for "
             "fewer rows, or let a workflow do the work: a run has no such limit.",

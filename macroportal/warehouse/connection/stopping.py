@@ -5,6 +5,8 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
+from macroportal.messages import Message
+
 WATCH_SECONDS = 0.1
 
 
@@ -17,8 +19,11 @@ class StopSignal:
         self.parent = parent
         self._deadline = None if seconds is None else time.monotonic() + seconds
         self._is_set = False
+        # Why it was set, where that is neither Stop nor the time limit.
+        self.reason: Message | None = None
 
-    def set(self) -> None:
+    def set(self, reason: Message | None = None) -> None:
+        self.reason = self.reason or reason
         self._is_set = True
 
     @property

@@ -102,13 +102,20 @@ class Ledger:
 
     def end_sessions(self, session: Session) -> None:
         """A worker that is frozen, or whose machine is gone, may have left transactions open."""
-        session.execute(
-            sql.SQL(
-                """select pg_terminate_backend(pid, 2000) from pg_locks
-                where locktype = 'advisory' and objsubid = 2 and classid = {} and objid = {}
-                and database = (select oid from pg_database where datname = current_database())"""
-            ).format(*self._presence_key)
-        )
+        ending = sql.SQL("select pg_terminate_backend(pid, 2000) from ({}) present")
+        session.execute(ending.format(self._present))
+
+    def pids(self, session: Session) -> set[int]:
+        """The server's processes that work for this run."""
+        return {pid for (pid,) in session.execute(self._present)}
+
+    @property
+    def _present(self) -> sql.Composed:
+        return sql.SQL(
+            """select pid from pg_locks
+            where locktype = 'advisory' and objsubid = 2 and classid = {} and objid = {}
+            and database = (select oid from pg_database where datname = current_database())"""
+        ).format(*self._presence_key)
 
     @property
     def _presence_key(self) -> tuple[int, int]:

@@ -219,7 +219,7 @@ class FanOutWorker:
             """select count(*) filter (where objid = {present}),
                 count(*) filter (where objid = {present} and pid < pg_backend_pid()),
                 count(*) filter (where objid < {present}), count(*) filter (where objid = {leading})
-            from pg_locks where locktype = 'advisory' and objsubid = 2 and classid = {key}::int::oid
+            from pg_locks where locktype = 'advisory' and objsubid = 2 and classid::int = {key}
                 and database = (select oid from pg_database where datname = current_database())"""
         ).format(present=_PRESENT, leading=_LEADING, key=self._key)
         with self._session.stopped_by(StopSignal()):

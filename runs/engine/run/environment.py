@@ -82,8 +82,11 @@ class Environment:
                 with self._lock:
                     self._sessions.remove(session)
 
-    def cancel_stopped_sql(self) -> None:
+    @property
+    def sessions(self) -> list[Session]:
         with self._lock:
-            sessions = list(self._sessions)
-        for session in sessions:
+            return list(self._sessions)
+
+    def cancel_stopped_sql(self) -> None:
+        for session in self.sessions:
             session.cancel_if_stopped()

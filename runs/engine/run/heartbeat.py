@@ -9,10 +9,13 @@ from contextlib import contextmanager
 
 import django.db
 
+from macroportal.launcher import disk
+from macroportal.messages import Problem
 from macroportal.warehouse.connection import clients
 from macroportal.warehouse.connection.sessions import Session
-from macroportal.warehouse.connection.stopping import watched
+from macroportal.warehouse.connection.stopping import Interrupted, watched
 from runs.engine.run.environment import Environment
+from runs.engine.run.waiting import WaitReporter
 
 logger = logging.getLogger(__name__)
 
@@ -23,9 +26,18 @@ CUT_OFF_AFTER_SECONDS = 20
 
 
 def supervise(
-    environment: Environment, work: Callable[[], None], may_go_on: Callable[[], bool]
+    environment: Environment,
+    work: Callable[[], None],
+    may_go_on: Callable[[], bool],
+    *,
+    guards_disk: bool = False,
 ) -> BaseException | None:
     """Run `work` to its end, and return its exception. Once `may_go_on` is false it is stopped."""
+
+    def check_disk() -> None:
+        if guards_disk and not environment.stop.is_set and disk.missing_megabytes() > 0:
+            logger.warning("Run %s is stopped. %s", environment.run.id, disk.warning())
+            environment.stop.set(disk.shortage())
 
     def in_thread() -> None:
         try:
@@ -35,8 +47,9 @@ def supervise(
 
     heard = time.monotonic()
     reported = heard - REPORT_EVERY_SECONDS
-    with ThreadPoolExecutor(1) as pool:
-        future = pool.submit(in_thread)
+    check_disk()
+    with ThreadPoolExecutor(2) as pool:
+        future, waits = pool.submit(in_thread), WaitReporter(environment, pool)
         try:
             while not wait([future], TICK_SECONDS).done:
                 if (now := time.monotonic()) - reported >= REPORT_EVERY_SECONDS:
@@ -45,18 +58,22 @@ def supervise(
                         if not may_go_on():
                             environment.stop.set()
                         environment.record_writer.flush()
+                        waits.report()
                         heard = now
                     except django.db.Error as error:
                         logger.warning("Could not record run %s: %s", environment.run.id, error)
                         django.db.connection.close()
                 if now - heard > CUT_OFF_AFTER_SECONDS:
                     environment.stop.set()
+                check_disk()
                 environment.cancel_stopped_sql()
         finally:
             while not future.done():
                 environment.stop.set()
                 environment.cancel_stopped_sql()
                 wait([future], TICK_SECONDS)
+    if isinstance(future.exception(), Interrupted) and environment.stop.reason:
+        return Problem.of(environment.stop.reason)
     return future.exception()
 
 

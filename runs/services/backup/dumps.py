@@ -39,19 +39,21 @@ UNLOCKED_TABLES = """
 
 def save(database: ProjectDatabase, file: IO[bytes]) -> Dump:
     """Write the database as it is at one moment."""
+    with database.connect() as connection:
+        program = _program("pg_dump", connection)
     for attempt in range(1, TRIES):
         # A run that drops a view or a function meanwhile makes pg_dump fail.
         with suppress(LaunchError, psycopg.Error):
-            return _save(database, file)
+            return _save(program, database, file)
         time.sleep(attempt)
-    return _save(database, file)
+    return _save(program, database, file)
 
 
 def load(database: ProjectDatabase, dump: Dump, file: IO[bytes]) -> list[str]:
     """Fill an empty database. Returns what went wrong, having done all the rest."""
     with database.connect() as connection:
-        program = client_program("pg_restore", max(dump.program_version, _version(connection)))
-        finished = _run(program, database, "--no-owner", "--no-privileges", stdin=file)
+        program = _program("pg_restore", connection, dump.program_version)
+        finished = _run(program, database, connection, "--no-owner", "--no-privileges", stdin=file)
         ignored = re.search(r"errors ignored on restore: (\d+)\s*$", finished.stderr)
         if finished.returncode and not ignored:
             raise LaunchError(finished.stderr.strip())
@@ -64,11 +66,10 @@ def load(database: ProjectDatabase, dump: Dump, file: IO[bytes]) -> list[str]:
     return failures
 
 
-def _save(database: ProjectDatabase, file: IO[bytes]) -> Dump:
+def _save(program: Path, database: ProjectDatabase, file: IO[bytes]) -> Dump:
     file.seek(0)
     file.truncate()
     with database.connect() as holder, database.connect() as reader:
-        program = client_program("pg_dump", _version(holder))
         snapshot = _locked_snapshot(holder)
         reader.execute("begin isolation level repeatable read read only")
         reader.execute(sql.SQL("set transaction snapshot {}").format(snapshot))
@@ -77,6 +78,7 @@ def _save(database: ProjectDatabase, file: IO[bytes]) -> Dump:
         finished = _run(
             program,
             database,
+            holder,
             *("--format=custom", "--compress=0", "--no-privileges", f"--snapshot={snapshot}"),
             "--exclude-schema=macro(run|wait|stage)_*",
             f"--exclude-schema={KEPT_SCHEMA}",
@@ -112,10 +114,18 @@ def _locked_snapshot(connection: psycopg.Connection[Any]) -> str:
 
 
 def _run(
-    program: Path, database: ProjectDatabase, *arguments: str, **streams: Any
+    program: Path,
+    database: ProjectDatabase,
+    like: psycopg.Connection[Any],
+    *arguments: str,
+    **streams: Any,
 ) -> "subprocess.CompletedProcess[str]":
-    # Other users of the machine can read a command line.
+    """It must use TLS if the connection `like` does. Left to itself, it would go on without."""
     options: dict[str, Any] = conninfo_to_dict(database.conninfo)
+    if like.pgconn.ssl_in_use:
+        mode = next(option.val for option in like.pgconn.info if option.keyword == b"sslmode")
+        options["sslmode"] = mode.decode() if mode and mode.startswith(b"verify") else "require"
+    # Other users of the machine can read a command line.
     secret = {"PGPASSWORD": options.pop("password")}
     return subprocess.run(
         [program, "--no-password", f"--dbname={make_conninfo(**options)}", *arguments],
@@ -127,5 +137,6 @@ def _run(
     )
 
 
-def _version(connection: psycopg.Connection[Any]) -> int:
-    return connection.info.server_version // 10_000
+def _program(name: str, connection: psycopg.Connection[Any], least_version: int = 0) -> Path:
+    version = max(least_version, connection.info.server_version // 10_000)
+    return client_program(name, version, tls=connection.pgconn.ssl_in_use)
