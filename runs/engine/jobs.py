@@ -4,6 +4,7 @@ from collections.abc import Callable, Collection, Mapping
 from typing import Any, NamedTuple
 
 from macroportal.warehouse.connection.sessions import Session
+from macroportal.warehouse.tables.kept_copies import keep_copies
 from runs.engine.reuse.recording import Recording
 from runs.engine.reuse.tracker import Basis, Tracker
 from runs.engine.reuse.work import Job, Work
@@ -27,6 +28,7 @@ def keep_or_do(
     is_kept = work is not None
     if work is None:
         tracker.require(job)
+        keep_copies(session, [item for item, intent in job.writes.items() if intent.how.is_anew])
         recording = Recording(tracker, session, job)
 
         def recorded() -> Work:

@@ -47,7 +47,7 @@ class Case:
         self.random, self.shop, self.twin = Random(seed), shop, twin
         self.workflows = Workflows(self.random, anew=self.random.random() < 0.4)
         self.counts, self.story = Counter(), [f"seed {seed}"]
-        self.may_be_refused = not self.workflows.anew or self.workflows.has_optional_steps
+        self.may_be_refused = not self.workflows.anew
         self.may_be_superseded = self.is_edited = False
 
     def play(self):
@@ -127,7 +127,11 @@ class Case:
         self.story.append("run what changed")
         is_equal = self.compare(self.shop.start("main", changed_only=True))
         self.counts[f"run what changed {'equals' if is_equal else 'fails like'} a full run"] += 1
-        if is_equal and not self.may_be_refused and self.random.random() < 0.5:
+        if (
+            is_equal
+            and not (self.may_be_refused or self.workflows.has_optional_steps)
+            and self.random.random() < 0.5
+        ):
             again = self.shop.start("main", changed_only=True)
             assert not again.calls.exists(), self
 

@@ -92,7 +92,7 @@ class Workflows:
             kinds += [self.loop_until] * 2
         self.in_loop = in_loop
         steps = self.random.choice(kinds)()
-        if self.random.random() < 0.12:
+        if self.random.random() < 0.2:
             self.has_optional_steps = True
             option = self.random.choice(
                 [{"continue_on_error": True}, {"condition": "(select sum(amount) from rates) < 3"}]

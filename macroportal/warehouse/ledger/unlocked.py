@@ -10,6 +10,7 @@ from functools import lru_cache
 
 from macroportal.warehouse.connection.accesses import Item
 from macroportal.warehouse.ledger.functions import Function
+from macroportal.warehouse.sql.clearing import words_in
 
 _VOLATILE = re.compile(
     r"""\b(current_(date|time|timestamp)|localtime(stamp)?|tablesample|ctid|xmin|tableoid)\b
@@ -65,12 +66,6 @@ def traits(
         found += (_traits(known[item].source) for item in more)
 
 
-def makes_anew(script: str, name: str) -> bool:
-    """Whether a script that makes this table or view takes no notice of one that is there."""
-    before = r"drop\s+[\w\s]+?\s+if\s+exists[^;]*?|or\s+replace\s+view\s+\S*?"
-    return bool(re.search(rf"(?:{before})(?<!\w){re.escape(name)}(?!\w)", script, re.IGNORECASE))
-
-
 def restarts_sequence(script: str) -> bool:
     return bool(_RESTARTS.search(script))
 
@@ -78,7 +73,7 @@ def restarts_sequence(script: str) -> bool:
 @lru_cache(maxsize=1024)
 def _traits(text: str) -> Traits:
     text = re.sub(r"\s+", " ", text.lower())
-    words = frozenset(re.findall(r"\w+", text))
+    words = frozenset(words_in(text))
     asks_catalog = bool(_CATALOG.search(text))
     is_volatile = asks_catalog or bool(_VOLATILE.search(text))
     return Traits(words, frozenset(), is_volatile, asks_catalog or bool(_CATCHES.search(text)))

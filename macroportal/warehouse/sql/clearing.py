@@ -1,4 +1,4 @@
-"""The tables whose rows a script throws away before it does anything else with them."""
+"""The tables whose rows a script throws away, going by its text."""
 
 import re
 from collections.abc import Iterator
@@ -9,17 +9,21 @@ from macroportal.warehouse.sql.templates import identifier, script
 
 _EMPTIES = re.compile(r"truncate .*|delete from \S+( \. \S+)?|refresh materialized view .*")
 _DROPS = re.compile(r"drop table if exists \S+( , \S+)*( cascade)?")
+_DISCARDS = re.compile(
+    r'\b(?:drop\s+(?:table|view)|truncate)\b([^;]*)|replace\s+view\s+((?:"[^"]*"|\S)+)',
+    re.IGNORECASE,
+)
 
 
 def emptied(text: str) -> set[str]:
-    """With the keywords around them."""
+    """Those that it surely empties before any other use, with the keywords around them."""
     before, found = set[str](), set[str]()
     for shape, tokens in _statements(text):
         if _EMPTIES.fullmatch(shape):
             names = filter(None, map(identifier, tokens))
-            found.update(name for name in names if not _words(name) <= before)
+            found.update(name for name in names if not words_in(name) <= before)
         elif not shape.startswith("create table if not exists "):
-            before.update(*(_words(token.text) for token in tokens))
+            before.update(*(words_in(token.text) for token in tokens))
     return found
 
 
@@ -29,6 +33,24 @@ def dropped_first(text: str) -> Iterator[str]:
         if not _DROPS.fullmatch(shape):
             return
         yield from filter(None, map(identifier, tokens[4::2]))
+
+
+def makes_anew(script: str, name: str) -> bool:
+    """Whether a script that makes this table or view takes no notice of one that is there."""
+    before = r"drop\s+[\w\s]+?\s+if\s+exists[^;]*?|or\s+replace\s+view\s+\S*?"
+    return bool(re.search(rf"(?:{before})(?<!\w){re.escape(name)}(?!\w)", script, re.IGNORECASE))
+
+
+def discarded(text: str) -> Iterator[str]:
+    """Those that it may drop, empty or define again, in a DO block too, and some keywords."""
+    for statement in map("".join, _DISCARDS.findall(text)):
+        for quoted, bare in re.findall(r'"((?:[^"]|"")+)"|([\w{}$]+)', statement):
+            yield quoted.replace('""', '"') or re.sub(r"\{.*?\}|[A-Z]", _folded, bare)
+
+
+def _folded(found: re.Match[str]) -> str:
+    """PostgreSQL lowers a bare name's letters. A variable keeps its own."""
+    return found[0] if found[0].startswith("{") else found[0].lower()
 
 
 def _statements(text: str) -> Iterator[tuple[str, list[Token]]]:
@@ -41,5 +63,5 @@ def _statements(text: str) -> Iterator[tuple[str, list[Token]]]:
             yield " ".join(words), tokens
 
 
-def _words(text: str) -> set[str]:
+def words_in(text: str) -> set[str]:
     return set(re.findall(r"\w+", text.lower()))

@@ -7,13 +7,14 @@ from dataclasses import dataclass
 from psycopg import sql
 
 from macroportal.messages import LabelledEnum, Message, Problem, translatable
-from macroportal.warehouse.connection.accesses import ALL_ROWS, How, Intent
+from macroportal.warehouse.connection.accesses import ALL_ROWS, How, Intent, Item
 from macroportal.warehouse.connection.refusals import in_plain_words
-from macroportal.warehouse.sql.names import spare_name
+from macroportal.warehouse.sql.names import PROJECT_SCHEMA, spare_name
 from macroportal.warehouse.sql.values import Value
 from macroportal.warehouse.tables import catalog, tags
 from macroportal.warehouse.tables.catalog import Column
 from macroportal.warehouse.tables.column_types import cast
+from macroportal.warehouse.tables.kept_copies import keep_copies
 from macroportal.warehouse.tables.row_sets import RowSet, comma, common_columns, stacked
 from macroportal.warehouse.tables.workspace import Workspace
 
@@ -117,6 +118,8 @@ def _build(space: Workspace, row_sets: Sequence[RowSet]) -> tuple[str, str, int]
 def _change(space: Workspace, delivery: Delivery, warnings: list[Message]) -> int:
     name, table = delivery.destination, space.table(delivery.destination)
     if delivery.mode is Mode.REPLACE:
+        if space.schema == PROJECT_SCHEMA:
+            keep_copies(space.session, discarded=[Item.table(name)])
         space.run(sql.SQL("delete from {}").format(table))
         return 0
     matching = delivery.mode is Mode.REPLACE_MATCHING and tags.can_match(space, name, delivery.tags)

@@ -21,22 +21,28 @@ STANDS_ALONE = sql.SQL(
 )
 
 
-def aside_name(lineage: UUID, version: int) -> str:
+def aside_name(lineage: UUID, version: int | str) -> str:
     return f"{lineage.hex}_v{version}"
+
+
+def is_unkept(lineage: UUID) -> sql.Composed:
+    """Of a row of `versions`: that the run did not write it, and has not kept it yet."""
+    test = sql.SQL("lineage is distinct from {} and to_regclass(format({}, version)) is null")
+    return test.format(lineage, sql.Identifier(KEPT_SCHEMA, aside_name(lineage, "%s")).as_string())
 
 
 def set_aside(session: Session, name: str) -> bool:
     """False for a table that the run wrote itself, and for one with an index, a view or anything
-    else that would follow it. The caller holds its lock."""
+    else that would follow it (see `kept_copies`). The caller holds its lock."""
     if session.lineage is None:
         return False
     table = sql.Identifier(PROJECT_SCHEMA, name)
     version = session.scalar(
         sql.SQL(
             """select version from macroportal.versions
-            where item = {} and lineage is distinct from {} and relation = {}::regclass
+            where item = {} and {} and relation = {}::regclass
             and (select {} from pg_class c where oid = relation)"""
-        ).format(str(Item.table(name)), session.lineage, table.as_string(), STANDS_ALONE)
+        ).format(str(Item.table(name)), is_unkept(session.lineage), table.as_string(), STANDS_ALONE)
     )
     if version is None:
         return False

@@ -178,7 +178,7 @@ class Workspace:
         """Give a table with a spare name its real one. The caller holds the locks."""
         source = sql.Identifier(schema, spare)
         self.note_write(name, Intent(How.REPLACED))
-        if replacing and not self._drop_unless_needed(name):
+        if replacing and not self.drop_unless_needed(name):
             self._refill(name, schema, spare)
             return
         move = sql.SQL("alter table {} set schema {}").format(source, sql.Identifier(self.schema))
@@ -193,14 +193,14 @@ class Workspace:
             raise missing_table(name)
         self.note_write(name, Intent(How.DROPPED))
         self.exclude_readers(in_use)
-        if in_use and not self._drop_unless_needed(name):
+        if in_use and not self.drop_unless_needed(name):
             raise Problem(
                 "The table “%(name)s” cannot be dropped while a view or another table depends on "
                 "it. Drop that first.",
                 name=name,
             )
 
-    def _drop_unless_needed(self, name: str) -> bool:
+    def drop_unless_needed(self, name: str) -> bool:
         drop = sql.SQL("drop {} {}")
         refusals = errors.DependentObjectsStillExist, errors.WrongObjectType
         return self._set_aside(name) or any(

@@ -13,6 +13,7 @@ from macroportal.warehouse.connection.failures import Disconnected
 from macroportal.warehouse.connection.stopping import StopSignal
 from macroportal.warehouse.ledger import versions
 from macroportal.warehouse.sql.names import digest
+from macroportal.warehouse.tables.kept_copies import keep_copies
 from runs.engine.fan_out.calls import EXPORTED, FAILED, PendingCall, PendingCalls
 from runs.engine.fan_out.destinations import SharedDestinations
 from runs.engine.fan_out.joining import WorkerInviter
@@ -137,6 +138,8 @@ class FanOutRunner:
         """The calls' own, since a call knows nothing of the rest of the run."""
         jobs = [self._review.calls[index] for index in rows]
         tables = {item for job in jobs for item in job.writes if item.kind == "table"}
+        anew = {item for job in jobs for item, intent in job.writes.items() if intent.how.is_anew}
+        keep_copies(self._session, anew)
         seen = versions.current(self._session, tables) if tables else {}
         for job in jobs:
             self._tracker.require(job, reads=False)

@@ -1,4 +1,4 @@
-"""Putting an item back as it was before a run's first try."""
+"""Putting items back as they were before a run's first try."""
 
 from functools import partial
 
@@ -8,7 +8,9 @@ from macroportal.warehouse.dimensions import loading
 from macroportal.warehouse.ledger import versions
 from macroportal.warehouse.ledger.versions import ABSENT, Write, Writer
 from macroportal.warehouse.sql.names import KEPT_SCHEMA
+from macroportal.warehouse.tables import kept_copies
 from macroportal.warehouse.tables.catalog import under_views
+from macroportal.warehouse.tables.recipes import Recipe
 from macroportal.warehouse.tables.set_aside import aside_name
 from macroportal.warehouse.tables.workspace import Workspace
 from runs.engine.reuse.past import Past
@@ -18,13 +20,13 @@ from runs.engine.run.exports import aside_token
 
 
 def can_restore(environment: Environment, past: Past, item: Item) -> bool:
-    """Only what was made anew is set aside. An append stays, even where it made its table."""
+    """An append stays, even where it made its table."""
     written, lineage = past.written.get(item), environment.run.lineage
     if written is None or written.first is None or item.kind == "function":
         return False
     if written.base == ABSENT:
         return written.first.is_anew or written.first is How.MERGED
-    if written.is_disturbed or not written.first.is_anew:
+    if written.is_disturbed:
         return False
     if item.kind == "document":
         return environment.documents.is_held(aside_token(lineage, item.name, written.base))
@@ -33,27 +35,49 @@ def can_restore(environment: Environment, past: Past, item: Item) -> bool:
 
 def restore(environment: Environment, session: Session, past: Past, items: set[Item]) -> None:
     session.lineage = None
+    kept = {item: aside_name(environment.run.lineage, past.written[item].version) for item in items}
+    copies = kept_copies.kept_recipes(session, kept.values()) if items else {}
+    # Views and copies may need each other, so they come back in one transaction.
+    linked = under_views((item.name for item in items if item.name in past.views), past.views)
+    linked.update(name for recipe in copies.values() for name in (recipe.name, *recipe.uses))
+    together = {item: kept[item] for item in items if item.kind == "table" and item.name in linked}
+    alone = ({item: kept[item]} for item in sorted(items - together.keys()))
+    for group in filter(None, (together, *alone)):
+        own = {name: copies[name] for name in group.values() if name in copies}
+        session.atomically(partial(_restore, environment, session, past, group, own))
+
+
+def _restore(
+    environment: Environment,
+    session: Session,
+    past: Past,
+    kept: dict[Item, str],
+    copies: dict[str, Recipe],
+) -> None:
+    ledger, space = environment.ledger, Workspace.of_project(session)
     # A view goes before what it reads.
-    for item in sorted(items, key=lambda item: (-len(under_views([item.name], past.views)), item)):
-        session.atomically(partial(_restore, environment, session, past, item))
-
-
-def _restore(environment: Environment, session: Session, past: Past, item: Item) -> None:
-    written, ledger, now = past.written[item], environment.ledger, past.content(item)
-    space, name = Workspace.of_project(session), item.name
-    if item.kind == "document" and written.base != ABSENT:
-        environment.documents.release(aside_token(ledger.lineage, name, written.base), name)
-    elif item.kind == "document":
-        environment.documents.delete(name)
-    elif item.kind == "dimension":
-        loading.clear(session, name, remove=True)
-    elif written.base == ABSENT:
-        space.drop_table(name, missing_ok=True)
-    else:
-        space.exclude_readers(in_use := space.reserve([name]))
-        aside = aside_name(ledger.lineage, written.version)
-        space.move_in(KEPT_SCHEMA, aside, name, replacing=bool(in_use))
-    if item.kind != "document" and versions.current(session, [item])[item].content != now:
+    for item in sorted(kept, key=lambda item: (-len(under_views([item.name], past.views)), item)):
+        base, name = past.written[item].base, item.name
+        if item.kind == "document" and base != ABSENT:
+            environment.documents.release(aside_token(ledger.lineage, name, base), name)
+        elif item.kind == "document":
+            environment.documents.delete(name)
+        elif item.kind == "dimension" and base != ABSENT:
+            kept_copies.put_dimension_back(session, name, kept[item])
+        elif item.kind == "dimension":
+            loading.clear(session, name, remove=True)
+        elif base == ABSENT:
+            space.drop_table(name, missing_ok=True)
+        elif kept[item] not in copies:
+            space.exclude_readers(in_use := space.reserve([name]))
+            space.move_in(KEPT_SCHEMA, kept[item], name, replacing=bool(in_use))
+        elif copies[kept[item]].is_view and space.reserve([name]):
+            space.exclude_readers([name])
+            space.drop_unless_needed(name)
+    if copies:
+        kept_copies.put_back(space, copies)
+    now = versions.current(session, [item for item in kept if item.kind != "document"])
+    if any(version.content != past.content(item) for item, version in now.items()):
         raise Replan
-    write = Write(How.RESTORED, written.base, now)
-    versions.record(session, {item: write}, Writer(ledger.lineage, ledger.run))
+    writes = {i: Write(How.RESTORED, past.written[i].base, past.content(i)) for i in kept}
+    versions.record(session, writes, Writer(ledger.lineage, ledger.run))

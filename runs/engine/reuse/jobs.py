@@ -8,6 +8,7 @@ from macroportal.messages import Problem
 from macroportal.projects.documents import Documents
 from macroportal.warehouse.connection.accesses import How, Intent, Item
 from macroportal.warehouse.ledger import unlocked
+from macroportal.warehouse.sql.clearing import makes_anew
 from macroportal.warehouse.sql.mentions import mentions
 from macroportal.warehouse.sql.placeholders import Variables, fill
 from macroportal.warehouse.sql.values import DIMENSION, UNTYPED
@@ -29,13 +30,13 @@ def step_job(prints: Fingerprints, place: Place, step: Step, scope: Scope) -> Jo
     script = next((text for text in step.sql_texts if isinstance(text, fields.Script)), "")
     writes = dict(job.writes)
     for name in step.writes:
-        for item in _filled(Item.table, [name], scope):
-            is_anew = script and unlocked.makes_anew(script, name)
+        for item in filled(Item.table, [name], scope):
+            is_anew = script and makes_anew(script, name)
             writes[item] = Intent(How.REPLACED if is_anew else step.writing)
     anew = {item for item, intent in writes.items() if script and intent.how.is_anew}
     before = {name: scope[name].type for name in step.variables_set if name in scope}
     tested = mentions(step.condition).reads if step.condition else ()
-    emptied = {*_filled(Item.table, step.empties, scope)} - {*_filled(Item.table, tested, scope)}
+    emptied = {*filled(Item.table, step.empties, scope)} - {*filled(Item.table, tested, scope)}
     return replace(
         job,
         reads=job.reads - anew,
@@ -100,12 +101,12 @@ def _job(
     dimensions = [text for text in texts if isinstance(text, fields.DimensionName)]
     loads = step is not None and step.effect is Effect.DIMENSIONS
     reads = {
-        *_filled(Item.table, [*tables, *(n for text in sql for n in mentions(text).reads)], scope),
-        *_filled(_document, (path for path in paths if path not in targets), scope),
-        *_filled(_dimension, () if loads else dimensions, scope),
+        *filled(Item.table, [*tables, *(n for text in sql for n in mentions(text).reads)], scope),
+        *filled(_document, (path for path in paths if path not in targets), scope),
+        *filled(_dimension, () if loads else dimensions, scope),
         *dimensions_in(used),
     }
-    written = [*_filled(_document, targets, scope), *_filled(_dimension, dimensions * loads, scope)]
+    written = [*filled(_document, targets, scope), *filled(_dimension, dimensions * loads, scope)]
     return Job(
         place,
         unit,
@@ -115,7 +116,7 @@ def _job(
         reads=frozenset(reads),
         writes=dict.fromkeys(written, Intent(How.REPLACED)),
         patterns=tuple(
-            n for n in (step.writes if step else ()) if not any(_filled(Item.table, [n], scope))
+            n for n in (step.writes if step else ()) if not any(filled(Item.table, [n], scope))
         ),
     )
 
@@ -133,7 +134,7 @@ def _as_sql(values: Variables) -> Iterator[str]:
     return (f"'{text}'" for text in texts if text in words)
 
 
-def _filled(kind: Callable[[str], Item], names: Iterable[str], scope: Variables) -> Iterator[Item]:
+def filled(kind: Callable[[str], Item], names: Iterable[str], scope: Variables) -> Iterator[Item]:
     for name in names:
         with suppress(Problem):
             yield kind(

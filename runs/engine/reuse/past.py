@@ -50,7 +50,8 @@ class Written:
         ):
             self._begin_again(content, version)
         elif only_merged or hows == {how} == {How.APPENDED}:
-            self.base = (self.base + added) % CONTENTS
+            # No kept table holds that.
+            self.base, self.version = (self.base + added) % CONTENTS, 0
         else:
             self.is_disturbed = True
 

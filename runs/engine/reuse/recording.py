@@ -14,6 +14,7 @@ from macroportal.warehouse.ledger.entries import Ledger
 from macroportal.warehouse.ledger.functions import Function, functions
 from macroportal.warehouse.ledger.locked import Locked, locked
 from macroportal.warehouse.ledger.versions import ABSENT, Version, Write, Writer
+from macroportal.warehouse.sql.clearing import makes_anew
 from macroportal.warehouse.sql.names import MAX_NAME_BYTES, PROJECT_SCHEMA
 from macroportal.warehouse.tables import locks
 from runs.engine.reuse.tracker import Tracker
@@ -117,7 +118,7 @@ class Recording:
             is_created = job.script and intent.how is How.REPLACED and seen[item].content == ABSENT
             if (
                 is_created
-                and not unlocked.makes_anew(job.script, item.name)
+                and not makes_anew(job.script, item.name)
                 and item not in self._anew | job.emptied
             ):
                 used.reads.add(item)

@@ -1,0 +1,168 @@
+"""Copies of what a run is about to throw away and cannot move aside, for a retry to go back to.
+
+A copy is a table of built-in types, so that it is in nobody's way. Its comment is the recipe.
+"""
+
+from collections.abc import Collection, Mapping, Sequence
+from graphlib import TopologicalSorter
+
+from psycopg import sql
+
+from macroportal.warehouse.connection.accesses import Item
+from macroportal.warehouse.connection.sessions import Session
+from macroportal.warehouse.dimensions import loading
+from macroportal.warehouse.dimensions.members import MEMBERS
+from macroportal.warehouse.sql.names import KEPT_SCHEMA
+from macroportal.warehouse.tables.plain_copies import STORED_ORDER
+from macroportal.warehouse.tables.recipes import Recipe, recipes
+from macroportal.warehouse.tables.row_sets import comma
+from macroportal.warehouse.tables.set_aside import STANDS_ALONE, aside_name, is_unkept
+from macroportal.warehouse.tables.workspace import Workspace
+
+# A table's views and partitions may go with it. Dropping it also changes those that it refers to.
+_UNKEPT = """
+    with recursive going (name, id, is_moved) as (
+        select item, relation, item <> all ({discarded}::text[]) from macroportal.versions
+        where item = any ({items}::text[]) and content <> 0
+        union select null, follower, false from going, lateral (
+            select ev_class from pg_depend
+            join pg_rewrite r on (r.tableoid, r.oid) = (classid, objid)
+            where refclassid = 'pg_class'::regclass and refobjid = id
+            union all select confrelid from pg_constraint where conrelid = id and contype = 'f'
+            union all select inhrelid from pg_inherits where inhparent = id) f (follower))
+    select distinct item, version from going, lateral (
+        select * from macroportal.versions where item = name
+        union all select * from macroportal.versions where relation = id and name is null) v
+    where {unkept}
+        and not (is_moved and exists (select from pg_class c where oid = id and {alone}))"""
+
+
+def keep_copies(
+    session: Session, replaced: Collection[Item] = (), discarded: Collection[Item] = ()
+) -> None:
+    """Of those `replaced` items that `set_aside` will not take, and of all that are `discarded`.
+
+    It reads them, so it must not share a transaction with a job that makes them anew.
+    """
+    lineage, space = session.lineage, Workspace.of_project(session)
+    if lineage is None or not (replaced or discarded):
+        return
+    query = sql.SQL(_UNKEPT).format(
+        items=[*map(str, replaced), *map(str, discarded)],
+        discarded=[*map(str, discarded)],
+        unkept=is_unkept(lineage),
+        alone=STANDS_ALONE,
+    )
+    for text, version in session.execute(query).fetchall():
+        item, name = Item(text), aside_name(lineage, version)
+        if item.kind not in ("table", "dimension"):
+            continue
+        with session.transaction():
+            # Two branches may come to the same view.
+            space.reserve([name])
+            if session.scalar(sql.SQL("select to_regclass({})").format(_kept(name).as_string())):
+                continue
+            if item.kind == "dimension":
+                copy = sql.SQL("create table {} as select * from {} where dimension = {}")
+                session.defer(copy.format(_kept(name), MEMBERS, item.name))
+                continue
+            for recipe in recipes(space, [item.name]):
+                _copy(space, recipe, name)
+
+
+def _copy(space: Workspace, recipe: Recipe, name: str) -> None:
+    spare = sql.Identifier(space.spare_schema, name)
+    cells = (
+        sql.Identifier(column) + sql.SQL("" if is_built_in else "::text")
+        for column, _, is_built_in in recipe.cells
+    )
+    rows = sql.SQL("select {} from only {}").format(comma(cells), space.table(recipe.name))
+    space.run(
+        sql.SQL("{}; create table {} as {}").format(
+            sql.SQL(STORED_ORDER), spare, sql.SQL("select") if recipe.is_view else rows
+        )
+    )
+    space.session.defer(
+        sql.SQL("comment on table {0} is {1}; alter table {0} set schema {2}").format(
+            spare, recipe.to_json(), sql.Identifier(KEPT_SCHEMA)
+        )
+    )
+
+
+def kept_recipes(session: Session, names: Collection[str]) -> dict[str, Recipe]:
+    """Of those of these kept tables that are copies."""
+    query = sql.SQL(
+        """select relname::text, description from pg_class c
+        join pg_description on (classoid, objoid, objsubid) = (c.tableoid, c.oid, 0)
+        where relnamespace = {}::regnamespace and relname = any ({}::name[])
+            and starts_with(description, '{{"name": ')"""
+    ).format(KEPT_SCHEMA, list(names))
+    return {name: Recipe.from_json(text) for name, text in session.execute(query).fetchall()}
+
+
+def put_dimension_back(session: Session, name: str, kept: str) -> None:
+    loading.replace_members(session, name, [])
+    session.defer(sql.SQL("insert into {0} table {1}; drop table {1}").format(MEMBERS, _kept(kept)))
+
+
+def put_back(space: Workspace, copies: Mapping[str, Recipe]) -> None:
+    """`copies` are by their kept tables' names. A table that is still there is filled again."""
+    tables = {kept: recipe for kept, recipe in copies.items() if not recipe.is_view}
+    views = {recipe.name: recipe for recipe in copies.values() if recipe.is_view}
+    now = {recipe.name: recipe for recipe in recipes(space, [r.name for r in tables.values()])}
+    refilled = [r for r in tables.values() if _stays(space, r, now.get(r.name))]
+    made = [recipe for recipe in tables.values() if recipe not in refilled]
+    triggers = _enabled_triggers(space, [recipe.name for recipe in refilled])
+    filled = {kept: recipe for kept, recipe in tables.items() if recipe.kind == "r"}
+    emptied = [sql.SQL("only ") + space.table(r.name) for r in refilled if r.kind == "r"]
+    order = TopologicalSorter({name: view.uses for name, view in views.items()}).static_order()
+    statements = [
+        *(text for recipe in made for text in recipe.making),
+        *(f"alter table {table} disable trigger {name}" for table, name in triggers),
+        *([f"truncate {comma(emptied).as_string()}"] if emptied else []),
+        *([_filling(space, filled), "set constraints all immediate"] if filled else []),
+        *(f"alter table {table} enable trigger {name}" for table, name in triggers),
+        *(text for recipe in made for text in recipe.finishing),
+        *(text for recipe in tables.values() for text in recipe.counting),
+        *(text for name in order if name in views for text in views[name].making),
+        *(text for recipe in (*made, *views.values()) for text in recipe.linking),
+    ]
+    for statement in statements:
+        space.run(sql.SQL(statement))
+    space.session.defer(*(sql.SQL("drop table {}").format(_kept(kept)) for kept in copies))
+
+
+def _stays(space: Workspace, recipe: Recipe, now: Recipe | None) -> bool:
+    """Drops the table that has the recipe's name, unless it is to be filled again."""
+    space.exclude_readers(in_use := space.reserve([recipe.name]))
+    if in_use and now and now.defines_alike(recipe):
+        return True
+    space.drop_table(recipe.name, missing_ok=True)
+    return False
+
+
+def _enabled_triggers(space: Workspace, names: Sequence[str]) -> list[tuple[str, str]]:
+    query = sql.SQL(
+        """select tgrelid::regclass::text, quote_ident(tgname) from pg_trigger
+        where tgrelid = any ({}::regclass[]) and not tgisinternal and tgenabled = 'O'"""
+    ).format([space.table(name).as_string() for name in names])
+    return space.session.execute(query).fetchall()
+
+
+def _filling(space: Workspace, tables: Mapping[str, Recipe]) -> str:
+    """One statement, so that foreign keys are checked once all rows are there."""
+    inserts = (
+        sql.SQL("{} as (insert into {} ({}) overriding system value select {} from {})").format(
+            sql.Identifier(kept),
+            space.table(recipe.name),
+            comma(sql.Identifier(name) for name, _, _ in recipe.cells),
+            comma(sql.Identifier(name) + sql.SQL(f"::{kind}") for name, kind, _ in recipe.cells),
+            _kept(kept),
+        )
+        for kept, recipe in tables.items()
+    )
+    return f"{STORED_ORDER}; with {comma(inserts).as_string()} select"
+
+
+def _kept(name: str) -> sql.Identifier:
+    return sql.Identifier(KEPT_SCHEMA, name)

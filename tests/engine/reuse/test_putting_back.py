@@ -1,0 +1,97 @@
+"""A retry that leaves a step out puts back what its first try threw away."""
+
+import pytest
+
+from macroportal.warehouse.connection import sessions
+from macroportal.warehouse.tables.recipes import recipes
+from macroportal.warehouse.tables.workspace import Workspace
+from tests.engine.reuse.test_scripts import DOUBLES, MORE, TRIGGER, again
+from tests.fixtures import fan_out, query, script, text_of, total_macro
+from tests.steps.builders import step
+
+PLAIN = "create table w as select 'old' as region, 1 as amount"
+ADORNED = f"""create type k as enum ('old'); {DOUBLES}
+    create table "W's" (region text primary key); insert into "W's" values ('old');
+    create table w (id serial, region text not null references "W's", amount int check (amount > 0),
+        n bigint generated always as identity (increment 5), kind k default 'old',
+        twice int generated always as (amount * 2) stored);
+    create index on w (lower(region)); comment on column w.amount is '100%'; {TRIGGER.format("w")};
+    insert into w (region, amount) values ('old', 1), ('old', 2);
+    create view v as select region, amount from w; create view u as table v"""
+PARTED = """create table w (region text primary key, amount int) partition by list (region);
+    create table w1 partition of w for values in ('old'); create table w2 partition of w default;
+    insert into w values ('old', 1), ('other', 2)"""
+REMAKE = "create table w as table sales"
+SLOW = pytest.mark.slow
+
+
+def looks(shop):
+    """Every table's rows and definition."""
+    names = shop.tables() - {"sales", "stops"}
+    with sessions.reading(shop.project.database) as session:
+        found = recipes(Workspace.of_project(session), names)
+    return {recipe.name: (recipe, shop.rows(recipe.name)) for recipe in found}
+
+
+@pytest.mark.parametrize(
+    ("before", "making"),
+    [
+        (ADORNED, script("s", f"select 1; drop table w cascade; {REMAKE}")),
+        (ADORNED, script("s", "truncate w, \"W's\"; insert into \"W's\" values ('new')")),
+        (f"{PLAIN}; create view v as table w", query("s", "w", "table sales")),
+        *(
+            pytest.param(*case, marks=SLOW)
+            for case in [
+                (f"{PLAIN}; create index on w (region)", query("s", "w", "table regions")),
+                (f"{PLAIN}; create index on w (region)", step("drop_table", table="w")),
+                (PLAIN, script("s", "truncate w; create unique index on w (region)")),
+                (ADORNED, script("s", "truncate w restart identity")),
+                (PLAIN, step("delete_rows", table="w", all_rows=True)),
+                (PLAIN, script("s", f"do $$ begin drop table if exists W; {REMAKE}; end $$")),
+                (ADORNED, script("s", "create or replace view v as table sales")),
+                (ADORNED, script("s", "drop view if exists u, v; create view v as table regions")),
+                (PARTED, script("s", "truncate w; insert into w values ('new', 3)")),
+                (PARTED, script("s", f"drop table if exists w; {REMAKE}")),
+            ]
+        ),
+    ],
+)
+def test_a_step_whose_condition_is_now_false_leaves_all_as_it_was(shop, before, making):
+    shop.sql(before)
+    expected = looks(shop)
+    run = again(shop, "retry", [making | {"condition": "(select count(*) < 5 from sales)"}], MORE)
+    assert (text_of(run.error), looks(shop)) == ("", expected)
+    assert not shop.select("select from pg_tables where schemaname = 'macroportal_kept'")
+
+
+def test_so_it_leaves_a_dimension(shop):
+    load = step("load_dimension", dimension="Geo", source="regions", levels=["region"])
+    shop.run(load)
+    shop.sql("delete from regions where region = 'N'")
+    run = again(shop, "retry", [load | {"condition": "(select count(*) < 5 from sales)"}], MORE)
+    assert run.state == "succeeded"
+    assert len(shop.select("table macroportal.members")) == 3
+
+
+@SLOW
+def test_so_it_leaves_a_table_that_only_dynamic_sql_names(shop):
+    text = """do $$ begin if (select count(*) < 5 from sales) then
+        execute 'drop table if exists ' || 'w'; execute 'create table w as table sales';
+        end if; end $$"""
+    shop.run(script("s", text))
+    shop.sql("update sales set amount = 0")
+    assert again(shop, "retry", [script("s", text)], MORE).state == "succeeded"
+    assert sum(amount for _, amount in shop.rows("w")) == 42
+
+
+@SLOW
+@pytest.mark.parametrize("gives_rows", [True, False])
+def test_a_driver_row_that_goes_leaves_its_destination_as_it_was(shop, gives_rows):
+    shop.sql('create table "out_N" as select 1 as old; create index on "out_N" (old)')
+    if not gives_rows:
+        macro = total_macro(query("nothing", "other", "select 1"))
+        macro["ports"][2]["required"] = False
+        shop.put(macro)
+    expected = looks(shop)["out_N"]
+    run = again(shop, "retry", [fan_out("out_{region}")], "delete from regions where region = 'N'")
+    assert (text_of(run.error), looks(shop)["out_N"]) == ("", expected)
