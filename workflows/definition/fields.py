@@ -208,7 +208,7 @@ class Sql(Text):
 
     @property
     def variables(self) -> set[str]:
-        return self.template.names
+        return set(self.template.names)
 
 
 class Query(Sql):

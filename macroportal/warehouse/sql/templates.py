@@ -3,7 +3,7 @@
 import re
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from typing import TypeAlias
 
 from psycopg import sql
@@ -51,8 +51,8 @@ class SqlTemplate:
         inside = 0 <= place < len(self.code)
         return self.tokens[self.code[place]] if inside else Token(TokenKind.SPACE, "")
 
-    @property
-    def names(self) -> set[str]:
+    @cached_property
+    def names(self) -> frozenset[str]:
         """The variables that it uses, or may use."""
         names: set[str] = set()
         for place in self.slots:
@@ -60,7 +60,7 @@ class SqlTemplate:
                 names |= self.blocks[place].names
             else:
                 names |= names_of(_parts(self.at(place)))
-        return names
+        return frozenset(names)
 
     @property
     def words(self) -> set[str]:

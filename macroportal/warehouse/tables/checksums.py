@@ -22,17 +22,13 @@ IN_ORDER = sql.SQL(
     "set local max_parallel_workers_per_gather = 0; set local synchronize_seqscans = off"
 )
 
-# Each takes a cell and the hash so far. PostgreSQL's hashes serve equality, and so miss a number's
-# sign and scale and part of a bigint: those go into the seed. A zero gives its seed back, unmixed.
+# Each takes a cell and the hash so far. PostgreSQL's hashes serve equality: they miss part of a
+# bigint, which goes into the seed, and a decimal's sign and scale, so that is hashed as text.
 _SMALL = "coalesce({0}, 0), {1} # case when {0} is null then 1 << 24 else 0 end"
 _HASHES = {
     "smallint": f"hashint4extended({_SMALL})",
     "integer": f"hashint4extended({_SMALL})",
     "bigint": "hashint8extended(coalesce({0}, 0), {1} # coalesce({0} >> 32, 1::bigint << 40))",
-    "numeric": (
-        "hashint4extended(0, hash_numeric_extended(coalesce({0}, 0), {1} # (coalesce("
-        "scale({0}) * 2 + ({0} < 0)::int, -1 - length({0}::text), -1) << 12)))"
-    ),
     "date": "hashint4extended(0, {1} # hash_array_extended(array[{0}], 1))",
 }
 _AS_TEXT = """hashtextextended(coalesce({0}::text, '') collate "C", {1} # ({0} is null)::int)"""

@@ -34,7 +34,8 @@ _UNKEPT = """
         select * from macroportal.versions where item = name
         union all select * from macroportal.versions where relation = id and name is null) v
     where {unkept}
-        and not (is_moved and exists (select from pg_class c where oid = id and {alone}))"""
+        and (starts_with(item, 'dimension:')
+            or exists (select from pg_class c where oid = id and not (is_moved and {alone})))"""
 
 
 def keep_copies(
@@ -55,8 +56,6 @@ def keep_copies(
     )
     for text, version in session.execute(query).fetchall():
         item, name = Item(text), aside_name(lineage, version)
-        if item.kind not in ("table", "dimension"):
-            continue
         with session.transaction():
             # Two branches may come to the same view.
             space.reserve([name])

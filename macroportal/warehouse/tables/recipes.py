@@ -59,7 +59,7 @@ select json_build_object('name', relname, 'kind', relkind,
     select format('select setval(%L, %s, %L)', objid::regclass, coalesce(last, seqstart),
         last is not null)
     from pg_depend join pg_sequence on seqrelid = objid, pg_sequence_last_value(seqrelid) last
-    where classid = c.tableoid and refobjid = c.oid and deptype in ('a', 'i')),
+    where classid = c.tableoid and refobjid = c.oid and deptype in ('a', 'i') order by 1),
 'linking', array(
     select format('alter table %s add constraint %I %s', own, conname, pg_get_constraintdef(oid))
     from pg_constraint where conrelid = c.oid and contype = 'f' and conparentid = 0

@@ -1,20 +1,24 @@
 """Running a chain of a macro's SQL steps as one statement.
 
-With small slices, making and dropping a table costs more than filling it. So where only the chain
-reads a step's table, it becomes a materialized WITH query of the same name, which is evaluated
-whole and in its turn, and still gives its row count and time. After any error the steps run
-again one by one, so that the error comes from the right step.
+Making, filling and dropping a table costs more than holding its rows in memory. So where only the
+chain reads a step's table, it becomes a materialized WITH query of the same name, which is
+evaluated whole and in its turn, and still gives its row count and time. After any error the steps
+run again one by one, so that the error comes from the right step.
 """
 
+import math
 import time
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
+from functools import cached_property
 from itertools import accumulate
 
 from macroportal.messages import Problem
 from macroportal.warehouse.connection.stopping import Interrupted, StopSignal
+from macroportal.warehouse.sql.mentions import mentions
 from macroportal.warehouse.sql.placeholders import Variables
+from macroportal.warehouse.sql.templates import identifier
 from macroportal.warehouse.tables.scratch import Scratch
 from macroportal.warehouse.tables.workspace import ANALYZE_FROM_ROWS
 from runs.engine.call.inputs import NEED_A_TABLE
@@ -28,6 +32,8 @@ from workflows.steps.sql_query import SqlQuery
 # The planner sees a table's size but must guess a WITH query's, and a wrong guess can be ruinous.
 # These compare a chain's time with what its steps last took one by one.
 SLOWER_BY, GIVE_UP_AT = 3, 10
+# Each WITH query may hold work_mem until the statement ends.
+MOST_LARGE_STEPS = 5
 
 
 @dataclass
@@ -37,9 +43,14 @@ class Chain:
     seconds: float | None = None
     given_up: bool = False
 
+    @cached_property
+    def always_pays(self) -> bool:
+        """Where no later step joins anything, a wrong guess does no harm, whatever the size."""
+        return len(self.steps) <= MOST_LARGE_STEPS and not any(map(_may_join, self.steps[1:]))
+
 
 class ChainRunner:
-    """For one thread. Its first call runs step by step, and shows whether chains pay."""
+    """For one thread. Where a chain may not pay, its first call runs step by step to compare."""
 
     def __init__(self, macro: Document) -> None:
         self._chains = {chain[0].name: Chain(chain) for chain in _chains(macro)}
@@ -69,6 +80,8 @@ def _try_as_one(
     chain: Chain, records: Sequence[StepRecord], scratch: Scratch, scope: Variables
 ) -> bool:
     session, usual = scratch.session, chain.seconds
+    if chain.always_pays:
+        usual = math.inf
     if usual is None or chain.given_up:
         return False
     began, limit = datetime.now(UTC), StopSignal(session.stop, 0.5 + GIVE_UP_AT * usual)
@@ -114,6 +127,13 @@ def _chains(macro: Document) -> Iterator[list[SqlQuery]]:
             needed |= _names(step)
     if len(chain) > 1:
         yield chain
+
+
+def _may_join(step: SqlQuery) -> bool:
+    template = step.query.template
+    names = [identifier(template.at(place)) for place in range(len(template.code))]
+    sources = sum(map(names.count, mentions(step.query).reads))
+    return sources > 1 or names.count("from") > 1 or "join" in names
 
 
 def _is_plain(step: Step) -> bool:

@@ -103,6 +103,13 @@ def select(
     declared: dict[str, ScalarType | None],
 ) -> Selected:
     """The query for a selection's columns and rows, checked against the declared columns."""
+    query, columns = all_rows(source, selection, declared)
+    return Selected(filtered(query, selection, scope, reader), columns)
+
+
+def all_rows(
+    source: RowSet, selection: Selection, declared: dict[str, ScalarType | None]
+) -> Selected:
     picked = source.picked(selection.renamings)
     wanted = conform([new for _, new in picked], declared)
     cells = comma(
@@ -110,9 +117,15 @@ def select(
         for (old, _), new in zip(picked, wanted, strict=True)
     )
     query = sql.SQL("select {} from {}").format(cells, source.relation)
-    if selection.filter:
-        query += sql.SQL(" where ") + condition(selection.filter.template, scope, reader)
     return Selected(query, tuple(wanted))
+
+
+def filtered(
+    query: sql.Composable, selection: Selection, scope: Variables, reader: Workspace
+) -> sql.Composable:
+    if selection.filter is None:
+        return query
+    return query + sql.SQL(" where ") + condition(selection.filter.template, scope, reader)
 
 
 def condition(template: SqlTemplate, scope: Variables, reader: Workspace) -> sql.Composable:

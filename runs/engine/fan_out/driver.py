@@ -66,8 +66,8 @@ def read_driver(space: Workspace, table: DriverTable, scope: Variables) -> Drive
     query, columns = select(source, table, scope, space, {})
     if sort:
         whole = select(source, table.model_copy(update={"columns": []}), scope, space, {})
-        filtered = RowSet(sql.SQL("({}) filtered").format(whole.query), whole.columns)
-        query = selected(filtered, source.picked(table.renamings), sort)
+        kept = RowSet(sql.SQL("({}) filtered").format(whole.query), whole.columns)
+        query = selected(kept, source.picked(table.renamings), sort)
     cells = comma(sql.SQL("{}::text").format(column.identifier) for column in columns)
     as_json = sql.SQL("select to_json(array[{}]::text[])::text from ({} limit {}) driver")
     rows = space.texts(as_json.format(cells, query, MAX_DRIVER_ROWS + 1), IN_ORDER + _NO_INDEX)

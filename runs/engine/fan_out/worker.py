@@ -10,6 +10,7 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import cached_property
 
 from psycopg import sql
 
@@ -54,8 +55,7 @@ class CallQueue:
         )
 
     def take(self, session: Session) -> int | None:
-        query = sql.SQL("select nextval({}) - 1 from {}")
-        number: int | None = session.scalar(query.format(self._next.as_string(), self._open))
+        number: int | None = session.scalar(self._taking)
         return number
 
     def close(self, session: Session) -> None:
@@ -66,6 +66,11 @@ class CallQueue:
         query = sql.SQL("select last_value * is_called::int, not exists (table {}) from {}")
         [(given, closed)] = session.execute(query.format(self._open, self._next))
         return given, closed
+
+    @cached_property
+    def _taking(self) -> str:
+        query = sql.SQL("select nextval({}) - 1 from {}")
+        return query.format(self._next.as_string(), self._open).as_string()
 
     @property
     def _next(self) -> sql.Identifier:

@@ -60,7 +60,8 @@ def test_a_step_whose_condition_is_now_false_leaves_all_as_it_was(shop, before, 
     shop.sql(before)
     expected = looks(shop)
     run = again(shop, "retry", [making | {"condition": "(select count(*) < 5 from sales)"}], MORE)
-    assert (text_of(run.error), looks(shop)) == ("", expected)
+    assert text_of(run.error) == ""
+    assert looks(shop) == expected
     assert not shop.select("select from pg_tables where schemaname = 'macroportal_kept'")
 
 

@@ -18,7 +18,8 @@ from macroportal.warehouse.tables.row_sets import RowSet
 from macroportal.warehouse.tables.scratch import Scratch
 from macroportal.warehouse.tables.workspace import Workspace
 from runs.engine.call.binding import BoundCall
-from runs.engine.call.inputs import Sources, select
+from runs.engine.call.inputs import Sources, all_rows, filtered
+from workflows.definition.bindings import Selection
 from workflows.definition.ports import Port
 
 STAGED_MEMBERS = "macroportal members"
@@ -83,24 +84,27 @@ class StagedSources(Sources):
         self._stage = stage
         self._reader = stage.reader(session)
         self.caller.members = self._reader.members
-        self._row_sets: dict[str, RowSet] = {}
+        self._queries: dict[str, sql.SQL] = {}
 
     def _bring_in(self, scratch: Scratch, port: Port, call: BoundCall, table: str) -> None:
         staged = self._stage.staged(port.name, table)
-        source = (
-            self._row_set(staged.copy.name, table)
-            if staged
-            else RowSet.of_table(self.caller, table)
-        )
         binding = call.step.inputs[port.name]
-        query, _ = select(source, binding, call.scope, self._reader, port.declared)
+        if staged:
+            query = self._all_rows(staged.copy.name, table, port, binding)
+        else:
+            query = all_rows(RowSet.of_table(self.caller, table), binding, port.declared).query
+        query = filtered(query, binding, call.scope, self._reader)
         if staged and staged.viewed:
             scratch.view_in(port.name, self._reader, query, sliced=binding.filter is not None)
         else:
             scratch.copy_in(port.name, self._reader, query)
 
-    def _row_set(self, name: str, table: str) -> RowSet:
-        if name not in self._row_sets:
+    def _all_rows(self, name: str, table: str, port: Port, binding: Selection) -> sql.Composable:
+        """The same for every call, since a copy serves one port."""
+        if name not in self._queries:
             columns = Workspace(self.caller.session, self._stage.schema).columns(name)
-            self._row_sets[name] = RowSet(self._stage.relation(name, table), tuple(columns))
-        return self._row_sets[name]
+            source = RowSet(self._stage.relation(name, table), tuple(columns))
+            self._queries[name] = sql.SQL(
+                all_rows(source, binding, port.declared).query.as_string()
+            )
+        return self._queries[name]

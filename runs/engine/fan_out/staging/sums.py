@@ -44,8 +44,8 @@ def _sums(session: Session, stage: Stage, slicing: Slicing) -> list[str | None]:
 
     def of(batch: list[int]) -> list[str | None]:
         with suppress(Problem), session.transaction():
-            tests = (slicing.test(parts, reader, slicing.plan.call(index)) for index in batch)
-            return [*checksum.take(reader, [f"{start} where {t.as_string()}" for t in tests])]
+            tests = (slicing.test(parts, reader, index) for index in batch)
+            return [*checksum.take(reader, [f"{start} where {test}" for test in tests])]
         half = len(batch) // 2
         return of(batch[:half]) + of(batch[half:]) if half else [None]
 
