@@ -14,8 +14,6 @@ OUR_APPS = {"macroportal.projects", "workflows", "runs"}
 LAUNCHERS = {"serve", "worker", "cluster", "housekeep"}
 DJANGO_DATABASE_COMMANDS = {
     "axes_reset",
-    "axes_reset_username",
-    "changepassword",
     "clearsessions",
     "dbshell",
     "makemigrations",

@@ -162,7 +162,9 @@ AUTH_PASSWORD_VALIDATORS = [
     {"NAME": f"django.contrib.auth.password_validation.{name}Validator"}
     for name in ("UserAttributeSimilarity", "MinimumLength", "CommonPassword", "NumericPassword")
 ]
+PASSWORD_RESET_TIMEOUT = 3600
 AXES_LOCKOUT_PARAMETERS = [["username", "ip_address"]]
+AXES_CLIENT_IP_CALLABLE = "macroportal.launcher.proxy.client_address"
 AXES_FAILURE_LIMIT = 5
 AXES_COOLOFF_TIME = timedelta(minutes=15)
 AXES_RESET_ON_SUCCESS = True
@@ -172,22 +174,28 @@ AXES_LOCKOUT_TEMPLATE = "registration/locked.html"
 # Addresses
 
 PUBLIC_URL = environment.origin("MACROPORTAL_PUBLIC_URL")
-ALLOWED_HOSTS = ["localhost", "127.0.0.1", "[::1]"]
-ALLOWED_HOSTS += environment.text("MACROPORTAL_ALLOWED_HOSTS").replace(",", " ").split()
+LOCAL_HOSTS = ["localhost", "127.0.0.1", "[::1]"]
+ALLOWED_HOSTS = (
+    LOCAL_HOSTS + environment.text("MACROPORTAL_ALLOWED_HOSTS").replace(",", " ").split()
+)
 if PUBLIC_URL:
     ALLOWED_HOSTS.append(split_domain_port(urlsplit(PUBLIC_URL).netloc)[0])
     CSRF_TRUSTED_ORIGINS = [PUBLIC_URL]
+# Where the site has a name, a request from this machine has come through a proxy.
+_proxies = "127.0.0.1 ::1" if PUBLIC_URL or set(ALLOWED_HOSTS) - {*LOCAL_HOSTS, "*"} else ""
 if PUBLIC_URL.startswith("https:"):
+    _proxies = "0.0.0.0/0 ::/0"
     SECURE_PROXY_SSL_HEADER = ("HTTP_X_FORWARDED_PROTO", "https")
     SECURE_SSL_REDIRECT = True
     SECURE_SSL_HOST = urlsplit(PUBLIC_URL).netloc
     SECURE_REDIRECT_EXEMPT = [r"^healthz$"]
     SECURE_HSTS_SECONDS = 365 * 86_400
     SECURE_HSTS_INCLUDE_SUBDOMAINS = True
-    SECURE_HSTS_PRELOAD = True
+    # A place on browsers' preload list is for the name's owner to ask for, and is hard to undo.
+    SILENCED_SYSTEM_CHECKS = ["security.W021"]
     SESSION_COOKIE_SECURE = True
     CSRF_COOKIE_SECURE = True
-    AXES_CLIENT_IP_CALLABLE = "macroportal.launcher.proxy.client_address"
+PROXIES = environment.networks("MACROPORTAL_PROXIES", _proxies)
 
 # API
 

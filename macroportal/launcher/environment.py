@@ -2,6 +2,7 @@
 
 import json
 import os
+from ipaddress import IPv4Network, IPv6Network, ip_network
 from typing import Any
 from urllib.parse import urlsplit
 from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
@@ -51,6 +52,16 @@ def origin(name: str) -> str:
             "https://close.example.com."
         )
     return value
+
+
+def networks(name: str, default: str) -> list[IPv4Network | IPv6Network]:
+    value = text(name, default)
+    try:
+        return [ip_network(part) for part in value.replace(",", " ").split()]
+    except ValueError:
+        raise LaunchError(
+            f"{name} is {value!r}. Set it to addresses or networks, such as 10.0.0.5, 10.1.0.0/16."
+        ) from None
 
 
 def time_zone(name: str) -> str:

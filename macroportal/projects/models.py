@@ -187,3 +187,29 @@ class ApiToken(models.Model):
     def digest_of(secret: str) -> str:
         # A secret is 256 random bits, so a slow hash would add nothing but time.
         return hashlib.sha256(secret.encode()).hexdigest()
+
+
+class ChangeContext(models.Model):
+    """What Django's log entry has no column for."""
+
+    entry = models.OneToOneField(
+        "admin.LogEntry", models.CASCADE, related_name="context", primary_key=True
+    )
+    project = models.ForeignKey(Project, models.SET_NULL, "+", null=True, verbose_name=_("project"))
+    # Shown once the project is deleted.
+    project_name = models.CharField(max_length=100, blank=True)
+    # The entry must have a user. For a command, that is only the account that it concerned.
+    by_command = models.BooleanField(default=False)
+
+    def __str__(self) -> str:
+        return str(self.entry)
+
+
+class ResetMail(models.Model):
+    """A link to reset a password went out lately."""
+
+    user = models.ForeignKey(settings.AUTH_USER_MODEL, models.CASCADE, "+")
+    sent_at = models.DateTimeField(auto_now_add=True)
+
+    def __str__(self) -> str:
+        return f"{self.user} {self.sent_at:%Y-%m-%d %H:%M}"

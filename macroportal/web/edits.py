@@ -7,15 +7,20 @@ left alone is saved as it is stored now. One that both have changed, differently
 import json
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
-from typing import Any
+from typing import Any, TypeVar
 
 from django import forms
 from django.utils.crypto import salted_hmac
 from django.utils.translation import gettext as _
 
 from macroportal.messages import FieldPath, Invalid, Message
+from macroportal.warehouse.sql.values import Value
+from macroportal.web.errors import problems_on
+from macroportal.web.notation import shown_alone
 
 OPENED = "opened"
+
+Form = TypeVar("Form", bound=forms.BaseForm)
 
 
 class EditForm(forms.BaseForm):
@@ -50,6 +55,8 @@ class EditForm(forms.BaseForm):
     def shown_in_clash(self, key: str, value: Any) -> str:
         if isinstance(value, bool):
             return _("Yes") if value else _("No")
+        if isinstance(value, Value):
+            return shown_alone(value)
         choices = dict(getattr(self.fields.get(key), "choices", ()))
         return ", ".join(value) if isinstance(value, list) else str(choices.get(value, value))
 
@@ -74,6 +81,30 @@ class EditForm(forms.BaseForm):
                 mine=side(key, typed),
             )
             yield (key.partition(":")[0],), said
+
+
+def merging(form_class: type[Form], stored: Mapping[str, object]) -> type[Form]:
+    """The form, with its cleaned data merged into the record's `stored` values."""
+
+    class Merging(EditForm, form_class):  # type: ignore[valid-type,misc]
+        def __init__(self, *arguments: Any, **options: Any) -> None:
+            super().__init__(*arguments, **options)
+            self.opened_on(stored)
+
+        def clean(self) -> dict[str, Any]:
+            super().clean()
+            answer: dict[str, Any] = self.cleaned_data
+            answer.pop(OPENED, None)
+            if not self.errors:
+                with problems_on(self):
+                    answer |= self.merged({key: answer[key] for key in stored})
+            return answer
+
+        def shown_in_clash(self, key: str, value: Any) -> str:
+            # A form that does not open with the stored value keeps it secret.
+            return super().shown_in_clash(key, value) if key in self.initial else "…"
+
+    return Merging
 
 
 def _digests(values: Mapping[str, object]) -> dict[str, str]:

@@ -3,6 +3,7 @@
 from django.contrib.auth.models import User
 from django.core.management.base import CommandError
 
+from macroportal.projects import audit
 from macroportal.projects.models import Project, Role
 
 
@@ -20,4 +21,4 @@ def acting_user(project: Project, name: str | None) -> User:
     member = (members.filter(user__username=name) if name else members).first()
     if member is None:
         raise CommandError("Give --user the name of an editor or an owner of the project.")
-    return member.user
+    return audit.by_command(member.user)

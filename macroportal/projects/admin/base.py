@@ -8,7 +8,9 @@ from django.contrib import admin, messages
 from django.contrib.admin.actions import delete_selected
 from django.contrib.admin.models import LogEntry
 from django.contrib.admin.options import get_content_type_for_model
+from django.db import connection
 from django.db.models import Model, QuerySet
+from django.forms.models import model_to_dict
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect
 from django.urls import reverse
@@ -18,6 +20,7 @@ from django.utils.translation import gettext, gettext_lazy
 
 from macroportal.messages import Problem
 from macroportal.projects.access import Actor, as_administrator
+from macroportal.web.edits import merging
 from macroportal.web.errors import add_problem, translated
 from macroportal.web.templatetags.web import moment
 
@@ -114,8 +117,21 @@ class ServiceAdmin(admin.ModelAdmin):  # type: ignore[type-arg]
             vars(request)["problem"] = problem
             return super().changeform_view(request, *args, **kwargs)
 
-    def get_form(self, request: HttpRequest, *args: Any, **kwargs: Any) -> Any:
-        form: Any = super().get_form(request, *args, **kwargs)
+    def get_object(self, request: HttpRequest, *args: Any, **kwargs: Any) -> Any:
+        """For a save, it is locked first, so that no other save comes between."""
+        found = super().get_object(request, *args, **kwargs)
+        if not (found and request.method == "POST" and connection.in_atomic_block):
+            return found
+        self.model.objects.select_for_update(no_key=True).filter(pk=found.pk).first()
+        return super().get_object(request, *args, **kwargs)
+
+    def get_form(
+        self, request: HttpRequest, obj: Any = None, change: bool = False, **kwargs: Any
+    ) -> Any:
+        form: Any = super().get_form(request, obj, change=change, **kwargs)
+        if obj:
+            editable = [name for name, field in form.base_fields.items() if not field.disabled]
+            form = merging(form, model_to_dict(obj, editable))
         if "problem" not in vars(request):
             return form
 

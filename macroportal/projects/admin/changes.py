@@ -6,6 +6,7 @@ from django.contrib import admin
 from django.contrib.admin.models import LogEntry
 from django.contrib.contenttypes.models import ContentType
 from django.utils.text import capfirst
+from django.utils.translation import gettext
 from django.utils.translation import gettext_lazy as _
 
 from macroportal.projects import audit
@@ -31,22 +32,42 @@ class KindFilter(admin.RelatedOnlyFieldListFilter):
         return True
 
 
+class UserFilter(admin.RelatedOnlyFieldListFilter):
+    def queryset(self, request: Any, entries: Any) -> Any:
+        own = entries.exclude(context__by_command=True) if self.lookup_val else entries
+        return super().queryset(request, own)
+
+
 @admin.register(LogEntry)
 class ChangeAdmin(ReadOnly, ServiceAdmin):
     title = _("Who changed what")
-    list_display = fields = ("when", "user", "action", "kind", "subject", "detail")
+    list_display = fields = ("when", "who", "project", "action", "kind", "subject", "detail")
     list_display_links = None
-    list_select_related = ["user", "content_type"]
+    list_select_related = ["user", "content_type", "context__project"]
     list_filter = [
         "action_time",
         "action_flag",
         ("content_type", KindFilter),
-        ("user", admin.RelatedOnlyFieldListFilter),
+        "context__project",
+        ("user", UserFilter),
     ]
-    search_fields = ["object_repr", "change_message", "user__username"]
+    search_fields = ["object_repr", "change_message", "user__username", "context__project_name"]
     # Entries are only added, so ordering by key is ordering by time.
     ordering = ["-pk"]
     when = staticmethod(time_column("action_time", _("when")))
+
+    @admin.display(description=_("user"))
+    def who(self, entry: LogEntry) -> str:
+        by_command = hasattr(entry, "context") and entry.context.by_command
+        return gettext("Command line") if by_command else entry.user.username
+
+    @admin.display(description=_("project"))
+    def project(self, entry: LogEntry) -> str | None:
+        if not hasattr(entry, "context") or not entry.context.project_name:
+            return None
+        if entry.context.project:
+            return str(entry.context.project)
+        return gettext("%(name)s (deleted)") % {"name": entry.context.project_name}
 
     @admin.display(description=_("action"))
     def action(self, entry: LogEntry) -> str:

@@ -59,7 +59,8 @@ class ProjectAdmin(ServiceAdmin):
         return listing
 
     def get_form(self, request: HttpRequest, obj: Project | None = None, **kwargs: Any) -> Any:  # type: ignore[override]
-        return super().get_form(request, obj, **kwargs, **({} if obj else {"form": NewProjectForm}))
+        kwargs |= {} if obj else {"form": NewProjectForm}
+        return super().get_form(request, obj, **kwargs)
 
     def get_readonly_fields(self, request: HttpRequest, obj: Project | None = None) -> list[str]:
         facts = ["slug", "place", "database_name", "size", "documents_size", "members", "created"]
@@ -71,9 +72,9 @@ class ProjectAdmin(ServiceAdmin):
     def save_form(self, request: HttpRequest, form: Any, change: bool) -> Project:
         form.save(commit=False)
         if not change:
-            return services.create_project(actor(request), **form.cleaned_data)
+            return services.create_project_once(actor(request), **form.cleaned_data)
         project = Project.objects.get(pk=form.instance.pk)
-        if form.has_changed():
+        if form.cleaned_data["name"] != project.name:
             services.rename_project(actor(request), project, form.cleaned_data["name"])
         return project
 

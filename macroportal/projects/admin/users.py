@@ -2,17 +2,19 @@
 
 from typing import Any
 
-from django.contrib import admin
+from django.contrib import admin, messages
 from django.contrib.auth import admin as auth_admin
 from django.contrib.auth.models import Group, User
+from django.db import transaction
 from django.db.models import Count, QuerySet
 from django.http import HttpRequest
+from django.shortcuts import redirect
 from django.urls import reverse
 from django.utils.translation import gettext
 from django.utils.translation import gettext_lazy as _
 
-from macroportal.messages import Message
-from macroportal.projects import audit, services
+from macroportal.messages import Message, Problem
+from macroportal.projects import services
 from macroportal.projects.admin.base import (
     ReadOnly,
     ServiceAdmin,
@@ -22,6 +24,9 @@ from macroportal.projects.admin.base import (
     time_column,
 )
 from macroportal.projects.models import ApiToken, Member
+from macroportal.web.errors import translated
+
+PASSWORD_PAGE = "auth_user_password_change"
 
 # Rights come from roles in projects, never from groups.
 admin.site.unregister([Group, User])
@@ -62,10 +67,21 @@ class UserAdmin(ServiceAdmin, auth_admin.UserAdmin):  # type: ignore[type-arg]
 
     def save_model(self, request: HttpRequest, obj: User, form: Any, change: bool) -> None:
         services.save_user(actor(request), obj)
+        if not obj.is_active and (stopped := services.schedules_that_stop(obj)):
+            messages.warning(request, translated(stopped))
+
+    def user_change_password(self, request: HttpRequest, id: str, form_url: str = "") -> Any:
+        try:
+            with transaction.atomic():
+                return super().user_change_password(request, id, form_url)
+        except Problem as problem:
+            messages.error(request, translated(problem.message))
+            return redirect(request.path)
 
     def log_change(self, request: HttpRequest, obj: User, message: Any) -> Any:
-        if "password1" in request.POST:
-            audit.record(request.user, obj, audit.CHANGE, Message("Set a new password."))
+        """Django's password page calls it after saving, and has no other hook."""
+        if request.resolver_match and request.resolver_match.url_name == PASSWORD_PAGE:
+            services.after_new_password(request.user, obj, Message("Set a new password."))
 
     def offered(self, instance: User) -> list[str]:
         return ["unlock"]
@@ -80,7 +96,7 @@ class UserAdmin(ServiceAdmin, auth_admin.UserAdmin):  # type: ignore[type-arg]
 
     @admin.display(description=_("password"))
     def new_password(self, user: User) -> str:
-        url = reverse("admin:auth_user_password_change", args=[user.pk])
+        url = reverse(f"admin:{PASSWORD_PAGE}", args=[user.pk])
         return link(url, gettext("Set a new password"))
 
     @admin.action(description=_("Unlock sign-in"))

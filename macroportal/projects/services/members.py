@@ -21,6 +21,8 @@ def set_member(user: Actor, project: Project, username: str, role: str) -> tuple
         raise Invalid([(("username",), message)])
     if Role(role) != Role.OWNER:
         _keep_an_owner(project, person)
+    if unchanged := project.members.filter(user=person, role=role).first():
+        return unchanged, False
     member, created = project.members.update_or_create(user=person, defaults={"role": role})
     detail = Message("Role: %(role)s.", role=role)
     audit.record(user, member, audit.ADDITION if created else audit.CHANGE, detail)
@@ -46,6 +48,22 @@ def keep_owners_without(person: User) -> None:
             name=person.username,
             projects=", ".join(names),
         )
+
+
+def schedules_that_stop(person: User, project: Project | None = None) -> Message | None:
+    """A warning for whoever takes away this user's right to run workflows, there or everywhere."""
+    projects = Project.objects.filter(pk=project.pk) if project else Project.objects.all()
+    scheduled = projects.filter(
+        workflows__schedules__user=person, workflows__schedules__next_at__isnull=False
+    )
+    if names := sorted(set(scheduled.values_list("workflows__name", flat=True))):
+        return Message(
+            "These workflows have schedules that run as %(name)s: %(workflows)s. Once %(name)s is "
+            "no editor, they start nothing until an editor saves them.",
+            name=person.username,
+            workflows=", ".join(names),
+        )
+    return None
 
 
 def _lock(project: Project) -> None:

@@ -2,10 +2,13 @@ import logging
 import secrets
 from collections.abc import Iterator
 from contextlib import contextmanager
+from datetime import timedelta
 
 import psycopg
+from django.contrib.auth.models import User
 from django.db import IntegrityError, transaction
 from django.db.models import Count
+from django.utils import timezone
 from django.utils.text import slugify
 
 from macroportal.messages import Conflict, Invalid, Message
@@ -15,6 +18,7 @@ from macroportal.projects.documents import Documents
 from macroportal.projects.models import Member, Project, Role, Server
 
 MAX_NAME_LENGTH = 100
+REPEATED_WITHIN = timedelta(minutes=1)
 
 logger = logging.getLogger(__name__)
 
@@ -43,18 +47,35 @@ def create_project(
     return project
 
 
+@transaction.atomic
+def create_project_once(
+    user: Actor, name: str, *, owner: Actor | None = None, server: Server | None = None
+) -> Project:
+    """For a form, which a double click sends twice. The second time gives the same project."""
+    person = User.objects.select_for_update(no_key=True).get(
+        username=(owner or user).get_username()
+    )
+    own = Project.objects.filter(members__user=person, members__role=Role.OWNER)
+    just_made = own.filter(
+        name=_checked_name(name), created_at__gt=timezone.now() - REPEATED_WITHIN
+    )
+    return just_made.first() or create_project(user, name, owner=owner, server=server)
+
+
 def rename_project(user: Actor, project: Project, name: str) -> None:
     """The slug does not change, since programs and bookmarks use it."""
     require(user, project, Role.OWNER)
     old, project.name = project.name, _checked_name(name)
-    project.save(update_fields=["name"])
-    audit.record(user, project, audit.CHANGE, Message("Renamed from “%(old)s”.", old=old))
+    if project.name != old:
+        project.save(update_fields=["name"])
+        audit.record(user, project, audit.CHANGE, Message("Renamed from “%(old)s”.", old=old))
 
 
 def delete_project(user: Actor, project: Project) -> None:
     require(user, project, Role.OWNER)
     with _reaching_server(), transaction.atomic():
         audit.record(user, project, audit.DELETION)
+        audit.forget_values(project)
         Project.objects.filter(pk=project.pk).delete()
         # If the server is unreachable, the deletion is rolled back and can be tried again.
         project.database.drop()

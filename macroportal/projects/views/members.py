@@ -1,5 +1,6 @@
 from typing import Any
 
+from django.db import transaction
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404
 from django.urls import reverse
@@ -9,8 +10,10 @@ from macroportal.messages import Invalid, Message
 from macroportal.projects import services
 from macroportal.projects.access import get_project
 from macroportal.projects.forms import MemberForm, RoleForm
-from macroportal.projects.models import Role
+from macroportal.projects.models import Member, Role
 from macroportal.web.dialogs import Question, ask
+from macroportal.web.edits import merging
+from macroportal.web.errors import translated
 from macroportal.web.listing import page_of, search_text
 from macroportal.web.responses import finish, render_page
 
@@ -37,16 +40,19 @@ def member_add(request: HttpRequest, slug: str) -> HttpResponse:
     return ask(request, Question(_("Add a member"), _("Add")), add, MemberForm, project=project)
 
 
+@transaction.atomic
 def member_edit(request: HttpRequest, slug: str, username: str) -> HttpResponse:
     project = get_project(request.user, slug, Role.OWNER)
-    member = get_object_or_404(project.members, user__username=username)
+    members = project.members.select_for_update(of=["self"])
+    member = get_object_or_404(members, user__username=username)
 
     def change(answer: dict[str, Any]) -> HttpResponse:
         services.set_member(request.user, project, username, answer["role"])
         return finish(request, reverse("member_list", args=[slug]), _("The role was changed."))
 
-    question = Question(_("Change the role of %(name)s") % {"name": username}, _("Save"))
-    return ask(request, question, change, RoleForm, {"role": member.role}, project=project)
+    heading, stored = _("Change the role of %(name)s") % {"name": username}, {"role": member.role}
+    question = Question(heading, _("Save"), _schedules_of(member))
+    return ask(request, question, change, merging(RoleForm, stored), stored, project=project)
 
 
 def member_remove(request: HttpRequest, slug: str, username: str) -> HttpResponse:
@@ -59,10 +65,16 @@ def member_remove(request: HttpRequest, slug: str, username: str) -> HttpRespons
         url = reverse("project_list") if left else reverse("member_list", args=[slug])
         return finish(request, url, _("The member was removed."))
 
+    gone = _("They will no longer see this project. Their work in it stays.")
     question = Question(
         _("Remove %(name)s?") % {"name": username},
         _("Remove"),
-        _("They will no longer see this project. Their work in it stays."),
+        f"{gone} {_schedules_of(member)}".strip(),
         danger=True,
     )
     return ask(request, question, remove, project=project)
+
+
+def _schedules_of(member: Member) -> str:
+    stopped = services.schedules_that_stop(member.user, member.project)
+    return translated(stopped) if stopped else ""

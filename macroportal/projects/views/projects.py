@@ -1,5 +1,6 @@
 from typing import Any
 
+from django.db import transaction
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect
 from django.urls import reverse
@@ -9,8 +10,9 @@ from macroportal.messages import Invalid, Message
 from macroportal.projects import services
 from macroportal.projects.access import get_project, projects_of
 from macroportal.projects.forms import DeleteProjectForm, NameForm
-from macroportal.projects.models import Role
+from macroportal.projects.models import Project, Role
 from macroportal.web.dialogs import Question, ask, deletion
+from macroportal.web.edits import merging
 from macroportal.web.listing import page_of, search_text
 from macroportal.web.responses import finish, render_page
 
@@ -28,22 +30,25 @@ def project_home(request: HttpRequest, slug: str) -> HttpResponse:
 
 def project_create(request: HttpRequest) -> HttpResponse:
     def create(answer: dict[str, Any]) -> HttpResponse:
-        project = services.create_project(request.user, answer["name"])
+        project = services.create_project_once(request.user, answer["name"])
         return finish(request, project.get_absolute_url(), _("The project is ready."))
 
     text = _("A project has its own tables, documents and workflows. Only its members see it.")
     return ask(request, Question(_("New project"), _("Create project"), text), create, NameForm)
 
 
+@transaction.atomic
 def project_rename(request: HttpRequest, slug: str) -> HttpResponse:
     project = get_project(request.user, slug, Role.OWNER)
+    project.refresh_from_db(from_queryset=Project.objects.select_for_update(no_key=True))
 
     def rename(answer: dict[str, Any]) -> HttpResponse:
         services.rename_project(request.user, project, answer["name"])
         return finish(request, reverse("member_list", args=[slug]), _("The project was renamed."))
 
     question = Question(_("Rename the project"), _("Rename"), _("Its address stays the same."))
-    return ask(request, question, rename, NameForm, {"name": project.name}, project=project)
+    stored = {"name": project.name}
+    return ask(request, question, rename, merging(NameForm, stored), stored, project=project)
 
 
 def project_delete(request: HttpRequest, slug: str) -> HttpResponse:

@@ -1,5 +1,6 @@
 from typing import Any
 
+from django.db import transaction
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404
 from django.urls import reverse
@@ -12,6 +13,7 @@ from macroportal.projects.forms import ValueForm, VariableForm
 from macroportal.projects.models import Project, Role
 from macroportal.projects.variable_rows import variable_row
 from macroportal.web.dialogs import Question, ask, deletion
+from macroportal.web.edits import merging
 from macroportal.web.listing import page_of, search_text
 from macroportal.web.responses import finish, render_page
 
@@ -37,15 +39,16 @@ def variable_add(request: HttpRequest, slug: str) -> HttpResponse:
     return ask(request, Question(_("New variable"), _("Save")), add, VariableForm, project=project)
 
 
+@transaction.atomic
 def variable_edit(request: HttpRequest, slug: str, name: str) -> HttpResponse:
     project = get_project(request.user, slug, Role.EDITOR)
-    value = get_object_or_404(project.variables, name=name).typed
+    stored = {"typed": get_object_or_404(project.variables.select_for_update(), name=name).typed}
     return ask(
         request,
         Question(_("Edit “%(name)s”") % {"name": name}, _("Save")),
         lambda answer: _save(request, project, name, answer),
-        ValueForm,
-        {"typed": value},
+        merging(ValueForm, stored),
+        stored,
         project=project,
     )
 

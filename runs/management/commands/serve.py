@@ -10,6 +10,7 @@ from macroportal.launcher.children import exit_on_stop_signals
 from macroportal.launcher.database import migrate, running_database, setup_turn
 from macroportal.launcher.web_server import address, listen
 from macroportal.projects.services.migrating import migrate_projects
+from macroportal.projects.services.users import add_by_command
 from runs.demo import create_demo
 from runs.management.supervision import add_workers_argument, check_secret_key, supervise
 
@@ -44,10 +45,12 @@ class Command(BaseCommand):
 def first_administrator() -> User:
     """Create `admin`, unless it has given way to another administrator who has signed in."""
     successors = User.objects.filter(is_superuser=True, last_login__isnull=False)
-    if user := User.objects.filter(username="admin").first() or successors.first():
+    if user := User.objects.filter(username__iexact="admin").first() or successors.first():
         return user
     password = secrets.token_hex(10)
-    user = User.objects.create_superuser("admin", password=password)
+    user = User(username="admin", is_superuser=True)
+    user.set_password(password)
+    add_by_command(user)
     print(f"Created the user admin with password: {password}", flush=True)
     print("It is shown only once. To replace it: macroportal changepassword admin", flush=True)
     return user

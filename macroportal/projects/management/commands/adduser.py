@@ -8,6 +8,9 @@ from django.contrib.auth.password_validation import validate_password
 from django.core.exceptions import ValidationError
 from django.core.management.base import BaseCommand, CommandError, CommandParser
 
+from macroportal.messages import Problem
+from macroportal.projects.services import users
+
 
 class Command(BaseCommand):
     help = "Create a user. The password comes from MACROPORTAL_PASSWORD or a prompt."
@@ -15,9 +18,10 @@ class Command(BaseCommand):
     def add_arguments(self, parser: CommandParser) -> None:
         parser.add_argument("name")
         parser.add_argument("--admin", action="store_true", help="also give access to the admin")
+        parser.add_argument("--email", default="", help="for a forgotten password, and schedules")
 
-    def handle(self, *args: Any, name: str, admin: bool, **options: Any) -> None:
-        user = User(username=name, is_staff=admin, is_superuser=admin)
+    def handle(self, *args: Any, name: str, admin: bool, email: str, **options: Any) -> None:
+        user = User(username=name, email=email, is_superuser=admin)
         try:
             user.full_clean(exclude=["password"])
         except ValidationError as error:
@@ -28,7 +32,10 @@ class Command(BaseCommand):
         except ValidationError as error:
             self.stderr.write(f"Warning: {' '.join(error.messages)}")
         user.set_password(password)
-        user.save()
+        try:
+            users.add_by_command(user)
+        except Problem as problem:
+            raise CommandError(f"Cannot add “{name}”. {problem.message}") from None
         self.stdout.write(f"Added the user {user.username}.")
 
 

@@ -3,7 +3,7 @@ from typing import Any
 from django.contrib.auth.models import User
 from django.core.management.base import BaseCommand, CommandError, CommandParser
 
-from macroportal.projects import services
+from macroportal.projects import audit, services
 
 
 class Command(BaseCommand):
@@ -16,5 +16,5 @@ class Command(BaseCommand):
         user = User.objects.filter(username=name, is_active=True).first()
         if user is None:
             raise CommandError(f"There is no active user “{name}”. Add one with `adduser`.")
-        _token, secret = services.create_token(user, "Command line")
+        _token, secret = services.create_token(audit.by_command(user), "Command line")
         self.stdout.write(secret)
