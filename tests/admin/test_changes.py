@@ -16,6 +16,7 @@ from macroportal.projects.models import ChangeContext, Project, Variable
 from macroportal.warehouse.sql.values import Value
 from tests.admin.test_accounts import NEW, Olga, set_password
 from tests.admin.test_people import PASSWORD, edit
+from tests.fixtures import script
 
 
 def changes(office, **filters):
@@ -83,3 +84,18 @@ def test_the_upgrade_names_projects_and_forgets_the_values_of_deleted_ones(offic
         cursor.execute(migration.NAME_PROJECTS)
         cursor.execute(migration.FORGET_VALUES_OF_DELETED_PROJECTS)
     assert changes(office) == [*expected, (user.username, "-", "-")]
+
+
+def test_what_a_step_deletes_is_logged_once_even_if_the_run_then_fails(office, shop):
+    drop = {"type": "drop_table", "missing_ok": True}
+    run = shop.attempt(
+        drop | {"name": "tidy", "table": "sales"},
+        drop | {"name": "idle", "table": "never_there"},
+        script("by sql", "drop table regions; drop table if exists absent"),
+        script("undone", "create table t (n int); drop table t; select 1 / 0"),
+    )
+    shop.retry(run)
+    assert changes(office, q="deleted") == [
+        (shop.user.username, shop.project.name, f"Step “{step}” of the run {run} deleted {what}.")
+        for step, what in [("tidy", "the table “sales”"), ("by sql", "the table “regions”")]
+    ]

@@ -8,6 +8,7 @@ from uuid import UUID
 from django.db import connection, models
 from psycopg import sql
 
+from runs.engine.run.deletions import Deletions
 from runs.engine.run.records import CallRecord, Record, StepRecord, pairs
 from runs.models import Call, StepRun
 from runs.models.run import ACTIVE
@@ -17,6 +18,7 @@ BATCH = 1000
 
 class RecordWriter:
     def __init__(self, run: UUID) -> None:
+        self.deletions = Deletions(run)
         self._run = run
         self._changed: dict[UUID, StepRecord | CallRecord] = {}
         self._lock = threading.Lock()
@@ -36,6 +38,7 @@ class RecordWriter:
             for record in records:
                 self.note(record)
             raise
+        self.deletions.flush()
 
     def _common(self, record: Record) -> dict[str, Any]:
         return {

@@ -138,6 +138,7 @@ class WholeStep:
 
         with Exports(environment).inner(session) as exports, self._engine() as engine:
             work = session.atomically(recorded)
+        environment.record_writer.deletions.note(work, environment.tracker)
         environment.tracker.passed(self.job, work, is_kept=False)
         if not environment.is_test:
             release(environment.documents, exports.held)
