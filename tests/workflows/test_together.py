@@ -177,6 +177,8 @@ def test_an_edit_on_an_old_canvas_is_merged_unless_it_would_remove_new_work(shop
     assert "second" in me.graph
     assert "name: second" in sides(page)[1]
     assert 'data-edit="delete/second">Make my change anyway' in page
+    me.edit("delete/second")
+    assert "no step" in me.edit("up/b", revision=1)["HX-Trigger"]
 
 
 def test_undo_and_redo_go_through_a_persons_own_changes(shop, me, olga):

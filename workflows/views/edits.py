@@ -38,6 +38,8 @@ def make_edit(request: HttpRequest, workflow: Workflow, opened: Opened, edit: st
             return Outcome(history.rearrange(request.user, workflow, _tidied, label))
         case ["move", name, x, y]:
             return _move(request, workflow, opened, name, (_number(x), _number(y)))
+        case ["up" | "down" | "reorder", name, *_]:
+            _name_now(workflow, opened, name)
     document, label = _edited(opened.document, edit)
     try:
         saved = history.change_steps(request.user, workflow, Edit(opened, document), label)
@@ -78,12 +80,17 @@ def _move(
     request: HttpRequest, workflow: Workflow, opened: Opened, name: str, place: tuple[int, int]
 ) -> Outcome:
     def moved(latest: Workflow) -> Document:
-        names = step_names(latest, opened)
-        if name not in names:
-            raise Problem("There is no step “%(name)s”.", name=name)
-        return editing.placed(latest.document, {names[name]: place})
+        return editing.placed(latest.document, {_name_now(latest, opened, name): place})
 
     return Outcome(history.rearrange(request.user, workflow, moved, _moved(name)))
+
+
+def _name_now(workflow: Workflow, opened: Opened, name: str) -> str:
+    """To move a step that was deleted meanwhile is no clash, but it cannot be done."""
+    names = step_names(workflow, opened)
+    if name not in names:
+        raise Problem("There is no step “%(name)s”.", name=name)
+    return names[name]
 
 
 def _tidied(latest: Workflow) -> Document:
