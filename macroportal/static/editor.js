@@ -27,14 +27,16 @@ const savedPlaces = new WeakMap();
 
 const enqueue = (task) => (queue = queue.then(task).catch(() => {}));
 
-function edit(change, ended = () => {}) {
+// An edit is for the revision that its source shows. The inspector may show a later one than the steps.
+function edit(change, { source = null, ended = () => {} } = {}) {
+  const drawn = source?.closest("#inspector") ? "#inspector" : "#editor";
   const refusalsBefore = refusals;
   return enqueue(async () => {
     if (refusals !== refusalsBefore) return ended();
-    const { editUrl, revision, workflowId } = one("#editor").dataset;
+    const { editUrl, workflowId } = one("#editor").dataset;
     const scrolled = SCROLLERS.map((selector) => one(selector)?.scrollTop);
     if (one("#graph")) graph.holdView();
-    const values = { edit: change, revision, workflow_id: workflowId };
+    const values = { edit: change, revision: one(drawn).dataset.revision, workflow_id: workflowId };
     try {
       await htmx.ajax("POST", editUrl + location.search, { target: "#editor", swap: "outerHTML", values });
     } finally {
@@ -82,7 +84,8 @@ function select(name) {
   return enqueue(async () => {
     mark(name);
     if (one("#inspector").dataset.selected === name) return;
-    await htmx.ajax("GET", location.href, { target: "#inspector", swap: "outerHTML" });
+    const values = { revision: one("#editor").dataset.revision };
+    await htmx.ajax("GET", location.href, { target: "#inspector", swap: "outerHTML", values });
   });
 }
 
@@ -115,11 +118,12 @@ function drawAt(name, place) {
 function saveMove(name) {
   const place = moving.get(name);
   if (!place) return;
-  edit(`move/${name}/${place.x}/${place.y}`, () => {
+  const ended = () => {
     if (moving.get(name) !== place) return;
     moving.delete(name);
     drawAt(name, savedPlaces.get(shown(name)));
-  });
+  };
+  edit(`move/${name}/${place.x}/${place.y}`, { ended });
 }
 
 function dragStep(down, name) {
@@ -159,7 +163,7 @@ on("click", (event) => {
   const { target } = event;
   const button = target.closest("[data-edit]");
   if (button) {
-    if (button.ariaDisabled !== "true") edit(button.dataset.edit);
+    if (button.ariaDisabled !== "true") edit(button.dataset.edit, { source: button });
   } else if (target.closest("[data-step] a") && !event.ctrlKey && !event.metaKey) {
     event.preventDefault();
     const name = stepAt(target);
@@ -181,7 +185,7 @@ on("dblclick", ({ target }) => {
 on("submit", (event) => {
   if (!event.target.matches(".connect")) return;
   event.preventDefault();
-  edit(event.target.elements.edit.value);
+  edit(event.target.elements.edit.value, { source: event.target });
 });
 
 on("keydown", (event) => {

@@ -126,6 +126,19 @@ def test_two_canvases_merge_and_each_undoes_their_own_changes(page, mine, theirs
     assert list(mine.saved(7)) == ["a", "b (2)"]
 
 
+def test_the_inspector_acts_on_what_it_shows_when_the_canvas_is_older(page, mine, theirs):
+    mine.open("advanced", a="")
+    open_form(theirs, "a")
+    field(theirs.page, "Name").fill("first")
+    save(theirs.page)
+    theirs.step("first").click()
+    press(theirs.page, "Disable")
+    theirs.saved(3)
+    mine.step("a").click()
+    press(page, "Enable")
+    assert not mine.saved(4)["first"]["disabled"]
+
+
 def test_arrow_keys_go_on_moving_a_step_and_make_no_revision(page, mine):
     mine.open("advanced", a="", b="a")
     mine.step("b").get_by_role("link").focus()

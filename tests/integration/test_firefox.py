@@ -54,7 +54,7 @@ def test_the_canvas_moves_connects_deletes_and_undoes(tab, remote, address):
 
     handle = tab.wait_for("[data-step=a] .node-handle")
     tab.drag(handle, (x, y), tab.wait_for(".node[data-step=b]"))
-    tab.wait_for("[data-revision='2'] .edge[data-from=a][data-to=b]")
+    tab.wait_for("#editor[data-revision='2'] .edge[data-from=a][data-to=b]")
 
     tab.click(".node[data-step=b]")
     tab.wait_for("#inspector[data-selected=b]")
@@ -63,9 +63,9 @@ def test_the_canvas_moves_connects_deletes_and_undoes(tab, remote, address):
         tab.press("ArrowDown")
         tab.wait_for("#editor:not([data-old])")
     tab.press("Delete")
-    tab.wait_for("[data-revision='3']")
+    tab.wait_for("#editor[data-revision='3']")
     tab.press("Control", "z")
-    tab.wait_for("[data-revision='4']")
+    tab.wait_for("#editor[data-revision='4']")
     assert (saved(remote)[1]["after"], saved(remote)[1]["position"]["y"]) == (["a"], 190)
 
 
@@ -103,7 +103,7 @@ def test_back_shows_the_latest_revision_in_the_editor(tab, remote, address):
     tab.wait_for(".revisions")
     remote.put({"name": "main", "type": "advanced", "steps": [query("c", "c", "select 1")]})
     tab.back()
-    tab.wait_for("[data-revision='2'] .node[data-step=c]")
+    tab.wait_for("#editor[data-revision='2'] .node[data-step=c]")
 
 
 def test_back_after_an_import_shows_a_page(tab, server, remote, tmp_path):

@@ -124,6 +124,19 @@ def test_the_port_editor_follows_a_rename_and_keeps_a_colleagues_port(me, olga):
     assert (result.memo, year.name) == ("Mine", "year")
 
 
+def test_a_chosen_side_holds_while_the_form_asks_something_else(me, olga):
+    mine = port_rows(me, p0_name="zone", p2_memo="Mine")
+    del mine["carry"]
+    olga.post("ports", "total", **port_rows(olga, p2_memo="Theirs"))
+    chosen = choosing("mine", me.post("ports", "total", **mine).text)
+    asked = me.post("ports", "total", **mine, **chosen).text
+    assert "Also rename" in asked
+    assert f'name="{min(chosen)}" value="mine"' in asked
+    saved = me.post("ports", "total", **mine, **chosen, carry="yes").text
+    assert "clash-" not in saved
+    assert [port.memo for port in me.workflow("total").document.ports] == ["", "", "Mine"]
+
+
 def test_a_port_that_was_removed_is_not_taken_for_the_one_added_in_its_place(me, olga):
     mine = port_rows(me, p0_default="N")
     theirs = port_rows(olga, new_name="zone", new_direction="input", new_kind="scalar")

@@ -20,7 +20,7 @@ from workflows.definition.order import Order
 from workflows.definition.step import Group, Step
 from workflows.forms.consent import Unseen, if_accepted
 from workflows.models import Workflow
-from workflows.services import finding, history
+from workflows.services import finding, history, merged_saving
 from workflows.services.merged_saving import step_names
 from workflows.views.edits import Outcome, for_latest, make_edit
 from workflows.views.graph import SYMBOLS, StepState, graph_data
@@ -42,12 +42,18 @@ class Section:
 def workflow_editor(request: HttpRequest, slug: str, name: str) -> HttpResponse:
     """`?step=` selects a step, and `?view=list` shows a graph as a list.
 
-    An open page looks out for runs by sending the one that it shows as `?shown_run=`.
+    An open page sends the `?revision=` in which the step has that name. It looks out for runs by
+    sending the one that it shows as `?shown_run=`.
     """
     workflow = find_workflow(request, slug, name)
     if "shown_run" in request.GET and request.GET["shown_run"] == _state_of(_last_run(workflow)):
         return HttpResponse(status=204)
-    context = _context(request, workflow, request.GET.get("step", ""))
+    selected, number = request.GET.get("step", ""), request.GET.get("revision", "")
+    if number.isdecimal() and len(number) < 10:
+        selected = step_names(workflow, merged_saving.opened(workflow, int(number))).get(
+            selected, ""
+        )
+    context = _context(request, workflow, selected)
     return render_page(request, "workflows/editor.html", context, "inspector", "editor")
 
 
