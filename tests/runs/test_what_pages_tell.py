@@ -7,8 +7,8 @@ from macroportal.projects.services import set_variable
 from macroportal.warehouse.sql.values import Value
 from runs.api.serializers import CallDetailSerializer
 from tests.files.reading.test_sheets import workbook
-from tests.fixtures import call, fan_out, query, script
-from tests.runs.test_pages import started, upload, words
+from tests.fixtures import call, fan_out, query, script, total_macro
+from tests.runs.test_pages import WARNING, started, upload, words
 
 
 def link(response, part):
@@ -76,3 +76,11 @@ def test_the_sheets_of_one_upload_are_imported_one_after_another(shop, pages, ur
         assert started(shop, waiting).state == "succeeded"
         assert shop.rows(table) == [(number,)]
         preview = pages.get(waiting.url).url
+
+
+def test_the_banner_shows_the_warnings_of_calls(shop, pages):
+    shop.sql("insert into regions select n from generate_series(1, 4) n")
+    check = WARNING | {"query": "select 1", "message": "Look at {region}"}
+    shop.put(total_macro(check, query("sum", "result", "table sales")))
+    said = words(pages.get(shop.run(fan_out()).get_absolute_url()))
+    assert re.search(r"For the row \(region = S\): Look at S.*Calls with a warning: 7", said)

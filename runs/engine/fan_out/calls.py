@@ -211,7 +211,7 @@ def _result(call: CallRunner, outputs: Outputs, kept: dict[str, list[str]]) -> d
     return {
         "files": call.exports.held,
         "listed": call.exports.listed,
-        "warned": bool(record.warnings),
+        "warning": next((warning.to_json() for warning in record.warnings), None),
         "waiting": kept,
         # Enough to write the call's record again, if the worker dies before it has.
         "call": {

@@ -29,12 +29,11 @@ from runs.engine.jobs import Passed
 from runs.engine.reuse.recording import enter, renewed
 from runs.engine.reuse.work import Job, Reason, Work
 from runs.engine.run.environment import Environment
-from runs.engine.run.records import StepRecord, described
+from runs.engine.run.records import NAMES_KEPT, StepRecord, described
 from workflows.definition.context import Report, StepContext
 from workflows.definition.passing import unkept_outputs
 
-# Enough for links on a page.
-NAMES_KEPT = 200
+WARNINGS_KEPT = 5
 PUBLISH_EVERY_SECONDS = 0.5
 WORKER_DIED = Message("The worker that was making this call died.")
 NOT_STARTED = Message("Never started")
@@ -259,6 +258,17 @@ class FanOutRunner:
         if self._shared.problems:
             raise self._shared.problems[0]
 
+    def _warnings_of_calls(self) -> list[Message]:
+        """One for each of the first few calls that have any, and a count where there are more."""
+        said = {i: passed.work.result["warning"] for i, passed in self._finished.items()}
+        rows = sorted(index for index, warning in said.items() if warning)
+        first = [
+            described(self._plan.driver.variables(index), Message.from_json(said[index]))
+            for index in rows[:WARNINGS_KEPT]
+        ]
+        count = Message("Calls with a warning: %(count)s.", count=len(rows))
+        return [*first, count] if len(rows) > WARNINGS_KEPT else first
+
     def _sum_up(self) -> None:
         report, record, held = self._report, self._record, self._shared.held()
         calls = [self._finished[index].work for index in sorted(self._finished)]
@@ -278,10 +288,9 @@ class FanOutRunner:
         report.warnings += replaced_nulls(self._plan)
         report.warnings += unkept_outputs(self._plan.step, self._plan.macro)
         said = (warning for work in works for warning in work.result["warnings"])
-        report.warnings += map(Message.from_json, islice(said, 5))
-        if warned := sum(call.result["warned"] for call in calls):
-            report.warnings.append(Message("Calls with a warning: %(count)s.", count=warned))
+        report.warnings += map(Message.from_json, islice(said, WARNINGS_KEPT))
+        report.warnings += self._warnings_of_calls()
         report.warnings += [
             Message("“%(name)s” keeps its old content until all its calls succeed.", name=name)
-            for name in held[:5]
+            for name in held[:WARNINGS_KEPT]
         ]
