@@ -20,6 +20,10 @@ class Attachment(NamedTuple):
     media_type: str
 
 
+class Unconfirmed(str):
+    """The reason where the server gave no answer, and so may have taken the mail."""
+
+
 def check_address(address: str) -> None:
     is_one_line = address.isprintable() and len(address) <= MAX_ADDRESS_LENGTH
     try:
@@ -54,8 +58,10 @@ def send(
             )
             try:
                 message.send()
-            except (OSError, ValueError) as error:
+            except (SMTPRecipientsRefused, SMTPResponseException, ValueError) as error:
                 unsent[address] = _reason(error)
+            except OSError as error:
+                unsent[address] = Unconfirmed(_reason(error))
     # What the server has taken is sent, however the conversation ends.
     with suppress(OSError):
         connection.close()

@@ -81,6 +81,9 @@ class Stack:
         outcomes = {file.path: file.examined.outcome for file in files}
         kept = {name: "any" if name in blank else kind for name, kind in columns.items()}
         columns |= {self.source_column: "text"} if self.source_column else {}
+        # With no conventions, since one file's say nothing of another's.
+        remembered = Remembered.model_validate({"columns": kept})
+        are_alike = all({c.name for c in file.examined.cells} == kept.keys() for file in files)
         read = Message("Files read: %(count)s.", count=len(files))
         outcome = Outcome(
             self.options,
@@ -88,8 +91,7 @@ class Stack:
             row_count=sum(outcome.row_count for outcome in outcomes.values()),
             notes=[read, *_grouped({path: o.notes for path, o in outcomes.items()})],
             warnings=_cut(warnings) + _grouped({path: o.warnings for path, o in outcomes.items()}),
-            # With no conventions, since one file's say nothing of another's.
-            remembered=Remembered.model_validate({"columns": kept}),
+            remembered=remembered if are_alike else None,
         )
         batches = (batch for file in files for batch in self._batches(file, types))
         return outcome, Table(columns, batches)

@@ -5,10 +5,14 @@ import { columnsFor, known, variablesFor } from "./step_names.js";
 
 const form = document.getElementById("definition");
 
+const folders = () => [...new Set(known.documents.map((path) => path.replace(/\/?[^/]*$/, "")))].filter(Boolean);
+
 const LISTS = {
   "table-list": () => Object.keys(known.tables),
   "column-list": columnsFor,
   "document-list": () => known.documents,
+  "folder-list": folders,
+  "wildcard-list": () => [...folders().map((folder) => `${folder}/*.*`), ...known.documents],
   "dimension-list": () => known.dimensions,
   "variable-list": variablesFor,
   "value-list": (field) => [...variablesFor(field).map((name) => `{${name}}`), ...known.dimensions],
@@ -22,7 +26,8 @@ const focusIn = (element) =>
   element?.querySelector("input:not([type=hidden]), select, textarea:not([aria-hidden]), button")?.focus();
 
 form.addEventListener("focusin", ({ target }) => {
-  target.list?.replaceChildren(...LISTS[target.list.id](target).map((name) => new Option("", name)));
+  const names = LISTS[target.list?.id]?.(target);
+  if (names) target.list.replaceChildren(...names.map((name) => new Option("", name)));
 });
 
 form.addEventListener("keydown", (event) => {

@@ -7,10 +7,13 @@ from macroportal.messages import Message
 from macroportal.warehouse.sql.placeholders import could_be
 from runs.models import State, StepRun
 from workflows.definition.calling import SubWorkflow
+from workflows.definition.exports import exported_paths, handled_paths
 from workflows.definition.fields import DimensionName
 from workflows.definition.library import Library, called_by
+from workflows.definition.paths import could_read
 from workflows.definition.step import Effect, Step
 from workflows.models import Workflow
+from workflows.steps.list_documents import ListDocuments
 
 
 @dataclass(frozen=True)
@@ -66,12 +69,18 @@ def _feeds(step: Step, later: Step) -> bool:
     dimensions = {text for _, text in step.texts if isinstance(text, DimensionName)}
     return (
         any(could_be(a, b) or could_be(b, a) for a in step.writes for b in later.reads)
+        or any(_may_find(later, path) for _, path in exported_paths(step))
         or any(name in step.variables_set for _, name in later.variables_used())
         or (
             step.effect is Effect.DIMENSIONS
             and any(text.partition(":")[0] in dimensions for _, text in later.texts)
         )
     )
+
+
+def _may_find(step: Step, path: str) -> bool:
+    reads = any(could_read(text, path) or could_be(path, text) for text in handled_paths(step))
+    return reads or isinstance(step, ListDocuments)
 
 
 def _touches(step: Step, tables: Collection[str]) -> bool:

@@ -21,6 +21,7 @@ from runs.engine.call.runner import CallEngine, CallRunner
 from runs.engine.run.environment import Environment
 from runs.engine.run.exports import Exports
 from runs.engine.run.heartbeat import limited
+from runs.engine.run.mailing import PreviewMailer
 from runs.engine.run.records import CallRecord, StepRecord
 from runs.engine.step import Perform, condition_holds, run_step
 from runs.models import Run, State
@@ -196,7 +197,7 @@ class _Previewer:
         report = self.found.report
         try:
             with CallEngine(self.environment, self.document, self.step, "") as engine:
-                self._show(StepContext(space, scope, files, engine, report))
+                self._show(StepContext(space, scope, files, engine, report, mailer=PreviewMailer()))
         finally:
             if report.sample:
                 self.found.samples.append(Sample.of_report(Message("Rows that it found"), report))

@@ -9,7 +9,7 @@ import psycopg
 os.environ["DJANGO_SETTINGS_MODULE"] = "tests.settings"
 django.setup()
 
-from tests.benchmarks import crowd, fan_outs, pages, reuse, transfers  # noqa: E402
+from tests.benchmarks import crowd, fan_outs, pages, reuse, transfers, workbooks  # noqa: E402
 from tests.benchmarks.bench import Bench  # noqa: E402
 from tests.server import Server  # noqa: E402
 
@@ -20,6 +20,7 @@ PARTS = {
     "shapes": fan_outs.shapes,
     "reuse": reuse.measure,
     "files": transfers.measure,
+    "workbooks": workbooks.measure,
     "pages": pages.measure,
     "crowd": crowd.measure,
 }

@@ -37,6 +37,8 @@ def test_every_type_is_opened_saved_unchanged_and_run(page, workflows, remote):
         {"name": name, "type": name, **(Step.types[name].example if name != "restore" else restore)}
         for name in names
     ]
+    # This server has no mail server.
+    steps = [step | {"disabled": step["type"] == "mail_document"} for step in steps]
     write = {"name": "write", "type": "export_file", "source": "sales", "path": "inbox/sales.csv"}
     saved = remote.put({"name": "main", "steps": [write, *steps]})
     # The editor that follows a save is not under test, and is slow to draw so often.

@@ -13,7 +13,7 @@ from workflows.services import converting
 
 FORBIDDEN = {
     *("load_dimension", "clear_dimension", "copy_document", "rename_document", "delete_document"),
-    *("run_workflow", "workflow_loop", "macro_concurrent"),
+    *("run_workflow", "workflow_loop", "macro_concurrent", "mail_document"),
 }
 
 

@@ -190,9 +190,12 @@ def test_no_saved_result_outlives_the_rows_and_a_logo_and_a_chart_stay(shop):
     assert opened(shop)["Summary"]["A1"].value == "=SUM(Data!B:B)"
     for name in ("worksheets/sheet1.xml", "worksheets/sheet2.xml", "charts/chart1.xml"):
         assert b"987654" not in part(shop, f"xl/{name}")
+    assert b"Data!$B$2:$B$9" in (chart := part(shop, "xl/charts/chart1.xml"))
+    assert b"<c:printSettings>" in chart
     assert part(shop, "xl/media/image1.png") == logo()["image_data"].getvalue()
 
 
+@pytest.mark.slow
 def test_a_template_that_would_lose_something_is_refused(shop):
     for draw, said in [
         (lambda book, sheet: sheet.insert_textbox("C3", "Draft"), "a shape"),
@@ -214,6 +217,12 @@ def test_a_template_that_would_show_a_wrong_figure_is_refused(shop):
         ([head, [], ["Total", "=B2"]], None, {}, "room for 1 rows"),
         ([head, [], [], [], [None, "=B2"], ["a", 1]], None, {}, "B6 that would be left over"),
         ([[*head, "budget"], ["a", 1, None, 5]], None, {}, "cell D2"),
+        (
+            [[*head, "x"], [*[None] * 3, "=B2"], [*[None] * 3, "=SUM(D2:D2)"]],
+            None,
+            {},
+            "room for 1",
+        ),
         ([["region", "montant", "day"]], None, {}, "It lacks: amount."),
         ([["amount", "region", "jour"]], None, {"start": "A1"}, "under another heading"),
         ([head], None, {"title": "a"}, "no place for a title"),

@@ -67,6 +67,20 @@ class Report:
     sample_types: dict[str, str] = field(default_factory=dict)
 
 
+@dataclass(frozen=True)
+class Letter:
+    recipients: list[str]
+    subject: str
+    body: str
+    # Of the attached document.
+    path: str
+    content: bytes
+
+
+class Mailer(Protocol):
+    def send(self, letter: Letter, report: Report) -> None: ...
+
+
 @dataclass
 class StepContext:
     space: Workspace
@@ -76,6 +90,8 @@ class StepContext:
     report: Report = field(default_factory=Report)
     # The variables that the step sets. Later steps see them only if it succeeds.
     assigned: dict[str, Value] = field(default_factory=dict)
+    # A call has none.
+    mailer: Mailer | None = None
 
     @property
     def variables(self) -> Scope:

@@ -49,6 +49,7 @@ class Effect(Enum):
 
     DIMENSIONS = Message("it changes a dimension, which belongs to the whole project")
     DOCUMENTS = Message("it changes the project's documents")
+    MAIL = Message("it sends mail, which cannot be taken back")
     SUB_WORKFLOW = Message("it runs a workflow, which is not isolated")
     FAN_OUT = Message("it starts calls of its own")
 

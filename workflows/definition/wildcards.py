@@ -36,6 +36,11 @@ class Wildcard(str):
         """As people see it."""
         return self.replace(PLAIN_STAR, "*")
 
+    @property
+    def start(self) -> str:
+        """What every path that it concerns starts with."""
+        return Wildcard(_ANY.split(self)[0].rpartition("/")[0]).path
+
     def matches(self, path: str) -> bool:
         return bool(self._pattern.fullmatch(path))
 

@@ -1,12 +1,13 @@
 """Reading the rows of a workbook's sheet."""
 
+import re
 import struct
 import tempfile
 import zipfile
 import zlib
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
-from datetime import timedelta
+from datetime import date, datetime, timedelta
 from decimal import Decimal
 from itertools import islice
 from typing import BinaryIO
@@ -34,6 +35,8 @@ from macroportal.files.reading.xlsx_package import Package, check_extent
 from macroportal.messages import Message, Problem
 
 _ZIP, _OLE = b"PK\x03\x04", b"\xd0\xcf\x11\xe0"
+# Blanks, and numbers that are too short to hold a formula's noise.
+_SHORT_NUMBERS = re.compile(r"(?:(?:''|(?!-0\.0\0)-?[0-9.]{1,14})\0)++")
 _DAMAGED = (
     *(CalamineError, zipfile.BadZipFile, zlib.error, ParseError, ExpatError, OleFileError),
     *(LookupError, OverflowError, struct.error, EOFError, ValueError, RuntimeError),
@@ -195,13 +198,21 @@ def _batches(
     left, exact = sheet.start[1] if sheet.start else 0, next(written, None)
     error_noted = False
     while cells := list(islice(source, HEAD_ROWS)):
-        rows = [[_text(cell) for cell in row] for row in cells]
+        columns = list(zip(*cells, strict=True))
+        kinds = [set(map(type, column)) for column in columns]
+        texts = list(map(_texts, columns, kinds))
+        rows = list(map(list, zip(*texts, strict=True)))
         while exact and exact[0] < first + len(rows):
             line, column, text = exact
             if line >= first and 0 <= column - left < sheet.width:
                 rows[line - first][column - left] = text
             exact = next(written, None)
-        for line, (row, originals) in enumerate(zip(rows, cells, strict=True), first):
+        whole = "".join(map("".join, texts))
+        is_sound = len(whole) <= limits.MAX_CELL_CHARACTERS and "\0" not in whole
+        is_sound &= error_noted or not any(CellError in kind for kind in kinds)
+        for line, (row, originals) in enumerate(
+            () if is_sound else zip(rows, cells, strict=True), first
+        ):
             if max(map(len, row), default=0) > limits.MAX_CELL_CHARACTERS:
                 raise limits.cell_too_long(line)
             if "\0" in "".join(row):
@@ -215,6 +226,18 @@ def _batches(
                 )
         yield range(first, first + len(rows)), rows
         first += len(rows)
+
+
+def _texts(column: Sequence[object], kinds: set[type]) -> Sequence[str]:
+    """What `_text` gives, without a call for each cell where the column is of one kind."""
+    if kinds <= {str, date, datetime}:
+        return list(map(str, column))
+    if kinds <= {float, str} and _SHORT_NUMBERS.fullmatch(
+        text := "\0".join(map(repr, column)) + "\0"
+    ):
+        marked = NUMBER_CELL + text.replace(".0\0", "\0").replace("\0", "\0" + NUMBER_CELL)
+        return marked.replace(NUMBER_CELL + "''", "").split("\0")[:-1]
+    return list(map(_text, column))
 
 
 def _text(cell: object) -> str:

@@ -8,6 +8,8 @@ from typing import IO, BinaryIO
 from urllib.parse import unquote
 from xml.etree import ElementTree
 
+from xlsxwriter.utility import xl_col_to_name
+
 from macroportal.files import limits
 from macroportal.files.cells.rows import NUMBER_CELL
 from macroportal.files.reading import xlsb_records
@@ -31,6 +33,8 @@ _MAX_INDEX_BYTES = 16 * limits.MEGABYTE
 
 _TAG = rb"<(?:\w+:)?"
 _USED_CELL = re.compile(_TAG + rb"""c\s[^<>]*?\br\s*=\s*["']([A-Za-z]+)(\d+)["'][^<>/]*>""")
+_DIMENSION = re.compile(rb'<dimension ref="\w+:([A-Z]{1,3})([1-9])(\d{0,6})"')
+_PREFIXED_CELL = re.compile(rb":c[\s>]")
 _UNNUMBERED_CELL = re.compile(_TAG + rb"c(?=[\s>])(?![^<>]*\br\s*=)")
 _ROW = re.compile(_TAG + rb"""row\b(?:[^<>]*?\br\s*=\s*["'](\d+))?""")
 _HIDDEN_ROW = re.compile(rb"""<row r="(\d+)"[^<>]* hidden="(?:1|true)"[^<>/]*>""")
@@ -116,7 +120,31 @@ class Package:
 
     def check_sheet(self, sheet: str) -> str | None:
         """Refuse a sheet too large to load. Return a cell whose formula has no saved result."""
-        height, width, last_row, uncomputed = 0, 0, 0, None
+        if not self._is_as_small_as_it_says(sheet):
+            self._check_cells(sheet)
+        found = (_UNCOMPUTED.search(xml) for xml in self._sheet_xml(sheet) if b"<f" in xml)
+        return next((match[1].decode() for match in found if match), None) or self._placeholder(
+            sheet
+        )
+
+    def _is_as_small_as_it_says(self, sheet: str) -> bool:
+        """One search for a cell outside its stated size is quicker than reading each address."""
+        stated = _DIMENSION.search(next(self._sheet_xml(sheet), b""))
+        if not stated:
+            return False
+        width, first, others = column_number(stated[1]), int(stated[2]), len(stated[3])
+        if width > limits.MAX_COLUMNS or width * (first + 1) * 10**others > limits.MAX_SHEET_CELLS:
+            return False
+        names = (xl_col_to_name(position).encode() for position in range(width))
+        inside = rb'r="(?:%s)(?:[0-%d]\d{%d}|\d{0,%d})"' % (b"|".join(names), first, others, others)
+        # A tag that the end of a piece cuts is whole in the next.
+        outside = re.compile(rb"<c[\s>](?!%s)(?=.{16})" % inside, re.DOTALL)
+        return not any(
+            outside.search(xml) or _PREFIXED_CELL.search(xml) for xml in self._sheet_xml(sheet)
+        )
+
+    def _check_cells(self, sheet: str) -> None:
+        height, width, last_row = 0, 0, 0
         for xml in self._sheet_xml(sheet):
             if cells := _USED_CELL.findall(xml):
                 letters, rows = map(set, zip(*cells, strict=True))
@@ -132,9 +160,6 @@ class Package:
                 )
             # The reader allocates the whole rectangle, even for two cells far apart.
             check_extent(sheet, height, width)
-            if not uncomputed and b"<f" in xml and (match := _UNCOMPUTED.search(xml)):
-                uncomputed = match[1].decode()
-        return uncomputed or self._placeholder(sheet)
 
     def _placeholder(self, sheet: str) -> str | None:
         """The first formula that holds 0 in a workbook that asks to be recalculated. A program

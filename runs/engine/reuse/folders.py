@@ -5,7 +5,7 @@ which the run may itself have added, or moved away.
 """
 
 from collections.abc import Callable, Iterable, Mapping
-from functools import cache
+from functools import cache, cached_property
 
 from macroportal.projects.documents import Documents
 from macroportal.warehouse.connection.accesses import Item
@@ -13,7 +13,7 @@ from macroportal.warehouse.ledger.versions import ABSENT, content_of
 from macroportal.warehouse.sql.names import digest
 from runs.engine.reuse.past import Past
 from runs.engine.reuse.states import ItemState
-from runs.engine.reuse.work import Listings, Work
+from runs.engine.reuse.work import Job, Listings, Work
 from workflows.definition.wildcards import Wildcard
 
 
@@ -35,9 +35,23 @@ class Folders:
         """Those that are there, or that a clean run may have there."""
         found = set()
         for wildcard in map(Wildcard, wildcards):
-            known = (i for i in (*self._states, *self._past.written) if i.kind == "document")
+            start = Item.document(wildcard.start)
+            known = (i for i in (*self._states, *self._past.written) if i.startswith(start))
             found |= {item for item in known if wildcard.concerns(item.name)}
             found |= set(map(Item.document, self._listing(wildcard)))
+        return found
+
+    def expected(self, job: Job) -> set[Item]:
+        """What a job will look at: what it did before, or else what all its step's calls did."""
+        old = self._past.work.get(job.key)
+        return self.documents(old.listed if old else self._common.get(job.place.key, ()))
+
+    @cached_property
+    def _common(self) -> dict[str, set[str]]:
+        found: dict[str, set[str]] = {}
+        for work in self._past.work.values():
+            if work.listed:
+                found.setdefault(work.job, set(work.listed)).intersection_update(work.listed)
         return found
 
     def changed(self, old: Work) -> Item | None:

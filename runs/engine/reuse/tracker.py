@@ -168,7 +168,7 @@ class Tracker:
             if job.script and done:
                 reads, writes = set(), {}
             reads, writes = reads | old.reads.keys(), writes | done
-            reads |= self._folders.documents(old.listed) - writes.keys()
+        reads |= self._folders.expected(job) - writes.keys()
         # A view that the run makes several times reads other tables here than it does now.
         views = {
             name: view

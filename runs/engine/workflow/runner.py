@@ -8,13 +8,15 @@ from macroportal.warehouse.connection.failures import Disconnected
 from macroportal.warehouse.connection.stopping import Interrupted, StopSignal
 from runs.engine.reuse.tracker import Replan
 from runs.engine.reuse.work import STEP
+from runs.engine.run.mailing import RunMailer
 from runs.engine.run.records import StepRecord, unpacked
-from runs.engine.step import CONDITION_NOT_MET, Perform, run_step
+from runs.engine.step import CONDITION_NOT_MET, Perform, Test, condition_holds, run_step
 from runs.engine.workflow.frame import Frame
 from runs.engine.workflow.graph import run_graph
 from runs.engine.workflow.in_parts import StepInParts
 from runs.engine.workflow.whole_step import WholeStep
 from runs.models import State
+from workflows.definition.context import StepContext
 from workflows.definition.prechecks import step_failed, unseen_variables
 
 
@@ -131,7 +133,12 @@ class _Tries:
     def _whole(self, stop: StopSignal, perform: Perform) -> State:
         record = self._record
         whole = WholeStep(self._frame, record.step, self._place, self._scope)
-        work = whole.attempt(record, stop, perform)
+
+        def with_mailer(context: StepContext, holds: Test = condition_holds) -> State:
+            context.mailer = RunMailer(self._environment, self._place.key, stop)
+            return perform(context, holds)
+
+        work = whole.attempt(record, stop, with_mailer)
         record.reused = work.run != self._environment.run.id.hex
         # An earlier pass did it, and wrote a fuller record.
         is_from_this_run = (

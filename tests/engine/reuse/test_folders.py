@@ -34,11 +34,15 @@ def changes(shop):
     yield [9]
 
 
+def slow(*steps):
+    return [pytest.param(one, marks=pytest.mark.slow) for one in steps]
+
+
 def sizes(shop):
     return [size for (size,) in shop.select("select size from t order by 1")]
 
 
-@pytest.mark.parametrize("read", [READ, LIST, CALL, CALLS], ids=lambda one: one["type"])
+@pytest.mark.parametrize("read", [READ, *slow(LIST, CALL, CALLS)], ids=lambda one: one["type"])
 def test_each_change_is_marked_and_run_again(shop, read):
     shop.run(read)
     for expected in changes(shop):
@@ -50,7 +54,7 @@ def test_each_change_is_marked_and_run_again(shop, read):
         assert reused(shop.start("main", changed_only=True)) == ["read"]
 
 
-@pytest.mark.parametrize("read", [READ, LIST], ids=lambda one: one["type"])
+@pytest.mark.parametrize("read", [READ, *slow(LIST)], ids=lambda one: one["type"])
 def test_a_retry_reads_the_folder_as_it_is_now(shop, read):
     run = shop.attempt(read, GATE)
     for expected in changes(shop):
@@ -78,6 +82,16 @@ def test_a_retry_does_not_miss_the_files_that_its_run_archived(shop):
     assert opened(shop, run).state == "succeeded"
     assert sizes(shop) == [7, 8]
     assert not shop.documents.exists("in/a.csv")
+
+
+@pytest.mark.slow
+def test_a_new_call_of_a_retry_does_not_miss_them_either(shop):
+    shop.save_document("in/b.csv", b"size\n8\n")
+    move = step("rename_document", path="in/a.csv", to="done/a.csv")
+    run = shop.attempt(CALLS, move, GATE)
+    shop.sql("insert into divisors values (1)")
+    assert opened(shop, run).state == "succeeded"
+    assert sizes(shop) == [7, 7, 8, 8]
 
 
 def test_a_file_that_an_earlier_step_adds_is_read(shop):

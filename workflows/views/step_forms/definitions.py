@@ -11,7 +11,10 @@ from macroportal.web.controls import Control, Group, Line, Lines, Slot
 from macroportal.web.pydantic_forms import M, PydanticForm
 from workflows.definition import fields
 from workflows.definition.bindings import Renaming
+from workflows.definition.paths import FolderPath, WildcardPath
 from workflows.definition.validation import validate
+from workflows.steps.export_workbook import NumberFormat
+from workflows.steps.mail_document import Paragraphs
 from workflows.views.step_forms.expected import table_of
 from workflows.views.step_forms.values import Expected, TypedValue
 
@@ -19,6 +22,9 @@ from workflows.views.step_forms.values import Expected, TypedValue
 LISTS = {
     fields.TableName: "table-list",
     fields.ColumnName: "column-list",
+    WildcardPath: "wildcard-list",
+    FolderPath: "folder-list",
+    NumberFormat: "format-list",
     fields.DocumentPath: "document-list",
     fields.DimensionName: "dimension-list",
     fields.Identifier: "variable-list",
@@ -34,6 +40,10 @@ class DefinitionForm(PydanticForm[M]):
         if slot.holds(fields.Sql):
             size = "short" if slot.holds(fields.Expression) else "long"
             return Lines(slot, **{"data-sql": size}, **_columns_of(slot))
+        if slot.holds(Paragraphs):
+            return Lines(slot, rows="5")
+        if slot.holds(fields.ColumnName) and slot.name.endswith(".key"):
+            slot = slot.but(label=_("Column"))
         for kind, name in LISTS.items():
             if slot.holds(kind):
                 read = slot.holds(fields.SourceTable | fields.ChangedTable)

@@ -14,6 +14,7 @@ from macroportal.web.controls import ABSENT, Choice, Control, Group, Slot
 from workflows.definition import fields
 from workflows.definition.calling import UNTIL, Calling, FanOut, Loop, MacroCall, SubWorkflow
 from workflows.definition.document import Document, WorkflowType
+from workflows.definition.paths import FolderPath
 from workflows.definition.ports import Direction, Port
 from workflows.definition.step import Step
 from workflows.services.finding import library_of
@@ -135,7 +136,8 @@ class StepForm(DefinitionForm[Step]):
     @cached_property
     def suggestions(self) -> Suggestions:
         wanted = any(
-            slot.holds(fields.DocumentPath) for slot in Slot("", self.model).fields().values()
+            slot.holds(fields.DocumentPath | FolderPath)
+            for slot in Slot("", self.model).fields().values()
         )
         document = self.draft.workflow.document
         return suggestions(self.project, document, self.draft.earlier, with_documents=wanted)

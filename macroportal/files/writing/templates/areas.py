@@ -5,10 +5,11 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
+from openpyxl.formula.translate import Translator
 from openpyxl.utils import coordinate_to_tuple
 from openpyxl.worksheet.cell_range import CellRange
 
-from macroportal.files.writing.pack_sheets import Measured
+from macroportal.files.writing.pack_sheets import TOTAL, Measured
 from macroportal.messages import Problem
 
 _OWN_SUM = r"=SUM\({0}\d+:{0}\d+\)"
@@ -46,13 +47,15 @@ class Area:
         header, positions = _headings(worksheet, table)
         below = [cell for cell in filled(worksheet) if cell.row > header]
         poured = [cell for cell in below if cell.column in positions]
-        footer = min((cell.row for cell in poured if cell.data_type == "f"), default=None)
-        old = [cell.row for cell in poured if footer is None or cell.row < footer]
         beside = _beside(worksheet, header, positions)
+        own = (c for c in below if c.column in beside and not _is_copied_down(c, header + 1))
+        footer = min((cell.row for cell in (*poured, *own) if cell.data_type == "f"), default=None)
+        old = [cell.row for cell in poured if footer is None or cell.row < footer]
         old_total = None
         if footer:
-            _refuse_values_under(footer, [c for c in below if c.column in (*positions, *beside)])
-            if table.totals and _is_earlier_total(footer, poured):
+            block = [cell for cell in below if cell.column in (*positions, *beside)]
+            _refuse_values_under(footer, block)
+            if table.totals and _is_earlier_total(footer, poured, block):
                 footer, old_total = None, footer
         last = header + table.height
         total = last + 1 if table.totals else None
@@ -66,7 +69,7 @@ class Area:
                 rows=(total or last) - header,
             )
         above = [cell for cell in below if cell.row < (footer or old_total or cell.row + 1)]
-        computed = [p for p in beside if _is_computed(header, p, above)]
+        computed = [p for p in beside if _is_computed(p, above)]
         summed = [
             p for p, c in zip(positions, table.columns, strict=True) if c.name in table.totals
         ]
@@ -136,10 +139,19 @@ def _beside(worksheet: Any, header: int, positions: Sequence[int]) -> list[int]:
     return [position for position in range(left, right + 1) if position not in positions]
 
 
-def _is_computed(header: int, position: int, cells: Sequence[Any]) -> bool:
+def _is_copied_down(cell: Any, first_row: int) -> bool:
+    top = cell.parent.cell(first_row, cell.column)
+    if top.data_type != "f" or not isinstance(top.value, str):
+        return False
+    return bool(
+        Translator(top.value, top.coordinate).translate_formula(cell.coordinate) == cell.value
+    )
+
+
+def _is_computed(position: int, cells: Sequence[Any]) -> bool:
     own = [cell for cell in cells if cell.column == position]
     for cell in own:
-        if cell.data_type != "f" or not isinstance(cell.value, str) or own[0].row != header + 1:
+        if cell.data_type != "f":
             raise Problem(
                 "The template's cell %(cell)s is in a column that the table does not have, so it "
                 "would stay beside another row. Empty that column, give it a formula from its "
@@ -160,11 +172,15 @@ def _refuse_values_under(footer: int, cells: Sequence[Any]) -> None:
             )
 
 
-def _is_earlier_total(footer: int, poured: Sequence[Any]) -> bool:
+def _is_earlier_total(footer: int, poured: Sequence[Any], block: Sequence[Any]) -> bool:
     """Whether the sheet ends with a row like the one that the step writes."""
+    own = [cell for cell in poured if cell.row == footer]
     return all(
-        cell.row == footer
-        and (cell.data_type != "f" or re.fullmatch(_OWN_SUM.format(cell.column_letter), cell.value))
-        for cell in poured
-        if cell.row >= footer and isinstance(cell.value, str)
+        cell in own
+        and (
+            cell.value == TOTAL
+            or re.fullmatch(_OWN_SUM.format(cell.column_letter), str(cell.value))
+        )
+        for cell in block
+        if cell.row >= footer
     )

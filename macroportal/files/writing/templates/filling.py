@@ -5,26 +5,25 @@ import tempfile
 import warnings
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import closing
-from html import unescape
 from typing import IO, Any, BinaryIO
 from zipfile import ZIP_DEFLATED, BadZipFile, ZipFile
 
 import openpyxl
 import psycopg
 from openpyxl.utils.datetime import WINDOWS_EPOCH
+from openpyxl.worksheet.cell_range import CellRange
 
 from macroportal.files import limits
 from macroportal.files.writing.pack_sheets import Measured, PackSheet, naming_sheet, written
 from macroportal.files.writing.rows import Written
 from macroportal.files.writing.templates.areas import Area
+from macroportal.files.writing.templates.charts import Charts
 from macroportal.files.writing.templates.losses import refuse_losses
 from macroportal.files.writing.templates.pouring import pour
 from macroportal.files.writing.templates.references import check_ranges, stretch
 from macroportal.messages import Problem
 
-_CHART = "xl/charts/chart"
-_CHART_CACHE = re.compile(rb"<((?:\w+:)?(?:num|str|multiLvlStr)Cache)>.*?</\1>", re.DOTALL)
-_CHART_RANGE = re.compile(r"<(?:\w+:)?f>([^<]+)<")
+_SPREAD = re.compile(rb"""[<:](?:mergeCell|hyperlink)\s[^<>]*?\bref=["']([^"']+)""")
 
 
 class Template:
@@ -33,15 +32,13 @@ class Template:
         try:
             with ZipFile(file) as original, tempfile.TemporaryFile() as saved:
                 _check_size(original)
+                _check_ranges_of_cells(original)
                 _load(file).save(saved)
                 with ZipFile(saved) as copy:
                     refuse_losses(original, copy)
-                charts = (original.read(n) for n in original.namelist() if n.startswith(_CHART))
-                self._charted = [
-                    unescape(r) for c in charts for r in _CHART_RANGE.findall(c.decode())
-                ]
-            # Saving has used up the first one's pictures.
-            self._workbook = _load(file)
+                # Saving has used up the first one's pictures.
+                self._workbook = _load(file)
+                self._charts = Charts(self._workbook, original)
         except (BadZipFile, OSError, LookupError, SyntaxError, TypeError, ValueError) as error:
             raise Problem(
                 "It cannot be read as a workbook. Open it, and save it as .xlsx with no password."
@@ -66,7 +63,7 @@ class Template:
         for table in tables:
             with naming_sheet(table.sheet.name):
                 areas.append(Area.find(self._worksheet(table.sheet.name), table))
-        check_ranges(workbook, areas, self._charted)
+        check_ranges(workbook, areas, self._charts.ranges)
         for area, table in zip(areas, tables, strict=True):
             checkpoint()
             with naming_sheet(table.sheet.name), closing(table.values(cursor)) as rows:
@@ -79,7 +76,8 @@ class Template:
         workbook.template = False
         with tempfile.TemporaryFile() as saved:
             workbook.save(saved)
-            _finish(saved, file, {sheet.path[1:]: found for sheet, found in totals.items()})
+            by_part = {sheet.path[1:]: found for sheet, found in totals.items()}
+            _finish(saved, file, by_part, self._charts.saved())
         return written(tables)
 
     def _worksheet(self, name: str) -> Any:
@@ -106,14 +104,27 @@ def _check_size(package: ZipFile) -> None:
         )
 
 
-def _finish(saved: IO[bytes], file: BinaryIO, totals: Mapping[str, Mapping[str, str]]) -> None:
-    """Give the totals their values, and take from the charts those that they last showed."""
+def _check_ranges_of_cells(package: ZipFile) -> None:
+    """openpyxl makes a cell for each one in a merged range or under a link."""
+    sheets = (package.read(name) for name in package.namelist() if name.endswith(".xml"))
+    found = (CellRange(cells.decode()).size for xml in sheets for cells in _SPREAD.findall(xml))
+    if sum(size["rows"] * size["columns"] for size in found) > limits.MAX_POURED_CELLS:
+        raise Problem(
+            "It has more than %(limit)s merged or linked cells.", limit=limits.MAX_POURED_CELLS
+        )
+
+
+def _finish(
+    saved: IO[bytes],
+    file: BinaryIO,
+    totals: Mapping[str, Mapping[str, str]],
+    charts: Mapping[str, bytes],
+) -> None:
+    """Give the totals their values, and the charts their look."""
     with ZipFile(saved) as source, ZipFile(file, "w", ZIP_DEFLATED) as target:
         for name in source.namelist():
-            content = source.read(name)
+            content = charts.get(name) or source.read(name)
             for cell, value in totals.get(name, {}).items():
                 empty = rf'(<c r="{cell}"[^<>]*><f>[^<]*</f>)(?:<v ?/>|<v></v>)'
                 content = re.sub(empty.encode(), rf"\1<v>{value}</v>".encode(), content, count=1)
-            if name.startswith(_CHART):
-                content = _CHART_CACHE.sub(b"", content)
             target.writestr(name, content)

@@ -10,17 +10,16 @@ from zipfile import ZipFile
 
 from macroportal.messages import Message, Problem
 
-# Parts that are rebuilt whole, or that hold nothing of the workbook's content.
+# Parts that are rebuilt or copied whole, or that hold nothing of the workbook's content.
 _UNCOMPARED = re.compile(
     r"(.*/)?_rels/.*|\[Content_Types\]\.xml|docProps/.*|customXml/.*|.*\.vml|.*/|\[trash\]/.*"
     r"|xl/(calcChain|sharedStrings|styles|workbook|persons/\w+|theme/\w+)\.xml"
-    r"|xl/printerSettings/.*"
+    r"|xl/printerSettings/.*|xl/charts/(chart|style|colors)\d+\.xml"
 )
 # In each kind of part, the elements that are not looked into.
 _PASSED_OVER = {
     "worksheet": {"sheetData", "ignoredErrors", "phoneticPr", "sheetPr", "sheetFormatPr"},
     "comments": {"authors", "text", "commentPr"},
-    "chartSpace": {"numCache", "strCache", "lang", "date1904", "printSettings"},
     "table": {"extLst"},
 }
 _DRAWN = {"sp", "cxnSp", "grpSp", "pic", "graphicFrame", "srcRect", "hlinkClick", "svgBlip"}
@@ -31,7 +30,7 @@ _NAMES = {
     r"pivot|slicer": Message("a pivot table or a slicer"),
     r"externalLink|connections|queryTable": Message("a link to another file or a database"),
     r"vbaProject": Message("macros"),
-    r"chart": Message("a chart with settings that cannot be kept"),
+    r"chart|graphicFrame": Message("a chart of a kind that cannot be kept"),
     r"sparkline": Message("sparklines"),
     r"ctrlProp|activeX|control|legacyDrawing|oleObject|embeddings": Message(
         "a control or an embedded object"

@@ -23,7 +23,9 @@ def stretch(area: Area) -> None:
     worksheet = area.worksheet
 
     def stretched(cells: str, bottom: int, *, shrinks: bool = False) -> str:
-        found = CellRange(cells.rpartition("!")[2].replace("$", ""))
+        if not re.search(r"[A-Z]\$?\d", cells):
+            return cells
+        found = CellRange(cells.replace("$", ""))
         is_across = found.min_col <= area.span[-1] and found.max_col >= area.span[0]
         if is_across and found.min_row <= area.first and found.max_row >= area.old_last:
             found.max_row = max(bottom, area.first, 0 if shrinks else found.max_row)
@@ -39,7 +41,7 @@ def stretch(area: Area) -> None:
         cells = stretched(worksheet.auto_filter.ref, area.last)
         worksheet.auto_filter = type(worksheet.auto_filter)(ref=cells)
     if printed := worksheet.print_area:
-        parts = re.findall(r"![$A-Z0-9:]+(?=,|$)", printed)
+        parts = re.findall(r"(?<=!)[$A-Z0-9:]+(?=,|$)", printed)
         worksheet.print_area = [stretched(part, area.total or area.last) for part in parts]
     formats = worksheet.conditional_formatting
     worksheet.conditional_formatting = type(formats)()
