@@ -176,7 +176,7 @@ class EmbeddedPostgres:
             for stale in ("postmaster.pid", ".s.PGSQL.5432.lock"):
                 (self.data / stale).unlink(missing_ok=True)
             self._process = subprocess.Popen(
-                [binaries.folder / "postgres", *server_options(durable=self.durable)],
+                [binaries.folder / "postgres", *server_options(self.data, durable=self.durable)],
                 stdin=subprocess.DEVNULL,
                 stdout=log,
                 stderr=log,

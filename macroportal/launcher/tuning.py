@@ -1,14 +1,17 @@
 """The embedded server's settings, worked out at each start for the machine that it is on."""
 
 import os
+import shutil
 from contextlib import suppress
 from pathlib import Path
 
 MEGABYTE = 1024 * 1024
 
 
-def server_options(*, durable: bool) -> list[str]:
+def server_options(data: Path, *, durable: bool) -> list[str]:
     memory = _memory() // MEGABYTE
+    # PostgreSQL keeps the log's files for reuse, so a runaway script must not leave a disk of them.
+    log_room = max(shutil.disk_usage(data).total // MEGABYTE // 10, 64)
     settings = {
         "listen_addresses": "",
         # The data folder, which only the server's user can enter.
@@ -25,7 +28,7 @@ def server_options(*, durable: bool) -> list[str]:
         "effective_cache_size": f"{memory // 2}MB",
         "work_mem": f"{_between(8, memory // 256, 128)}MB",
         "maintenance_work_mem": f"{_between(64, memory // 32, 1024)}MB",
-        "max_wal_size": f"{_between(1024, memory // 4, 16384)}MB",
+        "max_wal_size": f"{min(_between(1024, memory // 4, 16384), log_room)}MB",
         "random_page_cost": 1.1,
         "jit": "off",
         "lc_messages": "C",
