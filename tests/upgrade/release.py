@@ -81,6 +81,7 @@ def fill(program, folder):
     server = Server(folder / "home", workers=1, program=program, env={"PYTHONSAFEPATH": "1"})
     with server:
         owner, viewer = server.user("ada"), server.user("bob")
+        namesake = server.user("Ada")
         remote = Remote(server.api(owner.token))
         api, base, ok = remote.api, remote.base, remote.ok
         ok(api.put(f"{base}members/bob/", json={"role": "viewer"}))
@@ -116,6 +117,7 @@ def fill(program, folder):
         backup=folder / "backup.zip",
         owner=owner,
         viewer=viewer,
+        namesake=namesake,
         base=base,
         seen=seen,
         documents=documents,

@@ -62,6 +62,11 @@ def test_tokens_keep_their_rights(old, upgraded):
     assert viewer.delete(f"{old.base}tables/sales/").status_code == 403
 
 
+def test_accounts_that_differ_by_case_alone_stay_apart(old, upgraded):
+    assert upgraded.server.api(old.namesake.token).get("projects/").json()["count"] == 0
+    assert upgraded.api.get(old.base).status_code == 200
+
+
 def test_a_queued_run_is_run_unless_it_comes_from_a_backup(upgraded):
     if upgraded.restored:
         assert upgraded.queued["state"] == "failed"
