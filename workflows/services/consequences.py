@@ -3,7 +3,7 @@
 from collections.abc import Callable, Collection, Iterator
 from dataclasses import dataclass
 from hashlib import sha256
-from typing import Generic, TypeAlias, TypeVar
+from typing import Generic, TypeVar
 
 from django.db import transaction
 
@@ -35,8 +35,6 @@ class Consequence:
         return Message("“%(name)s”: %(reason)s", name=self.workflow, reason=self.message)
 
 
-Accept: TypeAlias = Callable[[list[Consequence]], bool]
-
 # Each gives what cannot start these workflows, by keys of its own. `runs` adds its schedules.
 STARTERS: list[Callable[[list[Workflow]], dict[object, Consequence]]] = []
 
@@ -54,7 +52,7 @@ def tried(
     project: Project,
     names: Collection[str],
     change: Callable[[], T],
-    accept: Accept,
+    accept: Callable[[list[Consequence]], bool],
     *,
     converts: bool = False,
 ) -> Trial[T]:

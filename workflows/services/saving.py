@@ -131,7 +131,7 @@ def restore(user: Actor, revision: Revision, based_on: int | None = None) -> Wor
 
 def duplicate(user: Actor, workflow: Workflow, name: str) -> Workflow:
     with exclusively(user, workflow.project):
-        document = workflow.document.changed(name=name)
+        document = fresh(workflow, None).document.changed(name=name)
         _check_free(workflow.project, name)
         return _write(user, workflow.project, None, document)
 
