@@ -17,13 +17,13 @@ RULES = {
         project_home table_list table_rows table_columns table_download table_lineage
         dimension_list dimension_tree document_list document_download variable_list member_list
         workflow_list workflow_editor workflow_revisions workflow_export workflow_schedules
-        snapshot_list table_snapshots table_snapshot_compare
+        table_history snapshot_list table_snapshots table_snapshot_compare
         run_list run_detail run_call run_step test_run_columns""",
     (VIEWER, EDITOR): """
         step_edit
         api_variables api_variable api_tables api_table api_table_rows api_table_download
         api_snapshots api_table_snapshots api_table_snapshot api_table_restore api_table_compare
-        api_run_snapshots
+        api_run_snapshots api_table_totals api_table_edits api_query api_query_download
         api_dimensions api_dimension_members api_documents api_document api_move
         api_workflows api_workflow api_to_advanced api_to_macro api_demote api_duplicate
         api_rename api_rename_port api_revisions api_revision api_restore api_export api_import
@@ -32,6 +32,7 @@ RULES = {
         api_run api_run_steps api_calls api_call api_stop""",
     (VIEWER, OWNER): "api_project api_members api_member",
     (EDITOR, EDITOR): """
+        query query_save table_edit
         table_upload table_delete variable_add variable_edit variable_delete
         document_upload folder_create document_rename document_copy document_delete
         workflow_create workflow_edit workflow_ports workflow_rename workflow_duplicate

@@ -1,7 +1,16 @@
 from django.urls import URLPattern, URLResolver, include, path
 
 from macroportal.web import converters  # noqa: F401
-from workflows.views import documents, editor, lifecycle, listing, revisions, transfer, variables
+from workflows.views import (
+    documents,
+    editor,
+    lifecycle,
+    listing,
+    query,
+    revisions,
+    transfer,
+    variables,
+)
 
 # Each has a segment after the name, so a workflow may be called `new`.
 of_workflow = [
@@ -34,6 +43,8 @@ in_project: list[URLPattern | URLResolver] = [
     path("export-workflows/", transfer.workflow_export, name="workflow_export"),
     path("import-workflows/", transfer.workflow_import, name="workflow_import"),
     path("documents/rename/", documents.document_rename, name="document_rename"),
+    path("query/", query.query_page, name="query"),
+    path("query/save/", query.query_save, name="query_save"),
     path("workflows/", listing.workflow_list, name="workflow_list"),
     path("workflows/new/", lifecycle.workflow_create, name="workflow_create"),
     path("workflows/<name:name>/", include(of_workflow)),

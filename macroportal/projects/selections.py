@@ -2,13 +2,16 @@
 
 from collections.abc import Collection
 
-from django.http import QueryDict
+from django.conf import settings
+from django.http import HttpRequest, QueryDict
+from django.utils import translation
 from rest_framework.fields import BooleanField
 
 from macroportal.files.writing.rows import Rows
 from macroportal.messages import Invalid, Message, Problem
 from macroportal.warehouse.browsing.grid import FILTER_PREFIX, GridQuery, Table
 from macroportal.web.errors import at_field
+from macroportal.web.notation import NOTATION, typed_text
 
 
 def selection_of(parameters: QueryDict, table: Table) -> GridQuery:
@@ -31,6 +34,17 @@ def selection_of(parameters: QueryDict, table: Table) -> GridQuery:
         if descending and not sort:
             raise Problem("Say which column to sort by, with “sort”.")
     return GridQuery(sort, descending, {name: f for name, f in filters.items() if f.strip()})
+
+
+def notation_of(request: HttpRequest) -> str:
+    """An address keeps the language of its filters, so that it gives everyone the same rows."""
+    language = request.GET.get(NOTATION, "")
+    return language if language in dict(settings.LANGUAGES) else request.LANGUAGE_CODE
+
+
+def standard_selection(request: HttpRequest, table: Table, typed: GridQuery) -> GridQuery:
+    with translation.override(notation_of(request)):
+        return typed.rewritten(table, typed_text)
 
 
 def refuse_unknown(parameters: QueryDict, others: Collection[str]) -> None:

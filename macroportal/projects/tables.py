@@ -11,6 +11,8 @@ from macroportal.warehouse.browsing import grid
 from macroportal.warehouse.browsing.grid import Table
 from macroportal.warehouse.connection import sessions
 from macroportal.warehouse.connection.sessions import Session
+from macroportal.warehouse.sql.names import PROJECT_SCHEMA
+from macroportal.warehouse.tables import catalog
 
 
 @contextmanager
@@ -24,6 +26,13 @@ def get_table(session: Session, name: str) -> Table:
     if table is None:
         raise no_such_table(name)
     return table
+
+
+def check_exists(project: Project, name: str) -> None:
+    """It does not wait for a writer."""
+    with sessions.reading(project.database) as session:
+        if catalog.columns(session, PROJECT_SCHEMA, name) is None:
+            raise no_such_table(name)
 
 
 def no_such_table(name: str) -> Http404:

@@ -8,6 +8,7 @@ from macroportal.projects.views import (
     members,
     projects,
     snapshots,
+    table_edits,
     tables,
     variables,
 )
@@ -29,6 +30,8 @@ in_project: list[URLPattern | URLResolver] = [
     path("tables/<name:name>/rows/", tables.table_rows, name="table_rows"),
     path("tables/<name:name>/columns/", tables.table_columns, name="table_columns"),
     path("tables/<name:name>/download/", tables.table_download, name="table_download"),
+    path("tables/<name:name>/edit/", table_edits.table_edit, name="table_edit"),
+    path("tables/<name:name>/edits/", table_edits.table_history, name="table_history"),
     path("tables/<name:name>/delete/", tables.table_delete, name="table_delete"),
     path("tables/<name:name>/snapshots/", include(of_snapshots)),
     path("tables/snapshots/", snapshots.snapshot_list, name="snapshot_list"),

@@ -1,6 +1,6 @@
 from django.urls import include, path
 
-from workflows.api import documents, transfer, workflows
+from workflows.api import documents, query, transfer, workflows
 
 of_workflow = [
     path("", workflows.WorkflowDetail.as_view(), name="api_workflow"),
@@ -19,6 +19,12 @@ urlpatterns = [
     path("projects/<slug:slug>/move-document/", documents.MoveDocument.as_view(), name="api_move"),
     path("projects/<slug:slug>/export-workflows/", transfer.Export.as_view(), name="api_export"),
     path("projects/<slug:slug>/import-workflows/", transfer.Import.as_view(), name="api_import"),
+    path("projects/<slug:slug>/query/", query.RunQuery.as_view(), name="api_query"),
+    path(
+        "projects/<slug:slug>/query/download/",
+        query.DownloadQuery.as_view(),
+        name="api_query_download",
+    ),
     path("projects/<slug:slug>/workflows/", workflows.WorkflowList.as_view(), name="api_workflows"),
     path("projects/<slug:slug>/workflows/<str:name>/", include(of_workflow)),
 ]

@@ -26,6 +26,7 @@ from macroportal.projects.tables import reading_table
 from macroportal.warehouse.browsing import grid
 from macroportal.warehouse.browsing.cells import Cell
 from macroportal.warehouse.browsing.grid import GridQuery, Table
+from macroportal.warehouse.browsing.totals import totals
 from macroportal.warehouse.connection import sessions
 from macroportal.warehouse.connection.sessions import Session
 from macroportal.warehouse.tables import catalog
@@ -80,6 +81,13 @@ class DownloadSerializer(serializers.Serializer[Any]):
 
 class RowSerializer(serializers.Serializer[Any]):
     """An object with one property for each column."""
+
+
+class TotalsSerializer(serializers.Serializer[Any]):
+    count = serializers.IntegerField()
+    totals = serializers.DictField(
+        child=serializers.CharField(allow_null=True), help_text="For each column of numbers."
+    )
 
 
 class RowSchema(OpenApiSerializerExtension):  # type: ignore[no-untyped-call]
@@ -139,6 +147,22 @@ class TableRows(TablePart):
         with reading_table(project, name) as (session, table):
             rows: Any = _Rows(session, table, selection_of(request.query_params, table))
             return self.get_paginated_response(self.paginate_queryset(rows))
+
+
+class TableTotals(TablePart):
+    @extend_schema(
+        operation_id="total_rows",
+        parameters=[FILTERS],
+        responses={200: TotalsSerializer, **errors(404, 409)},
+    )
+    def get(self, request: Request, slug: str, name: str) -> Response:
+        """The number of the rows that pass the filters, and their exact sums."""
+        project = get_project(request.user, slug)
+        refuse_unknown(request.query_params, ["format"])
+        with reading_table(project, name) as (session, table):
+            found = totals(session, table, selection_of(request.query_params, table))
+        sums = {column: as_json(total) for column, total in found.sums.items()}
+        return Response({"count": found.rows, "totals": sums})
 
 
 class TableDownload(TablePart):

@@ -3,6 +3,7 @@ from django.urls import include, path
 from macroportal.projects.api import (
     dimensions,
     documents,
+    edits,
     members,
     projects,
     snapshots,
@@ -31,6 +32,8 @@ in_project = [
     path(SNAPSHOT, snapshots.SnapshotDetail.as_view(), name="api_table_snapshot"),
     path("tables/<text:name>/rows/", tables.TableRows.as_view(), name="api_table_rows"),
     path("tables/<text:name>/download/", tables.TableDownload.as_view(), name="api_table_download"),
+    path("tables/<text:name>/totals/", tables.TableTotals.as_view(), name="api_table_totals"),
+    path("tables/<text:name>/edits/", edits.TableEdits.as_view(), name="api_table_edits"),
     path("dimensions/", dimensions.DimensionList.as_view(), name="api_dimensions"),
     path(
         "dimensions/<text:name>/members/",

@@ -3,6 +3,7 @@ from macroportal.projects import audit
 from macroportal.projects.access import Actor, require
 from macroportal.projects.models import Project, Role
 from macroportal.projects.tables import no_such_table
+from macroportal.warehouse.editing import history
 from macroportal.warehouse.ledger.locked import changing
 from macroportal.warehouse.sql.names import PROJECT_SCHEMA
 from macroportal.warehouse.tables import catalog
@@ -15,4 +16,5 @@ def delete_table(user: Actor, project: Project, name: str) -> None:
         if catalog.columns(session, PROJECT_SCHEMA, name) is None:
             raise no_such_table(name)
         Workspace.of_project(session).drop_table(name)
+        history.forget(session, name)
     audit.record(user, project, audit.CHANGE, Message("Deleted the table “%(name)s”.", name=name))

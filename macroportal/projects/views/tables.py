@@ -1,12 +1,10 @@
 from dataclasses import dataclass
 from typing import Any
 
-from django.conf import settings
 from django.http import HttpRequest, HttpResponse
 from django.http.response import HttpResponseBase
 from django.shortcuts import redirect, render
 from django.urls import reverse
-from django.utils import translation
 from django.utils.html import escape
 from django.utils.http import urlencode
 from django.utils.safestring import SafeString, mark_safe
@@ -17,27 +15,34 @@ from macroportal.messages import Invalid
 from macroportal.projects import downloads, services
 from macroportal.projects.access import get_project
 from macroportal.projects.models import Role
-from macroportal.projects.selections import refuse_unknown, rows_to_download, selection_of
+from macroportal.projects.selections import (
+    notation_of,
+    refuse_unknown,
+    rows_to_download,
+    selection_of,
+    standard_selection,
+)
 from macroportal.projects.services import workbooks
-from macroportal.projects.tables import no_such_table, reading_table
+from macroportal.projects.tables import check_exists, reading_table
 from macroportal.projects.views.workbooks import workbook_page
 from macroportal.warehouse.browsing import grid
 from macroportal.warehouse.browsing.cells import Cell
 from macroportal.warehouse.browsing.grid import FILTER_PREFIX, Count, GridQuery, Table
 from macroportal.warehouse.browsing.summaries import summaries
+from macroportal.warehouse.browsing.totals import Totals, totals
 from macroportal.warehouse.browsing.typed_filters import Filter
 from macroportal.warehouse.connection import sessions
 from macroportal.warehouse.connection.sessions import Session
 from macroportal.warehouse.snapshots import records
-from macroportal.warehouse.sql.names import PROJECT_SCHEMA
 from macroportal.warehouse.tables import catalog
 from macroportal.warehouse.tables.catalog import Column
 from macroportal.warehouse.tables.column_types import NUMBERS
 from macroportal.web.dialogs import ask, deletion
 from macroportal.web.listing import page_of, search_text
-from macroportal.web.notation import NOTATION, shown_text, typed_text
+from macroportal.web.notation import NOTATION, shown_text
 from macroportal.web.responses import finish, is_htmx, render_page
 from macroportal.web.templatetags.web import local
+from macroportal.web.templatetags.web import number as grouped
 
 GRID_ROWS = 50
 CELL_CHARACTERS = 500
@@ -74,8 +79,8 @@ def table_rows(request: HttpRequest, slug: str, name: str) -> HttpResponse:
         )
         try:
             shown = selection_of(request.GET, table)
-            selection = _standard(request, table, shown)
-            if _notation(request) != request.LANGUAGE_CODE:
+            selection = standard_selection(request, table, shown)
+            if notation_of(request) != request.LANGUAGE_CODE:
                 shown = selection.rewritten(table, shown_text)
             context |= _grid(request, session, table, selection)
         except Invalid as invalid:
@@ -110,7 +115,7 @@ def table_download(request: HttpRequest, slug: str, name: str) -> HttpResponseBa
     refuse_unknown(request.GET, ["as", "conventions", "raw", NOTATION])
 
     def selection(table: Table) -> GridQuery:
-        return _standard(request, table, selection_of(request.GET, table))
+        return standard_selection(request, table, selection_of(request.GET, table))
 
     kind = request.GET.get("as", "csv")
     if kind == "xlsx" and (big := workbooks.order_if_large(request.user, project, name, selection)):
@@ -122,9 +127,7 @@ def table_download(request: HttpRequest, slug: str, name: str) -> HttpResponseBa
 
 def table_delete(request: HttpRequest, slug: str, name: str) -> HttpResponse:
     project = get_project(request.user, slug, Role.EDITOR)
-    with sessions.reading(project.database) as session:
-        if catalog.columns(session, PROJECT_SCHEMA, name) is None:
-            raise no_such_table(name)
+    check_exists(project, name)
 
     def delete(answer: dict[str, Any]) -> HttpResponse:
         services.delete_table(request.user, project, name)
@@ -140,17 +143,6 @@ def _frame(session: Session, name: str) -> dict[str, Any]:
     snapshot = records.by_reference(session, name)
     base = "projects/snapshot_base.html" if snapshot else "projects/table_base.html"
     return {"snapshot": snapshot, "base": base}
-
-
-def _notation(request: HttpRequest) -> str:
-    """An address keeps the language of its filters, so that it gives everyone the same rows."""
-    language = request.GET.get(NOTATION, "")
-    return language if language in dict(settings.LANGUAGES) else request.LANGUAGE_CODE
-
-
-def _standard(request: HttpRequest, table: Table, typed: GridQuery) -> GridQuery:
-    with translation.override(_notation(request)):
-        return typed.rewritten(table, typed_text)
 
 
 def _shown_query(shown: GridQuery, language: str) -> str:
@@ -187,20 +179,24 @@ def _grid(
     offset = (number - 1) * GRID_ROWS
     rows = grid.rows(session, table, selection, GRID_ROWS + 1, offset)
     has_next, rows = len(rows) > GRID_ROWS, rows[:GRID_ROWS]
+    is_counted = table.is_quick_to_count or "exact" in request.GET
+    summed = totals(session, table, selection) if is_counted else None
     count: Count | None
     if not has_next and (rows or not offset):
         count = Count(offset + len(rows), exact=True)
-    elif "exact" in request.GET:
-        count = Count(grid.count(session, table, selection), exact=True)
+    elif summed:
+        count = Count(summed.rows, exact=True)
     else:
-        count = grid.quick_count(session, table, selection)
+        count = grid.estimated_count(table, selection)
     if count and not count.exact and (count.rows <= offset + len(rows) or not rows):
         count = None
     filters = (Filter.parse(table.column(name), text) for name, text in selection.filters.items())
     return {
         "alphabetical": [f.column.name for f in filters if f.compares_digits_as_text],
-        "rows": [_cells(table, row) for row in rows],
+        "rows": [row_cells(table.columns, row) for row in rows],
         "count": count,
+        "totals": _sums(table, summed) if summed and summed.sums else None,
+        "can_total": not summed and any(c.base_type in NUMBERS for c in table.columns),
         "first": offset + 1,
         "last": offset + len(rows),
         "previous": number - 1,
@@ -208,10 +204,14 @@ def _grid(
     }
 
 
-def _cells(table: Table, row: list[Cell]) -> SafeString:
+def _sums(table: Table, summed: Totals) -> list[str]:
+    return [grouped(summed.sums.get(column.name)) for column in table.columns]
+
+
+def row_cells(columns: list[Column], row: list[Cell]) -> SafeString:
     """Built here, since a template takes too long over the thousands of cells of a wide table."""
     cells = []
-    for column, value in zip(table.columns, row, strict=True):
+    for column, value in zip(columns, row, strict=True):
         align = ' class="num"' if column.base_type in NUMBERS else ""
         text = local(value)
         text = escape(text if len(text) <= CELL_CHARACTERS else f"{text[:CELL_CHARACTERS]}…")

@@ -48,6 +48,10 @@ class Table:
         return (self.blocks or 0) > EXACT_BLOCKS
 
     @property
+    def is_quick_to_count(self) -> bool:
+        return self.blocks is not None and self.blocks <= COUNTED_BLOCKS
+
+    @property
     def whole(self) -> sql.Composed:
         """For FROM, under the name `t`."""
         return sql.SQL("{} t").format(self.identifier)
@@ -171,13 +175,8 @@ def count(session: Session, table: Table, selection: GridQuery | None = None) ->
     return Workspace.of_project(session).count(query)
 
 
-def quick_count(session: Session, table: Table, selection: GridQuery) -> Count | None:
-    """Exact for a small table, estimated for the whole of a large one, and otherwise None.
-
-    Filtered rows are never estimated. They often lie together, so a sample can be far out.
-    """
-    if table.blocks is not None and table.blocks <= COUNTED_BLOCKS:
-        return Count(count(session, table, selection), exact=True)
+def estimated_count(table: Table, selection: GridQuery) -> Count | None:
+    """Filtered rows are never estimated. They often lie together, so a sample can be far out."""
     if table.blocks and table.estimated_rows and not selection.filters:
         return _estimate(table.estimated_rows)
     return None

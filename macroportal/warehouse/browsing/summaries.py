@@ -8,10 +8,11 @@ from psycopg import sql
 from macroportal.warehouse.browsing.cells import ORDERED_TYPES, Cell, as_text, read_cell
 from macroportal.warehouse.browsing.fetching import fetch
 from macroportal.warehouse.browsing.grid import Table
+from macroportal.warehouse.browsing.totals import sum_of
 from macroportal.warehouse.connection.sessions import Session
 from macroportal.warehouse.sql.text import extreme
 from macroportal.warehouse.tables.catalog import Column
-from macroportal.warehouse.tables.column_types import FLOATS, NUMBERS
+from macroportal.warehouse.tables.column_types import NUMBERS
 
 
 @dataclass(frozen=True, slots=True)
@@ -40,17 +41,14 @@ def summaries(session: Session, table: Table, *, sampled: bool) -> list[Summary]
             sql.SQL("{}({})").format(sql.SQL(end), value) if ordered else extreme(end, value)
             for end in ("min", "max")
         )
-        # By way of text, since a sum of floats is rounded and depends on the order of the rows.
-        addend = sql.SQL("{}::text::numeric" if column.base_type in FLOATS else "{}")
         return sql.SQL(
-            "array[count({0})::text, count(distinct {0} {1})::text, ({2})::text, ({3})::text, "
-            "{4}::text]"
+            "array[count({0})::text, count(distinct {0} {1})::text, ({2})::text, ({3})::text, {4}]"
         ).format(
             value,
             sql.SQL("" if ordered else 'collate "C"'),
             least,
             greatest,
-            sql.SQL("sum({})").format(addend.format(value)) if adds_up else sql.NULL,
+            sum_of(column) if adds_up else sql.NULL,
         )
 
     source = table.sample if sampled else table.whole

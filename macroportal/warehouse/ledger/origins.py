@@ -63,6 +63,13 @@ def written_by(session: Session, workflow: int) -> list[Item]:
     return [Item(item) for (item,) in session.execute(query)]
 
 
+def last_workflow(session: Session, item: Item) -> int | None:
+    """The workflow that last gave this result, even if it has been edited since."""
+    query = sql.SQL("select workflow from macroportal.origins where item = {}").format(str(item))
+    workflow: int | None = session.scalar(query)
+    return workflow
+
+
 def made_from(session: Session, item: Item) -> dict[Item, Origin]:
     """The results whose steps read this item."""
     return _select(session, sql.SQL("record -> 1 ? {}").format(str(item)))

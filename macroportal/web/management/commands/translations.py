@@ -16,6 +16,7 @@ KEYWORDS = [
     "Conflict",
     "Disconnected",
     "NeedsTestRun",
+    "Outdated",
     "Stale",
     "Unordered",
 ]

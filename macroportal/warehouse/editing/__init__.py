@@ -1,0 +1,1 @@
+"""Changing a small table by hand, and the history of such changes."""
