@@ -48,7 +48,7 @@ function edit(change, { source = null, ended = () => {} } = {}) {
     for (const [name, place] of moving) put(name, place);
     if (change === "tidy") graph.fit();
     mark(one("#inspector").dataset.selected);
-    if (change.startsWith("duplicate/")) reveal(one("#inspector").dataset.selected);
+    if (change.startsWith("duplicate/") || (one("#graph") && one(".stale"))) reveal(one("#inspector").dataset.selected);
     if (document.activeElement === document.body) one("#inspector").focus({ preventScroll: true });
   });
 }

@@ -162,6 +162,48 @@ def test_what_is_typed_in_a_macro_follows_a_port_that_a_colleague_renames(shop, 
     assert queries == ["select {zone} as mine", "select {zone}"]
 
 
+def test_a_calls_form_follows_its_macros_new_name_and_ports(shop, me, olga, colleague):
+    shop.put({"name": "main", "steps": [call()]})
+    edited, added = (
+        Form(shop, "step_edit", "main", "once"),
+        Form(shop, "step_add", "main", "macro_run"),
+    )
+    added.fill("", {"name": "twice", "macro": "total"})
+    ports.rename(colleague, me.workflow("total"), "region", "zone", None)
+    olga.post("rename", "total", name="sum")
+    shop.put(total_macro())
+    edited.press("redraw")
+    assert edited.save({"inputs.region.value": "S"})
+    added.fill("inputs.sales", {"table": "sales", "filter": "region = {region}"})
+    assert added.save({"inputs.region.value": "E", "outputs.result.table": "two"})
+    for name, value in (("once", "S"), ("twice", "E")):
+        saved = steps_of(me)[name]
+        assert (saved.macro, saved.inputs["zone"].value.text) == ("sum", value)
+        assert saved.inputs["sales"].filter == "region = {zone}"
+
+
+def test_a_step_added_to_a_list_keeps_its_place_when_that_becomes_a_graph(shop, me, olga):
+    shop.put({"name": "main", "steps": [step("a"), step("b")]})
+    form = Form(shop, "step_add", "main", "sql", search="?after=a")
+    olga.post("to_advanced", "main")
+    assert form.save({"target": "t", "query": "select 1"})
+    assert me.graph == {"a": [], "SQL": ["a"], "b": ["SQL"]}
+
+
+def test_orders_that_cannot_both_hold_are_a_clash(shop, me, olga):
+    shown = shop.put({"name": "main", "steps": [step("a"), step("b"), step("c")]}).revision
+    olga.edit("up/b")
+    assert sides(me.edit("up/c", revision=shown).text) == ["- a\n- c\n- b", "- b\n- a\n- c"]
+
+
+def test_changes_to_a_port_that_do_not_fit_together_are_a_clash(me, olga):
+    mine = port_rows(me, p0_default="N")
+    olga.post("ports", "total", **port_rows(olga, p0_type="integer"))
+    my_side, their_side = sides(me.post("ports", "total", **mine).text)
+    assert "value: N" in my_side
+    assert "type: integer" in their_side
+
+
 def test_undo_brings_back_a_call_under_its_macros_new_name(shop, me, olga):
     shop.put({"name": "main", "steps": [call()]})
     me.edit("delete/once")

@@ -13,12 +13,13 @@ from macroportal.warehouse.sql.values import UNTYPED
 from macroportal.web.controls import ABSENT, Choice, Control, Group, Slot
 from workflows.definition import fields
 from workflows.definition.calling import UNTIL, Calling, FanOut, Loop, MacroCall, SubWorkflow
-from workflows.definition.document import Document, WorkflowType
+from workflows.definition.document import WorkflowType
 from workflows.definition.paths import FolderPath
 from workflows.definition.ports import Direction, Port
 from workflows.definition.step import Step
-from workflows.services.finding import library_of
+from workflows.services.references import call_as_today
 from workflows.views.step_forms.bindings import Bindings
+from workflows.views.step_forms.callees import Called, find_called
 from workflows.views.step_forms.definitions import PORT_TYPE, DefinitionForm
 from workflows.views.step_forms.drafts import Draft
 from workflows.views.step_forms.expected import Surroundings, column_types
@@ -83,11 +84,14 @@ class StepForm(DefinitionForm[Step]):
         self._column_types = cache(partial(column_types, self.project, draft.workflow.document))
         self._expected: dict[tuple[str, str], Expected] = {}
         if posted.get("action") == CHOOSE:
-            self._posted["revision"] = ""
+            self._posted |= {"revision": "", "called": ""}
         super().__init__(draft.type, draft.initial, self._posted)
 
     def step(self) -> Step | None:
-        return self.validated(position=self.draft.position)
+        step = self.validated(position=self.draft.position)
+        if isinstance(step, Calling) and self.called:
+            return call_as_today(step, self.called.revision)
+        return step
 
     def group(self, slot: Slot, keys: Any = None) -> Group:
         if slot.parent is None:
@@ -189,22 +193,20 @@ class StepForm(DefinitionForm[Step]):
         return self._typed("macro" if issubclass(self.model, MacroCall) else "workflow")
 
     @cached_property
-    def _called(self) -> Document | None:
-        name, pinned = self._callee, self._typed("revision")
-        number = int(pinned) if pinned.isdecimal() and len(pinned) < 10 else None
-        found = library_of(self.project)((name, number)) if name.isprintable() else None
-        return found.document if found else None
+    def called(self) -> Called | None:
+        posted = self._posted.get("called", "")
+        return find_called(self.project, self._callee, self._typed("revision"), posted)
 
     @property
     def _ports(self) -> list[Port]:
-        return self._called.ports if self._called else []
+        return self.called.revision.document.ports if self.called else []
 
     @cached_property
     def _variable_types(self) -> dict[str, str]:
         """Of the variables that the workflow to run starts with."""
         usual = {variable.name: variable.typed for variable in self.project.variables.all()}
         usual |= self.draft.workflow.document.variables
-        usual |= self._called.variables if self._called else {}
+        usual |= self.called.revision.document.variables if self.called else {}
         return {name: value.type_name or UNTYPED for name, value in usual.items()}
 
     def _bindings(self, slot: Slot) -> Bindings:
