@@ -48,6 +48,19 @@ def test_the_page_waits_for_the_worker_and_then_gives_the_file(project, pages, p
     assert (pages.get(url).status_code, Documents(project).held_groups()) == (404, [])
 
 
+def test_the_table_is_free_while_its_workbook_is_written(pages, run_sql, monkeypatch):
+    write_table = workbooks.write_table
+
+    def after_a_run(*arguments):
+        run_sql("lock table t nowait; drop table t")
+        return write_table(*arguments)
+
+    url, workbook = ordered(pages, **{"f.n": "<4"})
+    monkeypatch.setattr(workbooks, "write_table", after_a_run)
+    workbooks.build(workbook)
+    assert first_column(pages.get(f"{url}&as=xlsx")) == ["n", 1, 2, 3]
+
+
 def test_the_page_says_why_there_is_no_workbook(pages):
     url, workbook = ordered(pages)
     workbooks.build(workbook)

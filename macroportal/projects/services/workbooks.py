@@ -21,6 +21,7 @@ from psycopg import sql
 
 from macroportal.files.options import ExportOptions
 from macroportal.files.writing.exporting import write_table
+from macroportal.files.writing.rows import Rows
 from macroportal.messages import Conflict, Message, Problem
 from macroportal.projects import downloads
 from macroportal.projects.access import Actor
@@ -31,6 +32,8 @@ from macroportal.projects.tables import get_table
 from macroportal.warehouse.browsing.grid import GridQuery, Table
 from macroportal.warehouse.connection import clients, sessions
 from macroportal.warehouse.connection.stopping import StopSignal
+from macroportal.warehouse.tables.built_in import built_in_columns
+from macroportal.warehouse.tables.spooling import copy_in, copy_out
 from macroportal.warehouse.tables.workspace import Workspace
 from macroportal.web import places
 from macroportal.web.request_stop import RequestStop
@@ -103,7 +106,7 @@ def awaited_file(workbook: Workbook) -> FileResponse:
                 build(str(workbook.pk), stop)
             with places.aside():
                 time.sleep(TICK_SECONDS / 5)
-        raise Conflict.of(CUT_SHORT)
+        raise Conflict.of((client and client.stop.reason) or CUT_SHORT)
     finally:
         _discard(workbook)
 
@@ -157,10 +160,16 @@ class _Builder:
 
     def _write(self, file: BinaryIO) -> None:
         rows_of = partial(rows_to_download, selection=GridQuery(**self._workbook.selection))
-        with downloads.downloading(self._workbook.project) as session:
-            rows = downloads.table_rows(self._workbook.table, rows_of, session)
-            self.rows, self._pid = Workspace.of_project(session).count(rows.select()), session.pid
-            write_table(session.cursor, rows, file, "table.xlsx", ExportOptions())
+        # By way of a file, so that the table is locked only while it is read.
+        with TemporaryFile() as spool:
+            with downloads.downloading(self._workbook.project) as session:
+                rows = downloads.table_rows(self._workbook.table, rows_of, session)
+                columns = built_in_columns(session, rows.table)
+                copy_out(session, rows.in_order(sql.SQL("t.*")), spool)
+            with downloads.downloading(self._workbook.project) as session:
+                copy, self.rows = copy_in(session, columns, spool)
+                self._pid = session.pid
+                write_table(session.cursor, Rows(copy), file, "table.xlsx", ExportOptions())
 
     def rows_written(self) -> int:
         """PostgreSQL counts the rows that it has sent, and sends them as fast as they are read."""
