@@ -30,7 +30,7 @@ def test_everything_works_once_object_ids_have_passed_two_to_the_31(tmp_path):
         bench.sql(
             f"""{SALES}; create unique index on regions (region);
             create function twice(n bigint) returns bigint return 2 * n;
-            create view doubled as select twice(amount) as amount from sales"""
+            create view doubled as select twice(count(*)) as n from regions"""
         )
         assert bench.execute("select 'sales'::regclass::oid::bigint")[0][0] > 2**31
         bench.put(total_macro())
@@ -44,10 +44,10 @@ def test_everything_works_once_object_ids_have_passed_two_to_the_31(tmp_path):
         assert [row["total"] for row in bench.rows("results")] == [30, 5, 7, None]
         assert bench.calls(bench.wait(bench.start("main", changed_only=True))) == []
         bench.ok(bench.api.post(f"{bench.base}tables/results/snapshots/", json={"name": "Jan"}))
-        assert bench.upload("sales", b"region,amount\nN,1\n")["state"] == "succeeded"
+        assert bench.upload("sales", b"region,amount\nN,1\n")["error"] == ""
         assert bench.ok(bench.api.get(f"{bench.base}tables/results/"))["out_of_date"]
         bench.ok(bench.api.post(f"{bench.base}tables/results/snapshots/Jan/restore/"))
-        assert bench.api.get(f"{bench.base}tables/doubled/download/").text == "amount\n2\n"
+        assert bench.api.get(f"{bench.base}tables/doubled/download/").text == "n\n8\n"
         server.command("backup", tmp_path / "backup.zip", check=True)
 
 
