@@ -5,6 +5,7 @@ from datetime import date, datetime
 from decimal import Decimal
 
 import openpyxl
+import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -106,6 +107,7 @@ def test_a_value_matches_only_itself(value, name):
     assert not wildcard.matches(f"in/x{value}-1/2")
 
 
+@pytest.mark.slow
 def test_the_list_drives_a_call_for_each_document(empty_shop):
     shop = empty_shop
     folder(shop, a="v\n1\n", b="v\n22\n")

@@ -61,6 +61,7 @@ def test_no_try_sends_to_anyone_twice(shop, server):
     assert len(server.messages) == 4
 
 
+@pytest.mark.slow
 def test_a_mail_that_was_cut_off_is_not_sent_again(shop, server, monkeypatch):
     def crash(*arguments):
         raise RuntimeError

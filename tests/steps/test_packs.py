@@ -214,6 +214,7 @@ def test_a_template_that_would_show_a_wrong_figure_is_refused(shop):
     for rows, formula, sheet, said in [
         ([head, ["a", 1]], "=SUM(Data!B2:B3)", {}, "Summary!A1 reads Data!B2:B3"),
         ([head], "=SUM('Data'!$B:$B)", {"totals": ["amount"]}, "count every figure twice"),
+        ([head, [], [], [], ["Old", "=100+20"]], None, {}, "B5 that would be left over"),
         ([head, [], ["Total", "=B2"]], None, {}, "room for 1 rows"),
         ([head, [], [], [], [None, "=B2"], ["a", 1]], None, {}, "B6 that would be left over"),
         ([[*head, "budget"], ["a", 1, None, 5]], None, {}, "cell D2"),
@@ -238,6 +239,7 @@ def test_a_template_that_would_show_a_wrong_figure_is_refused(shop):
     assert column == [None, "Montant", 0.1, 0.2, 1234.5, "=SUM(C3:C5)"]
 
 
+@pytest.mark.slow
 def test_it_is_written_again_when_a_table_or_the_template_has_changed(shop):
     template(shop, [])
     shop.run(poured())

@@ -2,6 +2,7 @@
 
 import enum
 import re
+from functools import lru_cache
 
 from macroportal.files.cells.dates import looks_like_date
 from macroportal.files.cells.numbers import MARKS, read_number
@@ -30,6 +31,11 @@ def is_value(text: str) -> bool:
 
 
 def kind_of(text: str) -> CellKind:
+    """Finding a header asks about the same cells many times, for each file of a folder."""
+    return _cached_kind(text) if len(text) < 50 else _kind(text)
+
+
+def _kind(text: str) -> CellKind:
     word = text.strip().lower()
     if not word:
         return CellKind.BLANK
@@ -43,3 +49,6 @@ def kind_of(text: str) -> CellKind:
         if number := read_number(text, mark):
             return CellKind.CODE if number[1].code else CellKind.NUMBER
     return CellKind.DATE if re.search("[0-9]", word) and looks_like_date(text) else CellKind.TEXT
+
+
+_cached_kind = lru_cache(maxsize=20_000)(_kind)

@@ -54,7 +54,7 @@ class Area:
         old_total = None
         if footer:
             block = [cell for cell in below if cell.column in (*positions, *beside)]
-            _refuse_values_under(footer, block)
+            _refuse_figures_from(footer, block)
             if table.totals and _is_earlier_total(footer, poured, block):
                 footer, old_total = None, footer
         last = header + table.height
@@ -161,12 +161,14 @@ def _is_computed(position: int, cells: Sequence[Any]) -> bool:
     return bool(own)
 
 
-def _refuse_values_under(footer: int, cells: Sequence[Any]) -> None:
+def _refuse_figures_from(footer: int, cells: Sequence[Any]) -> None:
     for cell in cells:
-        if cell.row > footer and cell.data_type in ("n", "d"):
+        # `=100+20` is a figure that somebody typed.
+        is_typed = cell.data_type == "f" and not re.search("[A-Za-z]", str(cell.value))
+        if cell.row >= footer and (is_typed or cell.data_type in ("n", "d")):
             raise Problem(
-                "The template has formulas in row %(row)s, where the rows go, and a figure under "
-                "them in %(cell)s that would be left over. Remove one or the other.",
+                "The template has formulas in row %(row)s, where the rows go, and a figure "
+                "in %(cell)s that would be left over. Remove one or the other.",
                 row=footer,
                 cell=cell.coordinate,
             )

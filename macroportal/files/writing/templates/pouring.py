@@ -4,6 +4,7 @@ from collections.abc import Iterable, Sequence
 from copy import copy
 from typing import Any
 
+from openpyxl.cell import MergedCell
 from openpyxl.formula.translate import Translator
 from openpyxl.styles import Font
 from openpyxl.utils import get_column_letter
@@ -117,25 +118,25 @@ def _empty(area: Area) -> None:
 def _write_top(area: Area, table: Measured) -> None:
     """The title, and the headings that the template does not have."""
     worksheet = area.worksheet
+    headings = (worksheet.cell(area.header, position) for position in area.positions)
     texts = [
-        (worksheet.cell(area.header, position), column.name)
-        for position, column in zip(area.positions, table.columns, strict=True)
-        if worksheet.cell(area.header, position).value is None
+        (cell, column.name)
+        for cell, column in zip(headings, table.columns, strict=True)
+        if cell.value is None and not isinstance(cell, MergedCell)
     ]
     if table.sheet.freeze and len(texts) == len(table.columns) and not worksheet.freeze_panes:
         worksheet.freeze_panes = f"A{area.first}"
     if table.sheet.title:
         above = (cell for cell in filled(worksheet) if cell.row < area.header)
         cell = next(above, None) or worksheet.cell(1, area.span[0])
-        if cell.row == area.header or (cell.value is not None and cell.data_type != "s"):
+        is_taken = isinstance(cell, MergedCell) or (cell.value and cell.data_type != "s")
+        if cell.row == area.header or is_taken:
             raise Problem(
                 "The template has no place for a title: it replaces the first text above the "
                 "headings. Add a row for it, or remove the title."
             )
         texts.append((cell, table.sheet.title))
     for cell, text in texts:
-        if cell.coordinate in worksheet.merged_cells and not hasattr(cell, "col_idx"):
-            continue
         _put(cell, cell_text(text), "s")
         if not cell.has_style:
             cell.font += Font(bold=True)
