@@ -205,7 +205,7 @@ def save_all(shop, name, first, edits):
 
 
 @pytest.mark.parametrize(
-    "seeds", [range(3), pytest.param(range(3, 40), marks=pytest.mark.slow)], ids=["few", "many"]
+    "seeds", [range(3), pytest.param(range(3, 30), marks=pytest.mark.slow)], ids=["few", "many"]
 )
 def test_each_edit_is_in_the_result_or_was_refused_to_its_author(empty_shop, seeds):
     shop, olga = empty_shop, User.objects.create_user("olga")

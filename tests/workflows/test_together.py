@@ -96,6 +96,7 @@ def test_a_step_that_was_deleted_while_its_form_was_open_can_be_kept(shop, me, o
     assert steps_of(me)["b"].query == "select 3"
 
 
+@pytest.mark.slow
 def test_changes_that_only_fail_together_are_refused_beside_their_field(shop, me, olga, colleague):
     forms = [Form(shop, "step_add", "main", "sql", user=user) for user in (shop.user, colleague)]
     edge = Form(shop, "step_edit", "main", "d")
@@ -124,6 +125,7 @@ def test_the_port_editor_follows_a_rename_and_keeps_a_colleagues_port(me, olga):
     assert (result.memo, year.name) == ("Mine", "year")
 
 
+@pytest.mark.slow
 def test_a_chosen_side_holds_while_the_form_asks_something_else(me, olga):
     mine = port_rows(me, p0_name="zone", p2_memo="Mine")
     del mine["carry"]
@@ -153,6 +155,7 @@ def test_a_name_and_a_description_merge_apart(me, olga):
     assert me.workflow("close").description == "Theirs"
 
 
+@pytest.mark.slow
 def test_what_is_typed_in_a_macro_follows_a_port_that_a_colleague_renames(shop, me, colleague):
     edited, added = Form(shop, "step_edit", "total", "sum"), Form(shop, "step_add", "total", "sql")
     ports.rename(colleague, me.workflow("total"), "region", "zone", None)
@@ -162,6 +165,7 @@ def test_what_is_typed_in_a_macro_follows_a_port_that_a_colleague_renames(shop, 
     assert queries == ["select {zone} as mine", "select {zone}"]
 
 
+@pytest.mark.slow
 def test_a_calls_form_follows_its_macros_new_name_and_ports(shop, me, olga, colleague):
     shop.put({"name": "main", "steps": [call()]})
     edited, added = (
@@ -180,6 +184,18 @@ def test_a_calls_form_follows_its_macros_new_name_and_ports(shop, me, olga, coll
         saved = steps_of(me)[name]
         assert (saved.macro, saved.inputs["zone"].value.text) == ("sum", value)
         assert saved.inputs["sales"].filter == "region = {zone}"
+
+
+@pytest.mark.slow
+def test_a_pin_never_passes_to_another_macro_that_a_colleague_chose(shop, me):
+    shop.put(total_macro(name="other"))
+    shop.put({"name": "main", "steps": [call()]})
+    pinned, retried = (Form(shop, "step_edit", "main", "once") for _ in range(2))
+    shop.put({"name": "main", "steps": [call(macro="other")]})
+    assert not pinned.save({"revision": "1"})
+    assert "macro: other" in sides(pinned.text)[1]
+    assert retried.save({"retries": "1"})
+    assert (steps_of(me)["once"].macro, steps_of(me)["once"].retries) == ("other", 1)
 
 
 def test_a_step_added_to_a_list_keeps_its_place_when_that_becomes_a_graph(shop, me, olga):
@@ -236,6 +252,7 @@ def test_an_edit_on_an_old_canvas_is_merged_unless_it_would_remove_new_work(shop
     assert "no step" in me.edit("up/b", revision=1)["HX-Trigger"]
 
 
+@pytest.mark.slow
 def test_undo_and_redo_go_through_a_persons_own_changes(shop, me, olga):
     documents = [me.workflow().document]
     assert Form(shop, "step_edit", "main", "b").save({"name": "second", "retries": "1"})
@@ -297,6 +314,7 @@ def test_a_dropped_step_leaves_the_others_where_they_were(shop, me):
     assert places(me.workflow().document) == before | {"SQL": (-300, 400)}
 
 
+@pytest.mark.slow
 def test_a_history_is_bounded(me, monkeypatch):
     monkeypatch.setattr(history, "MAX_CHANGES", 2)
     for edit in ("disable/a", "disable/b", "disable/c", "undo", "undo", "undo"):

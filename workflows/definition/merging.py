@@ -13,10 +13,10 @@ from pydantic import BaseModel
 
 from macroportal.files.remembered import Remembered
 from macroportal.messages import FieldPath, Invalid, Message
+from workflows.definition.calling import Calling
 from workflows.definition.document import Document, WorkflowType
-from workflows.definition.fields import Name
 from workflows.definition.renames import PARTS, Part, Renames, followed
-from workflows.definition.step import Step
+from workflows.definition.step import Position, Step
 from workflows.definition.validation import validate
 
 # Stands for a step, port, variable or binding on a side that does not have it.
@@ -95,10 +95,55 @@ class _Side:
     # Steps are without their edges and positions.
     items: dict[str, Any]
     edges: dict[str, list[str]]
+    positions: dict[str, Position | None]
 
     def edges_at(self, key: str) -> set[tuple[str, str]]:
         edges = ((before, later) for later, after in self.edges.items() for before in after)
         return {edge for edge in edges if key in edge}
+
+
+@dataclass(frozen=True)
+class _MergedPart:
+    """The steps or the ports of the result, by key, and the sides that they came from."""
+
+    items: dict[str, Any]
+    base: _Side
+    mine: _Side
+    theirs: _Side
+
+    def names_of(self, side: _Side) -> dict[str, str]:
+        """What that side's items are called in the result."""
+        kept = side.items.keys() & self.items.keys()
+        return {str(side.items[key].name): str(self.items[key].name) for key in kept}
+
+    @property
+    def renamed(self) -> dict[str, str]:
+        return {old: new for old, new in self.names_of(self.theirs).items() if old != new}
+
+    @property
+    def places(self) -> dict[int, int]:
+        """Each item's place in my list. By name, since either of two with one may be blamed."""
+        mine = {self.items[k].name: n for n, k in enumerate(self.mine.items) if k in self.items}
+        return {n: mine[i.name] for n, i in enumerate(self.items.values()) if i.name in mine}
+
+    def whole_steps(self) -> list[Step]:
+        positions = self.mine.positions | self.theirs.positions
+        return [
+            step.model_copy(update={"after": self._after(key), "position": positions[key]})
+            for key, step in self.items.items()
+        ]
+
+    def _after(self, key: str) -> list[str]:
+        """An edge goes if someone removed it and kept both its steps."""
+        my, their = self.mine.edges.get(key, []), self.theirs.edges.get(key, [])
+        removed = {
+            before
+            for side in (self.mine, self.theirs)
+            for before in self.base.edges.get(key, [])
+            if key in side.items and before in side.items and before not in side.edges[key]
+        }
+        kept = ({*my, *their} - removed) & self.items.keys()
+        return [self.items[before].name for before in _filled([], kept, their, my)]
 
 
 class _Merge:
@@ -107,49 +152,28 @@ class _Merge:
         self.clashes: list[Clash] = []
 
     def document(self, base: Document, mine: Version, theirs: Version) -> Merged:
-        documents = base, mine.document, theirs.document
-        fields = self.fields((), *documents, skipped=PARTS)
+        fields = self.fields((), base, mine.document, theirs.document, skipped=PARTS)
         is_graph = fields["type"] is not WorkflowType.STANDARD
-        renames: Renames = {}
-        places: dict[FieldPath, FieldPath] = {}
-        for part in PARTS:
-            old, my, their = _sides(base, mine, theirs, part, is_graph)
-            items = self.items(part, old, my, their)
-            names = {key: str(item.name) for key, item in items.items()}
-            renamed = {str(i.name): names.get(k, i.name) for k, i in their.items.items()}
-            if renamed := {first: new for first, new in renamed.items() if first != new}:
-                renames[part] = renamed
-            # By name, since either of two with one name may be blamed for it.
-            my_places = {names[k]: index for index, k in enumerate(my.items) if k in names}
-            for index, name in enumerate(names.values()):
-                if name in my_places:
-                    places[part, index] = part, my_places[name]
-            fields[part] = list(items.values())
-        # The last part is the steps.
-        positions = {
-            key: step.position
-            for side, version in ((my, mine), (their, theirs))
-            for key, step in zip(side.items, version.document.steps, strict=True)
+        parts = {
+            part: self.part(part, *_sides(base, mine, theirs, part, is_graph)) for part in PARTS
         }
-        fields["steps"] = [
-            step.model_copy(
-                update={
-                    "after": [Name(names[k]) for k in _after(key, old, my, their) if k in names],
-                    "position": positions[key],
-                }
-            )
-            for key, step in items.items()
-        ]
         if any(clash.key not in self.choices for clash in self.clashes):
             raise Clashing(self.clashes)
+        steps = parts["steps"]
+        fields |= {"ports": list(parts["ports"].items.values()), "steps": steps.whole_steps()}
+        places: dict[FieldPath, FieldPath] = {
+            (name, index): (name, my_index)
+            for name, part in parts.items()
+            for index, my_index in part.places.items()
+        }
         try:
             document = validate(Document, fields)
         except Invalid as invalid:
             raise _in_mine(invalid, places) from None
-        step_names = {str(s.name): names[k] for k, s in my.items.items() if k in names}
-        return Merged(document, renames, step_names, places)
+        renames = {name: part.renamed for name, part in parts.items() if part.renamed}
+        return Merged(document, renames, steps.names_of(steps.mine), places)
 
-    def items(self, part: Part, base: _Side, mine: _Side, theirs: _Side) -> dict[str, Any]:
+    def part(self, part: Part, base: _Side, mine: _Side, theirs: _Side) -> _MergedPart:
         found = {}
         for key in dict.fromkeys([*theirs.items, *mine.items]):
             old, my, their = (side.items.get(key, MISSING) for side in (base, mine, theirs))
@@ -164,7 +188,7 @@ class _Merge:
                 found[key] = self.value(where, old, my, their)
         kept = {key for key, item in found.items() if item is not MISSING}
         order = _filled(self.order(part, base, mine, theirs), kept, theirs.items, mine.items)
-        return {key: found[key] for key in order}
+        return _MergedPart({key: found[key] for key in order}, base, mine, theirs)
 
     def order(self, part: Part, base: _Side, mine: _Side, theirs: _Side) -> list[str]:
         """Of those that all three have. Two of them swap if either person swapped them."""
@@ -193,7 +217,7 @@ class _Merge:
         if type(base) is type(mine) is type(theirs):
             if isinstance(base, dict):
                 return self.entries(where, base, mine, theirs)
-            if isinstance(base, BaseModel) and not isinstance(base, Remembered):
+            if _is_mergeable(base, mine, theirs):
                 try:
                     return validate(type(base), self.fields(where, base, mine, theirs))
                 except Invalid:
@@ -232,37 +256,38 @@ def _sides(
     """A key is the name in the common revision, or for what is new, one that has a slash."""
     sides = []
     added: dict[str, Any] = {}
-    for version in (Version(base), theirs, mine):
+    for version in (Version(base), mine, theirs):
         document = version.document
         keys = {now: first for first, now in followed(base, part, version.renames).items()}
         items = {}
         for item in getattr(document, part):
-            bare = item.model_copy(update=_BARE) if isinstance(item, Step) else item
+            is_step = isinstance(item, Step)
+            bare = item.model_copy(update={"after": [], "position": None}) if is_step else item
             if item.name not in keys:
                 # What both have added is one thing only if it is the same.
                 is_same = added.setdefault(item.name, bare) == bare
                 keys[item.name] = f"/{item.name}" if is_same else f"//{item.name}"
             items[keys[item.name]] = bare
-        # A list's order counts as edges once either person has made the workflow a graph.
-        graph = document.graph if is_graph else {step.name: step.after for step in document.steps}
-        edges = graph.items() if part == "steps" else ()
-        sides.append(_Side(items, {keys[n]: [keys[b] for b in after] for n, after in edges}))
-    return [sides[0], sides[2], sides[1]]
+        edges, positions = {}, {}
+        for step in document.steps if part == "steps" else ():
+            # A list's order counts as edges once either person has made the workflow a graph.
+            after = document.graph[step.name] if is_graph else step.after
+            edges[keys[step.name]] = [keys[before] for before in after]
+            positions[keys[step.name]] = step.position
+        sides.append(_Side(items, edges, positions))
+    return sides
 
 
-_BARE: dict[str, Any] = {"after": [], "position": None}
-
-
-def _after(key: str, base: _Side, mine: _Side, theirs: _Side) -> list[str]:
-    """An edge goes if someone removed it and kept both its steps."""
-    my, their = mine.edges.get(key, []), theirs.edges.get(key, [])
-    removed = {
-        before
-        for side in (mine, theirs)
-        for before in base.edges.get(key, [])
-        if key in side.items and before in side.items and before not in side.edges[key]
-    }
-    return _filled([], {*my, *their} - removed, their, my)
+def _is_mergeable(base: Any, mine: Any, theirs: Any) -> bool:
+    """Whether their fields can be merged one by one."""
+    if not isinstance(base, BaseModel) or isinstance(base, Remembered):
+        return False
+    if isinstance(base, Calling) and mine.callee != theirs.callee:
+        # A pin or a binding was meant for the callee that its author saw.
+        own = type(base).model_fields.keys() - Step.model_fields.keys()
+        old, *sides = ([getattr(step, name) for name in own] for step in (base, mine, theirs))
+        return old in sides
+    return True
 
 
 def _filled(order: list[str], wanted: set[str], *sides: Collection[str]) -> list[str]:
