@@ -9,6 +9,7 @@ import pytest
 from django.conf import settings
 from django.core.management import call_command
 from django.db import connections
+from django.utils import translation
 from playwright.sync_api import sync_playwright
 
 from macroportal.launcher.environment import django_database
@@ -41,6 +42,12 @@ def pytest_xdist_auto_num_workers(config):
     if all(Path(argument.partition("::")[0]).is_file() for argument in config.args):
         return 0
     return min(len(os.sched_getaffinity(0)), 8)
+
+
+@pytest.fixture(autouse=True)
+def _default_language():
+    """A request in French leaves its language active in the thread."""
+    translation.deactivate()
 
 
 @pytest.fixture(scope="session")

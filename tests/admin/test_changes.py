@@ -35,7 +35,12 @@ def test_commands_are_logged_as_commands(office, act, monkeypatch):
         call_command(*command.split(), stdout=io.StringIO())
     office.post("/sign-in/", {"username": "new", "password": "wrong"})
     call_command("axes_reset_username", "new", "nobody", stdout=io.StringIO())
-    details = ["Administrator.", "-", "Set a new password. API tokens revoked: 1.", "Unlocked."]
+    details = [
+        "Administrator.",
+        "For new.",
+        "Set a new password. API tokens revoked: 1.",
+        "Unlocked.",
+    ]
     logged = [("Command line", "-", detail) for detail in details]
     assert changes(office) == logged
     assert "Deleted: new." in act("delete_selected", User.objects.get(username="new"), post="yes")

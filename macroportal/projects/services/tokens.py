@@ -15,7 +15,7 @@ def create_token(user: Actor, name: str) -> tuple[ApiToken, str]:
     token = ApiToken.objects.create(
         user_id=user.pk, name=name, prefix=secret[:9], digest=ApiToken.digest_of(secret)
     )
-    audit.record(user, token, audit.ADDITION)
+    audit.record(user, token, audit.ADDITION, Message("For %(name)s.", name=user.get_username()))
     return token, secret
 
 
