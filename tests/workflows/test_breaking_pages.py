@@ -7,12 +7,13 @@ from html import unescape
 import pytest
 
 from runs.services import schedules
-from tests.fixtures import call, query, total_macro
+from tests.fixtures import call, port, query, total_macro
 from tests.workflows.forms import Form
 from tests.workflows.test_pages import Pages, accepting
 from tests.workflows.test_references import get, rename
 from tests.workflows.test_together import port_rows
-from workflows.services import ports
+from workflows.definition.document import read_document
+from workflows.services import ports, saving
 
 
 @pytest.fixture
@@ -116,3 +117,38 @@ def test_what_was_written_with_a_ports_old_name_follows_it(shop, pages):
     pages.edit("undo")
     [step] = get(shop, "main").document.steps
     assert (step.macro, list(step.inputs)) == ("sum", ["area", "sales"])
+
+
+def test_an_open_form_reaches_its_workflow_and_its_macro_whatever_is_renamed(shop, pages):
+    form = Form(shop, "step_edit", "main", "once")
+    identity = {"workflow_id": re.search(r'"workflow_id" value="(\d+)"', form.text)[1]}
+    rename(shop, "main", "close")
+    assert "once" in pages.get("editor", "main")
+    rename(shop, "total", "sum")
+    ports.rename(shop.user, get(shop, "sum"), "region", "area", None)
+    shop.put(total_macro())
+    shop.put({"name": "main", "type": "advanced", "steps": [call()]})
+    form.press("redraw", identity)
+    assert form.save(identity | {"inputs.region.value": "S"})
+    [step] = get(shop, "close").document.steps
+    assert (step.macro, step.inputs["area"].value.text) == ("sum", "S")
+    assert (step.inputs["sales"].filter, get(shop, "main").revision) == ("region = {area}", 1)
+
+
+def test_an_open_form_does_not_call_the_namesake_of_a_deleted_macro(shop, pages):
+    shop.put(total_macro(name="other") | {"ports": [port("x", "input", "scalar", default=1)]})
+    form = Form(shop, "step_add", "main", "macro_run")
+    form.fill("macro", "other")
+    saving.delete(shop.user, get(shop, "other"))
+    shop.put(total_macro(name="other") | {"ports": []})
+    assert not form.save()
+    assert "[missing] other" in form.text
+
+
+def test_a_call_whose_macro_is_missing_keeps_its_bindings_for_another(shop):
+    document = {"name": "main", "steps": [call(macro="[missing] total #3")]}
+    saving.put_all(shop.user, shop.project, [read_document(document)])
+    form = Form(shop, "step_edit", "main", "once")
+    form.fill("macro", "total")
+    assert form.save()
+    assert get(shop, "main").document == read_document(document | {"steps": [call()]})

@@ -14,6 +14,7 @@ from macroportal.web.controls import ABSENT, Choice, Control, Group, Slot
 from workflows.definition import fields
 from workflows.definition.calling import UNTIL, Calling, FanOut, Loop, MacroCall, SubWorkflow
 from workflows.definition.document import WorkflowType
+from workflows.definition.library import MISSING, calling, missing
 from workflows.definition.paths import FolderPath
 from workflows.definition.ports import Direction, Port
 from workflows.definition.step import Step
@@ -91,6 +92,9 @@ class StepForm(DefinitionForm[Step]):
         step = self.validated(position=self.draft.position)
         if isinstance(step, Calling) and self.called:
             return call_as_today(step, self.called.revision)
+        if isinstance(step, Calling) and self._posted.get("called"):
+            # What the form showed was deleted, and its name may have passed to another.
+            return calling(step, missing(step.callee), step.revision)
         return step
 
     def group(self, slot: Slot, keys: Any = None) -> Group:
@@ -211,7 +215,9 @@ class StepForm(DefinitionForm[Step]):
 
     def _bindings(self, slot: Slot) -> Bindings:
         direction = Direction.INPUT if slot.name == "inputs" else Direction.OUTPUT
-        if self._callee != self.draft.initial.get("macro"):
+        first = self.draft.initial.get("macro") or ""
+        # A call whose macro is missing keeps its bindings for the one that takes its place.
+        if self._callee != first and not first.startswith(MISSING):
             slot = slot.but(initial={})
             if direction is Direction.INPUT and self._posted.get("action") == CHOOSE:
                 slot = slot.but(
