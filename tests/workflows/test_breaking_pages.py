@@ -15,6 +15,8 @@ from tests.workflows.test_together import port_rows
 from workflows.definition.document import read_document
 from workflows.services import ports, saving
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture
 def pages(shop):
@@ -55,8 +57,10 @@ def test_a_conversion_names_the_schedule_and_asks_again_if_there_is_more(shop, p
     def schedule(cron):
         schedules.create(shop.user, get(shop, "main"), schedules.Settings(cron, "UTC"))
 
+    pages.post("to_macro", "main", opens="dialog")
+    assert not get(shop, "main").is_macro
     schedule("0 3 * * *")
-    dialog = pages.get("to_macro", "main")
+    dialog = pages.post("to_macro", "main", opens="dialog").text
     assert "“0 3 * * *” will not start" in listed(dialog)[0]
     assert "“0 3 * * *” goes with it" in listed(pages.get("delete", "main"))[0]
     schedule("0 4 * * *")
@@ -70,7 +74,7 @@ def test_a_restore_and_an_import_say_that_they_demote_a_macro(shop, pages):
     shop.put({"name": "total", "type": "advanced"})
     shop.put(total_macro())
     imported = pages.client.post(pages.url("import"), {"file": io.BytesIO(b"name: total")})
-    for page in (pages.get("restore", "total", 2), imported.text):
+    for page in (pages.post("restore", "total", 2, opens="dialog").text, imported.text):
         demoted, caller = listed(page)
         assert ("no longer be a macro" in demoted, "is not a macro" in caller) == (True, True)
     pages.post("restore", "total", 2)

@@ -133,7 +133,7 @@ def test_the_dialogs_name_the_steps_in_the_way_and_the_callers(shop, pages):
     dialog = pages.get("to_macro", "main")
     assert "cannot hold the step “each”" in dialog
     assert 'type="submit"' not in dialog
-    dialog = pages.get("demote", "total")
+    dialog = pages.post("demote", "total", opens="dialog").text
     assert "<strong>main</strong> › each" in dialog
     pages.post("demote", "total", **accepting(dialog))
     assert "is not a macro" in pages.get("list", selected="total")

@@ -100,23 +100,24 @@ def ask_and_save(
     """A dialog that ends in `save(revision shown)`, and goes on to the workflow's details.
 
     It is for what cannot be merged. After someone else's save it says so and asks again, now about
-    the latest revision. It opens with what the change would break, as `if_accepted` finds that.
+    the latest revision. Its button posts `opens`, which tries the change to show what it breaks.
     """
-    posted = request.method == "POST"
+    posted, opens = request.method == "POST", "opens" in request.POST
     form = forms.Form(request.POST if posted else None)
-    revision, stale = shown_revision(request) if posted else workflow.revision, None
-    form.full_clean()
-    with problems_on(form) if posted else suppress(Problem), transaction.atomic():
-        try:
-            change = partial(save, revision)
-            saved = if_accepted(request.user, workflow, change, accepted_in(request), whole=whole)
-            if posted:
-                return finish(request, details_url(saved), success)
-            transaction.set_rollback(True)
-        except Stale as problem:
-            revision, stale = workflow.revision, StaleSave(problem.message, revision)
-        except Unseen as unseen:
-            context |= unseen.context
+    revision = shown_revision(request) if posted and not opens else workflow.revision
+    stale = None
+    if form.is_valid():
+        with suppress(Problem) if opens else problems_on(form), transaction.atomic():
+            try:
+                change, accepted = partial(save, revision), accepted_in(request)
+                saved = if_accepted(request.user, workflow, change, accepted, whole=whole)
+                if not opens:
+                    return finish(request, details_url(saved), success)
+                transaction.set_rollback(True)
+            except Stale as problem:
+                revision, stale = workflow.revision, StaleSave(problem.message, revision)
+            except Unseen as unseen:
+                context |= unseen.context
     context |= {"project": workflow.project, "workflow": workflow, "form": form}
     return render(
         request, template, {**context, **vars(question), "revision": revision, "stale": stale}
