@@ -14,7 +14,7 @@ class Fields(HTMLParser):
     def __init__(self, response):
         super().__init__()
         self.sent, self._name, self._in_text = {}, None, False
-        self.feed(response.text.partition('id="fields"')[2])
+        self.feed(response.text.partition('id="fields"')[2].partition("</form>")[0])
 
     def handle_starttag(self, tag, attributes):
         given = dict(attributes)
