@@ -24,6 +24,7 @@ def imported(shop, content):
     return [str(consequence.placed) for consequence in report.consequences]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("history", [[], [5], [5, 5, 6, 7, 8], [20, 5], [5, 99]])
 def test_a_pinned_call_runs_the_exported_revision_whatever_the_project_has(empty_shop, history):
     shop = empty_shop

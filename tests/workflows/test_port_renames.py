@@ -58,6 +58,7 @@ def api(shop):
     return lambda method, path, body=None: getattr(client, method)(base + path, body)
 
 
+@pytest.mark.slow
 def test_the_figures_are_the_same_after_each_port_is_renamed_and_after_restores(shop, api):
     set_variable(shop.user, shop.project, "region", Value("text", "S"))
     shop.run(fan_out(mode="replace_matching", tag=["region"]), call())
