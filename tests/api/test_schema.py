@@ -142,6 +142,10 @@ class World(Remote):
                 real["id"] = self.run(query("one", "one", "select 1 as n"), name="kept")["id"]
             case "restore_snapshot":
                 body = {}
+            case "edit_table":
+                body = {"changes": [{"set": {"region": "N", "amount": 0}}]}
+            case "run_query" | "download_query":
+                body = {"query": "select *, 1.5 as rate from sales"}
             case "move_document":
                 body = {"path": "to_move", "to": "moved"}
                 self.api.put(f"{self.base}documents/to_move/a.csv", content=b"n\n1\n")
