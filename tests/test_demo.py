@@ -1,6 +1,6 @@
 import openpyxl
 
-from runs.demo import create_demo
+from runs.demo import create_sales_demo
 from tests.fixtures import Shop, text_of
 from tests.steps.reports import warnings_of
 
@@ -13,9 +13,9 @@ LINES = """(
 
 def test_the_demo_runs_and_its_figures_are_those_of_plain_sql(django_user_model):
     owner = django_user_model.objects.create_user("owner")
-    project = create_demo(owner)
+    project = create_sales_demo(owner)
     try:
-        assert create_demo(owner) == project
+        assert create_sales_demo(owner) == project
         check_figures(Shop(owner, project))
     finally:
         project.database.drop()

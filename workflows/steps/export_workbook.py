@@ -13,6 +13,8 @@ from macroportal.files.writing.pack_writer import write_pack
 from macroportal.files.writing.rows import Rows
 from macroportal.files.writing.templates import filling
 from macroportal.messages import Invalid, Message, Problem, translatable
+from macroportal.warehouse.sql.values import INTEGER_TYPES
+from macroportal.warehouse.tables.column_types import NUMBERS
 from macroportal.warehouse.tables.plain_copies import COPY_ORDER, plain_copy
 from macroportal.warehouse.tables.row_sets import RowSet
 from workflows.definition.bindings import SelectedColumn
@@ -35,6 +37,7 @@ from workflows.steps.parts.columns import MAX_COLUMNS, check_distinct, chosen, c
 _FORMAT_PART = (
     r"""(?:"[^"]*"|[\\_*].|\[[^][]+\]|general|am/pm|a/p|e[-+]|[dmyhs]|[^\w"\\*\[\];]|\d)*"""
 )
+_DECIMALS = set(NUMBERS) - set(INTEGER_TYPES)
 _NUMBER_FORMAT = re.compile(rf"{_FORMAT_PART}+(?:;{_FORMAT_PART}+){{0,3}}", re.IGNORECASE)
 
 
@@ -75,6 +78,11 @@ class Sheet(Model):
         max_length=MAX_COLUMNS,
         of="source",
     )
+    decimal_format: NumberFormat | None = field(
+        "Format of other decimals",
+        "For each column of decimals that has no format above, such as those of a pivot.",
+        default=None,
+    )
     sort: list[SortKey] = sort_field("source")
     columns: list[SelectedColumn] = columns_field("source")
     widths: dict[ColumnName, Annotated[int, pydantic.Field(ge=1, le=255)]] = field(
@@ -107,11 +115,13 @@ class Sheet(Model):
                 """A column may be given under its old name or its new one."""
                 return rows.column(renamed.get(column, column)).name
 
+            decimals = (c.name for c in rows.columns if c.base_type in _DECIMALS)
+            usual = dict.fromkeys(decimals, str(self.decimal_format)) if self.decimal_format else {}
             return PackSheet(
                 name,
                 Rows(copies.enter_context(plain_copy(context.space, rows)), order=COPY_ORDER),
                 context.fill(self.title) if self.title else "",
-                {shown(column): str(text) for column, text in self.formats.items()},
+                usual | {shown(column): str(text) for column, text in self.formats.items()},
                 {shown(column): width for column, width in self.widths.items()},
                 [*map(shown, self.totals)],
                 self.freeze,

@@ -11,7 +11,7 @@ from macroportal.launcher.database import migrate, running_database, setup_turn
 from macroportal.launcher.web_server import address, listen
 from macroportal.projects.services.migrating import migrate_projects
 from macroportal.projects.services.users import add_by_command
-from runs.demo import create_demo
+from runs.demo import create_group_demo, create_sales_demo
 from runs.management.supervision import add_workers_argument, check_secret_key, supervise
 
 
@@ -23,7 +23,7 @@ class Command(BaseCommand):
         parser.add_argument("--port", type=int, default=8000, help="default: %(default)s")
         parser.add_argument("--host", default="127.0.0.1", help="default: %(default)s")
         add_workers_argument(parser, least=0)
-        parser.add_argument("--demo", action="store_true", help="add a sample project")
+        parser.add_argument("--demo", action="store_true", help="add two sample projects")
 
     def handle(
         self, *args: Any, host: str, port: int, workers: int, demo: bool, **options: Any
@@ -36,7 +36,8 @@ class Command(BaseCommand):
             with setup_turn():
                 owner = first_administrator()
                 if demo:
-                    create_demo(owner)
+                    create_sales_demo(owner)
+                    create_group_demo(owner)
             public = f" ({settings.PUBLIC_URL})" if settings.PUBLIC_URL else ""
             greeting = f"macroportal is ready at {address(listener)}{public}"
             supervise(postgres, workers, listener, greeting)
