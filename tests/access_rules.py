@@ -18,11 +18,13 @@ RULES = {
         dimension_list dimension_tree document_list document_download variable_list member_list
         workflow_list workflow_editor workflow_revisions workflow_export workflow_schedules
         table_history snapshot_list table_snapshots table_snapshot_compare
+        table_compare table_allocation
         run_list run_detail run_call run_step test_run_columns""",
     (VIEWER, EDITOR): """
         step_edit
         api_variables api_variable api_tables api_table api_table_rows api_table_download
         api_snapshots api_table_snapshots api_table_snapshot api_table_restore api_table_compare
+        api_comparison
         api_run_snapshots api_table_totals api_table_edits api_query api_query_download
         api_dimensions api_dimension_members api_documents api_document api_move
         api_workflows api_workflow api_to_advanced api_to_macro api_demote api_duplicate

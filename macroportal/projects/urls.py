@@ -3,6 +3,7 @@ from django.urls import URLPattern, URLResolver, include, path
 
 from macroportal.projects.views import (
     account,
+    comparisons,
     dimensions,
     documents,
     members,
@@ -17,7 +18,7 @@ from macroportal.web import converters  # noqa: F401
 of_snapshots = [
     path("", snapshots.table_snapshots, name="table_snapshots"),
     path("new/", snapshots.snapshot_take, name="table_snapshot_take"),
-    path("<name:snapshot>/compare/", snapshots.snapshot_compare, name="table_snapshot_compare"),
+    path("<name:snapshot>/compare/", comparisons.snapshot_compare, name="table_snapshot_compare"),
     path("<name:snapshot>/restore/", snapshots.snapshot_restore, name="table_snapshot_restore"),
     path("<name:snapshot>/delete/", snapshots.snapshot_delete, name="table_snapshot_delete"),
 ]
@@ -34,6 +35,7 @@ in_project: list[URLPattern | URLResolver] = [
     path("tables/<name:name>/edits/", table_edits.table_history, name="table_history"),
     path("tables/<name:name>/delete/", tables.table_delete, name="table_delete"),
     path("tables/<name:name>/snapshots/", include(of_snapshots)),
+    path("tables/compare/", comparisons.table_compare, name="table_compare"),
     path("tables/snapshots/", snapshots.snapshot_list, name="snapshot_list"),
     path("dimensions/", dimensions.dimension_list, name="dimension_list"),
     path("dimensions/<name:name>/", dimensions.dimension_tree, name="dimension_tree"),

@@ -3,7 +3,6 @@
 The plain queries check nothing. Each result is compared with theirs.
 """
 
-import os
 from contextlib import suppress
 from statistics import median
 
@@ -157,8 +156,7 @@ def measure(new_bench, rounds):
         bench.execute("create index on rates (currency, since)")
         bench.settle()
         for name, (step, plain, limit) in WORK.items():
-            if os.environ.get("STEPS", "") in name:
-                _compare(bench, name, step, plain, limit, rounds)
+            _compare(bench, name, step, plain, limit, rounds)
 
 
 def _compare(bench, name, step, plain, limit, rounds):

@@ -1,7 +1,7 @@
 import pytest
 from playwright.sync_api import expect
 
-from tests.browser.actions import field, press, serious_findings, sign_in
+from tests.browser.actions import field, group, press, serious_findings, sign_in
 from tests.fixtures import query
 
 pytestmark = pytest.mark.slow
@@ -28,7 +28,7 @@ def test_a_run_is_kept_compared_with_an_upload_and_restored(page, server, analys
     press(page, "Apply filters")
     expect(page.locator("#grid tbody tr")).to_have_count(1)
     page.get_by_role("link", name="Compare with today").click()
-    field(page, "account").check()
+    field(group(page, "Match rows by"), "account").check()
     press(page, "Compare")
     expect(page.locator("#listing")).to_contain_text("1,200.50 → 1,250.75")
     expect(page.locator("#totals")).to_contain_text("390.25")

@@ -1,5 +1,7 @@
 """What Window, the join on a date, Allocate and Compare refuse, and what they report."""
 
+import pytest
+
 from tests.steps.builders import step
 from tests.steps.reports import notes_of, warnings_of
 
@@ -97,6 +99,7 @@ def test_a_comparison_warns_or_fails_and_says_what_it_left_out(shop):
     assert "Several rows have the key currency = USD" in shop.fail(repeated)
 
 
+@pytest.mark.slow
 def test_they_are_passed_over_until_a_source_changes(shop):
     shop.sql(TABLES)
     shop.run(

@@ -107,6 +107,7 @@ def test_numbers_are_read_in_the_stated_convention(shop):
         assert found == [*[Decimal("-1234.5")] * len(cells), 7, None]
 
 
+@pytest.mark.slow
 def test_every_day_is_read_in_each_order(shop):
     days = [date(2023, 12, 1) + timedelta(n) for n in range(460)]
     for order, patterns in {

@@ -1,13 +1,11 @@
 from collections.abc import Iterator
-from decimal import Decimal
 from typing import Any, Literal
 
 from psycopg import sql
 
 from macroportal.messages import Invalid, Message, Problem, translatable
-from macroportal.warehouse.browsing.comparison import Comparison
+from macroportal.warehouse.browsing.comparison import Comparison, tolerance_of
 from macroportal.warehouse.sql.names import checked_name
-from macroportal.warehouse.sql.values import ScalarType
 from macroportal.warehouse.tables.catalog import Column
 from macroportal.warehouse.tables.column_types import NUMBERS, TEXTS, retyped
 from macroportal.warehouse.tables.keys import shared_type
@@ -68,7 +66,8 @@ class Compare(QueryStep):
             RowSet(relation.format(stacked([side], columns)), tuple(columns))
             for side in (left, right)
         )
-        comparison = Comparison(context.space, before, after, self.keys, self._tolerance(context))
+        tolerance = tolerance_of(self.tolerance and context.evaluate(self.tolerance))
+        comparison = Comparison(context.space, before, after, self.keys, tolerance)
         query = self._query(comparison if self.keys else comparison.of_totals())
         remarks = [] if self.columns else [*self._about_others(context, left, right)]
         return Description(query, [self._verdict(context, query)], remarks)
@@ -91,13 +90,6 @@ class Compare(QueryStep):
                 "Choose columns to match rows by, or give their amounts the same name."
             )
         return found
-
-    def _tolerance(self, context: StepContext) -> Decimal:
-        given = context.evaluate(self.tolerance) if self.tolerance else None
-        tolerance = Decimal((given and given.converted(ScalarType.DECIMAL).text) or 0)
-        if tolerance < 0:
-            raise Problem("The tolerance cannot be negative.")
-        return tolerance
 
     def _query(self, comparison: Comparison) -> sql.Composable:
         keys, values = [], []

@@ -1,4 +1,3 @@
-from dataclasses import asdict
 from typing import Any
 
 from django.http import HttpRequest
@@ -8,21 +7,17 @@ from rest_framework import serializers
 from rest_framework.request import Request
 from rest_framework.response import Response
 
-from macroportal.messages import Problem
 from macroportal.projects.access import get_project
 from macroportal.projects.api import tables
-from macroportal.projects.api.tables import RowSerializer, TablePart, as_json
+from macroportal.projects.api.tables import TablePart
 from macroportal.projects.models import Role
 from macroportal.projects.services import snapshots as services
-from macroportal.projects.snapshots import comparing, get_snapshot, snapshots_of
-from macroportal.warehouse.browsing.cells import Cell
-from macroportal.warehouse.browsing.comparison import Change
+from macroportal.projects.snapshots import get_snapshot, snapshots_of
 from macroportal.warehouse.connection import sessions
 from macroportal.warehouse.snapshots import records
 from macroportal.warehouse.snapshots.records import MAX_NAME_LENGTH, Cause
 from macroportal.web.endpoints import Endpoint, validated
-from macroportal.web.errors import at_field, translated
-from macroportal.web.pagination import DEFAULT_LIMIT, MAX_LIMIT, MAX_OFFSET
+from macroportal.web.errors import translated
 from macroportal.web.schema import errors
 
 
@@ -61,45 +56,6 @@ class WholeRunSerializer(serializers.Serializer[Any]):
 class RestoredSerializer(serializers.Serializer[Any]):
     restored = SnapshotSerializer(many=True)
     warnings = texts(help_text="One for each table whose earlier rows were not kept.")
-
-
-class CompareSerializer(serializers.Serializer[Any]):
-    key = texts(default=list, help_text="The columns that match rows. Without any, all do.")
-    limit = serializers.IntegerField(min_value=1, max_value=MAX_LIMIT, default=DEFAULT_LIMIT)
-    offset = serializers.IntegerField(min_value=0, max_value=MAX_OFFSET, default=0)
-
-
-class TotalSerializer(serializers.Serializer[Any]):
-    column = serializers.CharField(allow_null=True, help_text="Null for the number of rows.")
-    before = serializers.CharField()
-    after = serializers.CharField()
-    difference = serializers.CharField()
-
-
-class RetypedSerializer(serializers.Serializer[Any]):
-    column = serializers.CharField()
-    before = serializers.CharField()
-    after = serializers.CharField()
-
-
-class DifferenceSerializer(serializers.Serializer[Any]):
-    change = serializers.ChoiceField(list(Change))
-    times = serializers.IntegerField()
-    before = RowSerializer(allow_null=True)
-    after = RowSerializer(allow_null=True)
-    changed_columns = texts()
-
-
-class ComparisonSerializer(serializers.Serializer[Any]):
-    removed_columns = texts()
-    added_columns = texts()
-    retyped_columns = RetypedSerializer(many=True)
-    totals = TotalSerializer(many=True)
-    removed = serializers.IntegerField()
-    added = serializers.IntegerField()
-    changed = serializers.IntegerField()
-    count = serializers.IntegerField(help_text="Of the differences, which `results` pages.")
-    results = DifferenceSerializer(many=True)
 
 
 @extend_schema(tags=["snapshots"])
@@ -194,47 +150,3 @@ class RestoreSnapshot(OfSnapshot):
             "warnings": list(map(translated, warnings)),
         }
         return Response(RestoredSerializer(answer).data)
-
-
-@extend_schema(tags=["snapshots"])
-class CompareSnapshot(OfSnapshot):
-    @extend_schema(
-        operation_id="compare_snapshot",
-        parameters=[CompareSerializer],
-        responses={200: ComparisonSerializer, **errors(404, 409)},
-    )
-    def get(self, request: Request, slug: str, name: str, snapshot: str) -> Response:
-        """`before` is the snapshot, and `after` today's table."""
-        project = get_project(request.user, slug)
-        for unknown in request.query_params.keys() - {*CompareSerializer().fields, "format"}:
-            with at_field(unknown):
-                raise Problem("The parameters are “key”, “limit” and “offset”.")
-        asked = validated(CompareSerializer, request.query_params)
-        with sessions.reading(project.database) as session:
-            found = get_snapshot(session, name, snapshot)
-        with comparing(project, found, asked["key"]) as comparison:
-            with at_field("key"):
-                counts, listed = comparison.counts()
-            totals = comparison.totals()
-            rows = comparison.differences(asked["limit"], asked["offset"])
-        return Response(
-            {
-                "removed_columns": comparison.removed_columns,
-                "added_columns": comparison.added_columns,
-                "retyped_columns": [
-                    {"column": old.name, "before": old.type, "after": new.type}
-                    for old, new in comparison.retyped_columns
-                ],
-                "totals": [_cells(asdict(total)) for total in totals],
-                **counts,
-                "count": listed,
-                "results": [
-                    asdict(row) | {"before": _cells(row.before), "after": _cells(row.after)}
-                    for row in rows
-                ],
-            }
-        )
-
-
-def _cells(row: dict[str, Cell] | None) -> dict[str, Cell] | None:
-    return row and {name: as_json(cell) for name, cell in row.items()}

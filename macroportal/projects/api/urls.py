@@ -1,6 +1,7 @@
 from django.urls import include, path
 
 from macroportal.projects.api import (
+    comparisons,
     dimensions,
     documents,
     edits,
@@ -21,6 +22,7 @@ in_project = [
     path("variables/", variables.VariableList.as_view(), name="api_variables"),
     path("variables/<text:name>/", variables.VariableDetail.as_view(), name="api_variable"),
     path("tables/", tables.TableList.as_view(), name="api_tables"),
+    path("comparison/", comparisons.CompareTables.as_view(), name="api_comparison"),
     path("snapshots/", snapshots.SnapshotList.as_view(), name="api_snapshots"),
     path(
         "tables/<text:name>/snapshots/",
@@ -28,7 +30,7 @@ in_project = [
         name="api_table_snapshots",
     ),
     path(f"{SNAPSHOT}restore/", snapshots.RestoreSnapshot.as_view(), name="api_table_restore"),
-    path(f"{SNAPSHOT}compare/", snapshots.CompareSnapshot.as_view(), name="api_table_compare"),
+    path(f"{SNAPSHOT}compare/", comparisons.CompareSnapshot.as_view(), name="api_table_compare"),
     path(SNAPSHOT, snapshots.SnapshotDetail.as_view(), name="api_table_snapshot"),
     path("tables/<text:name>/rows/", tables.TableRows.as_view(), name="api_table_rows"),
     path("tables/<text:name>/download/", tables.TableDownload.as_view(), name="api_table_download"),

@@ -6,27 +6,23 @@ from typing import Any
 from django import forms
 from django.conf import settings
 from django.contrib import messages
-from django.core.paginator import Page
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect
 from django.urls import reverse
 from django.utils.translation import gettext as _
 from django.utils.translation import gettext_lazy
 
-from macroportal.messages import Problem
 from macroportal.projects.access import get_project
 from macroportal.projects.models import Project, Role
 from macroportal.projects.services import snapshots as services
-from macroportal.projects.snapshots import comparing, get_snapshot, keeping, snapshots_of
+from macroportal.projects.snapshots import get_snapshot, keeping, snapshots_of
 from macroportal.projects.tables import no_such_table
-from macroportal.warehouse.browsing.comparison import Comparison, Difference
 from macroportal.warehouse.connection import sessions
 from macroportal.warehouse.connection.sessions import Session
 from macroportal.warehouse.snapshots import records
 from macroportal.warehouse.snapshots.records import MAX_NAME_LENGTH, Cause, Snapshot
 from macroportal.warehouse.sql.names import PROJECT_SCHEMA
 from macroportal.warehouse.tables import catalog
-from macroportal.warehouse.tables.column_types import NUMBERS
 from macroportal.web.dialogs import Question, ask, deletion
 from macroportal.web.errors import translated
 from macroportal.web.listing import page_of, search_text
@@ -138,38 +134,6 @@ def snapshot_delete(request: HttpRequest, slug: str, name: str, snapshot: str) -
     warning = _("Its rows are lost for good, and steps that read it will fail. The table stays.")
     question = deletion(found.reference, warning, _("Delete snapshot"))
     return _ask(request, project, question, delete, found, together)
-
-
-def snapshot_compare(request: HttpRequest, slug: str, name: str, snapshot: str) -> HttpResponse:
-    project, keys = get_project(request.user, slug), request.GET.getlist("key")
-    with sessions.reading(project.database) as session:
-        found = get_snapshot(session, name, snapshot)
-    context: dict[str, Any] = {"project": project, "snapshot": found, "keys": keys}
-    context |= {"table": {"name": found.reference}, "tab": "compare"}
-    try:
-        with comparing(project, found, keys) as comparison:
-            context |= {"comparison": comparison, "totals": comparison.totals()}
-            counts, listed = comparison.counts()
-            page: Page[Any] = page_of(request, range(listed))
-            rows = comparison.differences(len(page), page[0]) if listed else []
-            context |= {"counts": counts, "page": page}
-            context["rows"] = [(row, _cells(comparison, row)) for row in rows]
-    except Problem as problem:
-        context["refusal"] = problem.message
-    return render_page(request, "projects/snapshot_compare.html", context, "listing")
-
-
-def _cells(comparison: Comparison, row: Difference) -> list[dict[str, Any]]:
-    return [
-        {
-            "name": column.name,
-            "is_number": column.base_type in NUMBERS,
-            "is_changed": column.name in row.changed_columns,
-            "before": (row.before or {}).get(column.name),
-            "value": (row.after or row.before or {})[column.name],
-        }
-        for column in comparison.columns
-    ]
 
 
 def _ask(

@@ -15,6 +15,7 @@ from macroportal.messages import Message, Problem
 from macroportal.warehouse.browsing.cells import Cell, read_cell
 from macroportal.warehouse.connection.refusals import in_plain_words, refusal
 from macroportal.warehouse.sql import text
+from macroportal.warehouse.sql.values import ScalarType, Value
 from macroportal.warehouse.tables.catalog import Column
 from macroportal.warehouse.tables.column_types import (
     DATES,
@@ -56,6 +57,13 @@ class Difference:
     changed_columns: list[str]
 
 
+def tolerance_of(given: Value | None) -> Decimal:
+    tolerance = Decimal((given and given.converted(ScalarType.DECIMAL).text) or 0)
+    if tolerance < 0:
+        raise Problem("The tolerance cannot be negative.")
+    return tolerance
+
+
 @dataclass(frozen=True)
 class Comparison:
     """Rows are matched by `keys`, or without any, by all the columns that both sides have."""
@@ -66,15 +74,25 @@ class Comparison:
     keys: Sequence[str] = ()
     # By how much two numbers of rows with the same key may differ.
     tolerance: Decimal = Decimal(0)
+    # The columns to compare. With none, all that both sides have.
+    chosen: Sequence[str] = ()
+
+    @cached_property
+    def shared_columns(self) -> list[str]:
+        after = {column.name for column in self.after.columns}
+        return [column.name for column in self.before.columns if column.name in after]
 
     @cached_property
     def _pairs(self) -> list[tuple[Column, Column]]:
-        after = {column.name: column for column in self.after.columns}
-        return [(old, after[old.name]) for old in self.before.columns if old.name in after]
+        for name in (name for name in self.chosen if name not in self.shared_columns):
+            raise Problem("“%(name)s” is not a column of both sides.", name=name[:200])
+        wanted = {*self.keys, *(self.chosen or self.shared_columns)}
+        names = (name for name in self.shared_columns if name in wanted)
+        return [(self.before.column(name), self.after.column(name)) for name in names]
 
     @cached_property
     def columns(self) -> list[Column]:
-        """Those that both sides have, each with the type in which it is compared."""
+        """The keys and those to compare, each with the type in which it is compared."""
         found = []
         for old, new in self._pairs:
             wide = widest(old, new)

@@ -12,7 +12,7 @@ from macroportal.warehouse.sql import text
 from macroportal.warehouse.sql.blanks import is_filled, trimmed
 from macroportal.warehouse.sql.values import INTEGER_TYPES, UNTYPED, ScalarType, Value
 from macroportal.warehouse.tables.catalog import Column
-from macroportal.warehouse.tables.column_types import FLOATS, TIMESTAMPS, cast
+from macroportal.warehouse.tables.column_types import FLOATS, TEXTS, TIMESTAMPS, cast
 from macroportal.warehouse.tables.keys import row_spelled_out, shared_type
 from macroportal.warehouse.tables.row_sets import RowSet
 from macroportal.warehouse.tables.workspace import Workspace
@@ -228,10 +228,11 @@ def _part(column: Column, start: int, length: int | None) -> sql.Composable:
 def _padded(column: Column, length: int, filler: str) -> sql.Composable:
     if len(filler) != 1:
         raise Problem("Give one character to pad with as the value, or no value to pad with 0.")
+    code = trimmed(column.identifier) if column.base_type in TEXTS else _text(column)
     # lpad() alone would cut a longer code, and make 0000 of a blank one.
-    return sql.SQL(
-        "case when length({0}) between 1 and {1} then lpad({0}, {1}, {2}) else {0} end"
-    ).format(trimmed(column.identifier), length, filler)
+    return sql.SQL("lpad(nullif({0}, ''), greatest(length({0}), {1}), {2})").format(
+        code, length, filler
+    )
 
 
 def _whole(space: Workspace, table: RowSet, count: Column | Value) -> sql.Composable:
