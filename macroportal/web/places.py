@@ -12,6 +12,7 @@ from contextlib import contextmanager
 from functools import cache
 from queue import LifoQueue
 from typing import Any, TypeAlias
+from weakref import WeakValueDictionary
 
 from django.conf import settings
 from django.db import DEFAULT_DB_ALIAS, connection, connections
@@ -23,15 +24,20 @@ Application: TypeAlias = Callable[[dict[str, Any], Any], Iterable[bytes]]
 
 # The parts of the places that may query projects' databases: in all, one project's, one address's.
 SHARES = (3 / 4, 1 / 2, 1 / 6)
-CHECK_SECONDS = 0.1
+CHECK_SECONDS = 0.25
+# How many requests for one address are begun at once, so that others pass a burst of them.
+BEGUN_AT_ONCE = 2
 
 
 class _Request(threading.local):
     has_place = False
     has_turn = False
+    # Its address's, held until it ends or comes to something that may be slow.
+    entrance: threading.Semaphore | None = None
 
 
 _request = _Request()
+_entrances = WeakValueDictionary[str, threading.Semaphore]()
 _turns = Counter[str]()
 _turn_ended = threading.Condition()
 
@@ -42,18 +48,30 @@ def with_places(application: Application) -> Application:
 
     def placed(environ: dict[str, Any], start_response: Any) -> Iterable[bytes]:
         environ["wsgi.input"] = _Body(environ["wsgi.input"])
+        new = threading.Semaphore(BEGUN_AT_ONCE)
+        _request.entrance = entrance = _entrances.setdefault(environ["PATH_INFO"], new)
+        entrance.acquire()
         _take()
         try:
             return application(environ, start_response)
         finally:
+            let_others_begin()
             _give_up()
 
     return placed
 
 
+def let_others_begin() -> None:
+    """For a request that may be slow from here on."""
+    if entrance := _request.entrance:
+        _request.entrance = None
+        entrance.release()
+
+
 @contextmanager
 def aside() -> Iterator[None]:
     """For a wait in which the application's database is not used."""
+    let_others_begin()
     if not _request.has_place or connection.in_atomic_block:
         yield
         return
@@ -72,6 +90,7 @@ def are_scarce() -> bool:
 @contextmanager
 def turn(project: str, address: str, stop: StopSignal) -> Iterator[None]:
     """Wait until a request for this address may query the project's database."""
+    let_others_begin()
     if _request.has_turn:
         yield
         return

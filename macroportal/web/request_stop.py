@@ -1,6 +1,7 @@
 """What stops a request's SQL before its time limit."""
 
 import select
+import time
 from socket import socket
 
 from macroportal.launcher import disk
@@ -8,6 +9,8 @@ from macroportal.warehouse.connection.stopping import StopSignal
 
 # On a disk that is nearly full, people must still be able to look at tables and delete them.
 ALLOWANCE_MB = 20
+# Not before each statement: after a system call, a thread waits for Python's lock again.
+LOOK_EVERY_SECONDS = 0.05
 
 
 class RequestStop(StopSignal):
@@ -17,19 +20,26 @@ class RequestStop(StopSignal):
         super().__init__()
         self._client = client
         self._most_missing_mb: int | None = None
+        self._next_look = 0.0
 
     @property
     def is_set(self) -> bool:
+        if (now := time.monotonic()) >= self._next_look:
+            self._next_look = now + LOOK_EVERY_SECONDS
+            self._look_at_client()
+            self._look_at_disk()
+        return super().is_set
+
+    def _look_at_disk(self) -> None:
         missing = disk.missing_megabytes()
         if self._most_missing_mb is None:
             self._most_missing_mb = max(missing, 0) + ALLOWANCE_MB
         if missing > self._most_missing_mb:
             self.set(disk.shortage())
-        return super().is_set or self._has_hung_up()
 
-    def _has_hung_up(self) -> bool:
-        if self._client is None:
-            return False
-        poll = select.poll()
-        poll.register(self._client, select.POLLRDHUP)
-        return bool(poll.poll(0))
+    def _look_at_client(self) -> None:
+        if self._client:
+            poll = select.poll()
+            poll.register(self._client, select.POLLRDHUP)
+            if poll.poll(0):
+                self.set()

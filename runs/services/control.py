@@ -45,6 +45,7 @@ def wait(run_id: UUID, seconds: float) -> None:
     client = clients.current()
     over = StopSignal(client.stop if client else None, seconds)
     active = Run.objects.filter(id=run_id, state__in=ACTIVE)
+    places.let_others_begin()
     while not over.is_set:
         pause = min(WAIT_SLICE_SECONDS, seconds)
         if places.are_scarce():

@@ -64,9 +64,7 @@ def _under_strain(bench, users):
     for name in names:
         bench.put({"name": name, "steps": [script("wait", "select pg_sleep(3600) from held")]})
     runs = [bench.start(name) for name in names]
-    busy = (
-        "select from pg_stat_activity where datname = current_database() and wait_event = 'PgSleep'"
-    )
+    busy = "select pid from pg_stat_activity where usename = user and wait_event = 'PgSleep'"
     wait_until(lambda: len(bench.execute(busy)) == server.workers)
     health, stops, uploads = [], [], []
     with ExitStack() as downloads:
@@ -89,8 +87,8 @@ def _under_strain(bench, users):
                 for _ in range(STRAIN_SECONDS // WAVES):
                     health.append(_answered(bench.api.get, f"{server.url}/healthz"))
                     time.sleep(0.8)
-    for run in runs[WAVES:]:
-        bench.ok(bench.api.post(f"runs/{run['id']}/stop/"))
+            for run in runs[WAVES:]:
+                stops.append(_answered(bench.api.post, f"runs/{run['id']}/stop/"))
     strain = (
         f"{STALLED} stalled downloads, {WAVES} × {ABANDONED} abandoned requests, no free worker"
     )
