@@ -60,7 +60,7 @@ def run_step(
                 stop.sleep(min(FIRST_PAUSE_SECONDS * 2 ** (number - 1), LONGEST_PAUSE_SECONDS))
             record.tries = number + 1
             try:
-                record.end(attempt(StopSignal(stop, step.time_limit), perform))
+                record.end(attempt(StopSignal(stop, step.time_limit, step=record.id), perform))
                 return
             except Replan:
                 raise

@@ -120,10 +120,17 @@ def test_a_waiting_step_says_what_it_waits_for(bench, holding, wanting):
     bench.run(script("nothing", "select 1"), name="waiting")
     count_as_quick(bench)
     holder = start_long_run(bench, f"{holding}; select pg_sleep(3600)", name="holder")
-    bench.put({"name": "waiting", "steps": [wanting]})
+    beside = script("beside", "select pg_sleep(3600)")
+    bench.put({"name": "waiting", "type": "advanced", "steps": [wanting, beside]})
     run = bench.start("waiting")
-    said = wait_until(lambda: bench.api.get(f"runs/{run['id']}/").json()["steps"][0]["waiting_for"])
-    assert said == "It waits for “t”, which the run “holder” is using."
+
+    def steps():
+        return bench.ok(bench.api.get(f"runs/{run['id']}/"))["steps"]
+
+    wait_until(lambda: steps()[0]["waiting_for"])
+    said = [step["waiting_for"] for step in steps()]
+    assert said == ["It waits for “t”, which the run “holder” is using.", ""]
     stop(bench, holder)
-    [step] = bench.wait(run)["steps"]
-    assert (step["state"], step["waiting_for"]) == ("succeeded", "")
+    wait_until(lambda: steps()[0]["state"] == "succeeded")
+    assert steps()[0]["waiting_for"] == ""
+    stop(bench, run)

@@ -4,6 +4,7 @@ import threading
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from uuid import UUID
 
 from macroportal.messages import Message
 
@@ -15,8 +16,18 @@ class Interrupted(Exception):
 
 
 class StopSignal:
-    def __init__(self, parent: "StopSignal | None" = None, seconds: float | None = None) -> None:
+    def __init__(
+        self,
+        parent: "StopSignal | None" = None,
+        seconds: float | None = None,
+        *,
+        step: UUID | None = None,
+    ) -> None:
         self.parent = parent
+        # The records of the step that it stops, and of the steps that run that one.
+        self.steps: frozenset[UUID] = parent.steps if parent else frozenset()
+        if step:
+            self.steps |= {step}
         self._deadline = None if seconds is None else time.monotonic() + seconds
         self._is_set = False
         # Why it was set, where that is neither Stop nor the time limit.

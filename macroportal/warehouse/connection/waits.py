@@ -25,6 +25,7 @@ _WAIT = sql.SQL(
 
 @dataclass(frozen=True)
 class Wait:
+    session: Session
     # Empty where it waits for something else, such as another transaction's end.
     tables: list[str]
     # The server's processes that it waits for.
@@ -38,5 +39,5 @@ def waits(asking: Session, sessions: Collection[Session]) -> list[Wait]:
         if (wanted := list(session.wanted)) or session.pid in blocked:
             query = _WAIT.format(schema=PROJECT_SCHEMA, pid=session.pid, wanted=wanted)
             [(tables, pids)] = asking.execute(query)
-            found += [Wait(tables or wanted, pids)] if pids else []
+            found += [Wait(session, tables or wanted, pids)] if pids else []
     return found
