@@ -43,6 +43,9 @@ def is_another_file(table: list[Cells], findings: Findings, on_change: OnChange)
         return True
     if not before.columns or (not is_placed and (on_change is OnChange.FAIL or not table)):
         return False
+    # Some of the earlier columns, where a change is accepted, keep their types.
+    if names and names <= before.columns.keys() and on_change is OnChange.WARN:
+        return False
     return 2 * len(names & before.columns.keys()) <= max(len(names), len(before.columns))
 
 

@@ -24,6 +24,7 @@ from workflows.definition.bindings import InputBinding
 from workflows.definition.fields import Key, Model, Name, field
 from workflows.definition.validation import validate
 from workflows.services.finding import get_workflow
+from workflows.steps.import_file import ImportMode
 
 MAX_KEY_LENGTH = 200
 IDEMPOTENCY_KEY = OpenApiParameter(
@@ -61,10 +62,24 @@ class OptionsField(serializers.CharField):
     pass
 
 
+class KeysField(serializers.ListField):
+    def to_internal_value(self, data: Any) -> list[Any]:
+        is_json = len(data) == 1 and str(data[0]).startswith(('["', "[]"))
+        return super().to_internal_value(parse_json(data[0]) if is_json else data)
+
+
 class UploadSerializer(serializers.Serializer[Any]):
-    name = serializers.CharField(trim_whitespace=False, help_text="The table, made or replaced.")
+    name = serializers.CharField(
+        trim_whitespace=False, help_text="The table, made if it is missing."
+    )
     file = serializers.FileField(allow_empty_file=True)
     options = OptionsField(default="{}", help_text="`ImportOptions`, as JSON.")
+    mode = serializers.ChoiceField([mode.value for mode in ImportMode], default="replace")
+    keys = KeysField(
+        child=serializers.CharField(trim_whitespace=False),
+        default=list,
+        help_text="With `append`, the columns by which rows are updated. Repeat it, or give JSON.",
+    )
     accept_changes = serializers.BooleanField(
         default=False, help_text="Only warn if the file differs from the table's earlier one."
     )
@@ -132,5 +147,7 @@ class Tables(TableList):
             options,
             fresh=given["fresh"],
             accept_changes=given["accept_changes"],
+            mode=given["mode"],
+            keys=given["keys"],
         )
         return Response(RunSerializer(run).data, 202)

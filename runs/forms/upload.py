@@ -12,7 +12,7 @@ from django.utils.translation import gettext_lazy as _
 from macroportal.files.importing import Outcome
 from macroportal.files.limits import MAX_FILE_BYTES, MEGABYTE
 from macroportal.files.options import OPTION_LABELS, ImportOptions
-from macroportal.messages import Message
+from macroportal.messages import Invalid, Message
 from macroportal.web.errors import translated
 from workflows.definition.validation import validate
 
@@ -68,6 +68,22 @@ class ImportForm(forms.Form):
     name = forms.CharField(
         label=_("Table name"), required=False, widget=forms.TextInput({"list": "tables"})
     )
+    mode = forms.ChoiceField(
+        label=_("If the table exists"),
+        required=False,
+        choices={
+            "replace": _("Replace its rows and columns"),
+            "append": _("Add the file’s rows"),
+            "update": _("Update it by key"),
+        },
+        widget=forms.RadioSelect,
+    )
+    keys = forms.Field(
+        label=_("Keys"),
+        required=False,
+        help_text=_("A row whose keys are in the table updates that row. The others are added."),
+        widget=forms.CheckboxSelectMultiple,
+    )
     accept_changes = forms.BooleanField(label=_("Accept these changes"), required=False)
     fresh = forms.BooleanField(label=_("Read it afresh, with nothing remembered"), required=False)
 
@@ -88,9 +104,24 @@ class ImportForm(forms.Form):
         return validate(ImportOptions, given | {"types": self.types or None})
 
     @property
-    def memory(self) -> dict[str, bool]:
+    def memory(self) -> dict[str, Any]:
         """What to do with what the table remembers."""
-        return {key: bool(self.cleaned_data.get(key)) for key in ("fresh", "accept_changes")}
+        given = self.cleaned_data
+        accepts = bool(given.get("accept_changes")) or given.get("mode") == "update"
+        return {"fresh": bool(given.get("fresh")), "accept_changes": accepts}
+
+    def writing(self, table_exists: bool) -> dict[str, Any]:
+        """How to write the table."""
+        mode = self.cleaned_data.get("mode") if table_exists else ""
+        if mode != "update":
+            return {"mode": mode or "replace"}
+        offered = dict(self.fields["keys"].widget.choices)
+        if not (keys := [key for key in self.cleaned_data["keys"] or () if key in offered]):
+            raise Invalid([(("keys",), Message("Choose the columns that identify a row."))])
+        return {"mode": "append", "keys": keys}
+
+    def offer_keys(self, names: list[str]) -> None:
+        self.fields["keys"].widget = forms.CheckboxSelectMultiple(choices=[(n, n) for n in names])
 
     def show(self, preview: Outcome) -> None:
         """Show the detected value in each empty field, and the preview's problem if it has one."""

@@ -141,6 +141,8 @@ def start_upload(
     *,
     fresh: bool = False,
     accept_changes: bool = False,
+    mode: str = "replace",
+    keys: Sequence[str] = (),
 ) -> Run:
     """`fresh` leaves aside what the table remembers of its last file."""
     require(user, project, Role.EDITOR)
@@ -148,6 +150,8 @@ def start_upload(
     path = "upload"
     with suppress(Problem):
         path = Documents.checked_path(PurePosixPath(filename).name)
+    # A file that updates rows by key often has only some of their columns.
+    accept_changes = accept_changes or bool(keys)
     earlier = earlier_file(project, table, fresh=fresh, accept_changes=accept_changes)
     step = {
         "name": "import",
@@ -155,6 +159,8 @@ def start_upload(
         "path": escaped(path),
         "target": escaped(checked_name(table)),
         "options": options.model_dump() | {"sheet": options.sheet and escaped(options.sheet)},
+        "mode": mode,
+        "keys": list(keys),
         "remembered": earlier.remembered,
         "on_change": earlier.on_change,
     }

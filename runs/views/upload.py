@@ -81,13 +81,16 @@ def _settle(request: HttpRequest, source: Source, file: IO[bytes]) -> HttpRespon
     project, data = source.project, QueryDict(mutable=True)
     first = source.first_answers(request.GET.get("sheet", ""))
     data.update(request.POST if request.method == "POST" else first)
+    data.setdefault("mode", "replace")
     form = ImportForm(data)
     form.full_clean()
     name = form.cleaned_data.get("name", "")
     with sessions.reading(project.database) as session:
-        replaced = name if catalog.columns(session, PROJECT_SCHEMA, name) is not None else ""
+        columns = catalog.columns(session, PROJECT_SCHEMA, name)
+        replaced = "" if columns is None else name
         tables = [table.name for table in catalog.list_tables(session) if not table.is_view]
         unkept = replaced and keeping(Cause.UPLOAD, "").obstacle(session, name)
+    form.offer_keys([column.name for column in columns or ()])
     context: dict[str, Any] = {"project": project, "source": source, "form": form}
     context |= {"replaced": replaced, "tables": tables, "unkept": unkept}
     if request.headers.get("HX-Target") != "replacing":
@@ -100,12 +103,12 @@ def _settle(request: HttpRequest, source: Source, file: IO[bytes]) -> HttpRespon
             with problems_on(form):
                 seen: Outcome = context["preview"]
                 goes_on = data["import"] == "more" and len(seen.sheets) > 1
-                token = source.token
+                asked, token = form.memory | form.writing(bool(replaced)), source.token
                 # A run discards its file, so it gets a copy where other sheets may be wanted.
                 if not token or len(seen.sheets) > 1:
                     token = starting.hold_upload(request.user, project, file)
                 run = starting.start_upload(
-                    request.user, project, name, token, source.path, form.options(), **form.memory
+                    request.user, project, name, token, source.path, form.options(), **asked
                 )
                 # Stay on the run's page if it may have warnings that the preview has not shown.
                 is_seen = seen.columns and data.get("warned", "0") == str(len(seen.warnings))

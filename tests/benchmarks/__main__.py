@@ -9,7 +9,7 @@ import psycopg
 os.environ["DJANGO_SETTINGS_MODULE"] = "tests.settings"
 django.setup()
 
-from tests.benchmarks import crowd, fan_outs, pages, reuse, transfers, workbooks  # noqa: E402
+from tests.benchmarks import crowd, fan_outs, pages, reuse, tables, transfers, workbooks  # noqa: E402
 from tests.benchmarks.bench import Bench  # noqa: E402
 from tests.server import Server  # noqa: E402
 
@@ -22,6 +22,7 @@ PARTS = {
     "files": transfers.measure,
     "workbooks": workbooks.measure,
     "pages": pages.measure,
+    "tables": tables.measure,
     "crowd": crowd.measure,
 }
 

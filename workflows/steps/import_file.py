@@ -9,12 +9,14 @@ from macroportal.files.options import ImportOptions
 from macroportal.files.remembered import OnChange, Remembered
 from macroportal.files.stacking import Stack
 from macroportal.files.wording import about, named, naming
-from macroportal.messages import Message, translatable
+from macroportal.messages import Invalid, LabelledEnum, Message, translatable
+from macroportal.warehouse.connection.accesses import How
 from macroportal.warehouse.sql.names import spare_name
 from workflows.definition.context import StepContext
-from workflows.definition.fields import NewColumn, TargetTable, Template, field
+from workflows.definition.fields import ColumnName, NewColumn, TargetTable, Template, field
 from workflows.definition.paths import WildcardPath, fill_wildcard
 from workflows.definition.step import Group, Step
+from workflows.steps.parts.adding import add_file
 from workflows.steps.parts.folders import matching, no_match
 
 
@@ -24,6 +26,11 @@ class ImportFileOptions(ImportOptions):
     sheet: Template | None = field(
         "Sheet", "The name of the workbook's sheet, such as Sales {month:%Y-%m}.", default=None
     )
+
+
+class ImportMode(LabelledEnum):
+    REPLACE = "replace", translatable("Replace its rows and columns")
+    APPEND = "append", translatable("Add the file’s rows, or update it by key")
 
 
 class ImportFile(Step):
@@ -37,7 +44,15 @@ class ImportFile(Step):
         "Document",
         "Such as inbox/sales_{month:%Y%m}.csv, or inbox/*.csv to stack the files of a folder.",
     )
-    target: TargetTable = field("Target table", "It is made, or replaced.")
+    target: TargetTable = field("Target table", "It is made if it is missing.")
+    mode: ImportMode = field("If the table exists", default=ImportMode.REPLACE)
+    keys: list[ColumnName] = field(
+        "Keys",
+        "The columns that identify a row. With none, every row is added.",
+        default=[],
+        max_length=50,
+        of="target",
+    )
     source_column: NewColumn | None = field(
         "Column for the path", "A column to add, with the file that each row is from.", default=None
     )
@@ -50,6 +65,23 @@ class ImportFile(Step):
         default=None,
     )
     on_change: OnChange = field("If a file differs from it", default=OnChange.FAIL)
+
+    def check(self) -> None:
+        if self.keys and self.mode is ImportMode.REPLACE:
+            said = Message(
+                "Keys serve to update a table. Choose to add to it (mode), or give none."
+            )
+            raise Invalid([(("keys",), said)])
+
+    @property
+    def reads(self) -> set[str]:
+        return super().reads if self.mode is ImportMode.REPLACE else {*super().reads, self.target}
+
+    @property
+    def writing(self) -> How:
+        if self.mode is ImportMode.REPLACE:
+            return How.REPLACED
+        return How.UPSERTED if self.keys else How.APPENDED
 
     def preview(self, context: StepContext) -> Outcome:
         with self._source(context) as reading:
@@ -66,9 +98,13 @@ class ImportFile(Step):
                 with naming(reading.filename):
                     loaded = reading.load(space.session.cursor, table)
                 context.report.warnings += [about(reading.filename, w) for w in loaded.warnings]
-        space.adopt(spare, target)
+        if self.mode is ImportMode.REPLACE:
+            space.adopt(spare, target)
+        else:
+            add_file(context, spare, target, self.keys)
         space.analyze(space.table(target), loaded.row_count)
-        if loaded.remembered:
+        # A file that updates a few columns is no pattern for the next.
+        if loaded.remembered and len(loaded.columns) == len(space.columns(target)):
             # For the next upload over this table. No step reads it.
             kept = loaded.remembered.model_dump_json(exclude_none=True)
             space.run(sql.SQL("comment on table {} is {}").format(space.table(target), kept))
