@@ -15,6 +15,7 @@ KEYWORDS = [
     "Collision",
     "Conflict",
     "Disconnected",
+    "NameInUse",
     "NeedsTestRun",
     "Outdated",
     "Stale",
