@@ -11,6 +11,8 @@ from runs.views import (
     previews,
     snapshots,
     starting,
+    step_columns,
+    step_rows,
     test_run,
     upload,
 )
@@ -26,7 +28,8 @@ in_project = [
     path("workflows/<name:name>/run/", starting.run_start, name="run_start"),
     path("workflows/<name:name>/preview/", previews.step_preview, name="step_preview"),
     path("workflows/<name:name>/test-run/", test_run.test_run, name="test_run"),
-    path("workflows/<name:name>/test-run/columns/", test_run.columns, name="test_run_columns"),
+    path("workflows/<name:name>/columns/", step_columns.step_columns, name="step_columns"),
+    path("workflows/<name:name>/steps/<name:step>/rows/", step_rows.step_rows, name="step_rows"),
     path("tables/upload/", upload.table_upload, name="table_upload"),
     path("tables/<name:name>/lineage/", lineage.table_lineage, name="table_lineage"),
 ]

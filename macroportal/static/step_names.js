@@ -8,10 +8,12 @@ const values = (selector) => [...form.querySelectorAll(selector)].map((input) =>
 const columnsIn = (table) => (Object.hasOwn(known.tables, table) ? known.tables[table] : []);
 const distinct = (names) => [...new Set(names)].filter(Boolean);
 
-if (words.samples) {
-  fetch(words.samples)
+// Those of the tables that earlier steps will make take a moment to work out.
+if (words.columns) {
+  fetch(words.columns)
     .then((response) => response.json())
     .then((tables) => Object.assign(known.tables, tables))
+    .then(() => document.activeElement.dispatchEvent(new Event("focusin", { bubbles: true })))
     .catch(() => {});
 }
 

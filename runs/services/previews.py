@@ -28,7 +28,7 @@ from runs.models import Run, State
 from runs.services.preview_calls import CallPreviewer
 from runs.services.preview_earlier import Earlier
 from runs.services.preview_results import Preview, Sample
-from runs.services.starting import with_callees
+from runs.services.unsaved_runs import unsaved_run
 from workflows.definition.calling import Loop, MacroCall
 from workflows.definition.context import Files, StepContext
 from workflows.definition.document import Document
@@ -38,7 +38,7 @@ from workflows.definition.rules import step_breaches
 from workflows.definition.scopes import Scope
 from workflows.definition.step import Effect, Step
 from workflows.definition.table_step import ChangingStep, QueryStep, TableStep
-from workflows.models import Workflow, stored
+from workflows.models import Workflow
 from workflows.steps.check import Check
 from workflows.steps.export_workbook import ExportWorkbook
 from workflows.steps.import_file import ImportFile
@@ -65,10 +65,8 @@ def preview(user: Actor, workflow: Workflow, document: Document, name: str) -> P
     """Try the step `name` of a document that need not be saved."""
     project, step = workflow.project, document.steps_by_name[name]
     require(user, project, Role.EDITOR)
-    run = Run(project=project, content=stored(document))
-    run.lineage = run.id
-    run.project_variables = dict(project.variables.values_list("name", "value"))
-    environment = Environment(with_callees(run))
+    run = unsaved_run(project, document)
+    environment = Environment(run)
     try:
         for _, message in step_breaches(step, document, environment.library):
             raise Problem.of(message)

@@ -3,7 +3,7 @@
 from dataclasses import asdict
 from uuid import UUID
 
-from django.http import Http404, HttpRequest, HttpResponse, JsonResponse
+from django.http import Http404, HttpRequest, HttpResponse
 from django.utils.translation import gettext as _
 
 from macroportal.messages import Conflict, Problem
@@ -70,14 +70,6 @@ def test_run(request: HttpRequest, slug: str, name: str) -> HttpResponse:
         "suggestions": asdict(known),
     }
     return render_page(request, "runs/test_run.html", context, "fields")
-
-
-def columns(request: HttpRequest, slug: str, name: str) -> HttpResponse:
-    """The columns of the tables that a macro's latest test run made, for its steps' pickers."""
-    run = latest_test_run(find_workflow(request, slug, name))
-    call = run.calls.filter(parent=None).first() if run else None
-    samples = call.detail.get("samples", []) if call else []
-    return JsonResponse({sample["name"]: sample["columns"] for sample in samples})
 
 
 def _call(request: HttpRequest, macro: Workflow) -> Call | None:

@@ -66,7 +66,7 @@ VISITS = {
 NOT_PAGES = """
     healthz schema set_language api_docs
     table_download document_download workflow_export
-    test_run_columns schedule_preview
+    step_columns step_rows schedule_preview
     project_home workflow_edit workflow_ports"""
 
 
@@ -138,4 +138,4 @@ def admin_addresses(page, server):
 def visit(page, server, address):
     assert page.goto(server.url + address).ok, address
     expect(page.locator(".topbar"), address).to_be_visible()
-    expect(page.locator(".htmx-request")).to_have_count(0)
+    expect(page.locator(".htmx-request, [aria-busy=true]")).to_have_count(0)

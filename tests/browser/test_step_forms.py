@@ -108,7 +108,7 @@ def test_a_macro_is_called_once_and_tried_alone(page, workflows, remote):
     page.wait_for_url("**/runs/*/")
     remote.wait({"id": page.url.split("/")[-2], "state": "queued"})
 
-    with page.expect_response("**/test-run/columns/"):
+    with page.expect_response("**/columns/*"):
         page.goto(f"{workflows}total/add-step/extract/?after=sum")
     field(page, "Source table").fill("result")
     press(group(page, "Group by"), "Add a row")

@@ -92,8 +92,11 @@ def importing(name, path):
 
 def test_the_steps_that_name_a_folder_are_told_before_it_moves(shop):
     naming = {"plain": "in/jan/a.csv", "by_month": "in/{month}/a.csv", "stored": "{file}"}
+    naming["star"] = "in/*/*.csv"
     others = {"beside": "in/january/a.csv", "above": "jan/a.csv", "any": "{unknown}/{too}/a.csv"}
     steps = [importing(name, path) for name, path in (naming | others).items()]
+    steps.append({"name": "list", "type": "list_documents", "folder": "in/jan", "target": "t"})
+    naming["list"] = "in/jan"
     shop.put({"name": "main", "steps": steps, "variables": {"file": "in/jan/a.csv"}})
     assert {use.step: use.path for use in uses_of(shop.project, "in/jan")} == naming
     shop.save_document("in/jan/a.csv", b"n\n1\n")
@@ -104,7 +107,7 @@ def test_the_steps_that_name_a_folder_are_told_before_it_moves(shop):
     assert (refusal.status_code, shop.documents.exists("in/jan/a.csv")) == (409, True)
     assert "by_month" in refusal.json()["detail"]
     moved = api.post(f"{url}?on_break=allow", move, format="json").json()
-    assert (moved["path"], len(moved["steps"])) == ("old/jan", 3)
+    assert (moved["path"], len(moved["steps"])) == ("old/jan", 5)
     assert api.post(f"{url}?on_break=allow", move, format="json").status_code == 404
 
     pages, dialog = signed_in(shop.user), reverse("document_rename", args=[shop.project.slug])

@@ -8,6 +8,7 @@ from macroportal.projects.documents import Documents
 from macroportal.projects.models import Project
 from macroportal.warehouse.sql.placeholders import Variables, could_be, escaped, fill, split
 from workflows.definition.fields import DocumentPath
+from workflows.definition.paths import FolderPath
 
 
 @dataclass(frozen=True)
@@ -27,7 +28,7 @@ def uses_of(project: Project, path: str) -> list[Use]:
         for workflow in project.workflows.order_by("name")
         for step in workflow.document.steps
         for _, text in step.texts
-        if isinstance(text, DocumentPath)
+        if isinstance(text, DocumentPath | FolderPath)
         and _leads_to(text, names, {**stored, **workflow.document.variables})
     ]
 

@@ -26,6 +26,8 @@ from workflows.views.edits import Outcome, for_latest, make_edit
 from workflows.views.graph import SYMBOLS, StepState, graph_data
 from workflows.views.revising import find_workflow, opened_revision
 
+PARTIAL_RUNS = 20
+
 
 @dataclass(frozen=True)
 class Section:
@@ -145,8 +147,23 @@ def _results(workflow: Workflow, run: Any) -> dict[str, tuple[str, int | None]]:
     if workflow.is_macro:
         steps = run.calls.filter(parent=None).values_list("detail__steps", flat=True).first()
     else:
-        steps = run.steps.filter(depth=0).values("name", "state", "rows")
+        steps = [step for one in reversed(_since_full_run(workflow)) for step in _steps_of(one)]
     return {step["name"]: (step["state"], step["rows"]) for step in steps or []}
+
+
+def _since_full_run(workflow: Workflow) -> list[Any]:
+    """Newest first. A run of some steps leaves the results of the others as they were."""
+    runs = []
+    for run in workflow.runs.only("workflow", "only")[:PARTIAL_RUNS]:
+        runs.append(run)
+        if run.only is None:
+            break
+    return runs
+
+
+def _steps_of(run: Any) -> Any:
+    chosen = {} if run.only is None else {"name__in": run.only}
+    return run.steps.filter(depth=0, **chosen).values("name", "state", "rows")
 
 
 def _neighbours(document: Document, name: str) -> dict[str, list[str]]:

@@ -45,6 +45,15 @@ def last_writes(session: Session, table: str) -> list[StepWrite]:
     return [StepWrite(*row) for row in session.execute(query)]
 
 
+def last_write(session: Session, table: str) -> StepWrite | None:
+    """None unless it was a run that wrote the table last."""
+    query = sql.SQL(
+        "select run, step, written_at from macroportal.writes where item = {} "
+        "order by version desc limit 1"
+    ).format(str(Item.table(table)))
+    return next((StepWrite(*row) for row in session.execute(query) if row[0]), None)
+
+
 def since_lineage(session: Session, lineage: UUID) -> list[LoggedWrite]:
     """All writes to each item that these tries of a run wrote, from their first one on."""
     source = sql.SQL(
