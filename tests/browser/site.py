@@ -12,7 +12,7 @@ from django.urls import get_resolver
 from playwright.sync_api import expect
 
 from tests.access_rules import OWNER, ROUTES, may
-from tests.fixtures import Remote
+from tests.fixtures import Remote, script
 
 PROJECT = "Consolidation of the northern and southern subsidiaries, second half"
 WORKFLOW = "close_the_year_for_all_the_subsidiaries_and_branches"
@@ -45,20 +45,24 @@ EXAMPLES = {
     "revisions": "1",
 }
 AS_MACRO, AS_LIST = {"workflows": MACRO}, {"workflows": "best_sellers"}
-OF_DOCUMENT, OF_FOLDER = f"?path={DOCUMENT}", f"?path={FOLDER}"
-# The ways to visit a page: a query string, or other examples. By default, once with neither.
+OF_DOCUMENT, FAILED = f"?path={DOCUMENT}", {"runs": "{failed}", "step_id": "{loop}"}
+# The ways to visit a page: a query string, or other examples, in which `{name}` is another.
+# By default, once with neither.
 VISITS = {
     "workflow_list": ["", f"?selected={WORKFLOW}", f"?selected={MACRO}"],
     "workflow_editor": [f"?step={STEP}", "?view=list", AS_MACRO, AS_LIST],
     "workflow_to_advanced": [AS_LIST],
     "workflow_demote": [AS_MACRO],
+    "run_detail": ["", FAILED],
+    "run_step": [FAILED],
+    "run_retry": [FAILED],
     "test_run": [AS_MACRO],
     "step_edit": ["", AS_MACRO | {"steps": "Total by country"}],
     "table_rows": ["", {"tables": f"sales@{SNAPSHOT}"}],
     "table_upload": ["", f"?file={DOCUMENT}"],
     "dimension_tree": ["", "?q=a"],
     "document_list": ["", f"?folder={FOLDER}"],
-    "document_rename": [OF_DOCUMENT, OF_FOLDER],
+    "document_rename": [OF_DOCUMENT, "?path=reports"],
     "document_copy": [OF_DOCUMENT],
     "document_delete": [OF_DOCUMENT],
 }
@@ -87,8 +91,9 @@ def load_demo(page, server, account):
     assert run["state"] == "succeeded", run["error"]
     for table in (TABLE, "sales"):
         remote.ok(api.post(f"{base}tables/{table}/snapshots/", json={"name": SNAPSHOT}))
-    page.goto(f"{server.url}/{base}runs/{run['id']}/")
-    record = page.locator(".step-body").first.get_attribute("id").removeprefix("step-")
+    failed = _failed_run(remote)
+    page.goto(f"{server.url}/{base}runs/{failed}/")
+    record = page.locator(".step-body").last.get_attribute("id").removeprefix("step-")
     page.goto(f"{server.url}/account/")
     revoke = page.get_by_title("Revoke").first.get_attribute("hx-get")
     return EXAMPLES | {
@@ -97,9 +102,20 @@ def load_demo(page, server, account):
         "schedules": schedule["id"],
         "runs": run["id"],
         "calls": UUID(remote.calls(run)[0]["run_id"]),
-        "step_id": UUID(record),
+        "failed": failed,
+        "loop": UUID(record),
         "tokens": revoke.split("/")[3],
     }
+
+
+def _failed_run(remote):
+    """With a warning, and a loop whose second turn fails."""
+    remote.put({"name": "turn", "steps": [script(STEP, "select 1 / (length({region}) - 12)")]})
+    check = {"name": TABLE, "type": "check", "query": f"table {TABLE}", "severity": "warn"}
+    loop = {"name": STEP, "type": "workflow_loop", "workflow": "turn"}
+    loop["driver"] = {"table": "regions", "sort": [{"column": "region"}]}
+    remote.put({"name": FOLDER, "steps": [check, loop]})
+    return remote.wait(remote.start(FOLDER))["id"]
 
 
 def addresses(examples):
@@ -109,6 +125,7 @@ def addresses(examples):
         [(pattern, _), *_] = get_resolver().reverse_dict[name][0]
         for visit in VISITS.get(name, [""]):
             others, query = ({}, visit) if isinstance(visit, str) else (visit, "")
+            others = {key: value.format(**examples) for key, value in others.items()}
             yield f"/{_filled(pattern, examples | others)}{query}"
 
 

@@ -12,11 +12,23 @@ from playwright.sync_api import expect
 
 from tests.browser import contact_sheets, site
 from tests.browser.actions import serious_findings, sign_in
+from tests.databases import scratch_database
+from tests.server import Server
 
 pytestmark = pytest.mark.slow
 
 LAYOUT_FAULTS = Path(__file__).with_name("layout_faults.js").read_text()
 WIDTHS = (1000, 390)
+
+
+@pytest.fixture(scope="module")
+def server(postgres_url, tmp_path_factory):
+    """Its own, so that the admin's lists hold nothing of other tests."""
+    with (
+        scratch_database(postgres_url) as url,
+        Server(tmp_path_factory.mktemp("pages"), env={"MACROPORTAL_DATABASE_URL": url}) as started,
+    ):
+        yield started
 
 
 @pytest.fixture(scope="module")
