@@ -15,7 +15,7 @@ from playwright.sync_api import sync_playwright
 from macroportal.launcher.environment import django_database
 from macroportal.launcher.postgres import EmbeddedPostgres
 from tests.databases import drop_schemas, end_sessions, scratch_database, session_role
-from tests.server import Server
+from tests.server import new_server
 
 pytest_plugins = ["tests.fixtures"]
 
@@ -95,10 +95,7 @@ def connection(plain_database_url):
 
 @pytest.fixture(scope="session")
 def server(postgres_url, tmp_path_factory):
-    with (
-        scratch_database(postgres_url) as url,
-        Server(tmp_path_factory.mktemp("server"), env={"MACROPORTAL_DATABASE_URL": url}) as started,
-    ):
+    with new_server(postgres_url, tmp_path_factory.mktemp("server")) as started:
         yield started
 
 

@@ -6,7 +6,7 @@ import socket
 import subprocess
 import sys
 import time
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -14,6 +14,7 @@ import httpx
 import psutil
 
 from macroportal.launcher.postgres import EmbeddedPostgres
+from tests.databases import scratch_database
 
 COMMAND = [sys.executable, "-m", "macroportal"]
 
@@ -137,3 +138,13 @@ class Server:
         )
         self._clients.append(client)
         return client
+
+
+@contextmanager
+def new_server(postgres_url, home):
+    """With an empty database of its own."""
+    with (
+        scratch_database(postgres_url) as url,
+        Server(home, env={"MACROPORTAL_DATABASE_URL": url}) as started,
+    ):
+        yield started

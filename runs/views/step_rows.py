@@ -44,10 +44,14 @@ def _in_project(request: HttpRequest, workflow: Workflow, step: Step) -> dict[st
             if (table := grid.open_table(session, name)) is None:
                 return shown | {"is_gone": record and name in record.detail.get("tables", ())}
             rows = grid.rows(session, table, grid.GridQuery(), ROWS_SHOWN, 0)
+            if len(rows) < ROWS_SHOWN or table.is_quick_to_count:
+                count: grid.Count | None = grid.Count(grid.count(session, table), exact=True)
+            else:
+                count = grid.estimated_count(table, grid.GridQuery())
             return shown | {
                 "columns": [column.name for column in table.columns],
                 "rows": rows,
-                "count": grid.quick_count(session, table, grid.GridQuery()),
+                "count": count,
                 "standing": step_results.standing(workflow, step, name, session),
                 "record": record,
             }

@@ -12,8 +12,7 @@ from playwright.sync_api import expect
 
 from tests.browser import contact_sheets, site
 from tests.browser.actions import serious_findings, sign_in
-from tests.databases import scratch_database
-from tests.server import Server
+from tests.server import new_server
 
 pytestmark = pytest.mark.slow
 
@@ -24,10 +23,7 @@ WIDTHS = (1000, 390)
 @pytest.fixture(scope="module")
 def server(postgres_url, tmp_path_factory):
     """Its own, so that the admin's lists hold nothing of other tests."""
-    with (
-        scratch_database(postgres_url) as url,
-        Server(tmp_path_factory.mktemp("pages"), env={"MACROPORTAL_DATABASE_URL": url}) as started,
-    ):
+    with new_server(postgres_url, tmp_path_factory.mktemp("pages")) as started:
         yield started
 
 
