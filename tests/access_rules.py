@@ -19,7 +19,7 @@ RULES = {
         workflow_list workflow_editor workflow_revisions workflow_export workflow_schedules
         table_history snapshot_list table_snapshots table_snapshot_compare
         table_compare table_allocation
-        run_list run_detail run_call run_step test_run_columns""",
+        run_list run_detail run_call run_step step_rows""",
     (VIEWER, EDITOR): """
         step_edit
         api_variables api_variable api_tables api_table api_table_rows api_table_download
@@ -40,7 +40,7 @@ RULES = {
         workflow_create workflow_edit workflow_ports workflow_rename workflow_duplicate
         workflow_delete workflow_to_advanced workflow_to_macro workflow_demote workflow_restore
         workflow_variable_add workflow_variable_edit workflow_variable_delete workflow_import
-        step_add test_run run_start run_retry api_retry
+        step_add step_columns test_run run_start run_retry api_retry
         table_snapshot_take table_snapshot_restore table_snapshot_delete run_snapshot
         schedule_add schedule_preview schedule_edit schedule_delete""",
     (NOBODY, EDITOR): "step_preview schedule_pause run_stop",

@@ -3,13 +3,15 @@
 from typing import Any
 
 from django.http import Http404, HttpRequest, HttpResponse
-from django.shortcuts import render
+from django.shortcuts import redirect, render
+from django.urls import reverse
 from django.views.decorators.cache import never_cache
 
 from macroportal.messages import Problem
 from macroportal.warehouse.browsing import grid
 from macroportal.warehouse.connection import sessions
 from macroportal.warehouse.sql.placeholders import could_be
+from macroportal.web.responses import is_htmx
 from runs.models import StepRun
 from runs.services import step_results
 from runs.services.previews import latest_test_run
@@ -27,6 +29,8 @@ def step_rows(request: HttpRequest, slug: str, name: str, step: str) -> HttpResp
     workflow = find_workflow(request, slug, name)
     if not (selected := workflow.document.steps_by_name.get(step)):
         raise Http404
+    if not is_htmx(request):
+        return redirect(reverse("workflow_editor", args=[slug, name], query={"step": step}))
     context = {"project": workflow.project, "workflow": workflow, "step": selected}
     find = _in_test_run if workflow.is_macro else _in_project
     return render(request, "runs/step_rows.html", context | find(request, workflow, selected))

@@ -3,14 +3,18 @@
 from base64 import b64encode
 from html import escape
 
-# By the window's width: pictures to a row, rows to a sheet, and the most of a page that is shown.
+# By the window's width: pictures to a row, rows to a sheet, and a picture's height.
 SHEETS = {390: (5, 2, 1000), 1000: (2, 3, 640)}
 
 
-def picture(page):
-    width = page.viewport_size["width"]
-    area = {"x": 0, "y": 0, "width": width, "height": SHEETS[width][2]}
-    return page.screenshot(full_page=True, clip=area, type="jpeg")
+def pictures_of(page):
+    """A long page takes several."""
+    width, length = page.viewport_size["width"], page.evaluate("document.body.scrollHeight")
+    height = SHEETS[width][2]
+    areas = [
+        {"x": 0, "y": y, "width": width, "height": height} for y in range(0, length - 150, height)
+    ]
+    return [page.screenshot(full_page=True, clip=area, type="jpeg") for area in areas[:4]]
 
 
 def write(browser, folder, language, width, pictures):
@@ -20,7 +24,8 @@ def write(browser, folder, language, width, pictures):
         f"<div style='width: {width}px; overflow: hidden; white-space: nowrap'>"
         f"{escape(address[-55:])}<br>"
         f"<img src='data:image/jpeg;base64,{b64encode(image).decode()}'></div>"
-        for address, image in pictures.items()
+        for address, images in pictures.items()
+        for image in images
     ]
     body = "<body style='display: flex; flex-wrap: wrap; gap: 8px; margin: 0; background: #fc6'>"
     with browser.new_page(viewport={"width": across * (width + 8), "height": 100}) as sheet:

@@ -64,7 +64,7 @@ def test_every_page_fits_a_phone_and_half_a_screen(
             page.set_viewport_size({"width": width, "height": 640})
             faults += [f"{address} at {width}: {fault}" for fault in page.evaluate(LAYOUT_FAULTS)]
             if folder:
-                pictures[width][address] = contact_sheets.picture(page)
+                pictures[width][address] = contact_sheets.pictures_of(page)
     for width in WIDTHS:
         contact_sheets.write(browser, folder, language, width, pictures[width])
     assert not faults, "\n".join(faults)

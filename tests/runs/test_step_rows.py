@@ -6,12 +6,13 @@ from tests.runs.test_pages import WARNING, words
 from workflows.definition.step import Step
 
 NORTH = query("north", "part", "select * from sales where region = 'N'")
+HTMX = {"HX-Request": "true"}
 NOT_ITS_OWN, OUT_OF_DATE = "not this step’s rows", "out of date"
 
 
 def test_the_rows_are_shown_with_what_has_become_of_them(shop, pages, url):
     def said(step="north", **more):
-        return words(pages.get(url("step_rows", "main", step, **more)))
+        return words(pages.get(url("step_rows", "main", step, **more), headers=HTMX))
 
     shop.put({"name": "main", "steps": [NORTH]})
     assert said() == "part Not made yet. Run the step to see its rows here."
@@ -37,7 +38,7 @@ def test_the_rows_are_shown_with_what_has_become_of_them(shop, pages, url):
 
 def test_a_macro_s_rows_are_those_of_its_test_run(shop, pages, url):
     def said(step):
-        return words(pages.get(url("step_rows", "total", step)))
+        return words(pages.get(url("step_rows", "total", step), headers=HTMX))
 
     steps = [query("all", "result", "table sales"), query("top", "result", "select 9 as n")]
     steps[1]["after"] = ["all"]
