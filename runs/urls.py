@@ -3,6 +3,7 @@ from django.urls import include, path
 from macroportal.web import converters  # noqa: F401
 from runs.health import healthz
 from runs.views import (
+    allocations,
     control,
     detail,
     history,
@@ -32,6 +33,7 @@ in_project = [
     path("workflows/<name:name>/steps/<name:step>/rows/", step_rows.step_rows, name="step_rows"),
     path("tables/upload/", upload.table_upload, name="table_upload"),
     path("tables/<name:name>/lineage/", lineage.table_lineage, name="table_lineage"),
+    path("tables/<name:name>/allocation/", allocations.table_allocation, name="table_allocation"),
 ]
 
 urlpatterns = [

@@ -1,7 +1,6 @@
 from django.urls import include, path
 
 from macroportal.web import converters  # noqa: F401
-from runs.views.allocations import table_allocation
 from runs.views.schedules import pages
 
 of_workflow = [
@@ -13,11 +12,4 @@ of_workflow = [
     path("<int:pk>/delete/", pages.schedule_delete, name="schedule_delete"),
 ]
 
-urlpatterns = [
-    path("projects/<slug:slug>/workflows/<name:name>/schedules/", include(of_workflow)),
-    path(
-        "projects/<slug:slug>/tables/<name:name>/allocation/",
-        table_allocation,
-        name="table_allocation",
-    ),
-]
+urlpatterns = [path("projects/<slug:slug>/workflows/<name:name>/schedules/", include(of_workflow))]
