@@ -9,7 +9,16 @@ import psycopg
 os.environ["DJANGO_SETTINGS_MODULE"] = "tests.settings"
 django.setup()
 
-from tests.benchmarks import crowd, fan_outs, pages, reuse, tables, transfers, workbooks  # noqa: E402
+from tests.benchmarks import (  # noqa: E402
+    crowd,
+    fan_outs,
+    pages,
+    reuse,
+    table_steps,
+    tables,
+    transfers,
+    workbooks,
+)
 from tests.benchmarks.bench import Bench  # noqa: E402
 from tests.server import Server  # noqa: E402
 
@@ -19,6 +28,7 @@ PARTS = {
     "latency": fan_outs.latency,
     "shapes": fan_outs.shapes,
     "reuse": reuse.measure,
+    "steps": table_steps.measure,
     "files": transfers.measure,
     "workbooks": workbooks.measure,
     "pages": pages.measure,
