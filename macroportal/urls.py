@@ -5,6 +5,7 @@ from django.views.i18n import set_language
 from drf_spectacular.renderers import OpenApiJsonRenderer, OpenApiJsonRenderer2, OpenApiYamlRenderer
 from drf_spectacular.views import SpectacularAPIView, SpectacularSwaggerView
 
+from macroportal.projects.views.password_reset import AskForLink, ChoosePassword
 from macroportal.web import converters, error_pages  # noqa: F401
 
 # JSON comes first, as in the rest of the API; ?format=yaml gives YAML.
@@ -17,6 +18,8 @@ urlpatterns = [
     path("", include("runs.urls")),
     path("", include("macroportal.projects.urls")),
     path("language/", login_not_required(set_language), name="set_language"),
+    path("password/", AskForLink.as_view(), name="password_reset"),
+    path("password/<uidb64>/<token>/", ChoosePassword.as_view(), name="password_reset_confirm"),
     path("admin/", admin.site.urls),
     path("api/v1/", include("workflows.api.urls")),
     path("api/v1/", include("runs.api.urls")),

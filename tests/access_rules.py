@@ -9,7 +9,7 @@ NOBODY = None
 
 # The least of them who may GET, and who may use any other method.
 RULES = {
-    (ANYONE, ANYONE): "sign_in set_language schema api_docs",
+    (ANYONE, ANYONE): "sign_in password_reset password_reset_confirm set_language schema api_docs",
     (ANYONE, NOBODY): "healthz",
     (NOBODY, USER): "sign_out",
     (USER, USER): "project_list project_create account token_create token_revoke api_projects",

@@ -96,6 +96,7 @@ class World:
             "run_id": first_call.hex,
             "step_id": self.run.steps.first().id,
             **{"step": "once", "type": "sql", "key": "rate", "number": 1},
+            **{"uidb64": "MQ", "token": "expired"},
             **{"username": VIEWER, "path": "a.csv", "snapshot": "kept", **instead},
         }
         if name == "token_revoke":

@@ -43,6 +43,8 @@ EXAMPLES = {
     "steps": STEP,
     "add-step": "sql",
     "revisions": "1",
+    "uidb64": "MQ",
+    "token": "expired",
 }
 AS_MACRO, AS_LIST = {"workflows": MACRO}, {"workflows": "best_sellers"}
 OF_DOCUMENT, FAILED = f"?path={DOCUMENT}", {"runs": "{failed}", "step_id": "{loop}"}
