@@ -1,7 +1,10 @@
 """What Window, the join on a date, Allocate and Compare refuse, and what they report."""
 
+from datetime import date
+
 import pytest
 
+from macroportal.messages import Invalid
 from tests.steps.builders import step
 from tests.steps.reports import notes_of, warnings_of
 
@@ -46,6 +49,26 @@ def test_a_value_is_never_taken_from_one_of_several_tied_rows(shop):
     assert "not dates" in shop.fail(window("next", "amount", period="month"))
 
 
+def test_a_window_never_reads_the_column_that_it_has_just_replaced(shop):
+    shop.sql(TABLES)
+    filled = window("fill_down", "month", name="amount")
+    summed = window("running_sum")["computed"]
+    with pytest.raises(Invalid, match="“amount” is computed by this same step"):
+        shop.attempt(filled | {"computed": filled["computed"] + summed})
+    shop.run(filled | {"computed": summed + filled["computed"]})
+    assert [row[-1] for row in shop.rows("out")] == [5, 10, 30]
+
+
+def test_a_period_is_read_as_the_first_day_of_its_month(shop):
+    shop.sql("create table t (period) as values ('2026-01'), (' 2026/02 '), ('12/2025')")
+    computed = [{"name": "period", "column": "period", "operation": "as_date"}]
+    convert = step("extract", source="t", computed=computed, target="out")
+    shop.run(convert)
+    assert shop.rows("out") == [(date(2025, 12, 1),), (date(2026, 1, 1),), (date(2026, 2, 1),)]
+    shop.sql("insert into t values ('2026-13')")
+    assert "“2026-13” in the column “period” is not a date" in shop.fail(convert)
+
+
 def test_a_missing_rate_fails_and_so_do_two_rates_in_force(shop):
     shop.sql(TABLES)
     assert "in force: 1, such as (currency = GBP, month = 2026-02-01)" in shop.fail(translate())
@@ -74,6 +97,17 @@ def test_an_allocation_refuses_what_would_not_add_up(shop):
     assert not {"out", "rest"} & shop.tables()
 
 
+def test_a_second_allocation_says_which_field_to_change(shop):
+    shop.sql(TABLES)
+    shop.run(allocate(unallocated="rest"))
+    again = allocate(target="second") | {"source": "out", "amount": "allocated"}
+    assert "“share”. Change “Column for the share” (share_to)" in shop.fail(again)
+    again |= {"share_to": "share_2", "allocated_to": "allocated_2"}
+    shop.run(again)
+    assert shop.select("select sum(allocated_2) from second") == [(30,)]
+    assert "“since_driver”. Change “Suffix”" in shop.fail(again | {"source": "second"})
+
+
 def test_either_table_of_an_allocation_may_replace_its_source(shop):
     for parts, rest in (("balances", "rest"), ("out", "balances")):
         shop.sql(f"drop table if exists balances, rates; {TABLES}")
@@ -100,6 +134,15 @@ def test_a_comparison_warns_or_fails_and_says_what_it_left_out(shop):
 
 
 @pytest.mark.slow
+def test_amounts_under_two_names_are_not_said_to_agree(shop):
+    shop.sql(
+        """create table balances as select 4000 as account, 10 as amount;
+        create table other as select 4000 as account, 99 as "Amount" """
+    )
+    for keys in (["account"], []):
+        assert "amount in “balances”, and Amount in “other”" in shop.fail(compare(keys=keys))
+
+
 def test_they_are_passed_over_until_a_source_changes(shop):
     shop.sql(TABLES)
     shop.run(

@@ -124,6 +124,24 @@ def test_text_stays_text_and_numbers_keep_their_digits_in_a_macro(shop, fields):
     assert shop.select('select "=a" from back') == [(text,) for text in NASTY]
 
 
+def test_the_total_row_of_a_pivot_is_not_added_up_again(shop):
+    across = {"group_by": ["region"], "names_from": "day", "values_from": "amount"}
+    across |= {"function": "sum", "total_column": "All", "total_row": "Grand total"}
+    shop.run(step("pivot", source="t", target="across", **across))
+    sheet = {"name": "Data", "source": "across", "totals": ["All", "2026-01-31"]}
+    assert "The row “Grand total” already adds up the others" in shop.fail(pack(sheet))
+    # A supplier may be called Total, and any row may be half of the sum.
+    shop.sql("create table s (name, amount) as values ('Total SA', 1), ('Shell', 4), ('BP', 3)")
+    shop.run(pack({"name": "Data", "source": "s", "totals": ["amount"]}))
+    assert opened(shop, data_only=True)["Data"]["B5"].value == 8
+
+
+def test_columns_that_one_heading_would_take_are_named(shop):
+    shop.sql('alter table t add "Amount" integer')
+    template(shop, [["Region", "Amount", "Day"]])
+    assert "cannot tell these columns apart: amount, Amount." in shop.fail(poured())
+
+
 def test_what_cannot_be_written_is_refused_with_its_sheet(shop):
     for sheet, said in [
         ({"totals": ["region"]}, "cannot add up"),

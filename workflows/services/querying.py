@@ -1,5 +1,7 @@
 """Trying a query on a project's tables, and keeping it as a step."""
 
+import re
+
 from django.conf import settings
 from django.http import FileResponse
 from psycopg import sql
@@ -25,10 +27,17 @@ from workflows.steps.sql_query import SqlQuery
 
 # It is built in the web request, where these take about ten seconds.
 MAX_WORKBOOK_CELLS = 1_000_000
+_CHANGE = re.compile(r"\s*(insert|update|delete|merge|truncate|create|alter|drop)\b", re.IGNORECASE)
 
 
 class TypedQuery(Model):
     query: Query = field("Query", "One SELECT. {name} stands for a variable's value.")
+
+    def check(self) -> None:
+        # PostgreSQL would call these a syntax error, since the query is run inside another.
+        if _CHANGE.match(self.query):
+            said = Message("A query may only read. To change a table, use a SQL script step.")
+            raise Invalid([(("query",), said)])
 
     def rendered(self, space: Workspace, variables: Variables) -> sql.Composable:
         return self.query.template.render(variables, space.relation)

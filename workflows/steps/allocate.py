@@ -114,7 +114,7 @@ class Allocate(QueryStep):
         own = [column.name for column in sides.left.columns]
         names = self.driver_names(own, [column.name for column in sides.right.columns])
         drivers = {old: new for old, new in names.items() if old != new or old not in own}
-        check_distinct([*own, *drivers.values(), self.share_to, self.allocated_to])
+        self._check_names(own, [*drivers.values()])
         cells = [
             *(sql.Identifier("l", name) for name in own),
             *(named(sql.Identifier("r", old), new) for old, new in drivers.items()),
@@ -139,6 +139,22 @@ class Allocate(QueryStep):
             matching=sides.matching,
             **_WORKING,
         )
+
+    def _check_names(self, own: list[str], drivers: list[str]) -> None:
+        """An allocation's result has these names already, when it is allocated again."""
+        for key, names, taken in (
+            ("suffix", drivers, own),
+            ("share_to", [self.share_to], own + drivers),
+            ("allocated_to", [self.allocated_to], own + drivers),
+        ):
+            if name := next((name for name in names if name in taken), None):
+                raise Problem(
+                    "Two columns would be called “%(name)s”. Change “%(field)s” (%(key)s).",
+                    name=name,
+                    field=Message(type(self).model_fields[key].title or key),
+                    key=key,
+                )
+        check_distinct(drivers)
 
     def _in_units(self, space: Workspace, source: RowSet) -> sql.Composable:
         """The source's rows, numbered. `sign` is what one of their units is worth."""

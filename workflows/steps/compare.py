@@ -60,6 +60,8 @@ class Compare(QueryStep):
 
     def describe(self, context: StepContext) -> Description:
         left, right = context.source(self.left), context.source(self.right)
+        if not self.columns:
+            self._refuse_other_names(context, left, right)
         columns = self._columns(context, left, right)
         relation = sql.SQL("({}) side")
         before, after = (
@@ -71,6 +73,23 @@ class Compare(QueryStep):
         query = self._query(comparison if self.keys else comparison.of_totals())
         remarks = [] if self.columns else [*self._about_others(context, left, right)]
         return Description(query, [self._verdict(context, query)], remarks)
+
+    def _refuse_other_names(self, context: StepContext, left: RowSet, right: RowSet) -> None:
+        """Two tables whose amounts have different names would agree, whatever the amounts."""
+        lefts, rights = (
+            [column.name for column in _alone(own, other) if column.base_type in NUMBERS]
+            for own, other in ((left, right), (right, left))
+        )
+        if lefts and rights:
+            raise Problem(
+                "These numbers would not be compared, since their names differ: %(lefts)s in "
+                "“%(left)s”, and %(rights)s in “%(right)s”. Rename them with an Extract step, or "
+                "choose the columns to compare.",
+                lefts=", ".join(lefts),
+                left=context.name(self.left),
+                rights=", ".join(rights),
+                right=context.name(self.right),
+            )
 
     def _columns(self, context: StepContext, left: RowSet, right: RowSet) -> list[Column]:
         """The keys and those to compare, each in a type that holds both sides."""
@@ -115,9 +134,7 @@ class Compare(QueryStep):
 
     def _about_others(self, context: StepContext, left: RowSet, right: RowSet) -> Iterator[Remark]:
         for name, own, other in ((self.left, left, right), (self.right, right, left)):
-            known = {column.name for column in other.columns}
-            alone = [c for c in own.columns if c.name not in known]
-            if alone := [c for c in alone if self.keys or c.base_type in NUMBERS]:
+            if alone := [c for c in _alone(own, other) if self.keys or c.base_type in NUMBERS]:
                 message = Message(
                     "Only “%(name)s” has these columns, which were not compared: %(columns)s.",
                     name=context.name(name),
@@ -145,3 +162,8 @@ class Compare(QueryStep):
                 yield Remark(self.severity.level or Level.NOTE, message)
 
         return Guard(sql.SQL("select"), judge)
+
+
+def _alone(own: RowSet, other: RowSet) -> list[Column]:
+    known = {column.name for column in other.columns}
+    return [column for column in own.columns if column.name not in known]

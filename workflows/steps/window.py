@@ -45,7 +45,7 @@ class Period(LabelledEnum):
 _SUMS = {
     WindowFunction.RUNNING_SUM: "sum({0}) over sorted",
     WindowFunction.TOTAL: "sum({0}) over whole",
-    WindowFunction.SHARE: "{0}::numeric / nullif(sum({0}) over whole, 0)",
+    WindowFunction.SHARE: "trim_scale({0}::numeric / nullif(sum({0}) over whole, 0))",
 }
 _PLACES = {
     WindowFunction.ROW_NUMBER: "row_number() over untied",
@@ -125,7 +125,17 @@ class Window(QueryStep):
         unsorted = {WindowFunction.TOTAL, WindowFunction.SHARE}
         if not self.sort and (self.top or self._functions - unsorted):
             raise Invalid([(("sort",), Message("Choose the columns that put the rows in order."))])
-        check_distinct(computed.name for computed in self.computed)
+        names = [str(computed.name) for computed in self.computed]
+        check_distinct(names)
+        for index, computed in enumerate(self.computed):
+            # It would read the source's column, and not the one that the result shows.
+            if computed.column and computed.column in names[:index]:
+                message = Message(
+                    "“%(name)s” is computed by this same step. To use it, add a second Window "
+                    "step after this one.",
+                    name=computed.column,
+                )
+                raise Invalid([(("computed", index, "column"), message)])
 
     @property
     def _functions(self) -> set[WindowFunction]:

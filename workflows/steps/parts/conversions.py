@@ -52,6 +52,7 @@ def as_date(table: RowSet, column: Column, order: DateOrder | None) -> sql.Compo
         _with_marks(text, order),
         _with_marks(text, "ymd"),
         _digits_alone(text, order),
+        _month_alone(text),
     ]
     message = Message(
         "“%(value)s” in the column “%(name)s” is not a date like %(example)s, in the row "
@@ -73,6 +74,15 @@ def _digits_alone(text: sql.Composable, order: str) -> sql.Composed:
     part = sql.SQL("substr({}, {}, {})::integer")
     parts = {c: part.format(text, layout.index(c) + 1, layout.count(c)) for c in order}
     return _day_of(text, "".join(_DATE_PARTS[c].replace("0?", "0") for c in order), parts)
+
+
+def _month_alone(text: sql.Composable) -> sql.Composed:
+    """A period such as 2026-01 or 01/2026 gives its first day."""
+    year, month = _DATE_PARTS["y"], "(0[1-9]|1[0-2])"
+    return sql.SQL(
+        "when {0} ~ {1} then make_date(left({0}, 4)::integer, right({0}, 2)::integer, 1) "
+        "when {0} ~ {2} then make_date(right({0}, 4)::integer, left({0}, 2)::integer, 1)"
+    ).format(text, f"^{year}[-/]{month}$", f"^{month}[-/]{year}$")
 
 
 def _day_of(text: sql.Composable, pattern: str, parts: dict[str, sql.Composed]) -> sql.Composed:

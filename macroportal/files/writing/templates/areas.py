@@ -109,6 +109,12 @@ def _headings(worksheet: Any, table: Measured) -> tuple[int, list[int]]:
         if is_allowed and headings.keys() >= set(names):
             return number, [headings[name] for name in names]
     if rows and not start:
+        if alike := [c.name for c in table.columns if names.count(_key(c.name)) > 1]:
+            raise Problem(
+                "A template’s headings cannot tell these columns apart: %(columns)s. Rename one, "
+                "or leave it out.",
+                columns=", ".join(alike),
+            )
         best = max(rows.values(), key=lambda headings: len(headings.keys() & names))
         raise Problem(
             "No row of the template has a heading for each column. It lacks: %(columns)s. Add "
