@@ -129,6 +129,7 @@ def test_no_value_is_rounded_or_cut_and_other_cells_stay_as_they_are(shop, edit)
         assert edit({"set": values}, table="t").status_code == 400
 
 
+@pytest.mark.slow
 def test_what_cannot_be_edited_says_why(shop, edit, pages, api):
     shop.sql(
         """create table full_up as select generate_series(1, 10000) n;
