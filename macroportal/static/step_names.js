@@ -17,13 +17,23 @@ if (words.columns) {
     .catch(() => {});
 }
 
+// In an Extract, a field may name the formulas above it, and those below the totals may name them too.
+function madeAbove(field) {
+  if (form.elements.type?.value !== "extract") return [];
+  const lists = field.name.startsWith("aggregates.") ? ["computed"] : ["computed", "aggregates"];
+  const names = lists.flatMap((list) => [...form.querySelectorAll(`[name^='${list}.'][name$='.name']`)]);
+  // A row that holds the field gives a further flag.
+  const isAbove = (input) => input.closest(".list-row").compareDocumentPosition(field) === Node.DOCUMENT_POSITION_FOLLOWING;
+  return names.filter(isAbove).map((input) => input.value);
+}
+
 // The columns of the field's own table, or else of the tables that the form or its SQL reads.
 export function columnsFor(field) {
   const own = field.dataset.columnsOf;
   const mentioned = Object.keys(known.tables).filter((table) => field.value.includes(table));
   const tables = own ? [form.elements[own].value] : [...values("[data-source]"), ...mentioned];
   const anywhere = !tables.length && field.dataset.sql ? Object.keys(known.tables) : tables;
-  return distinct(anywhere.flatMap(columnsIn));
+  return distinct([...anywhere.flatMap(columnsIn), ...madeAbove(field)]);
 }
 
 function driverColumns() {
