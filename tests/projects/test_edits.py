@@ -222,6 +222,17 @@ def test_any_text_is_stored_as_it_is(shop, edit, text):
     assert rows[1] == rows[-1] == (text,)
 
 
+def test_the_grid_does_not_add_up_a_total_row_again(shop, pages):
+    shop.sql(
+        """create table t (account, year, amount) as values
+        ('Rent', 2026, 1000.5), ('Fees', 2026, 234), ('Total', null, 1234.5)"""
+    )
+    page = pages.get("/projects/sales/tables/t/rows/").text
+    assert "The row “Total” already adds up" in page
+    assert "2,469" not in page
+    assert "Filtered total" in pages.get("/projects/sales/tables/t/rows/?f.year=2026").text
+
+
 def test_the_grid_and_the_api_total_the_filtered_rows(shop, pages, api):
     shop.sql(
         """create table t as select n, n % 2 = 0 as even, 0.1::float8 as f, null::numeric as nil

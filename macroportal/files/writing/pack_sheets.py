@@ -11,7 +11,7 @@ import psycopg
 from psycopg import sql
 
 from macroportal.files import limits
-from macroportal.files.totals.candidates import LABEL
+from macroportal.files.totals.in_tables import total_row_label
 from macroportal.files.wording import explained
 from macroportal.files.writing.cell_values import Number, fits_cell
 from macroportal.files.writing.numbers import MOST_PLACES, LongNumbers, as_number, with_places
@@ -74,8 +74,8 @@ class Measured:
                 measured.lengths[column.name] = max(int(length or 0), len(total))
                 measured.digits[column.name] = max(int(digits or 0), len(total.partition(".")[0]))
                 measured._add(column, places, total)
-            sums = {c: one[-1] for c, one in zip(columns, found, strict=True) if one[-1]}
-            _refuse_second_total(cursor, sheet.rows, columns, sums)
+            sums = {c: one[-1] for c, one in zip(columns, found, strict=True)}
+            _refuse_second_total(cursor, sheet.rows, sums)
             return measured
 
     def _add(self, column: ExportColumn, places: str | None, total: str) -> None:
@@ -111,39 +111,27 @@ def written(sheets: Sequence[Measured]) -> Written:
 
 def _measures(column: ExportColumn, has_total: bool) -> sql.Composable:
     places = "max(scale({0}))" if column.family == "decimal" else "NULL"
-    total = f"sum({_exact(column)})" if has_total and column.family in NUMBERS else "NULL"
+    # A cast from a float to numeric would keep only 15 digits.
+    exact = "{0}::text::numeric" if column.family == "float" else "{0}"
+    total = f"sum({exact})" if has_total and column.family in NUMBERS else "NULL"
     digits = "max(length(split_part({0}::text, '.', 1)))" if column.family in NUMBERS else "NULL"
     measures = f"ARRAY[max(length({{0}}::text)), {digits}, {places}, {total}]::text[]"
     return sql.SQL(measures).format(column.value)
 
 
-def _exact(column: ExportColumn) -> str:
-    # A cast from a float to numeric would keep only 15 digits.
-    return "{0}::text::numeric" if column.family == "float" else "{0}"
-
-
 def _refuse_second_total(
-    cursor: psycopg.Cursor[Any],
-    rows: Rows,
-    columns: Sequence[ExportColumn],
-    sums: Mapping[ExportColumn, str],
+    cursor: psycopg.Cursor[Any], rows: Rows, sums: Mapping[ExportColumn, str | None]
 ) -> None:
-    """A row that is called a total and adds up the others, as a pivot's does, is half the sum."""
-    texts = [column.value for column in columns if column.family == "text"]
-    halves = [
-        sql.SQL(f"2.0 * {_exact(column)} = {{1}}::numeric").format(column.value, total)
-        for column, total in sums.items()
-        if Decimal(total)
-    ]
-    if not texts or not halves:
-        return
-    query = replace(rows, condition=sql.SQL(" and ").join(halves)).select(*texts)
-    cells = (cell for row in cursor.execute(query, prepare=False) for cell in row)
-    if label := next((cell for cell in cells if cell and LABEL.search(cell)), None):
+    texts = [column.value for column in sums if column.family == "text"]
+    label = total_row_label(
+        ((column.value, Decimal(total or 0)) for column, total in sums.items()),
+        lambda test: cursor.execute(replace(rows, condition=test).select(*texts), prepare=False),
+    )
+    if label:
         raise Problem(
             "The row “%(label)s” already adds up the others, so a total would count them twice. "
             "Remove this sheet’s totals, or that row.",
-            label=label[:200],
+            label=label,
         )
 
 

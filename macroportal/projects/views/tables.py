@@ -9,8 +9,10 @@ from django.utils.html import escape
 from django.utils.http import urlencode
 from django.utils.safestring import SafeString, mark_safe
 from django.utils.translation import gettext as _
+from psycopg import sql
 
 from macroportal.files.options import ExportOptions
+from macroportal.files.totals.in_tables import total_row_label
 from macroportal.messages import Invalid
 from macroportal.projects import downloads, services
 from macroportal.projects.access import get_project
@@ -27,6 +29,7 @@ from macroportal.projects.tables import check_exists, reading_table
 from macroportal.projects.views.workbooks import workbook_page
 from macroportal.warehouse.browsing import grid
 from macroportal.warehouse.browsing.cells import Cell
+from macroportal.warehouse.browsing.fetching import fetch
 from macroportal.warehouse.browsing.grid import FILTER_PREFIX, Count, GridQuery, Table
 from macroportal.warehouse.browsing.summaries import summaries
 from macroportal.warehouse.browsing.totals import Totals, totals
@@ -36,7 +39,7 @@ from macroportal.warehouse.connection.sessions import Session
 from macroportal.warehouse.snapshots import records
 from macroportal.warehouse.tables import catalog
 from macroportal.warehouse.tables.catalog import Column
-from macroportal.warehouse.tables.column_types import NUMBERS
+from macroportal.warehouse.tables.column_types import NUMBERS, TEXTS
 from macroportal.web.dialogs import ask, deletion
 from macroportal.web.listing import page_of, search_text
 from macroportal.web.notation import NOTATION, shown_text
@@ -46,6 +49,8 @@ from macroportal.web.templatetags.web import number as grouped
 
 GRID_ROWS = 50
 CELL_CHARACTERS = 500
+# A longer table is no report, and is not read again to look for a total row.
+REPORT_ROWS = 10_000
 
 
 @dataclass(frozen=True)
@@ -196,12 +201,24 @@ def _grid(
         "rows": [row_cells(table.columns, row) for row in rows],
         "count": count,
         "totals": _sums(table, summed) if summed and summed.sums else None,
+        "total_row": summed and _total_row(session, table, selection, summed),
         "can_total": not summed and any(c.base_type in NUMBERS for c in table.columns),
         "first": offset + 1,
         "last": offset + len(rows),
         "previous": number - 1,
         "next": has_next and number + 1,
     }
+
+
+def _total_row(session: Session, table: Table, selection: GridQuery, summed: Totals) -> str | None:
+    if summed.rows > REPORT_ROWS:
+        return None
+    texts = [sql.Identifier("t", c.name) for c in table.columns if c.base_type in TEXTS]
+    source = sql.SQL("{} where ({}) and ").format(table.whole, selection.condition(table))
+    return total_row_label(
+        ((sql.Identifier("t", name), total) for name, total in summed.sums.items()),
+        lambda test: fetch(session, texts, source + test),
+    )
 
 
 def _sums(table: Table, summed: Totals) -> list[str]:

@@ -245,4 +245,5 @@ def _rank(control: Control) -> int:
     """The called macro or workflow comes first, and collapsible fields last."""
     if isinstance(control, Callee):
         return 0
-    return 2 if isinstance(control, Group) and control.foldable else 1
+    # A join's date belongs beside its keys.
+    return 2 if isinstance(control, Group) and control.foldable and control.name != "as_of" else 1
