@@ -8,3 +8,10 @@ const pathsAsText = ({ React }) => ({
 });
 
 SwaggerUIBundle({ domNode, url: domNode.dataset.schema, deepLinking: true, validatorUrl: null, plugins: [pathsAsText] });
+
+// It also leaves the choices of a parameter without a name.
+new MutationObserver(() => {
+  for (const select of domNode.querySelectorAll("[data-param-name] select:not([aria-label])")) {
+    select.setAttribute("aria-label", select.closest("[data-param-name]").dataset.paramName);
+  }
+}).observe(domNode, { childList: true, subtree: true });

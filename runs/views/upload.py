@@ -101,23 +101,31 @@ def _settle(request: HttpRequest, source: Source, file: IO[bytes]) -> HttpRespon
         # Replace a table only if the user was warned about that same name.
         if "import" in data and form.is_valid() and replaced in ("", data.get("replaced")):
             with problems_on(form):
-                seen: Outcome = context["preview"]
-                goes_on = data["import"] == "more" and len(seen.sheets) > 1
-                asked, token = form.memory | form.writing(bool(replaced)), source.token
-                # A run discards its file, so it gets a copy where other sheets may be wanted.
-                if not token or len(seen.sheets) > 1:
-                    token = starting.hold_upload(request.user, project, file)
-                run = starting.start_upload(
-                    request.user, project, name, token, source.path, form.options(), **asked
-                )
-                # Stay on the run's page if it may have warnings that the preview has not shown.
-                is_seen = seen.columns and data.get("warned", "0") == str(len(seen.warnings))
-                query = {"then": "sheet" if goes_on else "table"} if is_seen else {}
-                query |= _next_sheet(source, seen) if goes_on else {}
-                return finish(
-                    request, reverse("run_detail", args=[project.slug, run.id], query=query)
-                )
+                asked = form.memory | form.writing(bool(replaced))
+                return _start(request, source, file, form, context["preview"], asked)
     return render_page(request, "runs/import.html", context, "importing", "replacing")
+
+
+def _start(
+    request: HttpRequest,
+    source: Source,
+    file: IO[bytes],
+    form: ImportForm,
+    seen: Outcome,
+    asked: dict[str, Any],
+) -> HttpResponse:
+    project, token, name = source.project, source.token, form.cleaned_data["name"]
+    # A run discards its file, so it gets a copy where other sheets may be wanted.
+    if not token or len(seen.sheets) > 1:
+        token = starting.hold_upload(request.user, project, file)
+    options = form.options()
+    run = starting.start_upload(request.user, project, name, token, source.path, options, **asked)
+    goes_on = form.data["import"] == "more" and len(seen.sheets) > 1
+    query = _next_sheet(source, seen) if goes_on else {}
+    # Stay on the run's page if it may have warnings that the preview has not shown.
+    if seen.columns and form.data.get("warned", "0") == str(len(seen.warnings)):
+        query["then"] = "sheet" if goes_on else "table"
+    return finish(request, reverse("run_detail", args=[project.slug, run.id], query=query))
 
 
 def _next_sheet(source: Source, seen: Outcome) -> dict[str, str]:

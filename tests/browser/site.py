@@ -61,6 +61,7 @@ VISITS = {
     "test_run": [AS_MACRO],
     "step_edit": ["", AS_MACRO | {"steps": "Total by country"}],
     "table_rows": ["", {"tables": f"sales@{SNAPSHOT}"}],
+    "table_compare": ["", f"?left={TABLE}&right=year_by_geography"],
     "table_upload": ["", f"?file={DOCUMENT}"],
     "dimension_tree": ["", "?q=a"],
     "document_list": ["", f"?folder={FOLDER}"],
@@ -80,8 +81,8 @@ def load_demo(page, server, account):
     """Returns the examples, for `addresses`. The page is signed in to the account."""
     remote = Remote(server.api(account.token), PROJECT)
     demo, api, base = files("runs.demo"), remote.api, remote.base
-    remote.sql(demo.joinpath("tables.sql").read_text())
-    workflows = demo.joinpath("workflows.yaml").read_text()
+    remote.sql(demo.joinpath("sales.sql").read_text())
+    workflows = demo.joinpath("sales.yaml").read_text()
     workflows = re.sub(rf"\b({'|'.join(LONG_NAMES)})\b", lambda m: LONG_NAMES[m[0]], workflows)
     as_yaml = {"Content-Type": "application/yaml"}
     remote.ok(api.post(f"{base}import-workflows/", content=workflows, headers=as_yaml))
@@ -111,12 +112,14 @@ def load_demo(page, server, account):
 
 
 def _failed_run(remote):
-    """With a warning, and a loop whose second turn fails."""
+    """With an allocation, a warning, and a loop whose second turn fails."""
     remote.put({"name": "turn", "steps": [script(STEP, "select 1 / (length({region}) - 12)")]})
+    spread = {"name": "spread", "type": "allocate", "source": "products", "amount": "price"}
+    spread |= {"drivers": "revenue_by_region", "weight": "revenue", "target": "spread"}
     check = {"name": TABLE, "type": "check", "query": f"table {TABLE}", "severity": "warn"}
     loop = {"name": STEP, "type": "workflow_loop", "workflow": "turn"}
     loop["driver"] = {"table": "regions", "sort": [{"column": "region"}]}
-    remote.put({"name": FOLDER, "steps": [check, loop]})
+    remote.put({"name": FOLDER, "steps": [spread, check, loop]})
     return remote.wait(remote.start(FOLDER))["id"]
 
 
@@ -140,6 +143,12 @@ def _filled(pattern, examples):
         return f"{segment}/{quote(str(value))}"
 
     return re.sub(r"([\w-]*)/%\((\w+)\)s", fill, pattern)
+
+
+def allocation_address(page, server, examples):
+    """With the query that names one amount."""
+    page.goto(f"{server.url}/projects/{examples['projects']}/tables/spread/rows/")
+    return page.locator("a[href*='/allocation/']").first.get_attribute("href")
 
 
 def admin_addresses(page, server):

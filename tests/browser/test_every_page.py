@@ -38,6 +38,7 @@ def addresses(browser, server, account):
         sign_in(page, server, account)
         examples = site.load_demo(page, server, account)
         found = [*site.addresses(examples), *site.admin_addresses(page, server)]
+        found.append(site.allocation_address(page, server, examples))
     return [address for address in found if re.search(os.environ.get("PAGES", ""), address)]
 
 
