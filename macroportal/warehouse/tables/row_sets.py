@@ -156,7 +156,7 @@ def _common(space: Workspace, sources: list[tuple[Column, RowSet]]) -> Column:
             raise Problem(
                 "The column “%(name)s” is %(first)s on one side and %(second)s on the other, and "
                 "no type holds both. Give both sides one type, with a formula such as “as text” or "
-                "“as a number”, or with a cast in SQL.",
+                "“as a number”.",
                 name=column.name,
                 first=spoken(result),
                 second=spoken(column),
