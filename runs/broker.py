@@ -1,7 +1,7 @@
 """A django-q2 broker on PostgreSQL's LISTEN and NOTIFY.
 
-A task's row is deleted as it is claimed, so no task is ever handed out twice. A task that is lost
-with its worker is made good from the run's own record.
+A task's row is deleted as it is claimed, so only a crash of the database can hand it out twice.
+The run's own record keeps it from running twice, and makes good a task lost with its worker.
 """
 
 import logging
@@ -56,7 +56,7 @@ class NotifyBroker(Broker):  # type: ignore[misc]
         """Claim the next task. With none, wait for word of one and return nothing."""
         try:
             listener = self._presence.connection()
-            listener.execute("LISTEN macroportal_tasks")
+            listener.execute("LISTEN macroportal_tasks; SET synchronous_commit = off")
             if claimed := listener.execute(CLAIM).fetchall():
                 self._withdraw()
                 return claimed

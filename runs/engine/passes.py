@@ -106,7 +106,7 @@ def _note_results(environment: Environment) -> None:
     run.warnings = [message.to_json() for message in _kept_anyway(tracker)]
     if found and not environment.is_test:
         with suppress(Problem), environment.session(StopSignal()) as session:
-            session.atomically(lambda: origins.save(session, found))
+            origins.save(session, found)
 
 
 def _kept_anyway(tracker: Tracker) -> list[Message]:

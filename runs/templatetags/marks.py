@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
+from functools import lru_cache
 
 from django import template
 from django.utils.html import format_html
@@ -41,7 +42,15 @@ def step_marks(workflow: Workflow) -> dict[str, list[Message]]:
 @register.simple_tag
 def step_mark(marks: Mapping[str, list[Message]], name: str, key: str, css: str = "") -> str:
     """It is there even when it is empty, for the editor to replace while it follows a run."""
-    reasons = marks.get(name, [])
+    return _step_mark(key, css, marks[name]) if name in marks else _no_mark(key, css)
+
+
+@lru_cache(maxsize=2048)
+def _no_mark(key: str, css: str) -> str:
+    return _step_mark(key, css, [])
+
+
+def _step_mark(key: str, css: str, reasons: list[Message]) -> str:
     return format_html(
         '<span id="mark-{}" class="{}" data-result="mark {}">{}</span>',
         *(key, css, len(reasons), out_of_date(reasons)),

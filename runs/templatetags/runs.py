@@ -2,12 +2,14 @@ import json
 import re
 from collections.abc import Iterable, Mapping
 from decimal import Decimal
+from functools import cache
 from typing import Any
 
 from django import template
 from django.utils.html import format_html
 from django.utils.safestring import SafeString, mark_safe
 from django.utils.text import Truncator
+from django.utils.translation import get_language
 from django.utils.translation import gettext as _
 
 from macroportal.warehouse.browsing.cells import read_cell
@@ -21,7 +23,12 @@ CELL_CHARACTERS = 300
 
 @register.filter
 def badge(state: str) -> SafeString:
-    return format_html('<span class="state state-{}">{}</span>', str(state), State(state).label)
+    return _badge(State(state), get_language())
+
+
+@cache
+def _badge(state: State, language: str) -> SafeString:
+    return format_html('<span class="state state-{}">{}</span>', state.value, state.label)
 
 
 @register.filter

@@ -13,6 +13,13 @@ from workflows.definition.calling import FanOut, MacroCall, SubWorkflow
 from workflows.definition.step import Step
 
 
+class Detail(dict[str, Any]):
+    """A record leaves out most keys, and a template is slow to find that a key is missing."""
+
+    def __missing__(self, key: str) -> None:
+        return None
+
+
 @dataclass(frozen=True)
 class ShownStep:
     key: str
@@ -23,7 +30,7 @@ class ShownStep:
     duration: timedelta | float | None
     error: Mapping[str, Any] | None
     # See `runs.engine.run.records.StepRecord.detail`.
-    detail: Mapping[str, Any]
+    detail: Detail
     # The macro calls that it made: one, or one for each try.
     calls: list[Call]
     id: UUID | None = None
@@ -65,7 +72,7 @@ def of_run(step: StepRun, calls: list[Call]) -> ShownStep:
         step.rows,
         step.duration,
         step.error,
-        step.detail,
+        Detail(step.detail),
         [call for call in calls if call.path == step.path],
         step.id,
         step.path,
@@ -84,7 +91,7 @@ def of_call(call: Call) -> list[ShownStep]:
             step["rows"],
             step["seconds"],
             step["error"],
-            step,
+            Detail(step),
             [inner for inner in nested if inner.step == step["name"]],
         )
         for place, step in enumerate(call.detail.get("steps", []))

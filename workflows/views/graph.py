@@ -2,10 +2,12 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from hashlib import blake2s
 
-from django.utils.translation import gettext, gettext_lazy
+from django.utils.translation import gettext, gettext_lazy, ngettext
 
+from macroportal.web.templatetags.web import number
 from workflows.definition.calling import Calling
 from workflows.definition.document import Document
 from workflows.definition.step import Group, Step
@@ -50,6 +52,11 @@ class StepState:
         return str(STATES.get(self.state, ""))
 
     @property
+    def row_count(self) -> str:
+        words = ngettext("%(rows)s row", "%(rows)s rows", self.rows or 0)
+        return words % {"rows": number(self.rows)}
+
+    @property
     def result(self) -> str:
         """For `data-result`, which the editor compares to find the steps that a run changed."""
         return f"{self.state} {self.rows}"
@@ -63,7 +70,7 @@ class Node:
     x: int
     y: int
 
-    @property
+    @cached_property
     def key(self) -> str:
         """For element ids, by which HTMX keeps the focus on a step when it redraws."""
         return blake2s(self.step.name.encode(), digest_size=6).hexdigest()

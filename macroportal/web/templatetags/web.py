@@ -78,6 +78,8 @@ def number(value: Any) -> str:
     """A number with the local marks and every one of its digits."""
     if isinstance(value, bool) or not isinstance(value, int | float | Decimal):
         return "" if value is None else str(value)
+    if isinstance(value, int) and abs(value) < 1000:
+        return str(value)
     exact = Decimal(str(value))
     if not exact.is_finite():
         return str(exact)

@@ -80,7 +80,9 @@ def _upsert(model: type[models.Model], rows: list[dict[str, Any]]) -> None:
     """As one JSON parameter: building model instances would cost more than a small call does."""
     for start in range(0, len(rows), BATCH):
         statement = sql.SQL(
-            """insert into {table} select * from jsonb_populate_recordset(null::{table}, %s::jsonb)
+            # The run's end waits for the disk, and after a crash the ledger corrects these.
+            """set local synchronous_commit = off;
+            insert into {table} select * from jsonb_populate_recordset(null::{table}, %s::jsonb)
             on conflict (id) do update set {changes}
             where {table}.state = any (%s) or excluded.state <> all (%s)"""
         ).format(
