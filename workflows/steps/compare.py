@@ -65,7 +65,7 @@ class Compare(QueryStep):
         columns = self._columns(context, left, right)
         relation = sql.SQL("({}) side")
         before, after = (
-            RowSet(relation.format(stacked([side], columns)), tuple(columns))
+            RowSet(relation.format(stacked([self._read(side)], columns)), tuple(columns))
             for side in (left, right)
         )
         tolerance = tolerance_of(self.tolerance and context.evaluate(self.tolerance))
@@ -73,6 +73,11 @@ class Compare(QueryStep):
         query = self._query(comparison if self.keys else comparison.of_totals())
         remarks = [] if self.columns else [*self._about_others(context, left, right)]
         return Description(query, [self._verdict(context, query)], remarks)
+
+    def _read(self, side: RowSet) -> RowSet:
+        """A text column is totalled only if it is blank throughout, so it is read as NULL."""
+        numbers = tuple(column for column in side.columns if column.base_type in NUMBERS)
+        return side if self.keys else RowSet(side.relation, numbers)
 
     def _refuse_other_names(self, context: StepContext, left: RowSet, right: RowSet) -> None:
         """Two tables whose amounts have different names would agree, whatever the amounts."""
