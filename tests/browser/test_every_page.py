@@ -78,4 +78,4 @@ def test_the_api_reference_is_accessible(page, server):
     expect(page.get_by_text("If-Match").first).to_be_visible()
     assert serious_findings(page) == []
     page.set_viewport_size({"width": 390, "height": 640})
-    assert page.evaluate("document.documentElement.scrollWidth <= innerWidth")
+    assert page.evaluate("document.documentElement.scrollWidth") <= 390
