@@ -6,7 +6,7 @@ import pytest
 from django.core.management import CommandError, call_command
 
 from macroportal.messages import Problem
-from tests.fixtures import call, from_yaml, total_macro
+from tests.fixtures import call, from_yaml, text_of, total_macro
 from tests.unattended.test_transfer import file_of
 from tests.workflows.test_references import calls, figure, get, rename, result, wrapper
 from workflows.models import CallingStep, Revision, Workflow
@@ -54,9 +54,37 @@ def test_a_pin_that_the_file_does_not_hold_is_never_given_a_later_revision(empty
     assert "[missing] m #1" in imported(shop, content)[0]
     assert shop.start("main").state == "failed"
     assert imported(shop, transfer.export(shop.project).encode()) == []
-    # The project now has a revision of that number, which is what the first release's files mean.
-    assert "check that it is the one meant" in imported(shop, content)[0]
-    assert (result(shop), imported(shop, content)) == (20, [])
+    assert (imported(shop, content), shop.start("main").state) == ([], "failed")
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("history", "has_the_call", "brought", "runs"),
+    [
+        ([1, 5], False, [99], None),
+        ([1, 5, 99], False, [99], None),
+        ([1, 20], False, [20], 20),
+        ([1, 20, 99], True, [99], 20),
+        ([1, 5, 7], False, [], 5),
+    ],
+)
+def test_a_file_that_brings_a_macro_without_its_pinned_revision_runs_no_other(
+    empty_shop, history, has_the_call, brought, runs
+):
+    """The first release's exports are such files."""
+    shop, main = empty_shop, {"name": "main", "steps": [calls("m", revision=2)]}
+    for value in history:
+        shop.put(figure("m", value))
+    if has_the_call:
+        shop.put(main)
+    content = file_of(*(figure("m", value) for value in brought), main)
+    assert bool(imported(shop, content)) != has_the_call
+    assert imported(shop, content) == []
+    if runs:
+        assert result(shop) == runs
+    else:
+        assert "[missing] m #2" in text_of(shop.start("main").error)
+        assert "result" not in shop.tables()
 
 
 def test_a_broken_caller_is_imported_with_the_rest_and_named(shop):

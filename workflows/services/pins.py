@@ -1,13 +1,13 @@
 """A revision's number means nothing in another project, so an import finds it by its content."""
 
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from graphlib import CycleError, TopologicalSorter
 from typing import TypeAlias
 
 from macroportal.messages import Message, Problem
 from workflows.definition.calling import Calling
 from workflows.definition.document import Document
-from workflows.definition.library import calling, calling_steps, missing, reference
+from workflows.definition.library import Reference, calling, calling_steps, missing, reference
 from workflows.models import Workflow, stored
 from workflows.services.consequences import Consequence
 from workflows.services.references import as_today
@@ -20,9 +20,10 @@ class Repinning:
     """Turns the numbers of a file into those of a project, which has the `present` workflows."""
 
     def __init__(
-        self, present: Mapping[str, Workflow], in_file: Collection[str], pinned: dict[Pin, Document]
+        self, present: Mapping[str, Workflow], in_file: list[Document], pinned: dict[Pin, Document]
     ) -> None:
-        self._present, self._in_file = present, in_file
+        self._present = present
+        self._in_file: dict[str, Document] = {document.name: document for document in in_file}
         self._numbers: dict[Pin, int] = {}
         # The revisions that the project lacks. They get their numbers if saved first, in order.
         self.added: list[Document] = []
@@ -45,19 +46,41 @@ class Repinning:
             return step
         if (name, number) in self._numbers:
             return calling(step, name, self._numbers[name, number])
+        # Left as it is, it would run whichever revision has that number, now or later.
+        broken = calling(step, missing(f"{name} #{number}"), None)
         if name not in self._present or number > self._present[name].revision:
-            # Left as it is, it would run whichever revision is later given that number.
-            return calling(step, missing(f"{name} #{number}"), None)
-        old = self._present.get(holder.name)
-        if not old or (name, number) not in _pins(old.document):
+            return broken
+        was = self._callee_before(step, holder)
+        if was == reference(step):
+            return step
+        # The first import of this file may have made the revision that now has the number.
+        if was == reference(broken) and name in self._in_file:
+            return broken
+        revision = self._present[name].revisions.get(number=number)
+        if name in self._in_file and _work(self._in_file[name]) != _work(as_today(revision)):
             said = Message(
-                "It pins revision %(number)s of “%(name)s”, which the file does not hold. It will "
-                "run this project’s revision of that number: check that it is the one meant.",
+                "It pins revision %(number)s of “%(name)s”, which the file does not hold, and this "
+                "project’s revision of that number may be another. Export the file again, or open "
+                "the step after the import and choose what it calls.",
                 name=name,
                 number=number,
             )
             self.doubts.append(Consequence(holder.name, step.name, said))
+            return broken
+        said = Message(
+            "It pins revision %(number)s of “%(name)s”, which the file does not hold. It will "
+            "run this project’s revision of that number: check that it is the one meant.",
+            name=name,
+            number=number,
+        )
+        self.doubts.append(Consequence(holder.name, step.name, said))
         return step
+
+    def _callee_before(self, step: Calling, holder: Document) -> Reference | None:
+        """What the project's own version of this step calls."""
+        old = self._present.get(holder.name)
+        was = old.document.steps_by_name.get(step.name) if old else None
+        return reference(was) if isinstance(was, Calling) else None
 
     def _number(self, document: Document, usual: int) -> int:
         workflow, wanted = self._present.get(document.name), _work(document)

@@ -100,7 +100,7 @@ def import_file(
     in_file, pinned = _read(nodes)
     with saving.exclusively(user, project):
         present = {w.name: w for w in project.workflows.all()}
-        pins = Repinning(present, {document.name for document in in_file}, pinned)
+        pins = Repinning(present, in_file, pinned)
         documents = [pins.repinned(document) for document in in_file]
 
         def put() -> None:
