@@ -6,6 +6,7 @@ from workflows.views import (
     editor,
     lifecycle,
     listing,
+    project_variables,
     query,
     revisions,
     transfer,
@@ -45,6 +46,12 @@ in_project: list[URLPattern | URLResolver] = [
     path("documents/rename/", documents.document_rename, name="document_rename"),
     path("query/", query.query_page, name="query"),
     path("query/save/", query.query_save, name="query_save"),
+    path("variables/", project_variables.variable_list, name="variable_list"),
+    path("variables/new/", project_variables.variable_add, name="variable_add"),
+    path("variables/<name:name>/edit/", project_variables.variable_edit, name="variable_edit"),
+    path(
+        "variables/<name:name>/delete/", project_variables.variable_delete, name="variable_delete"
+    ),
     path("workflows/", listing.workflow_list, name="workflow_list"),
     path("workflows/new/", lifecycle.workflow_create, name="workflow_create"),
     path("workflows/<name:name>/", include(of_workflow)),

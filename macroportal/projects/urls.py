@@ -11,7 +11,6 @@ from macroportal.projects.views import (
     snapshots,
     table_edits,
     tables,
-    variables,
 )
 from macroportal.web import converters  # noqa: F401
 
@@ -45,10 +44,6 @@ in_project: list[URLPattern | URLResolver] = [
     path("documents/new-folder/", documents.folder_create, name="folder_create"),
     path("documents/copy/", documents.document_copy, name="document_copy"),
     path("documents/delete/", documents.document_delete, name="document_delete"),
-    path("variables/", variables.variable_list, name="variable_list"),
-    path("variables/new/", variables.variable_add, name="variable_add"),
-    path("variables/<name:name>/edit/", variables.variable_edit, name="variable_edit"),
-    path("variables/<name:name>/delete/", variables.variable_delete, name="variable_delete"),
     path("members/", members.member_list, name="member_list"),
     path("members/new/", members.member_add, name="member_add"),
     path("members/<name:username>/edit/", members.member_edit, name="member_edit"),

@@ -5,9 +5,11 @@ import re
 from html import unescape
 
 import pytest
+from django.urls import reverse
 
+from macroportal.projects.services import create_token
 from runs.services import schedules
-from tests.fixtures import call, port, query, total_macro
+from tests.fixtures import call, fan_out, port, query, total_macro
 from tests.workflows.forms import Form
 from tests.workflows.test_pages import Pages, accepting
 from tests.workflows.test_references import get, rename
@@ -91,6 +93,35 @@ def test_the_editor_and_a_step_form_say_what_they_break(shop, pages):
     pages.post("edit", "total", edit="undo")
     pages.post("edit", "total", edit=re.search('data-edit="(accept/.*?)"', asked)[1])
     assert get(shop, "total").document.steps == []
+
+
+def test_a_project_variable_names_the_steps_and_schedules_that_need_it(shop, pages):
+    def post(view, *name, **data):
+        return pages.client.post(reverse(f"variable_{view}", args=[shop.project.slug, *name]), data)
+
+    uses = [query("q", "result", "select {day}")]
+    post("add", name="day", type="date", value="2026-01-31")
+    shop.put(total_macro(*uses))
+    shop.put({"name": "own", "variables": {"day": 1}, "steps": uses})
+    shop.put(total_macro(name="plain"))
+    shop.put({"name": "fan", "steps": [fan_out("t_{day}", macro="plain")]})
+    daily = schedules.Settings("0 3 * * *", "UTC", {"day": {"relative": "due_date"}})
+    schedules.create(shop.user, shop.put({"name": "daily", "steps": uses}), daily)
+    schedules.create(shop.user, get(shop, "main"), schedules.Settings("0 4 * * *", "UTC"))
+
+    [retyped] = listed(post("edit", "day", type="integer", value="1").text)
+    assert "“0 3 * * *” will not start" in retyped
+    asked = post("delete", "day").text
+    assert [item.split()[0] for item in listed(asked)] == ["daily", "fan", "main", "total", "main"]
+    token = {"Authorization": f"Bearer {create_token(shop.user, 'job')[1]}"}
+    url = reverse("api_variable", args=[shop.project.slug, "day"])
+    refused = pages.client.delete(f"{url}?on_break=refuse", headers=token)
+    assert (refused.status_code, "“0 4 * * *” will not start" in refused.text) == (409, True)
+    assert shop.project.variables.get().typed.type_name == "date"
+    post("delete", "day", **accepting(asked))
+    assert not shop.project.variables.exists()
+    post("add", name="day", type="date", value="2026-01-31")
+    assert pages.client.delete(url, headers=token)["Consequences"] == "5"
 
 
 def test_an_open_page_reaches_its_own_workflow_after_a_rename(shop, pages):

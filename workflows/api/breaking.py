@@ -1,7 +1,8 @@
 """`on_break`: what a request does where its change would break a caller or a schedule."""
 
 from collections.abc import Callable
-from typing import Any
+from functools import partial
+from typing import Any, Literal
 
 from drf_spectacular.utils import OpenApiParameter
 from rest_framework import serializers
@@ -22,7 +23,7 @@ COUNT = OpenApiParameter(
     OpenApiParameter.HEADER,
     description="How many things `on_break=refuse` would have listed.",
     required=True,
-    response=[200, 201],
+    response=[200, 201, 204],
 )
 
 
@@ -45,13 +46,14 @@ class ConsequenceSerializer(serializers.Serializer[Any]):
         return translated(consequence.message)
 
 
-def check_consent(request: Request, consequences: list[Consequence]) -> None:
+def check_consent(request: Request, consequences: list[Consequence]) -> Literal[True]:
     on_break = validated(OnBreakSerializer, request.query_params.dict()).get("on_break")
     if refuses(on_break, consequences):
         raise Conflict(
             "Nothing was saved. %(consequences)s To go ahead, send on_break=allow.",
             consequences=[one.placed for one in consequences],
         )
+    return True
 
 
 def saved_response(
@@ -63,11 +65,7 @@ def saved_response(
     converts: bool = True,
 ) -> Response:
     """Save the named workflow as `on_break` allows, and answer with its document."""
-
-    def accept(consequences: list[Consequence]) -> bool:
-        check_consent(request, consequences)
-        return True
-
+    accept = partial(check_consent, request)
     trial = tried(request.user, project, [name], save, accept, converts=converts)
     response = document_response(trial.result)
     response[COUNT.name] = len(trial.consequences)

@@ -1,6 +1,7 @@
 from django.urls import include, path
 
-from workflows.api import documents, query, transfer, workflows
+from macroportal.web import converters  # noqa: F401
+from workflows.api import documents, query, transfer, variables, workflows
 
 of_workflow = [
     path("", workflows.WorkflowDetail.as_view(), name="api_workflow"),
@@ -24,6 +25,11 @@ urlpatterns = [
         "projects/<slug:slug>/query/download/",
         query.DownloadQuery.as_view(),
         name="api_query_download",
+    ),
+    path(
+        "projects/<slug:slug>/variables/<text:name>/",
+        variables.VariableDetail.as_view(),
+        name="api_variable",
     ),
     path("projects/<slug:slug>/workflows/", workflows.WorkflowList.as_view(), name="api_workflows"),
     path("projects/<slug:slug>/workflows/<str:name>/", include(of_workflow)),

@@ -8,9 +8,10 @@ from django.db import transaction
 from django.http import HttpRequest
 
 from macroportal.projects.access import Actor
+from macroportal.projects.models import Project
 from workflows.definition.carrying import NameInUse, uses_ports
 from workflows.models import Workflow
-from workflows.services import merged_saving
+from workflows.services import merged_saving, project_variables
 from workflows.services.consequences import Consequence, fingerprint, tried
 from workflows.services.merged_saving import Edit
 
@@ -42,6 +43,19 @@ def if_accepted(
     if not trial.kept:
         raise Unseen(shown)
     return trial.result
+
+
+def change_project_variable(
+    request: HttpRequest, project: Project, change: Callable[[], object]
+) -> None:
+    """Raises `Unseen` as `if_accepted` does."""
+
+    def accept(found: list[Consequence]) -> bool:
+        return not found or accepted_in(request) == fingerprint(found)
+
+    trial = project_variables.tried(request.user, project, change, accept)
+    if not trial.kept:
+        raise Unseen(trial.consequences)
 
 
 def accepted_in(request: HttpRequest) -> str:

@@ -90,6 +90,11 @@ def of_deleting(workflow: Workflow) -> list[Consequence]:
     ]
 
 
+def of_schedules(workflows: list[Workflow]) -> dict[object, Consequence]:
+    """What is wrong with their schedules now, by keys that outlive a change."""
+    return {key: one for starter in STARTERS for key, one in starter(workflows).items()}
+
+
 def refuses(on_break: str | None, consequences: list[Consequence]) -> bool:
     """For a program, which may say `refuse`, `allow` or nothing."""
     is_strict = on_break == "refuse"
@@ -120,9 +125,7 @@ def _failing(project: Project, workflows: list[Workflow]) -> dict[object, Conseq
         for w in workflows
         for f in broken[w.pk]
     }
-    for starter in STARTERS:
-        found |= starter(workflows)
-    return found
+    return found | of_schedules(workflows)
 
 
 def _returned(workflow: Workflow) -> Consequence:

@@ -20,7 +20,6 @@ in_project = [
     path("members/", members.MemberList.as_view(), name="api_members"),
     path("members/<text:username>/", members.MemberDetail.as_view(), name="api_member"),
     path("variables/", variables.VariableList.as_view(), name="api_variables"),
-    path("variables/<text:name>/", variables.VariableDetail.as_view(), name="api_variable"),
     path("tables/", tables.TableList.as_view(), name="api_tables"),
     path("comparison/", comparisons.CompareTables.as_view(), name="api_comparison"),
     path("snapshots/", snapshots.SnapshotList.as_view(), name="api_snapshots"),
