@@ -235,15 +235,18 @@ def _alone(name: str, step: dict[str, Any]) -> str:
         raise Invalid((path[2:], message) for path, message in invalid.errors) from None
 
 
-def variables_used(run: Run) -> set[str]:
-    documents = [run.document, *(parsed(callee["content"]) for callee in run.callees)]
+def documents_of(run: Run) -> list[Document]:
+    return [run.document, *(parsed(callee["content"]) for callee in run.callees)]
+
+
+def variables_used(*documents: Document) -> set[str]:
     return {name for d in documents for step in d.steps for _, name in step.variables_used()}
 
 
 def _refuse_misspelt(run: Run, declared: Collection[str]) -> None:
     """`yaer=2027` would be passed over, and the run would close the stored year instead."""
     spelled = {name.lower(): name for name in declared if name not in run.variables}
-    for name in sorted(run.variables.keys() - variables_used(run) - set(declared)):
+    for name in sorted(run.variables.keys() - variables_used(*documents_of(run)) - set(declared)):
         for meant in get_close_matches(name.lower(), spelled, n=1, cutoff=0.75):
             message = Message(
                 "Nothing uses a variable “%(name)s”. Did you mean “%(meant)s”?",

@@ -1,4 +1,4 @@
-"""The schedules that cannot start, for whoever is about to change their workflows."""
+"""The schedules that cannot start or give a value in vain, for whoever changes their workflows."""
 
 from macroportal.messages import Message
 from runs.models import Schedule
@@ -19,4 +19,12 @@ def stranded(workflows: list[Workflow]) -> dict[object, Consequence]:
                 reason=reason,
             )
             found[schedule, reason.template] = Consequence(trial.workflow.name, "", said)
+            continue
+        for name in sorted(trial.unused(schedule)):
+            said = Message(
+                "Its schedule “%(cron)s” gives a value for “%(name)s”, which no step will use.",
+                cron=schedule.cron,
+                name=name,
+            )
+            found[schedule, name] = Consequence(trial.workflow.name, "", said)
     return found

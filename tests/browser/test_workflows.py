@@ -121,3 +121,20 @@ def test_a_port_is_renamed_with_its_callers_and_a_break_is_confirmed(page, remot
     expect(page.get_by_text("No steps yet")).to_be_visible()
     page.goto(listing)
     expect(page.get_by_role("row").filter(has_text="Broken")).to_contain_text("main")
+
+
+@pytest.mark.slow
+def test_a_project_variable_is_deleted_only_once_what_needs_it_was_shown(page, remote, listing):
+    remote.ok(remote.api.put(f"{remote.base}variables/year/", json={"value": 2026}))
+    remote.put({"name": "close", "steps": [query("totals", "totals", "select {year} as year")]})
+    schedule = {"cron": "0 3 29 2 *"}
+    remote.ok(remote.api.post(f"{remote.base}workflows/close/schedules/", json=schedule))
+    page.goto(listing.replace("workflows/", "variables/"))
+    press(page, "Delete year")
+    dialog = page.get_by_role("dialog")
+    press(dialog, "Delete")
+    expect(dialog.get_by_role("alert")).to_contain_text("close › totals")
+    expect(dialog.get_by_role("alert")).to_contain_text("will not start")
+    assert serious_findings(page) == []
+    press(dialog, "Delete")
+    expect(page.get_by_text("The variable was deleted.")).to_be_visible()

@@ -204,12 +204,17 @@ def test_other_servers_and_storages_are_restored_and_no_old_work_starts_again(
     shop.documents.make_folder("empty")
     failed = shop.attempt(query("q", "t", "select 1 / 0"))
     queued = starting.start(shop.user, failed.workflow)
-    schedules.create(shop.user, failed.workflow, schedules.Settings("0 0 1 1 *", "UTC"))
+    schedules.create(
+        shop.user,
+        failed.workflow,
+        schedules.Settings("0 0 1 1 *", "UTC", {"day": {"relative": "due_date"}}),
+    )
     Schedule.objects.update(next_at=queued.created_at)
     back_up(tmp_path / "backup.zip")
     Project.objects.all().delete()
     restore(tmp_path / "backup.zip")
     firing.fire_due()
+    assert "got no run" in text_of(Schedule.objects.get().firings.get().error)
     copy = Shop(shop.user, Project.objects.get(server=second))
     assert copy.rows("sales") == shop.rows("sales")
     assert (copy.documents.open("a/b.csv").read(), copy.documents.is_folder("empty")) == (

@@ -7,12 +7,14 @@ from django.utils import timezone
 
 from macroportal.messages import Invalid
 from macroportal.projects import services
+from macroportal.warehouse.sql.values import Value
 from runs.models import Firing, Run, Schedule
 from runs.services import firing, notices, schedules
 from runs.services.relative_dates import RelativeDate, dates_at
 from runs.services.schedules import Settings
-from tests.fixtures import query, text_of
+from tests.fixtures import port, query, text_of
 from tests.unattended.test_schedules import at
+from tests.workflows.test_references import calls, figure
 
 LAST_MONTH = {"month": {"relative": "previous_month_start"}}
 USUAL = {"month": {"type": "date", "value": "2020-01-01"}, "year": 2020}
@@ -103,6 +105,41 @@ def test_a_relative_date_takes_the_type_of_its_variable_or_is_refused(empty_shop
     firing.fire_due()
     types = {name: value.type for name, value in Run.objects.get().scope.given.items()}
     assert types == {"month": "date", "plain": "unknown", "text": "text", "other": "date"}
+
+
+@pytest.mark.slow
+def test_a_value_that_would_not_reach_the_steps_is_refused(empty_shop):
+    shop = empty_shop
+    for name, value in USUAL.items():
+        services.set_variable(shop.user, shop.project, name, Value.from_json(value))
+    shop.put(figure("takes", "{month} + {year}"))
+    shop.put(figure("stores", "{month}") | {"variables": USUAL})
+    given = figure("given", "{month}")
+    shop.put(given | {"ports": [*given["ports"], port("month", "input", "scalar", type="date")]})
+    period = {
+        "variables": {"period": USUAL["month"]},
+        "steps": [query("q", "t", "select {period}")],
+    }
+    shop.put({"name": "inner", **period})
+
+    def schedule(steps, variables=LAST_MONTH):
+        workflow = shop.put({"name": "main", "steps": steps})
+        schedules.create(shop.user, workflow, Settings("0 6 1 * *", "UTC", variables))
+
+    for steps, variables, said in [
+        ([calls("takes")], LAST_MONTH, "“takes” uses {month}"),
+        ([calls("takes"), *CLOSE["steps"]], LAST_MONTH, "“takes” uses {month}"),
+        ([calls("takes")], {"year": 2027}, "“takes” uses {year}"),
+        ([calls("stores")], LAST_MONTH, "“stores” uses {month}"),
+        ([{"name": "r", "type": "run_workflow", "workflow": "inner"}], LAST_MONTH, "“period”?"),
+    ]:
+        with pytest.raises(Invalid, match=said):
+            schedule(steps, variables)
+    schedule([calls("given", inputs={"month": {"value": "{month}"}})])
+    Schedule.objects.update(next_at=(now := timezone.now()))
+    firing.fire_due()
+    shop.finish(Run.objects.get())
+    assert shop.rows("result") == [(RelativeDate.PREVIOUS_MONTH_START.on(now.date()),)]
 
 
 def test_the_api_gives_the_values_of_each_next_time_and_refuses_a_stale_put(

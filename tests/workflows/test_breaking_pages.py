@@ -124,6 +124,29 @@ def test_a_project_variable_names_the_steps_and_schedules_that_need_it(shop, pag
     assert pages.client.delete(url, headers=token)["Consequences"] == "5"
 
 
+def test_a_step_form_names_a_schedule_whose_value_it_would_leave_unused(shop):
+    steps, variables = [query("q", "t", "select {entity}")], {"entity": "FR", "company": "FR"}
+    workflow = shop.put({"name": "main", "steps": steps, "variables": variables})
+    schedules.create(shop.user, workflow, schedules.Settings("0 3 * * *", "UTC", {"entity": "DE"}))
+    form = Form(shop, "step_edit", "main", "q")
+    assert not form.save({"query": "select {company}"})
+    assert "“entity”, which no step will use" in listed(form.text)[0]
+
+
+def test_a_run_and_a_schedule_go_to_their_workflow_and_not_to_its_namesake(shop, pages):
+    urls = [
+        reverse(view, args=[shop.project.slug, "main"]) for view in ("run_start", "schedule_add")
+    ]
+    dialogs = {url: pages.client.get(url).text for url in urls}
+    rename(shop, "main", "close")
+    shop.put({"name": "main"})
+    for url, dialog in dialogs.items():
+        typed = {"repeat": "cron", "cron": "0 3 * * *", "time_zone": "UTC"}
+        key = re.search(r'"workflow_id" value="(\d+)"', dialog)[1]
+        pages.client.post(url, typed | {"workflow_id": key})
+    assert (get(shop, "close").runs.count(), get(shop, "close").schedules.count()) == (1, 1)
+
+
 def test_an_open_page_reaches_its_own_workflow_after_a_rename(shop, pages):
     dialog = pages.get("variable_add", "main")
     typed = {"name": "x", "type": "string", "value": "a", "revision": 1}

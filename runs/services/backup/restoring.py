@@ -22,11 +22,15 @@ from macroportal.warehouse.database import new_key
 from macroportal.warehouse.ledger import versions
 from runs.models import Call, Firing, Notice, Run, Schedule, State, StepRun
 from runs.models.run import ACTIVE
-from runs.services import cron
+from runs.services import cron, relative_dates
 from runs.services.backup import archive, dumps, records
 from runs.services.backup.archive import Manifest, SavedProject
 from workflows.definition import formats
 
+MISSED = Message(
+    "This time, and any others until the backup was restored, got no run. Start by hand those "
+    "that you need."
+)
 INTERRUPTED = Message(
     "This run had not ended when the backup was made. The restored tables may hold none, some or "
     "all of its work, so it cannot be retried. Check them before you start a new run."
@@ -135,9 +139,16 @@ def _close_runs() -> None:
 
 
 def _skip_missed_times() -> None:
-    """A time that fell during the backup may have its work in the tables already."""
+    """A time that fell during the backup may have its work in the tables already.
+
+    No later run makes up for one with dates of its own, so the schedule's page tells of it.
+    """
     now = timezone.now()
     for schedule in Schedule.objects.filter(next_at__lte=now):
+        if schedule.next_at and relative_dates.among(schedule.variables):
+            schedule.firings.get_or_create(
+                due_at=schedule.next_at, defaults={"error": MISSED.to_json()}
+            )
         schedule.next_at = cron.first_after(now, schedule.cron, schedule.time_zone)
         schedule.save(update_fields=["next_at"])
     Firing.objects.filter(is_reported=False).update(is_reported=True)
