@@ -6,11 +6,11 @@ import pytest
 from django.core.management import CommandError, call_command
 
 from macroportal.messages import Problem
-from tests.fixtures import call, from_yaml, text_of, total_macro
+from tests.fixtures import call, from_yaml, port, text_of, total_macro
 from tests.unattended.test_transfer import file_of
-from tests.workflows.test_references import calls, figure, get, rename, result, wrapper
+from tests.workflows.test_references import calls, figure, get, rename, restore, result, wrapper
 from workflows.models import CallingStep, Revision, Workflow
-from workflows.services import transfer
+from workflows.services import ports, transfer
 from workflows.services.calls import checked_callers
 
 
@@ -85,6 +85,25 @@ def test_a_file_that_brings_a_macro_without_its_pinned_revision_runs_no_other(
     else:
         assert "[missing] m #2" in text_of(shop.start("main").error)
         assert "result" not in shop.tables()
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("exported", ["m", "main"])
+@pytest.mark.parametrize("renames", [["ac"], ["at", "ba", "tb"]])
+def test_an_export_from_before_ports_were_renamed_takes_the_callers_back(
+    empty_shop, exported, renames
+):
+    shop, macro = empty_shop, figure("m", "{a} - {b}")
+    macro["ports"] += [port(name, "input", "scalar", type="integer") for name in "ab"]
+    shop.put(macro)
+    shop.put({"name": "main", "steps": [calls("m", inputs={"a": {"value": 30}, "b": {"value": 10}})]})
+    content = transfer.export(shop.project, [exported]).encode()
+    for old, new in renames:
+        ports.rename(shop.user, get(shop, "m"), old, new, None)
+    assert (imported(shop, content), result(shop)) == ([], 20)
+    assert get(shop, "m").document.steps[0].query == "select {a} - {b} as n"
+    restore(shop, "main", 1)
+    assert result(shop) == 20
 
 
 def test_a_broken_caller_is_imported_with_the_rest_and_named(shop):

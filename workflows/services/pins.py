@@ -1,6 +1,6 @@
 """A revision's number means nothing in another project, so an import finds it by its content."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from graphlib import CycleError, TopologicalSorter
 from typing import TypeAlias
 
@@ -8,7 +8,7 @@ from macroportal.messages import Message, Problem
 from workflows.definition.calling import Calling
 from workflows.definition.document import Document
 from workflows.definition.library import Reference, calling, calling_steps, missing, reference
-from workflows.models import Workflow, stored
+from workflows.models import Revision, Workflow, stored
 from workflows.services.consequences import Consequence
 from workflows.services.references import as_today
 
@@ -86,14 +86,19 @@ class Repinning:
         workflow, wanted = self._present.get(document.name), _work(document)
         if workflow:
             revisions = workflow.revisions.order_by("number")
-            for revision in sorted(revisions, key=lambda revision: revision.number != usual):
-                if _work(as_today(revision)) == wanted:
-                    return revision.number
+            usual_first = sorted(revisions, key=lambda revision: revision.number != usual)
+            if same := next(revisions_like(document, usual_first), None):
+                return same.number
         added = [_work(other) for other in self.added if other.name == document.name]
         if wanted not in added:
             self.added.append(document)
             added.append(wanted)
         return (workflow.revision if workflow else 0) + added.index(wanted) + 1
+
+
+def revisions_like(document: Document, revisions: Iterable[Revision]) -> Iterator[Revision]:
+    wanted = _work(document)
+    return (revision for revision in revisions if _work(as_today(revision)) == wanted)
 
 
 def _pins(document: Document) -> Iterator[Pin]:

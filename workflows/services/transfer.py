@@ -1,6 +1,6 @@
 """Exporting and importing workflows as YAML."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from enum import StrEnum
 from typing import Any
@@ -14,10 +14,12 @@ from workflows.definition.document import Document, read_document
 from workflows.definition.fields import Model, Query, Script, field
 from workflows.definition.library import Definition, Reference, reachable
 from workflows.definition.validation import validate
+from workflows.models import Workflow
 from workflows.services import consequences, saving, yaml_text
 from workflows.services.consequences import Consequence
 from workflows.services.finding import get_workflow, library_of
-from workflows.services.pins import Pin, Repinning
+from workflows.services.pins import Pin, Repinning, revisions_like
+from workflows.services.references import ports_as_in
 from workflows.services.yaml_text import Node
 
 # In a workflow of a file: those of its revisions that the file's steps pin.
@@ -100,27 +102,42 @@ def import_file(
     in_file, pinned = _read(nodes)
     with saving.exclusively(user, project):
         present = {w.name: w for w in project.workflows.all()}
-        pins = Repinning(present, in_file, pinned)
-        documents = [pins.repinned(document) for document in in_file]
 
-        def put() -> None:
+        def put() -> Report:
+            _restore_former_ports(user, present, in_file)
+            pins = Repinning({w.name: w for w in project.workflows.all()}, in_file, pinned)
+            documents = [pins.repinned(document) for document in in_file]
             try:
                 saving.put_all(user, project, documents, pins.added)
             except Invalid as invalid:
                 raise _located(nodes, invalid.errors) from None
+            return Report([_imported(d, present.get(d.name), pins) for d in documents], pins.doubts)
 
-        def imported(document: Document) -> Imported:
-            added = [other for other in pins.added if other.name == document.name]
-            if (old := present.get(document.name)) is None:
-                return Imported(document, Outcome.CREATED, 0, added)
-            outcome = Outcome.UNCHANGED if old.holds(document) else Outcome.REPLACED
-            return Imported(document, outcome, old.revision, added)
-
-        names = {document.name for document in documents}
+        names = {document.name for document in in_file}
         trial = consequences.tried(user, project, names, put, lambda found: True)
-        report = Report(list(map(imported, documents)), [*pins.doubts, *trial.consequences])
+        report = Report(trial.result.workflows, [*trial.result.consequences, *trial.consequences])
         transaction.set_rollback(not accept(report))
     return report
+
+
+def _restore_former_ports(
+    user: Actor, present: Mapping[str, Workflow], in_file: list[Document]
+) -> None:
+    """A macro as it was before a port was renamed takes its callers back, as its revision would."""
+    for document in in_file:
+        old = present.get(document.name)
+        if old and old.revisions.filter(carries_callers=True).exists():
+            same = next(revisions_like(document, old.revisions.all()), None)
+            if same and ports_as_in(same):
+                saving.restore(user, same)
+
+
+def _imported(document: Document, old: Workflow | None, pins: Repinning) -> Imported:
+    added = [other for other in pins.added if other.name == document.name]
+    if old is None:
+        return Imported(document, Outcome.CREATED, 0, added)
+    outcome = Outcome.UNCHANGED if old.holds(document) else Outcome.REPLACED
+    return Imported(document, outcome, old.revision, added)
 
 
 def read_nodes(content: bytes) -> list[Node]:
