@@ -12,7 +12,9 @@ from macroportal.projects.models import Role
 from runs.models import Run, Schedule
 from runs.services import relative_dates, starting
 from workflows.definition.prechecks import Precheck, step_failed
+from workflows.definition.rules import Finding
 from workflows.models import Workflow
+from workflows.services.calls import CallCheck
 
 NO_AUTHOR = Message(
     "The schedule’s author may no longer run workflows in this project. An editor can take it "
@@ -21,7 +23,7 @@ NO_AUTHOR = Message(
 
 
 def why_not_start(schedule: Schedule) -> Message | None:
-    """Why its run would be refused, or would fail before its first step, were it due now.
+    """Why its run would be refused, or would be sure to fail, were it due now.
 
     It writes nothing, and takes `schedule.workflow` as it is in memory. To learn what a change
     would break, make the change in a transaction, fetch the schedule, ask, and roll back.
@@ -44,7 +46,7 @@ class Trial:
         except Problem as problem:
             return problem.message
         precheck = Precheck(run.library, run.project_variables)
-        doomed = precheck.certain_failure(run.document, run.variables)
+        doomed = precheck.certain_failure(run.document, run.variables) or self._broken_call
         return step_failed(doomed.step, doomed.message) if doomed else None
 
     def run_with(self, schedule: Schedule, due: datetime) -> Run:
@@ -65,6 +67,16 @@ class Trial:
     @cached_property
     def _run(self) -> Run:
         return starting.prepared(AnonymousUser(), self.workflow)
+
+    @cached_property
+    def _broken_call(self) -> Finding | None:
+        """One that is sure to be made, and to end the run."""
+        document = self.workflow.document
+        for finding in CallCheck(self.workflow.project, [self.workflow]).broken(document):
+            step = document.steps_by_name[finding.step]
+            if not (step.disabled or step.condition or step.continue_on_error):
+                return finding
+        return None
 
     @cached_property
     def _editors(self) -> set[int]:

@@ -7,12 +7,19 @@ from macroportal.projects.models import Member, Role
 from runs.models import Run, Schedule
 from runs.services import firing, notices, schedules
 from runs.services.schedule_checks import why_not_start
-from tests.fixtures import query
+from tests.fixtures import call, port, query, total_macro
 from tests.unattended.test_schedules import due_schedule
 
 
 def close(text, **variables):
     return {"name": "close", "variables": variables, "steps": [query("q", "out", text)]}
+
+
+def call_with_an_unbound_input(shop):
+    shop.put(total_macro())
+    shop.put(close("", year=1) | {"steps": [call()]})
+    ports = [*total_macro()["ports"], port("rate", "input", "scalar")]
+    shop.put(total_macro() | {"ports": ports})
 
 
 @pytest.mark.parametrize(
@@ -23,6 +30,7 @@ def close(text, **variables):
         (lambda shop: shop.put({"name": "close", "type": "macro"}), "is a macro"),
         (lambda shop: shop.put(close("select {years}", years=1)), "Did you mean “years”?"),
         (lambda shop: shop.put(close("select {year}, {entity}", year=1)), "entity"),
+        (call_with_an_unbound_input, "“rate” is not bound"),
     ],
 )
 def test_what_would_stop_a_schedule_is_named(empty_shop, change, said):

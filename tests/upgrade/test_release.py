@@ -101,9 +101,11 @@ def test_the_old_documents_and_their_export_make_no_revision(old, upgraded):
 
 def test_the_export_runs_in_a_new_project(old, upgraded):
     other = Remote(upgraded.api, "Other")
-    # The pinned revision must exist in the project that imports.
     other.put(release.macro("total", "sum(amount)"))
     other.ok(other.api.post(f"{other.base}import-workflows/", content=old.export))
+    # The file lacks the pinned revision, so the call is broken until it is pinned again.
+    assert other.wait(other.start("pinned"))["state"] == "failed"
+    other.put(next(document for document in old.documents if document["name"] == "pinned"))
     other.ok(other.api.put(f"{other.base}variables/rate/", json={"value": 2}))
     for name in ("tables", "pinned", "latest"):
         run(other, name)
