@@ -96,7 +96,9 @@ def test_an_export_from_before_ports_were_renamed_takes_the_callers_back(
     shop, macro = empty_shop, figure("m", "{a} - {b}")
     macro["ports"] += [port(name, "input", "scalar", type="integer") for name in "ab"]
     shop.put(macro)
-    shop.put({"name": "main", "steps": [calls("m", inputs={"a": {"value": 30}, "b": {"value": 10}})]})
+    shop.put(
+        {"name": "main", "steps": [calls("m", inputs={"a": {"value": 30}, "b": {"value": 10}})]}
+    )
     content = transfer.export(shop.project, [exported]).encode()
     for old, new in renames:
         ports.rename(shop.user, get(shop, "m"), old, new, None)
