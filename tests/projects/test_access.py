@@ -26,6 +26,8 @@ FOR_VIEWERS = {
     "table_rows",
     "table_columns",
     "table_download",
+    "table_history",
+    "table_compare",
     "table_snapshots",
     "table_snapshot_compare",
     "snapshot_list",
@@ -33,7 +35,6 @@ FOR_VIEWERS = {
     "dimension_tree",
     "document_list",
     "document_download",
-    "variable_list",
     "member_list",
 }
 
