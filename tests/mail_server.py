@@ -5,6 +5,7 @@ import ssl
 import threading
 from contextlib import contextmanager
 from email import message_from_bytes, policy
+from queue import SimpleQueue
 
 import trustme
 from aiosmtpd.smtp import SMTP, AuthResult
@@ -57,7 +58,7 @@ def _authenticate(server, session, envelope, mechanism, given):
 def mail_server(folder):
     authority, tls = trustme.CA(), ssl.create_default_context(ssl.Purpose.CLIENT_AUTH)
     authority.issue_cert("127.0.0.1").configure_cert(tls)
-    mailbox, loop = MailServer(folder / "mail-authority.pem"), asyncio.new_event_loop()
+    mailbox = MailServer(folder / "mail-authority.pem")
     authority.cert_pem.write_to_path(mailbox.authority_file)
 
     def session():
@@ -68,22 +69,23 @@ def mail_server(folder):
             require_starttls=True,
             auth_required=True,
             authenticator=_authenticate,
-            loop=loop,
+            loop=asyncio.get_running_loop(),
         )
 
-    listener = loop.run_until_complete(loop.create_server(session, "127.0.0.1", 0))
-    mailbox.port = listener.sockets[0].getsockname()[1]
-    thread = threading.Thread(target=loop.run_forever)
+    async def serve():
+        loop = asyncio.get_running_loop()
+        listener = await loop.create_server(session, "127.0.0.1", 0)
+        ports.put(listener.sockets[0].getsockname()[1])
+        await asyncio.to_thread(ended.wait)
+        listener.close()
+
+    # In a thread of its own, since Playwright leaves an event loop running in this one.
+    ports, ended = SimpleQueue(), threading.Event()
+    thread = threading.Thread(target=lambda: asyncio.run(serve()))
     thread.start()
     try:
+        mailbox.port = ports.get(timeout=60)
         yield mailbox
     finally:
-        loop.call_soon_threadsafe(loop.stop)
+        ended.set()
         thread.join()
-        listener.close()
-        sessions = asyncio.all_tasks(loop)
-        for task in sessions:
-            task.cancel()
-        if sessions:
-            loop.run_until_complete(asyncio.wait(sessions))
-        loop.close()

@@ -55,14 +55,13 @@ class Trial:
         run.variables = {}
         dates = relative_dates.dates_at(due, schedule.time_zone, schedule.variables)
         given = {n: relative_dates.given_for(n, day, run.scope.get(n)) for n, day in dates.items()}
-        starting.give_variables(run, schedule.variables | given)
-        _refuse_hidden_from_macro(run, dates.keys())
+        starting.give_variables(run, schedule.variables | given, dates.keys())
         _refuse_unused_date(run, dates.keys())
         return run
 
     def unused(self, schedule: Schedule) -> set[str]:
         """The variables that it gives in vain."""
-        return set(schedule.variables) - _used(self._run)
+        return set(schedule.variables) - starting.seen_by_steps(self._run)
 
     @cached_property
     def _run(self) -> Run:
@@ -84,33 +83,9 @@ class Trial:
         return set(members.filter(user__is_active=True).values_list("user", flat=True))
 
 
-def _used(run: Run) -> set[str]:
-    """By the steps that see the run's variables, which a macro's do not."""
-    return starting.variables_used(*(d for d in starting.documents_of(run) if not d.is_macro))
-
-
-def _refuse_hidden_from_macro(run: Run, relative: Set[str]) -> None:
-    """A macro that takes `month` from the project would close that month at every run."""
-    unused = run.variables.keys() - _used(run)
-    for macro in (document for document in starting.documents_of(run) if document.is_macro):
-        own = {port.name for port in macro.inputs}.union(
-            macro.variables, *(step.variables_set for step in macro.steps)
-        )
-        from_project = run.project_variables.keys() - own
-        hidden = from_project & (unused | set(relative)) | unused & relative
-        if names := sorted(hidden & starting.variables_used(macro)):
-            said = Message(
-                "The macro “%(macro)s” uses {%(name)s}, and would not get this value: a macro sees "
-                "only what its inputs are given. Bind {%(name)s} to an input of that name.",
-                macro=macro.name,
-                name=names[0],
-            )
-            raise Invalid([(("variables", names[0]), said)])
-
-
 def _refuse_unused_date(run: Run, relative: Set[str]) -> None:
     """Once the steps use `period` in place of `month`, each run would close the stored period."""
-    unused = sorted(relative - _used(run))
+    unused = sorted(relative - starting.seen_by_steps(run))
     for document in starting.documents_of(run) if unused else ():
         stored = {**run.scope, **document.variables}
         not_given = starting.variables_used(document) - run.variables.keys()

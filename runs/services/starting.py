@@ -1,6 +1,6 @@
 """Asking for a run. All that it will use is fixed here, before it waits for a worker."""
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence, Set
 from contextlib import suppress
 from difflib import get_close_matches
 from pathlib import PurePosixPath
@@ -93,10 +93,14 @@ def prepared(user: Actor, workflow: Workflow) -> Run:
     return with_callees(run)
 
 
-def give_variables(run: Run, variables: Mapping[str, object]) -> None:
+def give_variables(
+    run: Run, variables: Mapping[str, object], relative: Set[str] = frozenset()
+) -> None:
+    """`relative` names those that a schedule works out from its due time."""
     defaults = run.scope
     run.variables = typed_like(variables, defaults)
     _refuse_misspelt(run, defaults.keys())
+    _refuse_hidden_from_macro(run, relative)
 
 
 def start_test(
@@ -241,6 +245,31 @@ def documents_of(run: Run) -> list[Document]:
 
 def variables_used(*documents: Document) -> set[str]:
     return {name for d in documents for step in d.steps for _, name in step.variables_used()}
+
+
+def seen_by_steps(run: Run) -> set[str]:
+    """The variables used by the steps that see the run's own, which a macro's do not."""
+    return variables_used(*(d for d in documents_of(run) if not d.is_macro))
+
+
+def _refuse_hidden_from_macro(run: Run, relative: Set[str]) -> None:
+    """A macro that takes `month` from the project would close that month, whatever the run's."""
+    changed = {n for n, value in run.variables.items() if value != run.project_variables.get(n)}
+    unused = changed.union(relative) - seen_by_steps(run)
+    for macro in (document for document in documents_of(run) if document.is_macro):
+        own = {port.name for port in macro.inputs}.union(
+            macro.variables, *(step.variables_set for step in macro.steps)
+        )
+        from_project = run.project_variables.keys() - own
+        hidden = from_project & (unused | set(relative)) | unused & relative
+        if names := sorted(hidden & variables_used(macro)):
+            said = Message(
+                "The macro “%(macro)s” uses {%(name)s}, and would not get this value: a macro sees "
+                "only what its inputs are given. Bind {%(name)s} to an input of that name.",
+                macro=macro.name,
+                name=names[0],
+            )
+            raise Invalid([(("variables", names[0]), said)])
 
 
 def _refuse_misspelt(run: Run, declared: Collection[str]) -> None:

@@ -26,6 +26,7 @@ def project_url(server, analyst, page):
         [(key, password)] = application.execute(query, [slug])
     with ProjectDatabase(server.database_url, key, password).connect() as connection:
         connection.execute(SALES)
+        connection.execute(f'alter table public."a/b" owner to mp_{key}_flow')
     sign_in(page, server, analyst)
     return f"{server.url}/projects/{slug}/"
 

@@ -103,7 +103,7 @@ def test_a_failed_call_is_found_and_retried_with_the_mended_macro(page, home, re
     expect(page.locator("#call-grid tbody tr")).to_have_count(1)
     assert serious_findings(page) == []
     page.get_by_role("link", name="Call 2").click()
-    expect(page.locator("pre")).to_contain_text("'S'")
+    expect(page.locator(".step-body pre")).to_contain_text("'S'")
     expect(page.get_by_role("link", name="Open as a test run")).to_be_visible()
     assert serious_findings(page) == []
     page.go_back()

@@ -122,7 +122,7 @@ def raw_errors(shop, steps):
                     Step.of_type(one).run(context)
                     raise Undo
             except (Problem, Undo) as problem:
-                if "SQL" in str(problem):
+                if "SQL" in str(problem).replace("a cast in SQL", ""):
                     found.append((one, str(problem)))
     return found
 

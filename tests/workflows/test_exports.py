@@ -63,7 +63,7 @@ def test_a_pin_that_the_file_does_not_hold_is_never_given_a_later_revision(empty
     [
         ([1, 5], False, [99], None),
         ([1, 5, 99], False, [99], None),
-        ([1, 20], False, [20], 20),
+        ([1, 20], False, [20], None),
         ([1, 20, 99], True, [99], 20),
         ([1, 5, 7], False, [], 5),
     ],

@@ -56,8 +56,7 @@ class Repinning:
         # The first import of this file may have made the revision that now has the number.
         if was == reference(broken) and name in self._in_file:
             return broken
-        revision = self._present[name].revisions.get(number=number)
-        if name in self._in_file and _work(self._in_file[name]) != _work(as_today(revision)):
+        if name in self._in_file:
             said = Message(
                 "It pins revision %(number)s of “%(name)s”, which the file does not hold, and this "
                 "project’s revision of that number may be another. Export the file again, or open "

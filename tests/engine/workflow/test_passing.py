@@ -2,9 +2,12 @@
 
 import pytest
 
+from macroportal.messages import Invalid
+from macroportal.projects.services import set_variable
 from macroportal.warehouse.connection import sessions
 from macroportal.warehouse.ledger import versions
-from tests.fixtures import call, fan_out, port, query, script
+from macroportal.warehouse.sql.values import Value
+from tests.fixtures import call, fan_out, port, query, script, total_macro
 from tests.steps.builders import macro, step, where
 from tests.steps.reports import warnings_of
 
@@ -151,3 +154,11 @@ def test_conditions_and_filters_keep_fractions_except_on_a_sql_step(shop):
     assert shop.rows("halved") == [(2,)]
     shop.run(step("macro_concurrent", driver={"table": "halves"}, **bound))
     assert shop.rows("halved") == [(2,), (4,)]
+
+
+def test_a_runs_value_that_only_a_macro_uses_is_refused(shop):
+    set_variable(shop.user, shop.project, "rate", Value.parse("integer", "2"))
+    shop.put(total_macro(query("sum", "result", "select sum(amount) * {rate} from sales")))
+    shop.run(call(), given={"rate": 2})
+    with pytest.raises(Invalid, match="would not get this value"):
+        shop.start("main", {"rate": 3})
