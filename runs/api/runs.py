@@ -70,7 +70,7 @@ class RunDetail(Endpoint):
         seconds = min(MAX_WAIT_SECONDS, validated(WaitSerializer, request.query_params)["wait"])
         if seconds and run.is_active:
             control.wait(id, seconds)
-            run = control.get_run(request.user, id)
+            control.refresh(run)
         return Response(RunSerializer(run).data)
 
 

@@ -114,12 +114,16 @@ class RunSerializer(RunEntrySerializer):
     class Meta(RunEntrySerializer.Meta):
         fields = [*RunEntrySerializer.Meta.fields, "stopped_by", "warnings", "steps"]
 
+    def to_representation(self, run: Run) -> dict[str, Any]:
+        self._steps = list(run.steps.filter(depth=0))
+        return super().to_representation(run)
+
     def get_warnings(self, run: Run) -> list[str]:
-        return [translated(warning) for warning in warnings_of(run)]
+        return [translated(warning) for warning in warnings_of(run, self._steps)]
 
     @extend_schema_field(RunStepSerializer(many=True))
     def get_steps(self, run: Run) -> Any:
-        return RunStepSerializer(run.steps.filter(depth=0), many=True).data
+        return RunStepSerializer(self._steps, many=True).data
 
 
 class PlannedStepSerializer(serializers.Serializer[Any]):

@@ -1,6 +1,7 @@
 """Finding, awaiting and stopping a run."""
 
 import time
+from collections.abc import Iterable
 from uuid import UUID
 
 from django.db import connection
@@ -17,7 +18,7 @@ from macroportal.warehouse.connection import clients
 from macroportal.warehouse.connection.stopping import StopSignal
 from macroportal.web import places
 from runs.engine.run import lifecycle
-from runs.models import Run, State
+from runs.models import Run, State, StepRun
 from runs.models.run import ACTIVE
 from workflows.definition.prechecks import step_failed
 
@@ -38,6 +39,13 @@ def get_run(user: Actor, run_id: UUID) -> Run:
     if run is None:
         raise Http404(_("There is no such run, or you are not a member of its project."))
     return run
+
+
+def refresh(run: Run) -> None:
+    """Read again what changes while it runs."""
+    changing = ("state", "started_at", "ended_at", "error", "warnings", "stop_requested_at")
+    for found in Run.objects.filter(id=run.id).values(*changing, "stopped_by_id"):
+        vars(run).update(found)
 
 
 def wait(run_id: UUID, seconds: float) -> None:
@@ -75,12 +83,13 @@ def stop(user: Actor, run: Run) -> None:
     audit.record(user, run, audit.CHANGE, Message("Asked it to stop."))
 
 
-def warnings_of(run: Run) -> list[Message]:
+def warnings_of(run: Run, steps: Iterable[StepRun] | None = None) -> list[Message]:
     """Its own, then those of its steps and the failures that it went past."""
     found = list(map(Message.from_json, run.warnings))
-    noteworthy = Q(detail__has_key="warnings") | Q(state=State.FAILED)
-    for step in run.steps.filter(noteworthy, depth=0) if run.started_at else ():
-        went_past = step.error and run.document.steps_by_name[step.name].continue_on_error
+    for step in run.steps.filter(depth=0) if steps is None else steps:
+        went_past = (
+            step.state == State.FAILED and run.document.steps_by_name[step.name].continue_on_error
+        )
         said = [
             *([step.error] if step.error and went_past else []),
             *step.detail.get("warnings", ()),

@@ -151,6 +151,11 @@ class World(Remote):
                 self.api.put(f"{self.base}documents/to_move/a.csv", content=b"n\n1\n")
             case "import_workflows":
                 body = b"name: imported"
+            case "rename_workflow":
+                body = {"name": "renamed"}
+            case "rename_port":
+                self.put(total_macro(name="ported"))
+                real["name"], body = "ported", {"port": "region", "name": "zone"}
             case "duplicate_workflow":
                 body = {"name": "copy"}
             case "create_project" | "rename_project":
@@ -212,6 +217,8 @@ def test_no_request_meets_a_server_error_or_an_answer_outside_the_schema(
     sent = {} if body is None else {"body": body}
     if sent:
         sent["media_type"] = next(iter(SCHEMA["paths"][path][method]["requestBody"]["content"]))
+    if name == "compare_tables":
+        sent["query"] = {"left": "sales", "right": "sales"}
     answer = send(operation.Case(path_parameters=real, **sent))
     assert answer.status_code < 300, answer.text
 

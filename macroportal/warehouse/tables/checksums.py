@@ -11,6 +11,7 @@ from dataclasses import dataclass
 from psycopg import sql
 
 from macroportal.warehouse.sql.names import digest
+from macroportal.warehouse.sql.values import INTEGER_TYPES
 from macroportal.warehouse.tables.catalog import Column
 from macroportal.warehouse.tables.row_sets import comma
 from macroportal.warehouse.tables.workspace import Workspace
@@ -23,15 +24,13 @@ IN_ORDER = sql.SQL(
 )
 
 # Each takes a cell and the hash so far. PostgreSQL's hashes serve equality: they miss part of a
-# bigint, which goes into the seed, and a decimal's sign and scale, so that is hashed as text.
-_SMALL = "coalesce({0}, 0), {1} # case when {0} is null then 1 << 24 else 0 end"
+# bigint, which therefore goes into the seed, and a decimal's sign and scale, so that is hashed as
+# text. NULL stands as a value that was drawn at random.
 _HASHES = {
-    "smallint": f"hashint4extended({_SMALL})",
-    "integer": f"hashint4extended({_SMALL})",
-    "bigint": "hashint8extended(coalesce({0}, 0), {1} # coalesce({0} >> 32, 1::bigint << 40))",
+    **dict.fromkeys(INTEGER_TYPES, "hashint4extended(0, {1} # coalesce({0}, 6402177318659521843))"),
     "date": "hashint4extended(0, {1} # hash_array_extended(array[{0}], 1))",
 }
-_AS_TEXT = """hashtextextended(coalesce({0}::text, '') collate "C", {1} # ({0} is null)::int)"""
+_AS_TEXT = """hashtextextended(coalesce({0}::text, 'e1b7c04a9d5f3862') collate "C", {1})"""
 
 
 @dataclass(frozen=True)

@@ -81,11 +81,17 @@ def end(
             run.steps.filter(state=State.QUEUED).update(state=State.SKIPPED)
             run.steps.filter(state=State.RUNNING).update(**ending)
             run.calls.filter(state__in=ACTIVE).update(**ending)
-        waiting = startable().filter(project=run.project_id, occupies__overlap=run.occupies)
-        for follower in waiting.values_list("id", flat=True):
-            send(follower)
         with connection.cursor() as cursor:
-            cursor.execute("select pg_notify(%s, %s)", [ENDED_CHANNEL, str(run.id)])
+            cursor.execute(
+                "select pg_notify(%s, %s), "
+                "exists (select from runs_run where project_id = %s and state = 'queued')",
+                [ENDED_CHANNEL, str(run.id), run.project_id],
+            )
+            _, has_queue = cursor.fetchone()
+        if has_queue:
+            waiting = startable().filter(project=run.project_id, occupies__overlap=run.occupies)
+            for follower in waiting.values_list("id", flat=True):
+                send(follower)
         run.state = state
     return True
 
