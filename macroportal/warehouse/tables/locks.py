@@ -34,22 +34,20 @@ def reserve(session: Session, names: Iterable[str]) -> list[str]:
     A snapshot's is refused.
     """
     ordered = sorted(set(names))
+    listed = session.text(sql.Literal(ordered))
     with _waiting_for(session, ordered):
         session.execute(
             *([session.lock_timeout] if session.patience else []),
-            sql.SQL(
-                "select pg_advisory_xact_lock(hashtextextended(n, 0)) from unnest({}::text[]) n"
-            ).format(ordered),
-            sql.SQL(
-                "select n, exists (select from macroportal.snapshots where reference = n) "
-                "from unnest({}::text[]) n where to_regclass(format('%I.%I', {}, n)) is not null"
-            ).format(ordered, PROJECT_SCHEMA),
+            f"select pg_advisory_xact_lock(hashtextextended(n, 0)) from unnest({listed}::text[]) n",
+            f"select n from unnest({listed}::text[]) n "
+            f"where to_regclass('{PROJECT_SCHEMA}.' || quote_ident(n)) is not null",
         )
-    in_use = dict(session.cursor.fetchall())
-    for name, is_snapshot in in_use.items():
-        if is_snapshot:
+    in_use = [name for (name,) in session.cursor.fetchall()]
+    snapshot = sql.SQL("select true from macroportal.snapshots where reference = {}")
+    for name in in_use:
+        if "@" in name and session.scalar(snapshot.format(name)):
             raise Conflict.of(read_only_snapshot(name).message)
-    return list(in_use)
+    return in_use
 
 
 def exclude_readers(session: Session, names: list[str]) -> None:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
+from functools import lru_cache
 from itertools import pairwise
 from uuid import UUID
 
@@ -62,23 +63,15 @@ class Scratch(Workspace):
         )
         self.replace_table(name, sql.SQL("select {} where false").format(comma(cells)))
 
-    def create_from_chain(self, chain: list[tuple[str, sql.SQL]]) -> list[tuple[int, float]]:
+    def create_from_chain(self, chain: tuple[tuple[str, str], ...]) -> list[tuple[int, float]]:
         """Make the last name's table, with the earlier ones as WITH queries. Returns the rows and
         the seconds of each."""
-        *earlier, (name, query) = chain
-        defined = (
-            sql.SQL("{} as materialized ({})").format(sql.Identifier(n), q) for n, q in earlier
-        )
-        # Counting a WITH query's rows is what evaluates it, and arguments are evaluated in order.
-        measured = comma(sql.SQL(_MEASURE).format(sql.Identifier(n)) for n, _ in earlier)
+        name = chain[-1][0]
+        table = self.session.text(self.table(name))
+        measured = _MEASURE.format(table)
         [said] = self.texts(
-            sql.SQL(
-                f"select concat_ws(' ', current_setting('macroportal.chain'), {_MEASURE})"
-            ).format(self.table(name)),
-            sql.SQL(
-                "create table {} as with {} select * from (select * from ({}) q offset 0) q where "
-                "(select set_config('macroportal.chain', concat_ws(' ', {}, {}), true)) is not null"
-            ).format(self.table(name), comma(defined), query, sql.SQL(_CLOCK), measured),
+            sql.SQL(f"select concat_ws(' ', current_setting('macroportal.chain'), {measured})"),
+            sql.SQL(f"create table {table} as {_as_one_query(chain)}"),
         )
         numbers = (said or "").split()
         if len(numbers) != 2 * len(chain) + 1:
@@ -173,7 +166,7 @@ class Scratch(Workspace):
         super().drop_table(name, missing_ok=missing_ok)
         self._names = None
 
-    def wrapped(self, function: str, *statements: sql.Composable) -> sql.Composed:
+    def wrapped(self, function: str, *statements: sql.Composable) -> sql.SQL:
         self._made = None
         return super().wrapped(function, *statements)
 
@@ -191,6 +184,19 @@ class Scratch(Workspace):
 
     def _forget(self) -> None:
         self._names = self._made = None
+
+
+@lru_cache(maxsize=64)
+def _as_one_query(chain: tuple[tuple[str, str], ...]) -> str:
+    *earlier, (_, query) = chain
+    names = [sql.Identifier(name).as_string() for name, _ in earlier]
+    defined = (f"{n} as materialized ({q})" for n, (_, q) in zip(names, earlier, strict=True))
+    # Counting a WITH query's rows is what evaluates it, and arguments are evaluated in order.
+    measured = ", ".join([_CLOCK, *map(_MEASURE.format, names)])
+    return (
+        f"with {', '.join(defined)} select * from (select * from ({query}) q offset 0) q where "
+        f"(select set_config('macroportal.chain', concat_ws(' ', {measured}), true)) is not null"
+    )
 
 
 @contextmanager

@@ -53,11 +53,11 @@ class Workspace:
             raise missing_table(name)
         return found
 
-    def wrapped(self, function: str, *statements: sql.Composable) -> sql.Composed:
+    def wrapped(self, function: str, *statements: sql.Composable) -> sql.SQL:
         """A call that runs SQL with this workspace's rights and no more."""
         texts = [self.search_path, *map(self.session.text, statements)]
-        call = sql.SQL(f"select macroportal.{function}_as_{self.role}({{}})")
-        return call.format(sql.SQL(", ").join(texts))
+        given = ", ".join(self.session.text(sql.Literal(text)) for text in texts)
+        return sql.SQL(f"select macroportal.{function}_as_{self.role}({given})")
 
     def run(self, statement: sql.Composable) -> int:
         """Run SQL that holds users' text or touches their tables. Returns its row count."""

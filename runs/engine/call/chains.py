@@ -87,9 +87,10 @@ def _try_as_one(
     began, limit = datetime.now(UTC), StopSignal(session.stop, 0.5 + GIVE_UP_AT * usual)
     try:
         with session.transaction(), session.stopped_by(limit):
-            queries = [step.query.template.render(scope, scratch.relation) for step in chain.steps]
+            rendered = (step.query.template.render(scope, scratch.relation) for step in chain.steps)
+            queries = [query.as_string() for query in rendered]
             targets = [str(step.target) for step in chain.steps]
-            measured = scratch.create_from_chain(list(zip(targets, queries, strict=True)))
+            measured = scratch.create_from_chain(tuple(zip(targets, queries, strict=True)))
     except (Problem, Interrupted):
         session.stop.check()
         chain.seconds, chain.given_up = None, limit.timed_out
@@ -99,7 +100,7 @@ def _try_as_one(
     for place, record in enumerate(records):
         record.started_at, record.ended_at = moments[place : place + 2]
         record.state, record.rows = State.SUCCEEDED, measured[place][0]
-        record.report.statements.append(queries[place].as_string())
+        record.report.statements.append(queries[place])
     if (moments[-1] - began).total_seconds() > SLOWER_BY * usual:
         chain.seconds = None
     return True
