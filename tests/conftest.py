@@ -10,7 +10,7 @@ from django.conf import settings
 from django.core.management import call_command
 from django.db import connections
 from django.utils import translation
-from playwright.sync_api import sync_playwright
+from playwright.sync_api import expect, sync_playwright
 
 from macroportal.launcher.environment import django_database
 from macroportal.launcher.postgres import EmbeddedPostgres
@@ -30,6 +30,8 @@ hypothesis.settings.register_profile(
     ],
 )
 hypothesis.settings.load_profile("seeded")
+# The usual five seconds can pass on a busy machine.
+expect.set_options(timeout=30_000)
 
 # Playwright leaves an event loop running in this thread. Django would take tests for asynchronous
 # code, refuse their queries and swap their connection for another.

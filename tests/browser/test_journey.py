@@ -38,7 +38,7 @@ TOTAL = (
 )
 
 
-@pytest.fixture(params=[pytest.param("en-GB", marks=pytest.mark.slow), "fr-FR"])
+@pytest.fixture(params=[pytest.param(name, marks=pytest.mark.slow) for name in FILES])
 def locale(request):
     with translation.override(request.param[:2]):
         yield request.param

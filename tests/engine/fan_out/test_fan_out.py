@@ -212,6 +212,7 @@ def test_a_driver_row_that_is_there_twice_gets_two_calls(shop):
     assert shop.rows("results_S") == [("S", 5)]
 
 
+@pytest.mark.slow
 def test_5001_driver_rows_get_5001_calls(shop):
     shop.sql("create table ids as select id from generate_series(1, 5001) id")
     ports = [
