@@ -114,4 +114,5 @@ def test_back_after_an_import_shows_a_page(tab, server, remote, tmp_path):
     tab.wait_for(".note", "The file was imported.")
     tab.value("document.body.dataset.old = ''")
     tab.back()
-    tab.wait_for("body:not([data-old]) h1", "ledger")
+    # That of the run or the table; or, if the import ended before its page opened, the upload form.
+    tab.wait_for("body:not([data-old]) h1")
