@@ -28,7 +28,7 @@ def keep_or_do(
     is_kept = work is not None
     if work is None:
         tracker.require(job)
-        keep_copies(session, [item for item, intent in job.writes.items() if intent.how.is_anew])
+        keep_copies(session, job.anew)
         recording = Recording(tracker, session, job)
 
         def recorded() -> Work:

@@ -4,8 +4,6 @@ import logging
 from collections.abc import Callable
 from typing import Protocol, TypeAlias
 
-from psycopg import sql
-
 from macroportal.messages import Message, Problem
 from macroportal.warehouse.connection.failures import without_database_words
 from macroportal.warehouse.connection.stopping import Interrupted, StopSignal
@@ -85,10 +83,7 @@ def run_step(
 
 
 def condition_holds(step: Step, context: StepContext) -> bool:
-    if step.condition is None:
-        return True
-    query = sql.SQL("select where ({})").format(context.render(step.condition))
-    if context.space.count(query):
+    if step.condition is None or context.holds(step.condition):
         return True
     context.report.notes.append(CONDITION_NOT_MET)
     return False

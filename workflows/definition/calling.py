@@ -2,8 +2,6 @@
 
 from collections.abc import Iterator
 
-from psycopg import sql
-
 from macroportal.messages import FieldPath, Invalid, LabelledEnum, Message, Problem, translatable
 from macroportal.warehouse.tables.row_sets import RowSet
 from workflows.definition.bindings import DriverTable, InputBinding, LoopTable, OutputBinding
@@ -136,8 +134,7 @@ class Loop(SubWorkflow):
     def has_ended(self, context: StepContext) -> bool:
         """For a loop with no driver, after a turn."""
         if self.until:
-            test = sql.SQL("select where ({})").format(context.render(self.until))
-            return bool(context.space.count(test))
+            return context.holds(self.until)
         assert self.until_empty
         table = RowSet.of_table(context.space, context.name(self.until_empty))
         return not table.has_rows(context.space)

@@ -101,6 +101,9 @@ class StepContext:
         """The author's SQL with its variables filled in."""
         return text.template.render(self.variables, self.space.relation, null_matches=null_matches)
 
+    def holds(self, condition: Sql) -> bool:
+        return bool(self.space.count(sql.SQL("select where ({})").format(self.render(condition))))
+
     def fill(self, text: Template) -> str:
         return placeholders.fill(text, self.variables)
 

@@ -13,15 +13,14 @@ from psycopg import sql
 from macroportal.warehouse.sql.names import digest
 from macroportal.warehouse.sql.values import INTEGER_TYPES
 from macroportal.warehouse.tables.catalog import Column
+from macroportal.warehouse.tables.plain_copies import STORED_ORDER
 from macroportal.warehouse.tables.row_sets import comma
 from macroportal.warehouse.tables.workspace import Workspace
 
 _SIZE = 2**64
 # The expression nests once for each column.
 _MOST_COLUMNS = 100
-IN_ORDER = sql.SQL(
-    "set local max_parallel_workers_per_gather = 0; set local synchronize_seqscans = off"
-)
+IN_ORDER = sql.SQL(STORED_ORDER)
 
 # Each takes a cell and the hash so far. PostgreSQL's hashes serve equality: they miss part of a
 # bigint, which therefore goes into the seed, and a decimal's sign and scale, so that is hashed as

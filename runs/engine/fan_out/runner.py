@@ -137,8 +137,7 @@ class FanOutRunner:
         """The calls' own, since a call knows nothing of the rest of the run."""
         jobs = [self._review.calls[index] for index in rows]
         tables = {item for job in jobs for item in job.writes if item.kind == "table"}
-        anew = {item for job in jobs for item, intent in job.writes.items() if intent.how.is_anew}
-        keep_copies(self._session, anew)
+        keep_copies(self._session, {item for job in jobs for item in job.anew})
         seen = versions.current(self._session, tables) if tables else {}
         for job in jobs:
             self._tracker.require(job, reads=False)

@@ -21,11 +21,10 @@ def keep_for_step(session: Session, ledger: Ledger, job: Job, step: Step, scope:
     )
     if not (is_optional or has_variable_names or words & {"do", "call"}):
         return
-    replaced = {item for item, intent in job.writes.items() if intent.how.is_anew}
     discarded = {*job.emptied, *filled(Item.table, clearing.discarded(job.script), scope)}
     if words & {"execute", "call"} and ledger.workflow:
         # Its text does not name its tables, but its last run has.
         last = origins.of_workflows(session, [ledger.workflow]).items()
         discarded.update(i for i, origin in last if origin.step.rpartition("/")[2] == step.name)
     moved = set(filled(Item.table, clearing.dropped_first(job.script), scope))
-    keep_copies(session, replaced | moved, discarded - moved)
+    keep_copies(session, job.anew | moved, discarded - moved)

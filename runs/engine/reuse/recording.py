@@ -119,7 +119,7 @@ class Recording:
             if (
                 is_created
                 and not makes_anew(job.script, item.name)
-                and item not in self._anew | job.emptied
+                and item not in job.anew | job.emptied
             ):
                 used.reads.add(item)
         moved = {item for item in used.reads | emptied if seen[item].is_later}
@@ -144,10 +144,6 @@ class Recording:
             or bool(job.script and not intents and not read),
         )
         return replace(work, writes={**work.writes, **hashed}, uses_sequence=used.uses_sequence)
-
-    @property
-    def _anew(self) -> set[Item]:
-        return {item for item, intent in self.job.writes.items() if intent.how.is_anew}
 
     def _emptied(self, used: Locked, traits: unlocked.Traits) -> set[Item]:
         """The tables of which no row is left, or was read through a view or a function."""

@@ -83,6 +83,11 @@ class Job:
     def key(self) -> Key:
         return self.place.key, self.unit
 
+    @property
+    def anew(self) -> set[Item]:
+        """What it seems that it will replace or drop."""
+        return {item for item, intent in self.writes.items() if intent.how.is_anew}
+
 
 @dataclass(frozen=True)
 class Work:
