@@ -145,6 +145,34 @@ class Revision(models.Model):
         return parsed(self.content)
 
 
+class Verdict(models.TextChoices):
+    NONE = "none", _("No tests")
+    WAITING = "waiting", _("Tests waiting")
+    PASSED = "passed", _("Tests passed")
+    FAILED = "failed", _("Tests failed")
+
+
+class MacroTestResult(models.Model):
+    """Of a revision's tests. One that is waiting is work for the workers."""
+
+    revision = models.OneToOneField(Revision, models.CASCADE, related_name="test_result")
+    verdict = models.CharField(max_length=10, choices=Verdict, default=Verdict.WAITING)
+    # One for each test, in their order, as `definition.test_outcomes.Outcome`.
+    outcomes = models.JSONField(default=list)
+    # When a worker began them, or else when they ended.
+    tried_at = models.DateTimeField(null=True)
+
+    class Meta:
+        indexes = [
+            models.Index(
+                fields=["tried_at"], name="waiting_tests", condition=models.Q(verdict="waiting")
+            )
+        ]
+
+    def __str__(self) -> str:
+        return f"{self.revision}: {self.verdict}"
+
+
 class Change(models.Model):
     """What a person did to a workflow's steps and can undo, or has undone and can redo."""
 

@@ -29,7 +29,7 @@ class Workflow(Document):
 
 
 class WorkflowRequest(Workflow):
-    """A workflow that is not a macro keeps its stored ports when `ports` is left out."""
+    """A workflow that is not a macro keeps its stored `ports` and `tests` if they are left out."""
 
     name: Name = field("Name", "If given, the one in the address.", default_factory=str)
 

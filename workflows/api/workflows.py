@@ -89,8 +89,9 @@ class WorkflowDetail(Endpoint):
             raise Invalid([(("name",), message)])
         with saving.exclusively(request.user, project):
             present = project.workflows.filter(name=name).first()
-            if present and "ports" not in data and not document.is_macro:
-                document = document.changed(ports=present.document.ports)
+            if present and not document.is_macro:
+                kept = {"ports", "tests"} - data.keys()
+                document = document.changed(**{k: getattr(present.document, k) for k in kept})
             response = saved_response(
                 request,
                 project,

@@ -1,4 +1,4 @@
-"""Carrying a port's new name to the steps of its macro, and to the steps that call it."""
+"""Carrying a port's new name to the steps and tests of its macro, and to the steps that call it."""
 
 from collections.abc import Callable, Collection, Mapping
 from typing import Any, TypeAlias
@@ -40,7 +40,7 @@ def check_free(macro: Document, renames: NewNames) -> None:
 
 
 def with_uses_renamed(macro: Document, ports: list[Port], renames: NewNames) -> Document:
-    """Its steps and variables, with the names that `ports` have been given."""
+    """Its steps, variables and tests, with the names that `ports` have been given."""
     tables, variables = _by_kind(ports, renames)
 
     def renamed(step: Step) -> Step:
@@ -56,10 +56,16 @@ def with_uses_renamed(macro: Document, ports: list[Port], renames: NewNames) -> 
 
         return validate(type(step), _rewritten(step, text))
 
-    return macro.changed(
+    return with_tests_renamed(macro, renames).changed(
         steps=list(map(renamed, macro.steps)),
         variables={variables.get(name, name): value for name, value in macro.variables.items()},
     )
+
+
+def with_tests_renamed(macro: Document, renames: NewNames) -> Document:
+    if not (renames and macro.tests):
+        return macro
+    return macro.changed(tests=[test.with_ports_renamed(renames) for test in macro.tests])
 
 
 def rebound(step: MacroCall, macro: Document, renames: NewNames) -> MacroCall:

@@ -13,6 +13,7 @@ from macroportal.messages import FieldPath, Invalid, Message
 from workflows.definition import formats
 from workflows.definition.fields import Given, Key, Model, Name, Text, field, for_pydantic
 from workflows.definition.graph import Graph, in_order
+from workflows.definition.macro_tests import MAX_TESTS, MacroTest, too_large
 from workflows.definition.ports import Direction, Port
 from workflows.definition.step import Step
 from workflows.definition.validation import validate
@@ -40,10 +41,16 @@ class Document(Model):
     steps: list[Annotated[SerializeAsAny[Step], PlainValidator(for_pydantic(Step.of_type))]] = (
         field("Steps", default=[], max_length=MAX_STEPS)
     )
+    # A demoted macro keeps these too.
+    tests: list[MacroTest] = field("Tests", default=[], max_length=MAX_TESTS)
 
     @property
     def is_macro(self) -> bool:
         return self.type is WorkflowType.MACRO
+
+    @property
+    def has_tests(self) -> bool:
+        return self.is_macro and bool(self.tests)
 
     @cached_property
     def graph(self) -> Graph:
@@ -78,7 +85,8 @@ class Document(Model):
             for step in steps:
                 step.pop("after", None)
         head = {"name": str(self.name), "type": self.type.value, formats.KEY: self.format_version}
-        return {**head, **data, "steps": steps}
+        tests = {"tests": data.pop("tests")} if "tests" in data else {}
+        return {**head, **data, "steps": steps, **tests}
 
     def changed(self, **changes: Any) -> "Document":
         """A copy with other values for some keys, validated again. Raises `Invalid`."""
@@ -87,6 +95,7 @@ class Document(Model):
 
     def check(self) -> None:
         errors = [*_repeated("ports", self.ports), *_repeated("steps", self.steps), *self._edges()]
+        errors += [*_repeated("tests", self.tests), *too_large(self.tests)]
         if errors:
             raise Invalid(errors)
         try:
@@ -119,7 +128,9 @@ def dump_step(step: Step, *, brief: bool = False) -> dict[str, Any]:
     return {"name": options["name"], "type": step.type, **after, **data, **options}
 
 
-def _repeated(key: str, items: Sequence[Port | Step]) -> Iterator[tuple[FieldPath, Message]]:
+def _repeated(
+    key: str, items: Sequence[Port | Step | MacroTest]
+) -> Iterator[tuple[FieldPath, Message]]:
     seen = set()
     for index, item in enumerate(items):
         if item.name in seen:

@@ -1,7 +1,7 @@
 """Putting together what two people changed in one workflow, each from the same revision.
 
-A text, a value or a list is taken whole from whoever changed it. Steps, ports, edges, variables and
-bindings are merged one by one, and so are the fields of each.
+A text, a value or a list is taken whole from whoever changed it. Steps, ports, tests, edges,
+variables and bindings are merged one by one, and so are the fields of each.
 """
 
 from collections.abc import Collection, Iterable, Mapping, Sequence
@@ -15,6 +15,7 @@ from macroportal.files.remembered import Remembered
 from macroportal.messages import FieldPath, Invalid, Message
 from workflows.definition.calling import Calling
 from workflows.definition.document import Document, WorkflowType
+from workflows.definition.macro_tests import PortData
 from workflows.definition.renames import PARTS, Part, Renames, followed
 from workflows.definition.step import Position, Step
 from workflows.definition.validation import validate
@@ -24,6 +25,12 @@ MISSING: Any = type("Missing", (), {"__repr__": lambda _: "MISSING"})()
 Choice: TypeAlias = Literal["mine", "theirs"]
 # The labels that lead to a value, such as the step's and then the field's.
 Where: TypeAlias = tuple[Message, ...]
+
+_ORDERS = {
+    "ports": Message("Order of the ports"),
+    "steps": Message("Order of the steps"),
+    "tests": Message("Order of the tests"),
+}
 
 
 @dataclass(frozen=True)
@@ -90,7 +97,7 @@ def merge(
 
 @dataclass(frozen=True)
 class _Side:
-    """One document's steps or ports, by keys that are the same in all three documents."""
+    """One document's steps, ports or tests, by keys that are the same in all three documents."""
 
     # Steps are without their edges and positions.
     items: dict[str, Any]
@@ -104,7 +111,7 @@ class _Side:
 
 @dataclass(frozen=True)
 class _MergedPart:
-    """The steps or the ports of the result, by key, and the sides that they came from."""
+    """The steps, ports or tests of the result, by key, and the sides that they came from."""
 
     items: dict[str, Any]
     base: _Side
@@ -160,7 +167,8 @@ class _Merge:
         if any(clash.key not in self.choices for clash in self.clashes):
             raise Clashing(self.clashes)
         steps = parts["steps"]
-        fields |= {"ports": list(parts["ports"].items.values()), "steps": steps.whole_steps()}
+        fields |= {name: list(part.items.values()) for name, part in parts.items()}
+        fields["steps"] = steps.whole_steps()
         places: dict[FieldPath, FieldPath] = {
             (name, index): (name, my_index)
             for name, part in parts.items()
@@ -205,9 +213,8 @@ class _Merge:
         earlier = {key: sum(follows(key, other) for other in shared) for key in shared}
         if len(set(earlier.values())) == len(shared):
             return sorted(shared, key=earlier.__getitem__)
-        label = Message("Order of the steps") if part == "steps" else Message("Order of the ports")
         shown = [[str(theirs.items[key].name) for key in keys] for keys in (my, their)]
-        return my if self.clash((label,), *shown) is shown[0] else their
+        return my if self.clash((_ORDERS[part],), *shown) is shown[0] else their
 
     def value(self, where: Where, base: Any, mine: Any, theirs: Any) -> Any:
         if mine in (base, theirs):
@@ -280,7 +287,7 @@ def _sides(
 
 def _is_mergeable(base: Any, mine: Any, theirs: Any) -> bool:
     """Whether their fields can be merged one by one."""
-    if not isinstance(base, BaseModel) or isinstance(base, Remembered):
+    if not isinstance(base, BaseModel) or isinstance(base, Remembered | PortData):
         return False
     if isinstance(base, Calling) and mine.callee != theirs.callee:
         # A pin or a binding was meant for the callee that its author saw.
@@ -317,6 +324,8 @@ def _with_edges(side: _Side, key: str) -> Any:
 def _label(part: Part, name: str) -> Message:
     if part == "steps":
         return Message("Step “%(name)s”", name=name)
+    if part == "tests":
+        return Message("Test “%(name)s”", name=name)
     return Message("Port “%(name)s”", name=name)
 
 

@@ -1,20 +1,22 @@
-"""Following steps and ports from one revision to a later one, whatever they are called there."""
+"""Following steps, ports and tests to a later revision, whatever they are called there."""
 
 from collections.abc import Iterable, Sequence
 from typing import Any, Literal, TypeAlias
 
 from workflows.definition.document import Document
+from workflows.definition.macro_tests import MacroTest
 from workflows.definition.ports import Port
 from workflows.definition.step import Step
 
-Part: TypeAlias = Literal["ports", "steps"]
-PARTS: tuple[Part, ...] = ("ports", "steps")
+Part: TypeAlias = Literal["ports", "steps", "tests"]
+PARTS: tuple[Part, ...] = ("ports", "steps", "tests")
+Item: TypeAlias = Port | Step | MacroTest
 # What one save renamed, such as `{"ports": {"year": "fiscal_year"}}`.
 Renames: TypeAlias = dict[Part, dict[str, str]]
 
 
 def followed(document: Document, part: Part, saves: Iterable[Renames]) -> dict[str, str]:
-    """Each step's or port's name after these saves. One whose name went to another is left out."""
+    """Each one's name after these saves. One whose name went to another is left out."""
     found = {str(item.name): str(item.name) for item in getattr(document, part)}
     for save in saves:
         new = save.get(part, {})
@@ -33,7 +35,7 @@ def evident_renames(old: Document, new: Document) -> Renames:
     return {part: names for part, names in found.items() if names}
 
 
-def _renamed(old: Sequence[Port | Step], new: Sequence[Port | Step]) -> dict[str, str]:
+def _renamed(old: Sequence[Item], new: Sequence[Item]) -> dict[str, str]:
     kept = {item.name for item in old} & {item.name for item in new}
     return {
         str(before.name): str(after.name)
@@ -42,5 +44,5 @@ def _renamed(old: Sequence[Port | Step], new: Sequence[Port | Step]) -> dict[str
     }
 
 
-def _content(item: Port | Step) -> dict[str, Any]:
+def _content(item: Item) -> dict[str, Any]:
     return item.model_dump(exclude={"name", "after", "position"})

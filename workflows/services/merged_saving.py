@@ -8,7 +8,7 @@ from django.db.models import QuerySet
 
 from macroportal.messages import Invalid
 from macroportal.projects.access import Actor
-from workflows.definition.carrying import check_free, with_uses_renamed
+from workflows.definition.carrying import check_free, with_tests_renamed, with_uses_renamed
 from workflows.definition.document import Document
 from workflows.definition.merging import Choice, Merged, Version, merge
 from workflows.definition.renames import Renames, followed
@@ -34,7 +34,7 @@ class Edit:
     document: Document
     renames: Renames = field(default_factory=dict)
     choices: Mapping[str, Choice] = field(default_factory=dict)
-    # Whether the macro's steps and its callers follow the renamed ports.
+    # Whether the macro's steps and its callers follow the renamed ports. Its tests always do.
     carries: bool = False
 
 
@@ -57,9 +57,12 @@ def merged(workflow: Workflow, edit: Edit) -> Merged:
     """What the edit would make of the workflow. Raises as `merge` does."""
     base, mine, number = edit.opened.document, edit.document, edit.opened.number
     # A `{year}` that was typed while a colleague renamed that port must still mean the port.
-    for later in _since(workflow, number).filter(carries_callers=True):
+    for later in _since(workflow, number).filter(renames__has_key="ports"):
         ports, renames = later.document.ports, later.renames["ports"]
-        base, mine = (with_uses_renamed(document, ports, renames) for document in (base, mine))
+        if later.carries_callers:
+            base, mine = (with_uses_renamed(document, ports, renames) for document in (base, mine))
+        else:
+            base, mine = (with_tests_renamed(document, renames) for document in (base, mine))
     theirs = Version(workflow.document, _renames_since(workflow, number))
     return merge(base, Version(mine, [edit.renames]), theirs, edit.choices)
 
@@ -68,11 +71,14 @@ def save(user: Actor, workflow: Workflow, edit: Edit) -> Workflow:
     """Raises `Clashing`, or `Invalid` with paths in the edit's document."""
     with latest(user, workflow) as current:
         result = merged(current, edit)
-        document, carried = result.document, result.renames.get("ports", {}) if edit.carries else {}
+        document, renamed = result.document, result.renames.get("ports", {})
+        carried = renamed if edit.carries else {}
         try:
             if carried:
                 check_free(document, carried)
                 document = with_uses_renamed(document, document.ports, carried)
+            else:
+                document = with_tests_renamed(document, renamed)
             saved = saving.update(user, current, document, current.revision, carried)
         except Invalid as invalid:
             raise result.in_mine(invalid) from None
