@@ -26,6 +26,7 @@ TABS = {
     "projects_apitoken": ("key", _("Tokens")),
     "projects_project": ("box", _("Projects")),
     "projects_server": ("database", _("Servers")),
+    "connections_connection": ("plug", _("Connections")),
     "workflows_workflow": ("route", _("Workflows")),
     "runs_run": ("player-play", _("Runs")),
     "runs_schedule": ("calendar-time", _("Schedules")),

@@ -23,6 +23,7 @@ WAITING_RESULT_DAYS = environment.number("MACROPORTAL_WAITING_RESULT_DAYS", 14)
 INSTALLED_APPS = [
     "macroportal.web",
     "macroportal.projects",
+    "macroportal.connections",
     "workflows",
     "runs",
     "macroportal.admin_config.BackOfficeConfig",

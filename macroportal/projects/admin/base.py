@@ -125,13 +125,17 @@ class ServiceAdmin(admin.ModelAdmin):  # type: ignore[type-arg]
         self.model.objects.select_for_update(no_key=True).filter(pk=found.pk).first()
         return super().get_object(request, *args, **kwargs)
 
+    def stored_values(self, instance: Any, fields: list[str]) -> dict[str, Any]:
+        """As the form's fields would give them."""
+        return model_to_dict(instance, fields)
+
     def get_form(
         self, request: HttpRequest, obj: Any = None, change: bool = False, **kwargs: Any
     ) -> Any:
         form: Any = super().get_form(request, obj, change=change, **kwargs)
         if obj:
             editable = [name for name, field in form.base_fields.items() if not field.disabled]
-            form = merging(form, model_to_dict(obj, editable))
+            form = merging(form, self.stored_values(obj, editable))
         if "problem" not in vars(request):
             return form
 

@@ -1,0 +1,1 @@
+"""Connections to outside databases, which administrators grant to projects."""

@@ -1,0 +1,24 @@
+"""The connections that a project may use."""
+
+from macroportal.messages import Message, Problem
+from macroportal.outside.database import OutsideDatabase
+from macroportal.projects.models import Project
+
+
+class Grants:
+    """As they are now. It needs no further query, so any thread may use it."""
+
+    def __init__(self, project: Project) -> None:
+        self._connections = {found.name: found for found in project.connections.all()}
+
+    def database(self, name: str) -> OutsideDatabase:
+        if name not in self._connections:
+            raise Problem.of(not_granted(name))
+        return self._connections[name].database
+
+
+def not_granted(name: str) -> Message:
+    """The same whether or not another project has it."""
+    return Message(
+        "The project has no connection “%(name)s”. An administrator can grant it one.", name=name
+    )

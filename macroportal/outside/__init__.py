@@ -1,0 +1,1 @@
+"""Reading outside databases. It knows no Django."""
