@@ -16,6 +16,7 @@ from macroportal.projects.tables import reading_table
 from macroportal.warehouse.browsing import grid
 from macroportal.warehouse.browsing.grid import GridQuery
 from macroportal.warehouse.connection import sessions
+from macroportal.warehouse.ledger.locked import changing
 from tests.server import wait_until
 
 API = "/api/v1/projects/sales/tables/"
@@ -255,6 +256,23 @@ def test_estimates_and_samples_say_what_they_are(run_sql, pages, api, monkeypatc
     run_sql("delete from big where n > 100; select pg_stat_force_next_flush()")
     wait_until(lambda: pages.get(f"{PAGES}big/rows/").context["count"] is None, seconds=20)
     assert "12,000" not in pages.get(PAGES).text
+
+
+def test_what_is_kept_of_a_large_table_follows_each_change(project, run_sql, api, monkeypatch):
+    monkeypatch.setattr(grid, "EXACT_BLOCKS", 1)
+    run_sql("create table big as select generate_series(1, 2000) as n")
+
+    def seen():
+        page = api.get(f"{API}big/rows/?sort=n&limit=1").json()
+        return page["count"], page["results"], api.get(f"{API}big/totals/").json()["totals"]
+
+    assert seen() == seen() == (2000, [{"n": 1}], {"n": "2001000"})
+    with changing(project.database) as session:
+        session.execute("delete from public.big where n = 1")
+    assert seen() == (1999, [{"n": 2}], {"n": "2000999"})
+    with project.database.connect() as other:
+        other.execute("update public.big set n = -1 where n = 2000")
+    wait_until(lambda: seen() == (1999, [{"n": -1}], {"n": "1998998"}))
 
 
 def test_the_list_does_not_wait_for_a_writer(project, run_sql, pages):

@@ -42,7 +42,7 @@ class WorkflowEntrySerializer(serializers.ModelSerializer[Workflow]):
     def get_broken_calls(self, workflow: Workflow) -> Any:
         found = self.context["broken"][workflow.pk]
         listed = [Consequence(workflow.name, one.step, one.message) for one in found]
-        return ConsequenceSerializer(listed, many=True).data
+        return ConsequenceSerializer(listed, many=True).data if listed else []
 
 
 class RenameRequest(Model):

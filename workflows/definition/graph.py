@@ -2,6 +2,7 @@
 
 import heapq
 from collections.abc import Mapping, Sequence
+from functools import lru_cache
 from graphlib import TopologicalSorter
 from typing import TypeAlias
 
@@ -11,6 +12,12 @@ Graph: TypeAlias = Mapping[str, Sequence[str]]
 
 def in_order(graph: Graph) -> list[str]:
     """List order, as far as the edges allow. Raises `graphlib.CycleError`."""
+    return list(_in_order(tuple((name, tuple(after)) for name, after in graph.items())))
+
+
+@lru_cache(maxsize=256)
+def _in_order(edges: tuple[tuple[str, tuple[str, ...]], ...]) -> list[str]:
+    graph = dict(edges)
     names = list(graph)
     places = {name: place for place, name in enumerate(names)}
     sorter = TopologicalSorter(graph)

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 from enum import Enum
 from functools import cached_property
-from typing import Any, ClassVar
+from typing import Any, ClassVar, Self
 
 from macroportal.messages import FieldPath, Invalid, Message, translatable
 from macroportal.warehouse.connection.accesses import How
@@ -111,6 +111,13 @@ class Step(Model):
         """Do the work, and return the number of rows written where there is one."""
         raise NotImplementedError
 
+    def __copy__(self) -> Self:
+        """`model_copy` may give it other values, so it keeps nothing that was worked out."""
+        copy = super().__copy__()
+        for name in vars(self).keys() - type(self).model_fields.keys():
+            del vars(copy)[name]
+        return copy
+
     @cached_property
     def texts(self) -> list[tuple[FieldPath, Text]]:
         return list(texts(self))
@@ -127,11 +134,19 @@ class Step(Model):
     @property
     def reads(self) -> set[str]:
         """Table names as they are written, `{name}` and all. Those found in SQL are a hint."""
-        named = {text for _, text in self.texts if isinstance(text, SourceTable | ChangedTable)}
-        return set[str]().union(named, *(mentions(text).reads for text in self.sql_texts))
+        return set(self._reads)
 
     @property
     def writes(self) -> set[str]:
+        return set(self._writes)
+
+    @cached_property
+    def _reads(self) -> set[str]:
+        named = {text for _, text in self.texts if isinstance(text, SourceTable | ChangedTable)}
+        return set[str]().union(named, *(mentions(text).reads for text in self.sql_texts))
+
+    @cached_property
+    def _writes(self) -> set[str]:
         named = {text for _, text in self.texts if isinstance(text, TargetTable | ChangedTable)}
         return set[str]().union(named, *(mentions(text).writes for text in self.sql_texts))
 

@@ -5,9 +5,11 @@ from dataclasses import dataclass
 from functools import cached_property
 from hashlib import blake2s
 
+from django.utils.html import format_html
+from django.utils.safestring import SafeString
 from django.utils.translation import gettext, gettext_lazy, ngettext
 
-from macroportal.web.templatetags.web import number
+from macroportal.web.templatetags.web import number, repeated
 from workflows.definition.calling import Calling
 from workflows.definition.document import Document
 from workflows.definition.step import Group, Step
@@ -76,9 +78,25 @@ class Node:
         return blake2s(self.step.name.encode(), digest_size=6).hexdigest()
 
     @property
-    def after_path(self) -> str:
-        """A step's name holds no slash."""
-        return "/".join(self.after)
+    def place(self) -> SafeString:
+        """The attributes from which `graph.js` draws it and its edges. A name holds no slash."""
+        attributes = 'data-step="{}" data-after="{}" data-x="{}" data-y="{}"'
+        return format_html(attributes, self.step.name, "/".join(self.after), self.x, self.y)
+
+    @property
+    def face(self) -> SafeString:
+        """Its name, type and result."""
+        step, shown = self.step, self.shown
+        return repeated(
+            "workflows/node_face.html",
+            key=self.key,
+            name=step.name,
+            label=step.label,
+            symbol=self.symbol,
+            subject=self.subject,
+            disabled=step.disabled,
+            shown=StepState(shown.state, shown.rows, is_kept=shown.is_kept),
+        )
 
     @property
     def label(self) -> str:

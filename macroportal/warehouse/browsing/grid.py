@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field, replace
+from typing import Any
 
 import psycopg
 from psycopg import errors, sql
@@ -10,11 +11,13 @@ from psycopg import errors, sql
 from macroportal.messages import Conflict, Invalid, Message, Problem
 from macroportal.warehouse.browsing.cells import Cell, as_text, read_cell, sort_terms
 from macroportal.warehouse.browsing.fetching import fetch
+from macroportal.warehouse.browsing.remembering import STATE, remembered
 from macroportal.warehouse.browsing.typed_filters import Filter
 from macroportal.warehouse.connection.sessions import Session
 from macroportal.warehouse.sql.names import PROJECT_SCHEMA
 from macroportal.warehouse.tables import catalog
 from macroportal.warehouse.tables.catalog import Column, TableEntry
+from macroportal.warehouse.tables.row_sets import comma
 from macroportal.warehouse.tables.workspace import Workspace
 
 # Before a column's name, it names the parameter that holds the column's filter.
@@ -25,6 +28,8 @@ SAMPLE_BLOCKS = 200
 # Up to these sizes, rows are counted without being asked: in the grid, and in the list of tables.
 COUNTED_BLOCKS = 6000
 LISTED_EXACT_BLOCKS = 100
+# A large table is sorted once for the pages within this many rows.
+SORTED_ROWS = 1001
 # Whether the last count in `pg_class` can be trusted. Deletes and updates make it wrong, until
 # PostgreSQL has cleaned up after them.
 _IS_CURRENT = sql.SQL("reltuples > 0 and pg_stat_get_dead_tuples(oid) <= reltuples / 100")
@@ -38,6 +43,8 @@ class Table:
     # None where the rows are kept elsewhere, as for a view or a partitioned table.
     blocks: int | None
     estimated_rows: int | None
+    # For a large table, its `remembering.STATE`.
+    state: str | None = None
 
     @property
     def identifier(self) -> sql.Identifier:
@@ -114,7 +121,7 @@ def open_table(session: Session, name: str) -> Table | None:
         return None
     identifier = sql.Identifier(PROJECT_SCHEMA, name)
     try:
-        [(is_view, blocks, estimate)] = session.execute(
+        [(is_view, blocks, estimate, state)] = session.execute(
             session.lock_timeout,
             Workspace.of_project(session).wrapped(
                 "run", sql.SQL("select from {} limit 0").format(identifier)
@@ -124,9 +131,9 @@ def open_table(session: Session, name: str) -> Table | None:
                     case when relkind in ('r', 'm') then pg_relation_size(oid) / 8192 end,
                     case when {} then
                         (reltuples / nullif(relpages, 0) * (pg_relation_size(oid) / 8192))::bigint
-                    end
-                from pg_class where oid = {}::regclass"""
-            ).format(_IS_CURRENT, identifier.as_string()),
+                    end, {}
+                from pg_class c where oid = {}::regclass"""
+            ).format(_IS_CURRENT, STATE, identifier.as_string()),
         )
     except errors.UndefinedTable:
         return None
@@ -135,7 +142,16 @@ def open_table(session: Session, name: str) -> Table | None:
             "A run is writing the table “%(name)s”. Try again when it has ended.", name=name
         ) from None
     columns = catalog.columns(session, PROJECT_SCHEMA, name) or []
-    return Table(name, columns, is_view, blocks, estimate or None)
+    table = Table(name, columns, is_view, blocks, estimate or None)
+    return replace(table, state=state) if table.is_large else table
+
+
+def figures(
+    session: Session, table: Table, cells: list[sql.Composable], source: sql.Composable
+) -> list[Any]:
+    """The one row of aggregates over some of the table's rows."""
+    query = comma([*cells, source])
+    return remembered(session, table.state, query, lambda: fetch(session, cells, source)[0])
 
 
 def rows(
@@ -154,7 +170,7 @@ def rows(
     elif selection.sort:
         settings = []
         if table.is_large:
-            condition = _before_bound(table, selection, condition, offset + limit)
+            condition = _among_first(session, table, selection, offset + limit)
     else:
         settings += ["enable_indexscan = off", "enable_indexonlyscan = off"]
     if selection.sort:
@@ -170,9 +186,8 @@ def rows(
 
 
 def count(session: Session, table: Table, selection: GridQuery | None = None) -> int:
-    condition = (selection or GridQuery()).condition(table)
-    query = sql.SQL("select from {} where {}").format(table.whole, condition)
-    return Workspace.of_project(session).count(query)
+    source = sql.SQL("{} where {}").format(table.whole, (selection or GridQuery()).condition(table))
+    return int(figures(session, table, [sql.SQL("count(*)")], source)[0])
 
 
 def estimated_count(table: Table, selection: GridQuery) -> Count | None:
@@ -212,11 +227,23 @@ def listed_counts(session: Session, entries: list[TableEntry]) -> dict[str, Coun
     return counts
 
 
-def _before_bound(
-    table: Table, selection: GridQuery, condition: sql.Composable, wanted: int
-) -> sql.Composed:
+def _among_first(session: Session, table: Table, selection: GridQuery, wanted: int) -> sql.Composed:
+    """A condition that at least the first `wanted` rows of the selection meet, and few others."""
+    if table.state is None or wanted > SORTED_ROWS:
+        return _before_bound(table, selection, wanted)
+    first = sql.SQL("(select t.ctid from {} where {} order by {} limit {}) first (place)").format(
+        table.whole,
+        _before_bound(table, selection, SORTED_ROWS),
+        selection.order(table),
+        SORTED_ROWS,
+    )
+    [places] = figures(session, table, [sql.SQL("array_agg(place)::text")], first)
+    return sql.SQL("{} and t.ctid = any ({}::tid[])").format(selection.condition(table), places)
+
+
+def _before_bound(table: Table, selection: GridQuery, wanted: int) -> sql.Composed:
     """Leave out of the sort the rows that come after the first `wanted` rows of a sample."""
-    value = sort_terms(table.column(selection.sort))[0]
+    condition, value = selection.condition(table), sort_terms(table.column(selection.sort))[0]
     direction, sign = ("desc", ">=") if selection.descending else ("asc", "<=")
     bound = sql.SQL("(select {0} from {1} where {2} order by 1 {3} nulls last limit 1 offset {4})")
     return sql.SQL("{0} and ({1} is null or ({2}) {3} {1})").format(

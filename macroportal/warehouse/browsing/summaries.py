@@ -6,8 +6,7 @@ from decimal import Decimal
 from psycopg import sql
 
 from macroportal.warehouse.browsing.cells import ORDERED_TYPES, Cell, as_text, read_cell
-from macroportal.warehouse.browsing.fetching import fetch
-from macroportal.warehouse.browsing.grid import Table
+from macroportal.warehouse.browsing.grid import Table, figures
 from macroportal.warehouse.browsing.totals import sum_of
 from macroportal.warehouse.connection.sessions import Session
 from macroportal.warehouse.sql.text import extreme
@@ -33,7 +32,7 @@ class Summary:
 def summaries(session: Session, table: Table, *, sampled: bool) -> list[Summary]:
     """One for each column. A sample gives no totals, which could pass for the table's."""
 
-    def figures(column: Column) -> sql.Composed:
+    def described(column: Column) -> sql.Composed:
         adds_up = column.base_type in NUMBERS and not sampled
         ordered = column.base_type in ORDERED_TYPES
         value = sql.Identifier("t", column.name) if ordered else as_text(column)
@@ -52,8 +51,8 @@ def summaries(session: Session, table: Table, *, sampled: bool) -> list[Summary]
         )
 
     source = table.sample if sampled else table.whole
-    cells = [sql.SQL("count(*)"), *map(figures, table.columns)]
-    [(total_rows, *found)] = fetch(session, cells, source)
+    cells = [sql.SQL("count(*)"), *map(described, table.columns)]
+    total_rows, *found = figures(session, table, cells, source)
     return [
         Summary(
             column,

@@ -5,8 +5,7 @@ from decimal import Decimal
 
 from psycopg import sql
 
-from macroportal.warehouse.browsing.fetching import fetch
-from macroportal.warehouse.browsing.grid import GridQuery, Table
+from macroportal.warehouse.browsing.grid import GridQuery, Table, figures
 from macroportal.warehouse.connection.sessions import Session
 from macroportal.warehouse.tables.catalog import Column
 from macroportal.warehouse.tables.column_types import FLOATS, NUMBERS
@@ -28,5 +27,5 @@ def sum_of(column: Column) -> sql.Composed:
 def totals(session: Session, table: Table, selection: GridQuery) -> Totals:
     columns = [column for column in table.columns if column.base_type in NUMBERS]
     source = sql.SQL("{} where {}").format(table.whole, selection.condition(table))
-    [(rows, *sums)] = fetch(session, [sql.SQL("count(*)"), *map(sum_of, columns)], source)
+    rows, *sums = figures(session, table, [sql.SQL("count(*)"), *map(sum_of, columns)], source)
     return Totals(rows, {c.name: s and Decimal(s) for c, s in zip(columns, sums, strict=True)})

@@ -54,6 +54,12 @@ def of_items(session: Session, items: Collection[Item]) -> dict[Item, Origin]:
     return _select(session, sql.SQL("item = any ({}::text[])").format([*map(str, items)]))
 
 
+def last_runs(session: Session, items: Collection[Item]) -> dict[str, UUID]:
+    """The run of each one's origin, which is much quicker to read than all of it."""
+    query = sql.SQL("select item, run from macroportal.origins where item = any ({}::text[])")
+    return dict(session.execute(query.format([*map(str, items)])).fetchall())
+
+
 def of_workflows(session: Session, workflows: Collection[int]) -> dict[Item, Origin]:
     return _select(session, sql.SQL("workflow = any ({}::bigint[])").format(list(workflows)))
 

@@ -83,16 +83,20 @@ def _filed(cell: sql.Composable) -> sql.Composed:
     rare = latin = plain.format(_bare(cell))
     for letter, two in _FILED_AS_TWO.items():
         rare = sql.SQL("replace({}, {}, {})").format(rare, letter, two)
-    foreign = {c: _small(c) for c in _LETTERS if "\u0391" <= c <= "\u042f"}
-    letters = _FILED_AS | {c: small for c, small in foreign.items() if is_normalized("NFKD", c)}
     return sql.SQL("case when {} then lower({}) when {} !~ {} then {} else {} end").format(
         _is_ascii(cell),
         _bare(cell),
         _bare(cell),
         rf"[{''.join(_FILED_AS | _FILED_AS_TWO)}\u01e2-\u1fff]",
         latin,
-        _translated(rare, letters.items()),
+        _translated(rare, _filed_letters().items()),
     )
+
+
+@cache
+def _filed_letters() -> dict[str, str]:
+    foreign = {c: _small(c) for c in _LETTERS if "\u0391" <= c <= "\u042f"}
+    return _FILED_AS | {c: small for c, small in foreign.items() if is_normalized("NFKD", c)}
 
 
 def _in_one_case(cell: sql.Composable, text: str) -> tuple[sql.Composable, str]:

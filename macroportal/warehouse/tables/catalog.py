@@ -25,8 +25,7 @@ class Column:
         return sql.Identifier(self.name)
 
 
-@dataclass(frozen=True, slots=True)
-class TableEntry:
+class TableEntry(NamedTuple):
     name: str
     is_view: bool
     # None until PostgreSQL has analysed the table.
@@ -42,7 +41,7 @@ def list_tables(session: Session, schema: str = PROJECT_SCHEMA) -> list[TableEnt
         and relname::text not in (select reference from macroportal.snapshots where {})
         order by relname::text collate "default" """
     ).format(sql.Identifier(schema).as_string(), READABLE, schema == PROJECT_SCHEMA)
-    return [TableEntry(*row) for row in session.execute(query)]
+    return list(map(TableEntry._make, session.execute(query).fetchall()))
 
 
 def columns(session: Session, schema: str, name: str) -> list[Column] | None:

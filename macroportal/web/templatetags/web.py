@@ -1,13 +1,17 @@
+from collections.abc import Hashable
 from datetime import date, datetime, timedelta
 from decimal import Decimal
-from functools import cache
+from functools import cache, lru_cache
 from typing import Any
 
 from django import forms, template
+from django.template.loader import render_to_string
 from django.templatetags.static import static
+from django.urls import get_script_prefix, reverse
 from django.utils import formats, timezone
 from django.utils.html import format_html
 from django.utils.safestring import SafeString
+from django.utils.translation import get_language
 from django.utils.translation import gettext as _
 
 from macroportal.messages import Message
@@ -26,6 +30,28 @@ def icon(name: str, css: str = "") -> SafeString:
         static("vendor/tabler-icons/sprite.svg"),
         name,
     )
+
+
+@register.simple_tag
+def url(name: str, *arguments: object) -> str:
+    """In place of Django's tag, which works each address out anew: a long list has hundreds."""
+    return _address(get_script_prefix(), name, *map(str, arguments))
+
+
+@lru_cache(maxsize=8192)
+def _address(prefix: str, name: str, *arguments: str) -> str:
+    return reverse(name, args=arguments)
+
+
+@register.simple_tag
+def repeated(name: str, /, **values: Hashable) -> SafeString:
+    """A template that needs only these values, for a row that a long page shows time after time."""
+    return _rendered(get_language(), get_script_prefix(), name, **values)
+
+
+@lru_cache(maxsize=8192)
+def _rendered(language: str, prefix: str, name: str, /, **values: Hashable) -> SafeString:
+    return render_to_string(name, values)
 
 
 @register.inclusion_tag("web/field.html")

@@ -20,7 +20,6 @@ from macroportal.warehouse.tables import catalog
 from runs.engine.reuse import wording
 from runs.services.marks.contents import contents
 from runs.services.marks.edits import Edits, targets
-from workflows.definition.document import WorkflowType
 from workflows.definition.unfolding import unfolded
 from workflows.models import Workflow
 from workflows.services.finding import library_of
@@ -48,7 +47,7 @@ class Marks:
         self._changes: dict[UUID, dict[str, Message]] = {}
         self._followed: dict[UUID, set[Item]] = {}
         self._own: dict[Item, dict[str, Message]] = {}
-        runs, met = self._load(project, session, items)
+        runs, met = self._load(session, items)
         self.contents = contents(project, session, met) if runs else {}
         if runs:
             self._compare(project, runs)
@@ -73,29 +72,37 @@ class Marks:
         return _shortened(found.values())
 
     def _load(
-        self, project: Project, session: Session, items: Collection[Item]
+        self, session: Session, items: Collection[Item]
     ) -> tuple[dict[UUID, _Run], set[Item]]:
-        workflows = project.workflows.exclude(type=WorkflowType.MACRO)
-        existing = set(workflows.order_by().values_list("pk", flat=True))
+        """Returns the runs, and all the items that were met."""
         runs: dict[UUID, _Run] = {}
-        met, wanted = set[Item](), set(items)
-        while wanted := wanted - met:
-            met |= wanted
-            sources = set[str]().union(*(self.views[view] for view in wanted & self.views.keys()))
+        writers: dict[str, UUID] = {}
+        met, loaded, wanted = set(items), set[Item](), set(items)
+        while wanted := wanted - loaded:
+            loaded |= wanted
             for item, origin in origins.of_items(session, wanted - self.views.keys()).items():
-                if origin.workflow is not None and origin.workflow in existing:
+                if origin.workflow is not None:
                     self.origins[item] = origin
                     run = runs.setdefault(origin.run, _Run(origin.workflow, origin.steps))
                     run.sources.update(origin.sources)
-            sources = sources.union(*(run.sources for run in runs.values())) - met
-            wanted = {item for item in map(Item, sources) if item.kind not in ("step", "variable")}
+            viewed = set[Item]().union(*(self.views[view] for view in wanted & self.views.keys()))
+            keys = set[str]().union(*(run.sources for run in runs.values()))
+            sources = {Item(key) for key in keys if not key.startswith(("step:", "variable:"))}
+            if new := sources - met:
+                writers.update(origins.last_runs(session, new))
+            met |= sources | viewed
+            # What a run wrote itself needs no following.
+            others = (k for id, r in runs.items() for k in r.sources if writers.get(k, id) != id)
+            wanted = {*viewed, *(sources & self.views.keys()), *map(Item, others)}
         return runs, met
 
     def _compare(self, project: Project, runs: dict[UUID, _Run]) -> None:
-        workflows = project.workflows.in_bulk({run.workflow for run in runs.values()})
+        keys = {run.workflow for run in runs.values()}
+        workflows = {w.pk: w for w in project.workflows.filter(pk__in=keys) if not w.is_macro}
         library = library_of(project, *workflows.values())
         steps = {pk: unfolded(workflow.document, library) for pk, workflow in workflows.items()}
-        variables = {variable.name: variable.typed for variable in project.variables.all()}
+        are_used = any(key.startswith("variable:") for r in runs.values() for key in r.sources)
+        variables = {v.name: v.typed for v in project.variables.all()} if are_used else {}
         # A document that somebody has replaced is no longer what its origin describes.
         self.origins = {
             item: origin

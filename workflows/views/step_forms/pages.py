@@ -1,4 +1,3 @@
-from dataclasses import asdict
 from functools import partial
 
 from django.http import HttpRequest, HttpResponse
@@ -70,7 +69,7 @@ def _form_page(request: HttpRequest, draft: Draft) -> HttpResponse:
         "type_help": _(draft.type.help),
         "stale": stale,
         **asked,
-        "suggestions": asdict(form.suggestions),
+        "suggestions": vars(form.suggestions),
         "has_driver": has_driver,
         "previews": workflow.project.can_edit
         and (has_driver or draft.type.effect not in (Effect.DOCUMENTS, Effect.SUB_WORKFLOW)),

@@ -1,0 +1,46 @@
+"""Answers that take a pass over a large table, kept for as long as the table stays as it is."""
+
+import threading
+from collections import OrderedDict
+from collections.abc import Callable
+from typing import Any, TypeVar, cast
+
+from psycopg import sql
+
+from macroportal.warehouse.connection.sessions import Session
+
+T = TypeVar("T")
+
+MOST_ANSWERS = 128
+# Of `pg_class c`: a text that changes with the table's rows, or NULL where something else can
+# change what they show. Versions miss what other programs write, so the statistics count too.
+STATE = sql.SQL(
+    """case when relkind = 'r' and not (relhassubclass or relrowsecurity)
+        and current_setting('transaction_read_only') = 'on'
+        and not exists (select from pg_attribute where attrelid = c.oid and atttypid >= 16384)
+    then concat_ws(' ', (select max(version) from macroportal.versions where relation = c.oid),
+        c.oid, relfilenode, pg_relation_size(c.oid), pg_stat_get_tuples_inserted(c.oid),
+        pg_stat_get_tuples_updated(c.oid), pg_stat_get_tuples_deleted(c.oid)) end"""
+)
+
+_answers = OrderedDict[tuple[str, str, str], Any]()
+_lock = threading.Lock()
+
+
+def remembered(
+    session: Session, state: str | None, query: sql.Composable, answer: Callable[[], T]
+) -> T:
+    """`answer` runs the query, unless this process has run it on the table in this `STATE`."""
+    if state is None:
+        return answer()
+    key = session.database.conninfo, state, session.text(query)
+    with _lock:
+        if key in _answers:
+            _answers.move_to_end(key)
+            return cast(T, _answers[key])
+    found = answer()
+    with _lock:
+        _answers[key] = found
+        if len(_answers) > MOST_ANSWERS:
+            _answers.popitem(last=False)
+    return found
