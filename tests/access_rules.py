@@ -18,7 +18,7 @@ RULES = {
         dimension_list dimension_tree document_list document_download variable_list member_list
         workflow_list workflow_editor workflow_revisions workflow_export workflow_schedules
         table_history snapshot_list table_snapshots table_snapshot_compare
-        table_compare table_allocation
+        table_compare table_allocation library library_macro
         run_list run_detail run_call run_step step_rows""",
     (VIEWER, EDITOR): """
         step_edit
@@ -29,6 +29,7 @@ RULES = {
         api_dimensions api_dimension_members api_documents api_document api_move
         api_workflows api_workflow api_to_advanced api_to_macro api_demote api_duplicate
         api_rename api_rename_port api_revisions api_revision api_restore api_export api_import
+        api_library api_library_macro
         api_schedules api_schedule api_pause_schedule api_resume_schedule
         api_runs api_start_run api_test_run
         api_run api_run_steps api_calls api_call api_stop""",
@@ -44,7 +45,9 @@ RULES = {
         table_snapshot_take table_snapshot_restore table_snapshot_delete run_snapshot
         schedule_add schedule_preview schedule_edit schedule_delete""",
     (NOBODY, EDITOR): "step_preview schedule_pause run_stop",
-    (OWNER, OWNER): "project_rename project_delete member_add member_edit member_remove",
+    (OWNER, OWNER): """
+        project_rename project_delete member_add member_edit member_remove
+        workflow_share api_sharing""",
 }
 RULE_OF = {name: rule for rule, names in RULES.items() for name in names.split()}
 

@@ -35,6 +35,8 @@ from tests.access_rules import (
     routes,
 )
 from tests.fixtures import Shop, call, fan_out, script, total_macro
+from tests.sharing.parts import without_database
+from workflows.services.sharing import owners
 
 WRITES = re.compile(r'(INSERT INTO|UPDATE|DELETE FROM) "(?!django_session|axes_|projects_apitoken)')
 
@@ -60,8 +62,13 @@ class World:
         load = {"name": "load", "type": "load_dimension", "dimension": "Geography"}
         load |= {"source": "regions", "levels": ["region"]}
         shop.fail(load, script("wrong", "select 1 / 0"))
+        library = without_database("librarian", "Library", "library")
+        library.put(total_macro())
+        owners.share(library.user, library.project.workflows.get(), everyone=True)
         self.run = shop.run(call(), fan_out(), variables={"rate": 1})
-        shop.put({"name": "graph", "type": "advanced", "steps": [call()]})
+        shop.put(
+            {"name": "graph", "type": "advanced", "steps": [call(project="library", revision=1)]}
+        )
         main = shop.project.workflows.get(name="main")
         self.schedule = schedules.create(shop.user, main, schedules.Settings("0 6 * * *", "UTC"))
         starting.start(shop.user, main)
@@ -85,7 +92,7 @@ class World:
 
     def url(self, name, person=OWNER, **instead):
         kinds = {"table": "one", "dimension": "Geography", "workflow_variable": "main"}
-        kinds |= {"variable": "rate", "test_run|ports|demote": "total", "to_macro": "graph"}
+        kinds |= {"variable": "rate", "test_run|ports|demote|shar": "total", "to_macro": "graph"}
         first_call = self.run.calls.first().id
         real = {
             "slug": self.shop.project.slug,
@@ -96,6 +103,7 @@ class World:
             "run_id": first_call.hex,
             "step_id": self.run.steps.first().id,
             **{"step": "once", "type": "sql", "key": "rate", "number": 1},
+            **{"source": "library", "macro": "total"},
             **{"uidb64": "MQ", "token": "expired"},
             **{"username": VIEWER, "path": "a.csv", "snapshot": "kept", **instead},
         }

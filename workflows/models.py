@@ -15,6 +15,7 @@ from django.utils.translation import gettext_lazy as _
 import workflows.steps  # noqa: F401
 from macroportal.messages import Conflict, Invalid, Message
 from macroportal.projects.models import Project
+from workflows.definition.bundle import Bundle, parsed_bundle
 from workflows.definition.document import Document, WorkflowType, read_document
 from workflows.definition.library import Definition
 from workflows.definition.ports import Direction, PortKind
@@ -213,6 +214,56 @@ class Step(models.Model):
         return self.name
 
 
+class Share(models.Model):
+    macro = models.ForeignKey(Workflow, models.CASCADE, "shares")
+    # NULL for everyone.
+    project = models.ForeignKey(Project, models.CASCADE, "+", null=True)
+
+    def __str__(self) -> str:
+        return str(self.macro)
+
+
+class SharedRevision(models.Model):
+    """A revision of a shared macro as other projects get it. It never changes."""
+
+    revision = models.OneToOneField(Revision, models.CASCADE, related_name="shared")
+    content = models.TextField()
+
+    def __str__(self) -> str:
+        return str(self.revision)
+
+    @property
+    def bundle(self) -> Bundle:
+        """Under the macro's present name."""
+        return parsed_bundle(self.content).named(self.revision.workflow.name)
+
+
+class PinnedMacro(models.Model):
+    """A calling project's own copy of a `SharedRevision`."""
+
+    project = models.ForeignKey(Project, models.CASCADE, "pinned_macros", db_index=False)
+    # As the project's steps name it, `project/macro`, whatever it has been renamed to since.
+    callee = models.TextField()
+    revision = models.PositiveIntegerField()
+    content = models.TextField()
+    # NULL once that is deleted, and for a copy that came from a file alone.
+    source = models.ForeignKey(Workflow, models.SET_NULL, "+", null=True)
+
+    class Meta:
+        constraints = [
+            models.UniqueConstraint(
+                fields=["project", "callee", "revision"], name="one_copy_per_pin"
+            )
+        ]
+
+    def __str__(self) -> str:
+        return f"{self.callee} #{self.revision}"
+
+    @property
+    def bundle(self) -> Bundle:
+        return parsed_bundle(self.content)
+
+
 class CallingStep(models.Model):
     """What a step of a revision calls, whatever that has been renamed to since."""
 
@@ -223,6 +274,8 @@ class CallingStep(models.Model):
     # NULL where the callee is missing: the first release kept nothing of a deleted workflow.
     callee = models.ForeignKey(Workflow, models.RESTRICT, "called_by", null=True)
     pinned = models.ForeignKey(Revision, models.RESTRICT, "pinned_by", null=True)
+    # In place of those two, for another project's macro.
+    shared = models.ForeignKey(PinnedMacro, models.RESTRICT, "called_by", null=True)
 
     class Meta:
         constraints = [

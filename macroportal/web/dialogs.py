@@ -29,7 +29,7 @@ def ask(
     request: HttpRequest,
     question: Question,
     act: Callable[[dict[str, Any]], HttpResponse],
-    form_class: type[forms.Form] = forms.Form,
+    form_class: Callable[..., forms.Form] = forms.Form,
     initial: dict[str, Any] | None = None,
     template: str = "web/question.html",
     **context: Any,

@@ -104,11 +104,11 @@ class _Trial:
             return self.tables.get(table, {})
         return _in_project(self.session, fill(table, {}))
 
-    def inside(self, macro: Document, given: Tables) -> "_Trial":
+    def inside(self, macro: Document, given: Tables, *, is_shared: bool = False) -> "_Trial":
         ports = (port for port in macro.inputs if port.kind is PortKind.TABLE)
         tables = given | {p.name: _conformed(given.get(p.name, {}), p) for p in ports}
         values = {str(p.name): _null(p) for p in macro.inputs if p.kind is not PortKind.TABLE}
-        scope = self.scope.of_macro(macro.variables, values)
+        scope = self.scope.of_macro(macro.variables, values, is_shared=is_shared)
         return replace(self, document=macro, scope=scope, tables=tables)
 
     def _is_worth_trying(self, step: Step) -> bool:
@@ -156,7 +156,8 @@ class _Trial:
             scope = self.scope.of_child(document.variables, {}, {})
             replace(self, document=document, scope=scope).go_through(document.ordered_steps)
             return
-        inner = self.inside(document, {port: self._selected(b) for port, b in step.inputs.items()})
+        given = {port: self._selected(binding) for port, binding in step.inputs.items()}
+        inner = self.inside(document, given, is_shared=bool(step.project))
         inner.go_through(document.ordered_steps)
         row = self._selected(step.driver) if isinstance(step, FanOut) else {}
         made: Tables = {}

@@ -18,10 +18,12 @@ from workflows.definition.step import Step
 def run_call(request: HttpRequest, slug: str, id: UUID, call_id: UUID) -> HttpResponse:
     run = get_run(request, slug, id)
     call = get_object_or_404(run.calls, id=call_id)
+    # A shared macro may have the name of one of the project's own.
+    is_shared = any(callee["name"].endswith(f"/{call.macro}") for callee in run.callees)
     context = {
         "call": call,
         "steps": steps.of_call(call),
-        "macro": run.project.workflows.filter(name=call.macro).first(),
+        "macro": None if is_shared else run.project.workflows.filter(name=call.macro).first(),
     }
     return render_live(request, run, "runs/call.html", context)
 

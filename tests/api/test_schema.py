@@ -96,6 +96,10 @@ class World(Remote):
         self.colleague = colleague
         self.sql(SALES)
         self.put(total_macro())
+        self.library = Remote(api, "Library")
+        self.library.put(total_macro())
+        url = f"{self.library.base}workflows/total/sharing/"
+        self.ok(api.put(url, json={"projects": [self.slug]}))
         self.done = self.run(
             fan_out(), {"name": "load", "type": "load_dimension", **DIMENSION}, variables={"v": 1.5}
         )
@@ -156,6 +160,10 @@ class World(Remote):
             case "rename_port":
                 self.put(total_macro(name="ported"))
                 real["name"], body = "ported", {"port": "region", "name": "zone"}
+            case "put_sharing":
+                real["name"], body = "total", {"projects": [self.library.slug]}
+            case "get_library_macro":
+                real |= {"source": self.library.slug, "macro": "total"}
             case "duplicate_workflow":
                 body = {"name": "copy"}
             case "create_project" | "rename_project":
@@ -187,6 +195,7 @@ def world(server, analyst):
     world = World(server.api(analyst.token), colleague="admin")
     yield world
     world.api.delete(world.base)
+    world.api.delete(world.library.base)
 
 
 @pytest.fixture(scope="module")

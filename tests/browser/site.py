@@ -42,6 +42,7 @@ EXAMPLES = {
     "variables": VARIABLE,
     "steps": STEP,
     "add-step": "sql",
+    "macro": MACRO,
     "revisions": "1",
     "uidb64": "MQ",
     "token": "expired",
@@ -55,6 +56,7 @@ VISITS = {
     "workflow_editor": [f"?step={STEP}", "?view=list", AS_MACRO, AS_LIST],
     "workflow_to_advanced": [AS_LIST],
     "workflow_demote": [AS_MACRO],
+    "workflow_share": [AS_MACRO],
     "run_detail": ["", FAILED],
     "run_step": [FAILED],
     "run_retry": [FAILED],
@@ -86,6 +88,10 @@ def load_demo(page, server, account):
     workflows = re.sub(rf"\b({'|'.join(LONG_NAMES)})\b", lambda m: LONG_NAMES[m[0]], workflows)
     as_yaml = {"Content-Type": "application/yaml"}
     remote.ok(api.post(f"{base}import-workflows/", content=workflows, headers=as_yaml))
+    library = Remote(api, f"Library for the {PROJECT}")
+    remote.ok(api.post(f"{library.base}import-workflows/", content=workflows, headers=as_yaml))
+    for one, other in ((library, remote), (remote, library)):
+        remote.ok(api.put(f"{one.base}workflows/{MACRO}/sharing/", json={"projects": [other.slug]}))
     remote.ok(api.put(f"{base}variables/{VARIABLE}/", json={"value": DOCUMENT}))
     remote.ok(api.put(f"{base}documents/{DOCUMENT}", content=f"n,{VARIABLE}\n1,2\n"))
     yearly = {"cron": "0 6 1 1 *", "time_zone": "UTC", "paused": True}
@@ -101,6 +107,7 @@ def load_demo(page, server, account):
     revoke = page.get_by_title("Revoke").first.get_attribute("hx-get")
     return EXAMPLES | {
         "projects": remote.slug,
+        "source": library.slug,
         "members": account.name,
         "schedules": schedule["id"],
         "runs": run["id"],

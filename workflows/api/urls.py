@@ -1,7 +1,7 @@
 from django.urls import include, path
 
 from macroportal.web import converters  # noqa: F401
-from workflows.api import documents, query, transfer, variables, workflows
+from workflows.api import documents, query, sharing, transfer, variables, workflows
 
 of_workflow = [
     path("", workflows.WorkflowDetail.as_view(), name="api_workflow"),
@@ -11,6 +11,7 @@ of_workflow = [
     path("rename/", workflows.Rename.as_view(), name="api_rename"),
     path("rename-port/", workflows.RenamePort.as_view(), name="api_rename_port"),
     path("duplicate/", transfer.Duplicate.as_view(), name="api_duplicate"),
+    path("sharing/", sharing.SharingDetail.as_view(), name="api_sharing"),
     path("revisions/", transfer.RevisionList.as_view(), name="api_revisions"),
     path("revisions/<int:number>/", transfer.RevisionDetail.as_view(), name="api_revision"),
     path("revisions/<int:number>/restore/", transfer.RestoreRevision.as_view(), name="api_restore"),
@@ -20,6 +21,12 @@ urlpatterns = [
     path("projects/<slug:slug>/move-document/", documents.MoveDocument.as_view(), name="api_move"),
     path("projects/<slug:slug>/export-workflows/", transfer.Export.as_view(), name="api_export"),
     path("projects/<slug:slug>/import-workflows/", transfer.Import.as_view(), name="api_import"),
+    path("projects/<slug:slug>/library/", sharing.LibraryList.as_view(), name="api_library"),
+    path(
+        "projects/<slug:slug>/library/<slug:source>/<str:macro>/",
+        sharing.LibraryMacro.as_view(),
+        name="api_library_macro",
+    ),
     path("projects/<slug:slug>/query/", query.RunQuery.as_view(), name="api_query"),
     path(
         "projects/<slug:slug>/query/download/",

@@ -11,6 +11,7 @@ from workflows.definition.fields import (
     Given,
     Key,
     MacroName,
+    ProjectSlug,
     SourceTable,
     WorkflowName,
     field,
@@ -42,13 +43,21 @@ class Calling(Step):
 
 
 class MacroCall(Calling):
+    project: ProjectSlug | None = field(
+        "Project", "The slug of the project that shares the macro, if not this one.", default=None
+    )
     macro: MacroName = field("Macro to Run")
     inputs: dict[Key, InputBinding] = field("Input Bindings", default={})
     outputs: dict[Key, OutputBinding] = field("Output Bindings", default={})
 
     @property
     def callee(self) -> str:
-        return self.macro
+        return f"{self.project}/{self.macro}" if self.project else self.macro
+
+    def check(self) -> None:
+        if self.project and self.revision is None:
+            message = Message("A call to another project’s macro must pin a revision.")
+            raise Invalid([(("revision",), message)])
 
     def variables_used(self) -> Iterator[tuple[FieldPath, str]]:
         yield from super().variables_used()
@@ -69,6 +78,7 @@ class FanOut(MacroCall):
     )
 
     def check(self) -> None:
+        super().check()
         message = Message("With one call for each driver row, an output goes to a table.")
         if ports := [port for port, binding in self.outputs.items() if binding.variable]:
             raise Invalid((("outputs", port, "variable"), message) for port in ports)

@@ -100,7 +100,14 @@ class WorkflowName(Name):
 
 
 class MacroName(Name):
-    """A macro of the same project."""
+    """A macro of the same project, or one that another shares."""
+
+
+class ProjectSlug(Text):
+    """The project that shares a macro."""
+
+    min_length = 1
+    max_length = 200
 
 
 class Identifier(Text):

@@ -1,7 +1,7 @@
 """Short texts that are equal where two steps do the same, whatever their names."""
 
 from collections.abc import Collection
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from macroportal.warehouse.sql.names import digest
 from macroportal.warehouse.sql.values import Value
@@ -14,7 +14,7 @@ from workflows.definition.step import Step
 # They have no say in what a step gives.
 _IMMATERIAL = {
     *("name", "position", "after", "retries", "time_limit", "continue_on_error"),
-    *("macro", "workflow", "revision", "concurrency", "on_error"),
+    *("project", "macro", "workflow", "revision", "concurrency", "on_error"),
 }
 
 
@@ -27,6 +27,12 @@ class MacroPrint:
     # The names that it may take from the project's variables.
     variables: frozenset[str] = frozenset()
     minds_order: bool = False
+
+    def without_project(self) -> "MacroPrint":
+        """For a shared macro, which does something else only if it would use those variables."""
+        if not self.variables:
+            return self
+        return replace(self, fingerprint=f"{self.fingerprint} alone", variables=frozenset())
 
 
 def fingerprint_of(thing: str | Value) -> str:
@@ -49,7 +55,8 @@ class Fingerprints:
             # Also what a macro that calls itself finds, for the rules to refuse.
             self._macros[key] = MacroPrint()
             if definition := self._library(key):
-                self._macros[key] = self._print(definition.document)
+                found = self._print(definition.document)
+                self._macros[key] = found.without_project() if step.project else found
         return self._macros[key]
 
     def _print(self, macro: Document) -> MacroPrint:

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from itertools import count
 from typing import TypeAlias
 
 from workflows.definition.calling import Calling, MacroCall
@@ -19,7 +20,8 @@ class Definition:
     revision: int
 
 
-# A workflow's name and the pinned revision, or None for the latest.
+# A workflow's name and the pinned revision, or None for the latest. A name holds no slash, so
+# another project's macro is `project/macro`.
 Reference: TypeAlias = tuple[str, int | None]
 Library: TypeAlias = Callable[[Reference], Definition | None]
 
@@ -28,20 +30,36 @@ def reference(step: Calling) -> Reference:
     return str(step.callee), step.revision
 
 
+def is_shared(key: Reference) -> bool:
+    return "/" in key[0]
+
+
 def missing(name: str) -> str:
     return (MISSING + name.removeprefix(MISSING))[: Name.max_length].strip()
+
+
+def unused_name(name: str, taken: set[str]) -> str:
+    numbered = (f"{name[: Name.max_length - 7]} ({number})" for number in count(2))
+    return next(n for n in numbered if n not in taken) if name in taken else name
 
 
 def calling(step: Calling, name: str, revision: int | None) -> Calling:
     """The same step, with another callee."""
     if reference(step) == (name, revision):
         return step
-    key = "macro" if isinstance(step, MacroCall) else "workflow"
-    return validate(type(step), dump_step(step, brief=True) | {key: name, "revision": revision})
+    data = dump_step(step, brief=True) | {"revision": revision}
+    if not isinstance(step, MacroCall):
+        return validate(type(step), data | {"workflow": name})
+    project, _slash, macro = name.rpartition("/")
+    return validate(type(step), data | {"project": project or None, "macro": macro})
 
 
 def calling_steps(document: Document) -> Iterator[Calling]:
     return (step for step in document.steps if isinstance(step, Calling))
+
+
+def shared_calls(document: Document) -> Iterator[MacroCall]:
+    return (step for step in document.steps if isinstance(step, MacroCall) and step.project)
 
 
 def reachable(document: Document, library: Library) -> dict[Reference, Definition]:

@@ -90,7 +90,7 @@ def renamed_columns(
         was = old.steps_by_name.get(step.name)
         if not (isinstance(step, MacroCall) and isinstance(was, MacroCall)):
             continue
-        macro, renames = macros.get(step.macro, (None, {}))
+        macro, renames = macros.get(step.callee, (None, {}))
         scalars = {p.name for p in macro.outputs if p.kind is not PortKind.TABLE} if macro else ()
         for port, before in was.outputs.items():
             if (now := step.outputs.get(name := renames.get(port, port))) and now.table:

@@ -1,6 +1,7 @@
 """What can be known to go wrong before a run: unknown variables, and unbound inputs."""
 
 from collections.abc import Collection, Iterator
+from functools import cached_property
 
 from macroportal.messages import FieldPath, Message
 from macroportal.warehouse.sql.placeholders import is_identifier, unknown_variable
@@ -54,6 +55,21 @@ class Precheck:
                 return finding
         return None
 
+    def failure_inside(self, step: MacroCall, macro: Document) -> Finding | None:
+        key = reference(step)
+        if key not in self._macros:
+            self._macros[key] = None
+            check = self._for_shared if step.project else self
+            self._macros[key] = check.certain_failure(macro)
+        return self._macros[key]
+
+    @cached_property
+    def _for_shared(self) -> "Precheck":
+        return self if isinstance(self, SharedPrecheck) else SharedPrecheck(self.library)
+
+    def _unknown_variable(self, name: str) -> Message:
+        return unknown_variable(name).message
+
     def _set_by(self, step: Step) -> set[str]:
         if isinstance(step, SubWorkflow) and (inside := called_by(step, self.library).values()):
             return {name for d in inside for s in d.document.steps for name in s.variables_set}
@@ -78,17 +94,28 @@ class Precheck:
             if not is_identifier(name) and path[-1] != "tag":
                 continue
             if not (bound and name in ports and path[-1] != "value"):
-                yield path, unknown_variable(name).message
+                yield path, self._unknown_variable(name)
         inner = None
         if callee and isinstance(step, MacroCall):
-            if reference(step) not in self._macros:
-                self._macros[reference(step)] = None
-                self._macros[reference(step)] = self.certain_failure(callee.document)
-            inner = self._macros[reference(step)]
+            inner = self.failure_inside(step, callee.document)
         elif callee and isinstance(step, SubWorkflow) and columns is not None:
             inner = self.certain_failure(callee.document, {*known, *columns, *step.variables})
         if callee and inner:
             yield (), step_failed(inner.step, inner.message, callee.document.name)
+
+
+class SharedPrecheck(Precheck):
+    """For a macro that another project calls."""
+
+    def __init__(self, library: Library) -> None:
+        super().__init__(library, ())
+
+    def _unknown_variable(self, name: str) -> Message:
+        return Message(
+            "The variable “%(name)s” is unknown: a shared macro sees no project’s variables. It "
+            "needs an input or a variable of that name.",
+            name=name,
+        )
 
 
 def step_failed(step: str, reason: Message, inside: str | None = None) -> Message:

@@ -7,7 +7,7 @@ from macroportal.messages import FieldPath, Message
 from workflows.definition.bindings import mismatches
 from workflows.definition.calling import Calling, MacroCall
 from workflows.definition.document import Document
-from workflows.definition.library import Library, Reference, calling_steps, reference
+from workflows.definition.library import Library, Reference, calling_steps, is_shared, reference
 from workflows.definition.step import Step
 
 MAX_DEPTH = 16
@@ -50,9 +50,23 @@ def forbidden_in_macro(step: Step) -> Message:
     )
 
 
+def not_shared(key: Reference) -> Message:
+    """The same words whether or not there is such a project, macro or revision."""
+    return Message(
+        "Revision %(number)s of “%(name)s” is not shared with this project. Choose a macro from "
+        "the library.",
+        name=key[0],
+        number=key[1] or 0,
+    )
+
+
 def _bad_callee(step: Calling, library: Library) -> Message | None:
     name = str(step.callee)
     latest, chosen = library((name, None)), library(reference(step))
+    if is_shared(reference(step)):
+        if chosen is None:
+            return not_shared(reference(step))
+        latest = chosen
     if latest is None:
         return Message("The project has no workflow or macro “%(name)s”.", name=name)
     if chosen is None:

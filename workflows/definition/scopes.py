@@ -25,9 +25,9 @@ class Scope(Mapping[str, Value]):
     def after(self, assigned: Variables) -> "Scope":
         return replace(self, assigned={**self.assigned, **assigned}) if assigned else self
 
-    def of_macro(self, stored: Variables, inputs: Variables) -> "Scope":
-        """A macro never sees its caller's variables."""
-        return Scope(self.project, stored, own=inputs)
+    def of_macro(self, stored: Variables, inputs: Variables, *, is_shared: bool) -> "Scope":
+        """A macro never sees its caller's variables, nor a shared one the project's."""
+        return Scope({} if is_shared else self.project, stored, own=inputs)
 
     def of_child(self, stored: Variables, own: Variables, carried: Variables) -> "Scope":
         """For a workflow that this one runs. `carried` is what earlier turns of a loop have set."""

@@ -53,7 +53,7 @@ class CallCheck:
             fault = next(faults, None)
             # Unlike a workflow, a macro cannot be given a variable that it lacks.
             if fault is None and isinstance(step, MacroCall):
-                fault = self._precheck.certain_failure(callee)
+                fault = self._precheck.failure_inside(step, callee)
             if fault:
                 self._inside[key] = step_failed(fault.step, fault.message, callee.name)
             else:

@@ -1,10 +1,9 @@
 """A deleted workflow's revisions are kept, out of sight, while those of another one call it."""
 
-from itertools import count
-
 from macroportal.projects.models import Project
-from workflows.definition.fields import Name
+from workflows.definition.library import unused_name
 from workflows.models import CallingStep, Revision, Workflow
+from workflows.services.sharing import copies
 
 
 def remove(workflow: Workflow) -> None:
@@ -16,6 +15,7 @@ def remove(workflow: Workflow) -> None:
     workflow.called_by.update(callee=kept)
     workflow.delete()
     _drop_uncalled(kept.project)
+    copies.drop_uncalled(kept.project)
 
 
 def bring_back(revision: Revision) -> list[Workflow]:
@@ -37,8 +37,7 @@ def bring_back(revision: Revision) -> list[Workflow]:
 
 def _free_name(workflow: Workflow) -> str:
     taken = set(workflow.project.workflows.values_list("name", flat=True))
-    numbered = (f"{workflow.name[: Name.max_length - 7]} ({number})" for number in count(2))
-    return next(n for n in numbered if n not in taken) if workflow.name in taken else workflow.name
+    return unused_name(workflow.name, taken)
 
 
 def _drop_uncalled(project: Project) -> None:

@@ -1,17 +1,19 @@
 """Looking up workflows, and what they call."""
 
+from collections.abc import Mapping
 from functools import cache
 
 from django.http import Http404
 from django.utils.translation import gettext as _
 
 from macroportal.projects.models import Project
-from workflows.definition.library import Definition, Library, Reference, calling_steps
+from workflows.definition.library import Definition, Library, Reference, calling_steps, is_shared
 from workflows.definition.order import Order
 from workflows.definition.prechecks import Precheck, unbound_inputs, unseen_variables
 from workflows.definition.rules import Finding
 from workflows.models import Workflow
 from workflows.services.references import as_today
+from workflows.services.sharing import copies
 
 
 def get_workflow(project: Project, name: str, *, or_former: bool = False) -> Workflow:
@@ -24,12 +26,20 @@ def get_workflow(project: Project, name: str, *, or_former: bool = False) -> Wor
 
 
 def library_of(project: Project, *known: Workflow) -> Library:
-    """The project's workflows, each read once, with all the callees of one document together."""
+    """The project's workflows, each read once, with all the callees of one document together.
+    It also finds the other projects' macros that the project pins or could pin."""
     latest: dict[str, Workflow | None] = {workflow.name: workflow for workflow in known}
+
+    @cache
+    def shared(callee: str, number: int) -> Mapping[Reference, Definition]:
+        bundle = copies.bundle_for(project, (callee, number))
+        return bundle.definitions(callee) if bundle else {}
 
     @cache
     def find(reference: Reference) -> Definition | None:
         name, number = reference
+        if is_shared(reference):
+            return shared("/".join(name.split("/")[:2]), number).get(reference) if number else None
         if name not in latest:
             documents = (workflow.document for workflow in latest.values() if workflow)
             called = {step.callee for document in documents for step in calling_steps(document)}

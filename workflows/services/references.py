@@ -12,7 +12,7 @@ from macroportal.projects.models import Project
 from workflows.definition.calling import Calling, MacroCall
 from workflows.definition.carrying import rebound
 from workflows.definition.document import Document
-from workflows.definition.library import calling, calling_steps, missing
+from workflows.definition.library import calling, calling_steps, is_shared, missing, reference
 from workflows.definition.renames import followed
 from workflows.definition.step import Step
 from workflows.models import CallingStep, Revision, Workflow
@@ -47,6 +47,8 @@ def _renamings(since: Revision, callees: Iterable[Workflow]) -> list[Revision]:
 
 
 def _following(step: Calling, callee: Workflow | None, renamings: list[Revision]) -> Calling:
+    if is_shared(reference(step)):
+        return step
     for later in renamings if callee and step.revision is None else ():
         if isinstance(step, MacroCall) and callee and later.workflow_id == callee.pk:
             step = rebound(step, later.document, later.renames["ports"])

@@ -1,6 +1,6 @@
 """Saving, renaming, restoring and deleting workflows."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 
 from django.db import transaction
@@ -18,16 +18,19 @@ from workflows.definition.library import (
     Library,
     Reference,
     called_by,
+    is_shared,
     reference,
 )
 from workflows.definition.renames import evident_renames
 from workflows.definition.rules import breaches
-from workflows.models import CallingStep, FormerName, Revision, Step, Workflow, stored
+from workflows.models import CallingStep, FormerName, PinnedMacro, Revision, Step, Workflow, stored
 from workflows.services import deleted
 from workflows.services.finding import library_of
 from workflows.services.references import as_today, callers, calls_in_use, ports_as_in
+from workflows.services.sharing import bundling, pinning
 
 NONE_CARRIED: NewNames = {}
+NONE_GIVEN: Mapping[Reference, PinnedMacro] = {}
 
 
 class Stale(Conflict):
@@ -43,15 +46,22 @@ def put(
         if workflow:
             _check_fresh(workflow, based_on)
         _refuse(_new_breaches(document, workflow, _with(document, project)))
-        return _write(user, project, workflow, document), workflow is None
+        saved = _write(user, project, workflow, document)
+        update_shared(user, project)
+        return saved, workflow is None
 
 
 def put_all(
-    user: Actor, project: Project, documents: Sequence[Document], pinned: Sequence[Document] = ()
+    user: Actor,
+    project: Project,
+    documents: Sequence[Document],
+    pinned: Sequence[Document] = (),
+    shared: Mapping[Reference, PinnedMacro] = NONE_GIVEN,
 ) -> None:
     """Create or replace workflows that may call each other, all or none.
 
-    Each of `pinned` first becomes a revision of its workflow, for the others to pin.
+    Each of `pinned` first becomes a revision of its workflow, for the others to pin. `shared`
+    holds the other projects' macros that came with them, and need not be shared with this one.
     """
     with exclusively(user, project):
         present = {
@@ -64,14 +74,20 @@ def put_all(
                 revisions.append(_revise(user, project, old, document))
                 present[document.name] = revisions[-1].workflow
         # Last, since a caller may come before its callee.
+        places = {document.name: index for index, document in enumerate(documents)}
         for revision in revisions:
-            _write_calls(revision)
+            try:
+                _write_calls(revision, shared)
+            except Invalid as invalid:
+                place = places[revision.document.name]
+                raise Invalid(((place, *path), said) for path, said in invalid.errors) from None
         library = library_of(project, *present.values())
         _refuse(
             ((index, *path), message)
             for index, document in enumerate(documents)
             for path, message in _grave_breaches(document, library)
         )
+        update_shared(user, project)
 
 
 def create(user: Actor, project: Project, document: Document) -> Workflow:
@@ -101,6 +117,7 @@ def update(
         _write(user, workflow.project, current, document, carried)
         if is_renamed or carried:
             _bring_up_to_date(user, {step.workflow for step in callers(current)})
+        update_shared(user, workflow.project)
         return current
 
 
@@ -126,6 +143,7 @@ def restore(user: Actor, revision: Revision, based_on: int | None = None) -> Wor
         if carried:
             _bring_up_to_date(user, {step.workflow for step in callers(current)})
         _refuse(_grave_breaches(document, library_of(project, current)))
+        update_shared(user, project)
         return current
 
 
@@ -152,6 +170,15 @@ def delete(user: Actor, workflow: Workflow) -> None:
         audit.record(user, current, audit.DELETION)
         _forget_name(current)
         deleted.remove(current)
+
+
+def update_shared(user: Actor, project: Project) -> None:
+    """After a change, inside `exclusively`. A shared macro gets a revision when one that it calls
+    has changed, since a revision means the same to every project that pins it."""
+    if macros := bundling.shared_macros(project):
+        for macro in bundling.with_changed_callees(macros):
+            _write_calls(_revise(user, project, macro, macro.document))
+        bundling.bundle_new_revisions(project, macros)
 
 
 @contextmanager
@@ -300,7 +327,7 @@ def _write_steps(workflow: Workflow, document: Document) -> None:
     )
 
 
-def _write_calls(revision: Revision) -> None:
+def _write_calls(revision: Revision, shared: Mapping[Reference, PinnedMacro] = NONE_GIVEN) -> None:
     steps = {n: s for n, s in enumerate(revision.document.steps) if isinstance(s, Calling)}
     names = [step.callee for step in steps.values()]
     named = Workflow.objects.filter(project=revision.workflow.project_id, name__in=names)
@@ -311,6 +338,13 @@ def _write_calls(revision: Revision) -> None:
         (name, number): pk
         for name, number, pk in pinnable.values_list("workflow__name", "number", "pk")
     }
+    held = dict(shared)
+    for position, step in steps.items():
+        if is_shared(key := reference(step)) and key not in held:
+            try:
+                held[key] = pinning.pin(revision.workflow, key)
+            except Problem as problem:
+                raise Invalid([(("steps", position, "macro"), problem.message)]) from None
     CallingStep.objects.bulk_create(
         CallingStep(
             revision=revision,
@@ -319,6 +353,7 @@ def _write_calls(revision: Revision) -> None:
             type=step.type,
             callee_id=callees.get(step.callee),
             pinned_id=pins.get(reference(step)),
+            shared=held.get(reference(step)),
         )
         for position, step in steps.items()
     )

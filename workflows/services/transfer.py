@@ -10,20 +10,31 @@ from django.db import transaction
 from macroportal.messages import FieldPath, Invalid, Message, Problem
 from macroportal.projects.access import Actor, require
 from macroportal.projects.models import Project, Role
+from workflows.definition.bundle import Bundle, Numbered
 from workflows.definition.document import Document, read_document
 from workflows.definition.fields import Model, Query, Script, field
-from workflows.definition.library import Definition, Reference, reachable
+from workflows.definition.library import (
+    Definition,
+    Reference,
+    is_shared,
+    reachable,
+    reference,
+    shared_calls,
+)
 from workflows.definition.validation import validate
-from workflows.models import Workflow
+from workflows.models import PinnedMacro, Workflow
 from workflows.services import consequences, saving, yaml_text
 from workflows.services.consequences import Consequence
 from workflows.services.finding import get_workflow, library_of
 from workflows.services.pins import Pin, Repinning, revisions_like
 from workflows.services.references import ports_as_in
+from workflows.services.sharing import copies
 from workflows.services.yaml_text import Node
 
 # In a workflow of a file: those of its revisions that the file's steps pin.
 PINNED = "pinned_revisions"
+# And the other projects' macros that it calls, in those revisions or in its latest.
+SHARED = "shared_macros"
 MAX_FILE_MB = 5
 MAX_FILE_BYTES = MAX_FILE_MB * 1024**2
 MAX_WORKFLOWS = 1000
@@ -52,19 +63,39 @@ class Report:
     consequences: list[Consequence]
 
 
-class _Numbered(Model, extra="allow"):
-    revision: int = field("Revision", ge=1, strict=True)
+class _Shared(Model, extra="allow"):
+    project: str = field("Project", pattern="^[-a-zA-Z0-9_]+$", max_length=60)
 
 
 class _WithPinned(Model, extra="allow"):
-    pinned_revisions: list[_Numbered] = field("Revisions", default=[], max_length=MAX_WORKFLOWS)
+    pinned_revisions: list[Numbered] = field("Revisions", default=[], max_length=MAX_WORKFLOWS)
+    shared_macros: list[_Shared] = field("Macros", default=[], max_length=MAX_WORKFLOWS)
 
 
-def to_yaml(document: Document, pinned: Sequence[Definition] = ()) -> str:
-    earlier = [{"revision": one.revision} | _as_data(one.document) for one in pinned]
-    for data in earlier:
-        del data["name"]
-    return yaml_text.write(_as_data(document) | ({PINNED: earlier} if earlier else {}))
+@dataclass(frozen=True)
+class _Contents:
+    documents: list[Document]
+    pinned: dict[Pin, Document]
+    # Each with its place in the file.
+    shared: list[tuple[FieldPath, Reference, Bundle]]
+
+
+def to_yaml(
+    document: Document, pinned: Sequence[Definition] = (), shared: Sequence[PinnedMacro] = ()
+) -> str:
+    more = {
+        PINNED: [_without(_numbered(one), "name") for one in pinned],
+        SHARED: [_shared_data(copy) for copy in shared],
+    }
+    return yaml_text.write(_as_data(document) | {key: held for key, held in more.items() if held})
+
+
+def _shared_data(copy: PinnedMacro) -> dict[str, Any]:
+    return {"project": copy.callee.partition("/")[0]} | copy.bundle.to_json(_as_data)
+
+
+def _numbered(definition: Definition) -> dict[str, Any]:
+    return {"revision": definition.revision} | _as_data(definition.document)
 
 
 def _as_data(document: Document) -> dict[str, Any]:
@@ -86,8 +117,16 @@ def export(project: Project, names: Sequence[str] = ()) -> str:
         found |= reachable(workflow.document, library)
     revisions: dict[str, list[Definition]] = {}
     for name, number in sorted(found, key=lambda key: (key[0], key[1] or 0)):
-        revisions.setdefault(name, []).append(found[name, number])
-    return "---\n".join(to_yaml(latest.document, pinned) for latest, *pinned in revisions.values())
+        if not is_shared((name, number)):
+            revisions.setdefault(name, []).append(found[name, number])
+    held = {(copy.callee, copy.revision): copy for copy in project.pinned_macros.all()}
+
+    def written(latest: Definition, *pinned: Definition) -> str:
+        steps = (step for one in (latest, *pinned) for step in shared_calls(one.document))
+        keys = sorted({(step.callee, step.revision or 0) for step in steps})
+        return to_yaml(latest.document, pinned, [held[key] for key in keys])
+
+    return "---\n".join(written(*definitions) for definitions in revisions.values())
 
 
 def import_file(
@@ -99,7 +138,8 @@ def import_file(
     """
     require(user, project, Role.EDITOR)
     nodes = read_nodes(content)
-    in_file, pinned = _read(nodes)
+    contents = _read(nodes)
+    in_file, pinned = contents.documents, contents.pinned
     with saving.exclusively(user, project):
         present = {w.name: w for w in project.workflows.all()}
 
@@ -108,16 +148,44 @@ def import_file(
             pins = Repinning({w.name: w for w in project.workflows.all()}, in_file, pinned)
             documents = [pins.repinned(document) for document in in_file]
             try:
-                saving.put_all(user, project, documents, pins.added)
+                shared = _take_shared(project, contents)
+                saving.put_all(user, project, documents, pins.added, shared)
             except Invalid as invalid:
                 raise _located(nodes, invalid.errors) from None
-            return Report([_imported(d, present.get(d.name), pins) for d in documents], pins.doubts)
+            copies.drop_uncalled(project)
+            imported = [_imported(d, present.get(d.name), pins) for d in documents]
+            return Report(imported, [*pins.doubts, *_from_file_alone(imported, shared)])
 
         names = {document.name for document in in_file}
         trial = consequences.tried(user, project, names, put, lambda found: True)
         report = Report(trial.result.workflows, [*trial.result.consequences, *trial.consequences])
         transaction.set_rollback(not accept(report))
     return report
+
+
+def _take_shared(project: Project, contents: _Contents) -> dict[Reference, PinnedMacro]:
+    taken = {}
+    for path, key, bundle in contents.shared:
+        try:
+            taken[key] = copies.keep_from_file(project, key, bundle)
+        except Problem as problem:
+            raise Invalid([(path, problem.message)]) from None
+    return taken
+
+
+def _from_file_alone(
+    imported: list[Imported], shared: Mapping[Reference, PinnedMacro]
+) -> Iterator[Consequence]:
+    for document in (one.document for one in imported if one.outcome is not Outcome.UNCHANGED):
+        for step in shared_calls(document):
+            if (copy := shared.get(reference(step))) and copy.source_id is None:
+                said = Message(
+                    "It will run the file’s copy of revision %(number)s of “%(name)s”. No such "
+                    "macro is shared with this project, so no newer revision will be offered.",
+                    name=copy.callee,
+                    number=copy.revision,
+                )
+                yield Consequence(document.name, step.name, said)
 
 
 def _restore_former_ports(
@@ -163,18 +231,19 @@ def read_nodes(content: bytes) -> list[Node]:
 
 
 def documents_of(nodes: list[Node]) -> list[Document]:
-    return _read(nodes)[0]
+    return _read(nodes).documents
 
 
-def _read(nodes: list[Node]) -> tuple[list[Document], dict[Pin, Document]]:
+def _read(nodes: list[Node]) -> _Contents:
     documents: dict[str, Document] = {}
     pinned: dict[Pin, Document] = {}
+    shared: list[tuple[FieldPath, Reference, Bundle]] = []
 
-    def errors(data: Any) -> Iterator[tuple[FieldPath, Message]]:
+    def errors(place: int, data: Any) -> Iterator[tuple[FieldPath, Message]]:
         inside: FieldPath = ()
         try:
             is_mapping = isinstance(data, dict)
-            document = read_document(_without(data, PINNED) if is_mapping else data)
+            document = read_document(_without(data, PINNED, SHARED) if is_mapping else data)
             if documents.setdefault(document.name, document) is not document:
                 yield ("name",), _used_twice(document.name)
             validate(_WithPinned, data)
@@ -183,16 +252,23 @@ def _read(nodes: list[Node]) -> tuple[list[Document], dict[Pin, Document]]:
                 revision = read_document(_without(earlier, "revision") | {"name": document.name})
                 if pinned.setdefault((document.name, number), revision) is not revision:
                     yield (*inside, "revision"), _used_twice(f"{document.name} #{number}")
+            for index, macro in enumerate(data.get(SHARED, [])):
+                inside = (SHARED, index)
+                bundle = Bundle.from_json(_without(macro, "project"))
+                key = (f"{macro['project']}/{bundle.macro.document.name}", bundle.macro.revision)
+                shared.append(((place, *inside), key, bundle))
         except Invalid as invalid:
             yield from (((*inside, *path), message) for path, message in invalid.errors)
 
-    if found := [((n, *at), said) for n, one in enumerate(nodes) for at, said in errors(one.value)]:
+    if found := [
+        ((n, *at), said) for n, one in enumerate(nodes) for at, said in errors(n, one.value)
+    ]:
         raise _located(nodes, found)
-    return list(documents.values()), pinned
+    return _Contents(list(documents.values()), pinned, shared)
 
 
-def _without(data: dict[str, Any], key: str) -> dict[str, Any]:
-    return {other: value for other, value in data.items() if other != key}
+def _without(data: dict[str, Any], *keys: str) -> dict[str, Any]:
+    return {other: value for other, value in data.items() if other not in keys}
 
 
 def _used_twice(name: str) -> Message:

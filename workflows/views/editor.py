@@ -22,6 +22,7 @@ from workflows.forms.consent import Unseen, if_accepted
 from workflows.models import Workflow
 from workflows.services import finding, history, merged_saving
 from workflows.services.merged_saving import step_names
+from workflows.services.sharing import pinning
 from workflows.views.edits import Outcome, for_latest, make_edit
 from workflows.views.graph import SYMBOLS, StepState, graph_data
 from workflows.views.revising import find_workflow, opened_revision
@@ -117,6 +118,7 @@ def _context(request: HttpRequest, workflow: Workflow, selected: str) -> dict[st
         "on_canvas": is_graph and not view,
         "graph": graph,
         "warned": [node for node in graph if node.shown.warnings],
+        "upgrades": pinning.upgrades(workflow),
         "last_run": last_run,
         "last_run_state": _state_of(last_run),
         "undo": history.next_change(request.user, workflow, redo=False),

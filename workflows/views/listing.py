@@ -23,6 +23,7 @@ from workflows.models import Workflow
 from workflows.services.calls import broken_calls, checked_callers
 from workflows.services.finding import get_workflow
 from workflows.services.merged_saving import Edit
+from workflows.services.sharing import owners
 from workflows.views.graph import STATES
 from workflows.views.revising import details_url, find_workflow, opened_revision
 from workflows.views.variables import variable_rows
@@ -37,7 +38,7 @@ def workflow_list(request: HttpRequest, slug: str) -> HttpResponse:
             selected = get_workflow(project, name, or_former=True)
     context = _listing(request, project) | {"workflow": selected}
     if selected and request.headers.get("HX-Target") != "listing":
-        context |= _details(selected)
+        context |= _details(request, selected)
     return render_page(request, "workflows/workflow_list.html", context, "listing", "workflows")
 
 
@@ -60,13 +61,13 @@ def workflow_ports(request: HttpRequest, slug: str, name: str) -> HttpResponse:
             except Invalid as invalid:
                 form.blame(invalid)
             else:
-                details = _details(saved)
+                details = _details(request, saved)
                 page = render(request, "workflows/details.html", details)
                 if details["broken"]:
                     said = _("The ports were saved, and some callers no longer fit them.")
                     return with_toast(page, said, "error")
                 return with_toast(page, _("The ports were saved."))
-    return render(request, "workflows/details.html", _details(workflow) | context)
+    return render(request, "workflows/details.html", _details(request, workflow) | context)
 
 
 def _listing(request: HttpRequest, project: Project) -> dict[str, Any]:
@@ -85,8 +86,10 @@ def _listing(request: HttpRequest, project: Project) -> dict[str, Any]:
     return {"project": project, "page": page, "rows": labelled}
 
 
-def _details(workflow: Workflow) -> dict[str, Any]:
+def _details(request: HttpRequest, workflow: Workflow) -> dict[str, Any]:
     callers = checked_callers(workflow)
+    is_shared = workflow.is_macro and workflow.shares.exists()
+    shows_sharing = workflow.is_macro and workflow.project.can_manage
     return {
         "project": workflow.project,
         "workflow": workflow,
@@ -96,5 +99,8 @@ def _details(workflow: Workflow) -> dict[str, Any]:
         "broken_calls": broken_calls(workflow.project, [workflow])[workflow.pk],
         "callers": callers,
         "broken": sum(bool(caller.problems) for caller in callers),
+        "is_shared": is_shared,
+        "fault_if_shared": owners.fault_if_shared(workflow) if is_shared else None,
+        "sharing": owners.sharing_of(request.user, workflow) if shows_sharing else None,
         "variables": variable_rows(workflow.document),
     }

@@ -15,6 +15,7 @@ from workflows.definition.document import Document
 from workflows.definition.library import Definition, Library, reference
 from workflows.definition.ports import PortKind
 from workflows.definition.rules import step_breaches
+from workflows.definition.scopes import Scope
 
 
 @dataclass(frozen=True)
@@ -35,6 +36,9 @@ class BoundCall:
     scope: Variables
     # Why an input does not fit. The call will fail, so a destination that it shares stays as it is.
     problem: Problem | None
+
+    def scope_inside(self, caller: Scope, values: Variables) -> Scope:
+        return caller.of_macro(self.macro.variables, values, is_shared=bool(self.step.project))
 
     def source(self, port: str) -> str | None:
         binding = self.step.inputs.get(port)

@@ -139,7 +139,7 @@ class CallRunner:
 
     @property
     def _scope(self) -> Scope:
-        return self.environment.scope.of_macro(self.bound.macro.variables, self.values)
+        return self.bound.scope_inside(self.environment.scope, self.values)
 
     def _keep_samples(self, scratch: Scratch) -> None:
         self.record.samples = []

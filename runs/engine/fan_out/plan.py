@@ -125,9 +125,7 @@ class Plan:
 
     def exports(self, call: BoundCall, caller: Scope) -> Iterator[str]:
         for path in self._export_paths if call.problem is None else ():
-            yield Documents.checked_path(
-                fill_path(path, caller.of_macro(self.macro.variables, call.inputs))
-            )
+            yield Documents.checked_path(fill_path(path, call.scope_inside(caller, call.inputs)))
 
 
 def exported_twice(path: str) -> Problem:

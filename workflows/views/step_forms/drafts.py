@@ -10,6 +10,7 @@ from django.utils.translation import gettext as _
 
 from macroportal.messages import Invalid, Message
 from macroportal.web.controls import values_of
+from workflows.definition.calling import MacroCall
 from workflows.definition.document import Document, WorkflowType
 from workflows.definition.graph import from_here
 from workflows.definition.merging import Choice, Clashing
@@ -19,6 +20,7 @@ from workflows.definition.validation import validate
 from workflows.models import Workflow
 from workflows.services import merged_saving
 from workflows.services.merged_saving import Edit, Opened
+from workflows.services.sharing import pinning
 
 
 @dataclass(frozen=True)
@@ -32,6 +34,8 @@ class Draft:
     # The step that a new one follows.
     follows: str | None = None
     position: Position | None = None
+    # What the form starts from in place of the saved step: that step with a newer pin.
+    upgraded: Step | None = None
 
     @classmethod
     def of(
@@ -42,7 +46,10 @@ class Draft:
         opened = merged_saving.opened(workflow, int(number) if is_given else workflow.revision)
         steps = opened.as_shown.steps_by_name
         if saved := steps.get(name):
-            return cls(workflow, opened, type(saved), saved, position=saved.position)
+            newer, upgraded = request.GET.get("upgrade", ""), None
+            if isinstance(saved, MacroCall) and newer.isdecimal() and len(newer) < 10:
+                upgraded = pinning.upgraded(workflow.project, saved, int(newer))
+            return cls(workflow, opened, type(saved), saved, None, saved.position, upgraded)
         if type_name not in Step.types:
             raise Http404(_("The workflow has no such step."))
         follows = after if (after := request.GET.get("after")) in steps else None
@@ -59,7 +66,7 @@ class Draft:
     @property
     def initial(self) -> dict[str, Any]:
         if self.saved:
-            return values_of(self.saved)
+            return values_of(self.upgraded or self.saved)
         label, taken = _(self.type.label), self.opened.document.steps_by_name
         names = (f"{label} {number}" if number > 1 else label for number in count(1))
         after = [self.follows] if self.follows and self.has_edges else []

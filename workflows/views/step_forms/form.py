@@ -12,6 +12,7 @@ from macroportal.files.remembered import Remembered
 from macroportal.warehouse.sql.values import UNTYPED
 from macroportal.web.controls import ABSENT, Choice, Control, Group, Slot
 from workflows.definition import fields
+from workflows.definition.bundle import Bundle
 from workflows.definition.calling import UNTIL, Calling, FanOut, Loop, MacroCall, SubWorkflow
 from workflows.definition.document import WorkflowType
 from workflows.definition.library import MISSING, calling, missing
@@ -25,6 +26,7 @@ from workflows.views.step_forms.definitions import PORT_TYPE, DefinitionForm
 from workflows.views.step_forms.drafts import Draft
 from workflows.views.step_forms.expected import Surroundings, column_types
 from workflows.views.step_forms.remembered import RememberedFile
+from workflows.views.step_forms.shared_macros import PinChange, SharedChoice
 from workflows.views.step_forms.starting_values import starting_inputs
 from workflows.views.step_forms.suggestions import Suggestions, suggestions
 from workflows.views.step_forms.values import Expected
@@ -84,15 +86,18 @@ class StepForm(DefinitionForm[Step]):
         self._posted = dict(posted)
         self._column_types = cache(partial(column_types, self.project, draft.workflow.document))
         self._expected: dict[tuple[str, str], Expected] = {}
+        slug = self._typed("project") if issubclass(draft.type, MacroCall) else ""
+        self._shared = SharedChoice(self.project, draft.saved, slug, self._typed("macro"))
         if posted.get("action") == CHOOSE:
-            self._posted |= {"revision": "", "called": ""}
+            number = self._shared.first_number if slug else None
+            self._posted |= {"revision": str(number or ""), "called": ""}
         super().__init__(draft.type, draft.initial, self._posted)
 
     def step(self) -> Step | None:
         step = self.validated(position=self.draft.position)
         if isinstance(step, Calling) and self.called:
             return call_as_today(step, self.called.revision)
-        if isinstance(step, Calling) and self._posted.get("called"):
+        if isinstance(step, Calling) and self._posted.get("called") and not self._shared.slug:
             # What the form showed was deleted, and its name may have passed to another.
             return calling(step, missing(step.callee), step.revision)
         return step
@@ -111,11 +116,16 @@ class StepForm(DefinitionForm[Step]):
             return RememberedFile(slot)
         if slot.name == "after":
             return Edges(slot, [step.name for step in self.draft.earlier])
+        if slot.holds(fields.ProjectSlug):
+            return Choice(slot, {slug: slug for slug in self._shared.slugs}, self.project.name)
         if slot.holds(fields.MacroName | fields.WorkflowName):
-            return Callee(slot, {name: name for name in self._callees}, _("Choose…"))
+            names = self._shared.names if self._shared.slug else self._callees
+            return Callee(slot, {name: name for name in names}, _("Choose…"))
         if slot.name == "driver.sort":
             # With no default, a list starts with a row to fill in.
             slot = slot.but(default=ABSENT)
+        if slot.name == "revision" and self._shared.slug:
+            return Choice(slot, {n: str(n) for n in self._shared.numbers}, _("Choose…"))
         if slot.name == "revision" and issubclass(self.model, Calling):
             numbers = range(self._callees.get(self._callee, 0), 0, -1)
             return Choice(slot, {number: str(number) for number in numbers}, _("Latest"))
@@ -164,6 +174,8 @@ class StepForm(DefinitionForm[Step]):
         if not issubclass(self.model, MacroCall):
             ends = [own.pop(key) for key in ENDS if key in own] if "target" in own else []
             return [Part("", [*ends, *sorted(own.values(), key=_rank)])]
+        # It is drawn with the macro.
+        del own["project"]
         first = []
         if isinstance(driver := own.pop("driver", None), Group):
             first = [
@@ -198,11 +210,23 @@ class StepForm(DefinitionForm[Step]):
 
     @cached_property
     def called(self) -> Called | None:
+        if self._shared.slug:
+            return None
         posted = self._posted.get("called", "")
         return find_called(self.project, self._callee, self._typed("revision"), posted)
 
+    @cached_property
+    def _bundle(self) -> Bundle | None:
+        return self._shared.bundle(self._typed("revision")) if self._shared.slug else None
+
+    @cached_property
+    def pin_change(self) -> PinChange | None:
+        return self._shared.change_to(self._bundle)
+
     @property
     def _ports(self) -> list[Port]:
+        if self._bundle:
+            return self._bundle.macro.document.ports
         return self.called.revision.document.ports if self.called else []
 
     @cached_property
@@ -217,7 +241,11 @@ class StepForm(DefinitionForm[Step]):
         direction = Direction.INPUT if slot.name == "inputs" else Direction.OUTPUT
         first = self.draft.initial.get("macro") or ""
         # A call whose macro is missing keeps its bindings for the one that takes its place.
-        if self._callee != first and not first.startswith(MISSING):
+        is_same = (self._shared.slug, self._callee) == (
+            self.draft.initial.get("project") or "",
+            first,
+        )
+        if not is_same and not first.startswith(MISSING):
             slot = slot.but(initial={})
             if direction is Direction.INPUT and self._posted.get("action") == CHOOSE:
                 slot = slot.but(
