@@ -10,5 +10,5 @@ class BackOfficeConfig(SimpleAdminConfig):
 
     def ready(self) -> None:
         super().ready()
-        for app in ("macroportal.projects", "workflows", "runs"):
+        for app in ("macroportal.projects", "macroportal.connections", "workflows", "runs"):
             import_module(f"{app}.admin")

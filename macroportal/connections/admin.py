@@ -107,7 +107,7 @@ class ConnectionAdmin(ServiceAdmin):
         """To the page that has the Test button."""
         return HttpResponseRedirect(f"{list_url(Connection)}{obj.pk}/change/")
 
-    @admin.action(description=_("Test"))
+    @admin.action(description=_("Test the connection"))
     def test(self, request: HttpRequest, chosen: QuerySet[Connection]) -> None:
         for connection in chosen:
             try:
