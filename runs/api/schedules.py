@@ -117,7 +117,7 @@ class ScheduleSerializer(serializers.ModelSerializer[Schedule]):
     def get_next_variables(self, schedule: Schedule) -> list[dict[str, Any]]:
         zone, variables = schedule.time_zone, schedule.variables
         given = (
-            variables | relative_dates.dates_at(time, zone, variables)
+            variables | relative_dates.dates_at(time, schedule.cron, zone, variables)
             for time in schedules.next_times(schedule)
         )
         return [{name: Value.from_json(v).plain for name, v in each.items()} for each in given]

@@ -97,7 +97,7 @@ def _write(
     reasons: list[Message],
     run: Run | None = None,
 ) -> None:
-    dates = relative_dates.dates_at(due, schedule.time_zone, schedule.variables)
+    dates = relative_dates.dates_at(due, schedule.cron, schedule.time_zone, schedule.variables)
     with translation.override(schedule.language):
         context = {
             "headline": translated(headline),

@@ -4,10 +4,10 @@ import re
 from calendar import monthrange
 from collections.abc import Mapping
 from datetime import date, datetime, timedelta
-from zoneinfo import ZoneInfo
 
 from macroportal.messages import Invalid, LabelledEnum, Message, translatable
 from macroportal.warehouse.sql.values import ScalarType, Value
+from runs.services.cron import day_due
 
 KEY = "relative"
 
@@ -55,8 +55,10 @@ def without(variables: Mapping[str, object]) -> dict[str, object]:
     return {name: value for name, value in variables.items() if name not in relative}
 
 
-def dates_at(due: datetime, time_zone: str, variables: Mapping[str, object]) -> dict[str, date]:
-    day = due.astimezone(ZoneInfo(time_zone)).date()
+def dates_at(
+    due: datetime, cron: str, time_zone: str, variables: Mapping[str, object]
+) -> dict[str, date]:
+    day = day_due(due, cron, time_zone)
     return {name: relative.on(day) for name, relative in among(variables).items()}
 
 

@@ -53,7 +53,7 @@ class Trial:
         """An unsaved run that has the schedule's values. Raises `Invalid` for one that is wrong."""
         run = self._run
         run.variables = {}
-        dates = relative_dates.dates_at(due, schedule.time_zone, schedule.variables)
+        dates = relative_dates.dates_at(due, schedule.cron, schedule.time_zone, schedule.variables)
         given = {n: relative_dates.given_for(n, day, run.scope.get(n)) for n, day in dates.items()}
         starting.give_variables(run, schedule.variables | given, dates.keys())
         _refuse_unused_date(run, dates.keys())

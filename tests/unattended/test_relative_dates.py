@@ -1,15 +1,18 @@
 """Schedule values that follow the due time."""
 
 from datetime import date, timedelta
+from itertools import islice, takewhile
+from zoneinfo import ZoneInfo
 
 import pytest
+from cronsim import CronSim
 from django.utils import timezone
 
 from macroportal.messages import Invalid
 from macroportal.projects import services
 from macroportal.warehouse.sql.values import Value
 from runs.models import Firing, Run, Schedule
-from runs.services import firing, notices, schedules
+from runs.services import cron, firing, notices, schedules
 from runs.services.relative_dates import RelativeDate, dates_at
 from runs.services.schedules import Settings
 from tests.fixtures import port, query, text_of
@@ -46,8 +49,40 @@ def due_since(shop, monkeypatch, first, now, variables=LAST_MONTH):
     ],
 )
 def test_each_date_is_worked_out_in_the_schedules_zone(due, zone, expected):
-    found = dates_at(at(due), zone, {choice: choice.to_json() for choice in RelativeDate})
+    found = dates_at(
+        at(due), "0 6 * * *", zone, {choice: choice.to_json() for choice in RelativeDate}
+    )
     assert " ".join(f"{day:%y-%m-%d}" for day in found.values()) == expected
+
+
+def test_an_hour_skipped_before_midnight_loses_no_day_and_doubles_none():
+    """In Nuuk, Saturday 28 March 2026 has no 23:30."""
+    zone, start = "America/Nuuk", at("2026-03-27 12:00")
+    times = list(islice(cron.times_after(start, "30 23 * * *", zone), 3))
+    assert times == [at("2026-03-28 01:30"), at("2026-03-29 01:00"), at("2026-03-30 00:30")]
+    due = {"day": RelativeDate.DUE_DATE.to_json()}
+    assert [dates_at(time, "30 23 * * *", zone, due)["day"].day for time in times] == [27, 28, 29]
+    assert dates_at(times[1], "0 0 * * *", zone, due)["day"].day == 29
+
+
+@pytest.mark.parametrize("expression", ["*/30 * * * 6", "*/30 2,23 * * *", "0,30 0-2,23 * * *"])
+def test_times_are_those_of_the_clock_through_any_change(expression):
+    for zone, change in [
+        ("America/Nuuk", "2026-03-29 01:00"),
+        ("America/Nuuk", "2026-10-25 01:00"),
+        ("America/Santiago", "2026-09-06 04:00"),
+        ("Australia/Lord_Howe", "2026-04-04 15:00"),
+    ]:
+        start, *halves, end = (at(change) + timedelta(minutes=30 * n) for n in range(-96, 96))
+        wanted = set(islice(CronSim(expression, start.replace(tzinfo=None) - timedelta(1)), 99))
+        shown = {t: t.astimezone(ZoneInfo(zone)) for t in halves}
+        expected = {t for t in halves if shown[t].replace(tzinfo=None) in wanted}
+        if not expression.startswith("*"):
+            # A repeated time runs once, and a skipped one at the change.
+            expected = {t for t in expected | {at(change)} if not shown[t].fold}
+        rising = list(takewhile(end.__gt__, cron.times_after(start, expression, zone)))
+        falling = list(takewhile(start.__lt__, cron.times_before(end, expression, zone)))
+        assert rising == falling[::-1] == sorted(expected), (zone, change)
 
 
 def test_each_missed_time_gets_its_own_run_in_order(empty_shop, monkeypatch):

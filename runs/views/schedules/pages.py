@@ -142,25 +142,29 @@ def _preview(data: Any) -> dict[str, Any]:
             cron.first_after(now, expression, zone)
             times = islice(cron.times_after(now, expression, zone), schedules.SHOWN_TIMES)
             variables = {name: choice.to_json() for name, choice in form.chosen_dates().items()}
-            shown = _shown(times, zone, variables)
+            shown = _shown(times, expression, zone, variables)
             return {"times": shown, "in_words": presets.in_words(expression)}
     return {"mistakes": [field for field in form if field.errors]}
 
 
 def _card(schedule: Schedule, trial: Trial) -> Card:
     firings, obstacle = schedule.recent, trial.obstacle(schedule)
-    due = _shown((firing.due_at for firing in firings), schedule.time_zone, {})
+    due = _shown((firing.due_at for firing in firings), schedule.cron, schedule.time_zone, {})
     return Card(
         schedule,
         presets.in_words(schedule.cron),
         variable_lines(schedule),
         translated(obstacle) if obstacle else "",
-        _shown(schedules.next_times(schedule), schedule.time_zone, schedule.variables),
+        _shown(
+            schedules.next_times(schedule), schedule.cron, schedule.time_zone, schedule.variables
+        ),
         list(zip(due, firings, strict=True)),
     )
 
 
-def _shown(moments: Iterable[datetime], zone: str, variables: Mapping[str, object]) -> list[Time]:
+def _shown(
+    moments: Iterable[datetime], expression: str, zone: str, variables: Mapping[str, object]
+) -> list[Time]:
     times = (moment.astimezone(ZoneInfo(zone)) for moment in moments)
     return [
         Time(
@@ -168,7 +172,10 @@ def _shown(moments: Iterable[datetime], zone: str, variables: Mapping[str, objec
             local(t.date()),
             f"{t:%H:%M}",
             f"{t:%Z}",
-            [(name, local(day)) for name, day in sorted(dates_at(t, zone, variables).items())],
+            [
+                (name, local(day))
+                for name, day in sorted(dates_at(t, expression, zone, variables).items())
+            ],
         )
         for t in times
     ]
