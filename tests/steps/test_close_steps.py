@@ -79,6 +79,21 @@ def test_a_missing_rate_fails_and_so_do_two_rates_in_force(shop):
     assert "no match: 1 of" in shop.fail(translate(as_of=None, on_unmatched="fail"))
 
 
+def test_a_blank_rate_in_force_counts_as_a_missing_one(shop):
+    shop.sql(
+        f"""{TABLES}; delete from rates where rate = 1; alter table rates add note text;
+        insert into rates values ('GBP', '2025-01-01', null), ('GBP', '2026-01-01', 4)"""
+    )
+    assert warnings_of(shop.run(translate())) == ""
+    shop.sql("update rates set rate = null where rate = 3")
+    said = "has a blank: 2, such as (currency = USD, since = 2026-01-01, rate = NULL)"
+    assert said in shop.fail(translate())
+    assert said in warnings_of(shop.run(translate(on_unmatched="warn")))
+    shop.run(translate(on_unmatched="allow"), translate(name="dates", right_columns=["since"]))
+    shop.sql("alter table rates alter rate type text using ''")
+    assert "has a blank: 3," in shop.fail(translate())
+
+
 def test_a_date_stands_for_its_whole_day_beside_times(shop):
     shop.sql(TABLES)
     shop.sql("alter table rates alter since type timestamp using since + interval '23 hours'")

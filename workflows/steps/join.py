@@ -4,7 +4,10 @@ from typing import Any, Literal
 from psycopg import sql
 
 from macroportal.messages import Invalid, LabelledEnum, Message, translatable
+from macroportal.warehouse.sql.blanks import is_filled
 from macroportal.warehouse.sql.names import checked_name
+from macroportal.warehouse.tables.column_types import NUMBERS
+from macroportal.warehouse.tables.keys import row_spelled_out
 from macroportal.warehouse.tables.row_sets import comma
 from workflows.definition.bindings import SelectedColumn
 from workflows.definition.context import StepContext
@@ -117,7 +120,7 @@ class Join(QueryStep):
         if self.as_of:
             in_force = InForce.of(context.space, sides, self.as_of.left, self.as_of.right)
             sides = in_force.joined(context.name(self.right))
-            guards = [self._dated(context, sides, in_force)]
+            guards = [self._dated(context, sides, in_force), *self._blanks(context, sides)]
         cells, remarks = self._cells(sides)
         query = self._query(sides, comma(named(cell, name) for name, cell in cells))
         return Description(query, guards, remarks)
@@ -189,6 +192,45 @@ class Join(QueryStep):
             yield self._about_unmatched(sides, message, int(found["count"]))
 
         return Guard(in_force.uncovered, judge)
+
+    def _blanks(self, context: StepContext, sides: Sides) -> Iterator[Guard]:
+        """A row in force that lacks its figure, such as the rate, is as bad as none."""
+        assert self.as_of
+        found_by = {self.as_of.right, *(key.right for key in self.keys)}
+        rights = sides.right.picked([(c.source, c.target) for c in self.right_columns])
+        taken = [old for old, _ in rights if old.name not in found_by]
+        level = self._unmatched_level
+        if not taken or not level or self.kind is JoinKind.ANTI:
+            return
+        # A column of rates that a file left empty was imported as text.
+        figures = [column for column in taken if column.base_type in NUMBERS] or taken
+        is_blank = sql.SQL(" or " if figures[0].base_type in NUMBERS else " and ").join(
+            sql.SQL("({}) is not true").format(is_filled(sql.Identifier("r", column.name)))
+            for column in figures
+        )
+        rows = sql.SQL(
+            "from {0} join {1} on {2} where ({3}) and exists (select from {4} r where {3})"
+        ).format(
+            sides.left.relation,
+            sides.right.relation,
+            sides.matching,
+            is_blank,
+            context.source(self.right).relation,
+        )
+
+        def judge(found: dict[str, Any], _: int) -> Iterator[Remark]:
+            message = Message(
+                "Rows of “%(left)s” whose row in force in “%(right)s” has a blank: %(count)s, such "
+                "as (%(example)s). Fill it in, or leave that column out of the right columns.",
+                left=context.name(self.left),
+                right=context.name(self.right),
+                **found,
+            )
+            yield Remark(level, message, sql.SQL("select l.* {}").format(rows))
+
+        shown = [column for column in sides.right.columns if column.name in found_by] + figures
+        query = sql.SQL("select count(*), min({}) as example {} having count(*) > 0")
+        yield Guard(query.format(row_spelled_out(shown, "r"), rows), judge)
 
     def _matches(self, context: StepContext, sides: Sides) -> Guard:
         """Finds the rows with no match, and those with several."""
