@@ -85,9 +85,13 @@ def test_a_query_has_a_workflows_rights_and_changes_nothing(shop, ask, part):
         refusal = ask(text, part)
         assert refusal.status_code == 400, text
         assert said in refusal.json()["detail"], text
-    # PostgreSQL 15 lets this setting be reset. The rollback then undoes the rest.
-    ask("select set_config('transaction_read_only', null, true), wipe()", part)
+    # PostgreSQL 15 lets this setting be reset, and no rollback puts a sequence back.
+    for change in ("wipe()", "nextval('numbers')", "setval('numbers', 5)"):
+        ask(f"select set_config('transaction_read_only', null, true), {change}", part)
     assert (shop.rows("sales"), shop.tables()) == before
+    assert shop.select("select is_called from numbers") == [(False,)]
+    shop.sql("drop function unlock")
+    ask("select set_config('transaction_read' || '_only', null, true), nextval('numbers')", part)
     assert shop.select("select is_called from numbers") == [(False,)]
     assert b"_flow" in ask("select current_user", part).getvalue()
 

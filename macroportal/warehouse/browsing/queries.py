@@ -26,6 +26,18 @@ MAX_CHARACTERS = 20_000_000
 
 # It holds until the transaction, or its savepoint, has ended.
 _READ_ONLY = "set local transaction_read_only = on"
+# PostgreSQL 15 lets a query reset that setting, by itself or in a function.
+_ALTERING = sql.SQL(
+    """select format('alter sequence %s increment %s', seqrelid::regclass, seqincrement)
+    from pg_sequence join pg_class on oid = seqrelid
+    where relnamespace = {schema}::regnamespace
+        and current_setting('server_version_num')::int < 160000
+        and exists (select from (select {query} union all
+            select pg_get_functiondef(oid) from pg_proc
+            where pronamespace = {schema}::regnamespace and prokind <> 'a') texts (text)
+            where text ~* 'set_config|_read_only|_to_xml')
+    order by seqrelid"""
+)
 # A value of any other type leaves the query as text.
 _KEPT_TYPES = (*NUMBERS, *DATES, "boolean", "time without time zone")
 
@@ -38,6 +50,7 @@ class Answer:
 
 
 def first_rows(space: Workspace, query: sql.Composable, limit: int) -> Answer:
+    _protect_sequences(space, query)
     columns = _columns(space, query)
     lines = sql.SQL(
         """select case when sum(length(line)) over (rows unbounded preceding) <= {} then line end
@@ -55,6 +68,7 @@ def first_rows(space: Workspace, query: sql.Composable, limit: int) -> Answer:
 def copy_of(space: Workspace, query: sql.Composable) -> tuple[sql.Identifier, int]:
     """A table of all the rows, stored in their order, and its number of cells. Nothing more can be
     written after it."""
+    _protect_sequences(space, query)
     columns = _columns(space, query)
     cells = (
         sql.SQL("(cells ->> {})::{} as {}").format(n, sql.SQL(column.base_type), column.identifier)
@@ -70,6 +84,14 @@ def copy_of(space: Workspace, query: sql.Composable) -> tuple[sql.Identifier, in
         ).format(copy, comma(cells), lines)
     )
     return copy, made.rowcount * len(columns)
+
+
+def _protect_sequences(space: Workspace, query: sql.Composable) -> None:
+    """A rollback puts a sequence back only if the transaction has altered it first. That makes runs
+    wait for the sequence, so it is done only where SQL might end the read-only mode."""
+    altering = _ALTERING.format(query=query.as_string(), schema=space.schema)
+    for (statement,) in space.session.execute(altering).fetchall():
+        space.run(sql.SQL(statement))
 
 
 @contextmanager
