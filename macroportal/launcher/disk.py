@@ -6,7 +6,7 @@ from pathlib import Path
 from django.conf import settings
 
 from macroportal.launcher.tuning import MEGABYTE
-from macroportal.messages import Message
+from macroportal.messages import Conflict, Message
 
 
 def free_megabytes(folder: Path) -> int:
@@ -18,6 +18,16 @@ def missing_megabytes() -> int:
     if not settings.EMBEDDED_DATABASE:
         return 0
     return _reserve() - free_megabytes(_data())
+
+
+def check_room(folder: Path, size: int) -> None:
+    """Refuse a file of this many bytes in a folder, if it would take room that must stay free."""
+    if missing_megabytes() + size // MEGABYTE > 0 and _shares_disk(folder):
+        raise Conflict(
+            "There is no room for this file, since the database’s disk must keep %(megabytes)s MB "
+            "free. Delete tables, snapshots or documents, or ask an administrator for more room.",
+            megabytes=_reserve(),
+        )
 
 
 def shortage() -> Message:
@@ -39,6 +49,11 @@ def warning() -> str:
 def _data() -> Path:
     data: Path = settings.MACROPORTAL_HOME / "postgres"
     return data if data.exists() else data.parent
+
+
+def _shares_disk(folder: Path) -> bool:
+    present = next(one for one in (folder, *folder.parents) if one.exists())
+    return settings.EMBEDDED_DATABASE and present.stat().st_dev == _data().stat().st_dev
 
 
 def _reserve() -> int:

@@ -22,6 +22,7 @@ from django.core.files.base import ContentFile
 from django.core.files.storage import FileSystemStorage, Storage, storages
 from django.utils import timezone
 
+from macroportal.launcher import disk
 from macroportal.messages import Conflict, Problem
 from macroportal.projects.models import Project
 from macroportal.projects.replacements import Replacements
@@ -132,6 +133,10 @@ class Documents:
         """The bytes of all the documents."""
         return self._tree_size(f"{self._root}/documents")
 
+    def check_room(self, size: int) -> None:
+        if isinstance(self._storage, FileSystemStorage):
+            disk.check_room(Path(self._storage.location), size)
+
     def save(self, path: str, file: IO[bytes]) -> None:
         """Create or replace a document. If that fails, the old one stays."""
         target = self._writable(path)
@@ -208,6 +213,7 @@ class Documents:
 
     def hold(self, group: str, file: IO[bytes], name: str = "") -> str:
         """Store a file where members cannot see it, and return a token for it."""
+        self.check_room(_whole(file).size)
         token = f"{group}/{name or secrets.token_hex(16)}"
         self._replacements.create(self._held(token), _whole(file))
         return token

@@ -1,6 +1,10 @@
 """Work stops before the embedded database's disk is full. No test fills a real one."""
 
+from pathlib import Path
+
 import pytest
+from django.core.files.uploadedfile import SimpleUploadedFile
+from rest_framework.test import APIClient
 
 from macroportal.launcher import disk
 from macroportal.launcher.errors import LaunchError
@@ -9,6 +13,7 @@ from macroportal.messages import Conflict
 from macroportal.warehouse.connection import clients, sessions
 from macroportal.web.request_stop import RequestStop
 from tests.fixtures import Remote, script
+from tests.runs.test_pages import signed_in
 from tests.server import Server, wait_until
 
 RUNAWAY = "create table runaway as select 1; select pg_sleep(600)"
@@ -46,6 +51,31 @@ def test_a_request_that_fills_the_disk_is_stopped(shop, filling):
         session.execute("select pg_sleep(600)")
 
 
+def test_a_file_is_refused_before_it_takes_the_room_that_is_kept_free(shop, settings, monkeypatch):
+    settings.EMBEDDED_DATABASE, settings.MIN_FREE_MB = True, 500
+    settings.MACROPORTAL_HOME = Path(settings.MEDIA_ROOT).parent
+    monkeypatch.setattr(disk, "free_megabytes", lambda folder: 502)
+    shop.save_document("kept.csv", bytes(2 * 2**20))
+    monkeypatch.setattr(disk, "free_megabytes", lambda folder: 501)
+    api, pages = APIClient(), signed_in(shop.user)
+    api.force_authenticate(shop.user)
+    base = f"/projects/{shop.project.slug}/documents/"
+
+    def put(size):
+        return api.put(f"/api/v1{base}kept.csv", bytes(size), content_type="text/csv")
+
+    small, large = (SimpleUploadedFile(f"{size}.csv", bytes(size)) for size in (1, 2 * 2**20))
+    for refusal in (
+        put(3 * 2**20),
+        pages.post(f"{base}upload/", {"uploads": [small, large]}),
+        pages.post(f"{base}copy/?path=kept.csv", {"path": "copy.csv"}),
+    ):
+        assert "must keep 500 MB free" in refusal.text
+    assert [entry.name for entry in shop.documents.listing("")] == ["kept.csv"]
+    assert shop.documents.entry("kept.csv").size == 2 * 2**20
+    assert put(1).status_code == 200
+
+
 def test_a_server_that_cannot_start_on_a_full_disk_says_so(tmp_path, monkeypatch):
     monkeypatch.setattr("macroportal.launcher.postgres.free_megabytes", lambda folder: 0)
     monkeypatch.setattr(EmbeddedPostgres, "_spawn", lambda self: None)
@@ -63,7 +93,9 @@ def test_short_of_room_the_log_says_so_and_tables_can_still_be_deleted(tmp_path)
     with Server(tmp_path, workers=1, env={"MACROPORTAL_MIN_FREE_MB": str(10**9)}) as server:
         wait_until(lambda: "MB free. Runs are stopped until it has more" in server.log)
         remote.api = server.api(token)
-        refused = remote.upload("more", b"a\n1\n")
-        assert (refused["state"], "disk has less than" in refused["error"]) == ("failed", True)
+        assert "disk has less than" in remote.wait(remote.start("setup"))["error"]
+        file = {"file": ("more.csv", b"a\n1\n")}
+        refused = remote.api.post(f"{remote.base}tables/", data={"name": "more"}, files=file)
+        assert (refused.status_code, "no room" in refused.text) == (409, True)
         assert remote.api.delete(f"{remote.base}tables/big/").status_code == 204
         assert remote.results(f"{remote.base}tables/") == []

@@ -73,7 +73,7 @@ class DocumentList(Endpoint):
     def post(self, request: Request, slug: str) -> Response:
         """Create or replace a document. Missing folders are made."""
         project = get_project(request.user, slug, Role.EDITOR)
-        _announced_size(request)
+        _announced_size(request, project)
         given = validated(DocumentUploadSerializer, request.data)
         return _save(request, project, given.get("path") or given["file"].name, given["file"])
 
@@ -96,7 +96,7 @@ class DocumentDetail(Endpoint):
     def put(self, request: Request, slug: str, path: str) -> Response:
         """Create or replace a document with the request's body."""
         project = get_project(request.user, slug, Role.EDITOR)
-        size = _announced_size(request)
+        size = _announced_size(request, project)
         if request.content_type.startswith("multipart/form-data"):
             return _save(request, project, path, validated(ContentSerializer, request.data)["file"])
         with TemporaryUploadedFile("body", None, size, None) as file:
@@ -116,13 +116,14 @@ class DocumentDetail(Endpoint):
         return Response(status=204)
 
 
-def _announced_size(request: Request) -> int:
+def _announced_size(request: Request, project: Project) -> int:
     """Refuse what is too large before reading it."""
     if "Transfer-Encoding" in request.headers:
         # Django reads a chunked body as empty, and the document would be emptied in silence.
         raise ParseError(_("Send the file with a Content-Length header, not in chunks."))
     size = int(request.headers.get("Content-Length") or 0)
     check_size(size)
+    Documents(project).check_room(size)
     return size
 
 

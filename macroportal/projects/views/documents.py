@@ -46,6 +46,7 @@ def document_upload(request: HttpRequest, slug: str) -> HttpResponse:
 
     def upload(answer: dict[str, Any]) -> HttpResponse:
         files = {_inside(folder, file.name): file for file in answer["uploads"]}
+        documents.check_room(sum(file.size for file in files.values()))
         for path, file in files.items():
             check_size(file.size)
             documents.check_writable(path)
