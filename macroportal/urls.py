@@ -17,6 +17,7 @@ urlpatterns = [
     path("", include("workflows.urls")),
     path("", include("runs.urls")),
     path("", include("macroportal.projects.urls")),
+    path("", include("macroportal.connections.urls")),
     path("language/", login_not_required(set_language), name="set_language"),
     path("password/", AskForLink.as_view(), name="password_reset"),
     path("password/<uidb64>/<token>/", ChoosePassword.as_view(), name="password_reset_confirm"),

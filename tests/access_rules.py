@@ -6,6 +6,8 @@ from django.urls import get_resolver
 PEOPLE = ANYONE, USER, VIEWER, EDITOR, OWNER = "anyone", "user", "viewer", "editor", "owner"
 # The page does not take that method.
 NOBODY = None
+# None of them, whatever their role in a project.
+ADMINISTRATOR = "administrator"
 
 # The least of them who may GET, and who may use any other method.
 RULES = {
@@ -29,7 +31,7 @@ RULES = {
         api_dimensions api_dimension_members api_documents api_document api_move
         api_workflows api_workflow api_to_advanced api_to_macro api_demote api_duplicate
         api_rename api_rename_port api_revisions api_revision api_restore api_export api_import
-        api_library api_library_macro
+        api_library api_library_macro api_granted_connections
         api_schedules api_schedule api_pause_schedule api_resume_schedule
         api_runs api_start_run api_test_run
         api_run api_run_steps api_calls api_call api_stop""",
@@ -44,7 +46,8 @@ RULES = {
         step_add step_columns test_run run_start run_retry api_retry
         table_snapshot_take table_snapshot_restore table_snapshot_delete run_snapshot
         schedule_add schedule_preview schedule_edit schedule_delete""",
-    (NOBODY, EDITOR): "step_preview schedule_pause run_stop",
+    (NOBODY, EDITOR): "step_preview outside_tables schedule_pause run_stop",
+    (ADMINISTRATOR, ADMINISTRATOR): "api_connections api_connection api_connection_test",
     (OWNER, OWNER): """
         project_rename project_delete member_add member_edit member_remove
         workflow_share api_sharing""",
@@ -70,4 +73,4 @@ del ROUTES["^api/"]
 
 def may(person, name, method):
     needed = RULE_OF[name][method != "get"]
-    return needed is not NOBODY and PEOPLE.index(person) >= PEOPLE.index(needed)
+    return needed in PEOPLE and PEOPLE.index(person) >= PEOPLE.index(needed)

@@ -17,7 +17,7 @@ from macroportal.launcher.postgres import EmbeddedPostgres
 from tests.databases import drop_schemas, end_sessions, scratch_database, session_role
 from tests.server import new_server
 
-pytest_plugins = ["tests.fixtures"]
+pytest_plugins = ["tests.fixtures", "tests.outside.fixtures"]
 
 hypothesis.settings.register_profile(
     "seeded",

@@ -234,6 +234,11 @@ def analyst(server):
     return server.user(f"analyst-{secrets.token_hex(4)}")
 
 
+@pytest.fixture(scope="session")
+def administrator(server):
+    return server.user(f"root-{secrets.token_hex(3)}", admin=True)
+
+
 @pytest.fixture
 def remote(server, analyst):
     return Remote(server.api(analyst.token))

@@ -22,6 +22,7 @@ from macroportal.warehouse.database import ProjectDatabase
 from macroportal.warehouse.sql.values import Value
 from runs.services import schedules, starting
 from tests.access_rules import (
+    ADMINISTRATOR,
     ANYONE,
     EDITOR,
     NOBODY,
@@ -157,7 +158,7 @@ def expected(person, name, method):
         return 401 if name.startswith("api_") else "sign in"
     if RULE_OF[name][method != "get"] is NOBODY:
         return 405
-    return 404 if person == USER else 403
+    return 404 if person == USER and ADMINISTRATOR not in RULE_OF[name] else 403
 
 
 def test_every_url_has_a_rule():

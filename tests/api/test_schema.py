@@ -115,7 +115,7 @@ class World(Remote):
     def request(self, operation):
         """The path parameters and the body of a request that succeeds."""
         path, method = OPERATIONS[operation]
-        real, body = {"slug": self.slug, "id": self.done["id"], "number": 1}, None
+        real, body = {"slug": self.slug, "id": self.done["id"], "number": 1, "name": "erp"}, None
         match path.split("/")[5:6] if "{slug}" in path else None:
             case ["members"]:
                 real["username"], body = self.colleague, {"role": "viewer"}
@@ -186,6 +186,13 @@ class World(Remote):
         return wanted, body if "requestBody" in SCHEMA["paths"][path][method] else None
 
 
+def only_connection(api, url):
+    """Testing one that the fuzzer has registered could reach any host."""
+    for other in api.get("connections/", params={"limit": 10_000}).json()["results"]:
+        api.delete(f"connections/{other['name']}/")
+    api.put("connections/erp/", json={"url": url})
+
+
 FILE = {"file": b"n\n1\n"}
 DIMENSION = {"dimension": "Geography", "source": "regions", "levels": ["region"]}
 
@@ -211,16 +218,21 @@ def _anonymous(request):
 @pytest.mark.slow
 @pytest.mark.parametrize("name", OPERATIONS)
 def test_no_request_meets_a_server_error_or_an_answer_outside_the_schema(
-    server, world, served, name
+    server, world, served, administrator, outside_postgres, name
 ):
     path, method = OPERATIONS[name]
     operation = served[path][method]
     real, body = world.request(name)
+    api = world.api
+    if path.startswith("/api/v1/connections/"):
+        api = server.api(administrator.token)
+        only_connection(api, outside_postgres.url)
+        body = {"url": outside_postgres.url, "projects": [world.slug]} if method == "put" else None
     session = requests.Session()
     session.trust_env = False
 
     def send(case):
-        headers = {"Authorization": world.api.headers["Authorization"]}
+        headers = {"Authorization": api.headers["Authorization"]}
         return case.call_and_validate(server.url, session, headers, checks=CHECKS)
 
     sent = {} if body is None else {"body": body}

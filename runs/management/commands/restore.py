@@ -5,6 +5,7 @@ from typing import Any
 
 from django.core.management.base import BaseCommand, CommandError
 
+from macroportal.connections.models import Connection
 from runs import presence
 from runs.models import Schedule
 from runs.services.backup.restoring import restore
@@ -49,6 +50,11 @@ class Command(BaseCommand):
                 )
         if active := Schedule.objects.exclude(next_at=None).count():
             self.stdout.write(f"Active schedules: {active}. They go on from their next time.")
+        if names := [one.name for one in Connection.objects.all() if one.needs_password]:
+            self.stdout.write(
+                "The secret key is not that of the backup. In the admin, enter again the "
+                f"passwords of these connections: {', '.join(names)}."
+            )
         if presence.clusters():
             self.stdout.write("Restart `macroportal serve`, and any workers.")
         if restored.failures:
