@@ -1,7 +1,11 @@
+from functools import partial
+
 import pytest
 from rest_framework.test import APIClient
 
+from macroportal.messages import Message
 from tests.fixtures import call, fan_out, port, query, total_macro
+from workflows.services import editing, history
 
 STEP = query("a", "t", "select 1")
 
@@ -93,6 +97,23 @@ def test_a_caller_broken_by_a_port_change_can_still_be_saved_and_keeps_its_macro
     assert api.put(at("w"), {"steps": [call(), STEP]}).status_code == 200
     assert api.delete(at("total")).status_code == 409
     assert [api.delete(at(name)).status_code for name in ("w", "total")] == [204, 204]
+
+
+def test_a_save_over_a_move_on_the_canvas_is_refused(shop, api, at):
+    def move(x):
+        place = partial(editing.placed, moved={STEP["name"]: (x, 0)})
+        workflow = shop.project.workflows.get(name="w")
+        history.rearrange(shop.user, workflow, lambda w: place(w.document), Message("Move"))
+
+    api.put(at("w"), {"type": "advanced", "steps": [STEP]})
+    for x in (100, 200):
+        read = api.get(at("w"))
+        move(x)
+        refused = api.put(at("w"), read.json(), headers={"If-Match": read["ETag"]})
+        assert (refused.status_code, "were moved" in refused.text) == (409, True)
+    read = api.get(at("w"))
+    saved = api.put(at("w"), read.json() | {"description": "d"}, headers={"If-Match": read["ETag"]})
+    assert (saved["ETag"], saved.json()["steps"][0]["position"]["x"]) == ('"2"', 200)
 
 
 def test_a_save_over_a_newer_revision_is_refused(api, at):

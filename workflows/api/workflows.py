@@ -19,7 +19,7 @@ from workflows.api.breaking import (
     check_consent,
     saved_response,
 )
-from workflows.api.etags import ETAG, IF_MATCH, based_on, document_response
+from workflows.api.etags import ETAG, IF_MATCH, based_on, check_not_moved, document_response
 from workflows.api.schema import WorkflowRequest
 from workflows.definition.document import Document, read_document
 from workflows.definition.fields import Identifier, Model, Name, field
@@ -89,6 +89,8 @@ class WorkflowDetail(Endpoint):
             raise Invalid([(("name",), message)])
         with saving.exclusively(request.user, project):
             present = project.workflows.filter(name=name).first()
+            if present:
+                check_not_moved(request, present)
             if present and not document.is_macro:
                 kept = {"ports", "tests"} - data.keys()
                 document = document.changed(**{k: getattr(present.document, k) for k in kept})

@@ -59,6 +59,12 @@ def rearrange(
         return current
 
 
+def last_move(workflow: Workflow) -> int | None:
+    """A number that rises with each move in its latest revision."""
+    changes = Change.objects.filter(revision__workflow=workflow, revision__number=workflow.revision)
+    return changes.exclude(moves={}).order_by("-pk").values_list("pk", flat=True).first()
+
+
 def next_change(user: Actor, workflow: Workflow, *, redo: bool) -> Change | None:
     """What Undo, or else Redo, would take back."""
     return _changes(user, workflow).filter(is_undo=redo).first()
