@@ -97,6 +97,7 @@ def _note_results(environment: Environment) -> None:
                 for s in state.sources - {item}
             ),
             steps,
+            state.changed_from,
         )
         for item, state in tracker.states.items()
         if state.writer and item.kind != "function"
@@ -106,7 +107,7 @@ def _note_results(environment: Environment) -> None:
     run.warnings = [message.to_json() for message in _kept_anyway(tracker)]
     if found and not environment.is_test:
         with suppress(Problem), environment.session(StopSignal()) as session:
-            origins.save(session, found)
+            origins.save(session, found, is_partial=bool(run.only))
 
 
 def _kept_anyway(tracker: Tracker) -> list[Message]:

@@ -69,6 +69,39 @@ def test_an_edit_marks_the_results_that_it_would_change_and_no_others(shop):
     assert marked(shop) == {}
 
 
+def test_a_table_changed_in_place_still_rests_on_what_it_was_made_from(shop):
+    make = query("make", "a", "table sales")
+    change = script("change", "update a set amount = (select count(*) from regions)")
+    add = step("append", source="regions", target="a")
+    shop.put({"name": "first", "steps": [make]})
+    shop.put({"name": "second", "steps": [change, query("copy", "copy", "table a")]})
+    shop.put({"name": "third", "steps": [add]})
+    for name in ("first", "second", "second"):
+        shop.start(name)
+    assert marked(shop) == {}
+    shop.sql("delete from sales where region = 'E'")
+    assert "“sales”, which has changed" in marked(shop)["a"]
+    assert "“sales”" in str(results.of_tables(shop.project, ["copy"])["copy"][-1])
+    assert "sales" in words(page(shop, "table_lineage", "a"))
+    shop.start("third")
+    shop.project.workflows.get(name="third").delete()
+    assert "“sales”, which has changed" in marked(shop)["a"]
+    for name in ("first", "second"):
+        shop.start(name)
+    assert marked(shop) == {}
+    # What somebody has put in its place rests on nothing.
+    shop.sql("drop table a; create table a as table sales; delete from sales where amount = 5")
+    shop.start("second")
+    assert marked(shop) == {}
+    # One step run alone stands for no other step of its workflow.
+    shop.run(make, change)
+    shop.start("main", only=["change"])
+    shop.sql("delete from sales")
+    assert "“sales”, which has changed" in marked(shop)["a"]
+    shop.start("main")
+    assert "a" not in marked(shop)
+
+
 def test_a_change_is_followed_across_workflows_and_views_and_clears_with_a_run(shop):
     shop.run(fan_out("out_{region}"))
     shop.sql('create view north as table "out_N"; create view live as table sales')

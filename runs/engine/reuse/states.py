@@ -20,6 +20,8 @@ class ItemState:
     is_read: bool = False
     is_made: bool = False
     writer: Place | None = None
+    # Its content before the first of its writers, unless one of them made it anew.
+    changed_from: int | None = None
     # What its writers read, and all that it rests on.
     read_for: frozenset[str] = frozenset()
     sources: Sources = frozenset()
@@ -56,8 +58,10 @@ class ItemState:
         logged = self.ahead.pop((key, write.content), None) if is_kept else None
         if not is_kept:
             self.actual = write.on(self.actual)
+        if self.writer is None:
+            self.changed_from = self.clean
         if write.how.is_anew:
-            self.is_made, self.is_read = True, False
+            self.is_made, self.is_read, self.changed_from = True, False, None
             self.ahead = self.ahead if is_kept else {}
         if not (is_kept and self.already_has(write)):
             self.clean = write.on(self.clean)

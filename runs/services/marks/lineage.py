@@ -51,14 +51,16 @@ def lineage(project: Project, session: Session, name: str) -> Lineage:
     views = view_sources(session)
     origin = None if item in views else origins.of_items(session, [item]).get(item)
     made = {i: o for i, o in origins.made_from(session, item).items() if i not in views}
-    sources = sorted(map(Item, origin.read) if origin else views.get(item, ()))
+    writes = [*origin.earlier, origin] if origin else []
+    read_by = {Item(other): one for one in writes for other in one.read}
+    sources = sorted(read_by if origin else views.get(item, ()))
     results = sorted({*made, *(view for view, read in views.items() if item in read)})
     listed = {*sources[:MOST_LISTED], *results[:MOST_LISTED]}
     marks, now = Marks(project, session, listed), contents(project, session, listed)
     workflows = project.workflows.defer("content").in_bulk({o.workflow for o in made.values()})
 
     def source(other: Item) -> Neighbour:
-        has_changed = origin and origin.sources.get(other, now[other]) != now[other]
+        has_changed = origin and read_by[other].sources.get(other, now[other]) != now[other]
         new_content = now[other] if has_changed else None
         exists = now[other] != ABSENT
         return Neighbour(other, exists, other in views, marks.reasons(other), new_content)
@@ -75,7 +77,7 @@ def lineage(project: Project, session: Session, name: str) -> Lineage:
         [result(i) for i in results[:MOST_LISTED] if i not in made or made[i].content == now[i]],
         len(sources[MOST_LISTED:]),
         len(results[MOST_LISTED:]),
-        *_hints(project, session, name, [*made.values(), *filter(None, [origin])]),
+        *_hints(project, session, name, [*made.values(), *writes]),
     )
 
 

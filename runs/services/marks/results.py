@@ -76,15 +76,16 @@ class Marks:
     ) -> tuple[dict[UUID, _Run], set[Item]]:
         """Returns the runs, and all the items that were met."""
         runs: dict[UUID, _Run] = {}
-        writers: dict[str, UUID] = {}
+        writers: dict[str, UUID | None] = {}
         met, loaded, wanted = set(items), set[Item](), set(items)
         while wanted := wanted - loaded:
             loaded |= wanted
             for item, origin in origins.of_items(session, wanted - self.views.keys()).items():
-                if origin.workflow is not None:
-                    self.origins[item] = origin
-                    run = runs.setdefault(origin.run, _Run(origin.workflow, origin.steps))
-                    run.sources.update(origin.sources)
+                self.origins[item] = origin
+                for one in (*origin.earlier, origin):
+                    if one.workflow is not None:
+                        run = runs.setdefault(one.run, _Run(one.workflow, one.steps))
+                        run.sources.update(one.sources)
             viewed = set[Item]().union(*(self.views[view] for view in wanted & self.views.keys()))
             keys = set[str]().union(*(run.sources for run in runs.values()))
             sources = {Item(key) for key in keys if not key.startswith(("step:", "variable:"))}
@@ -107,7 +108,7 @@ class Marks:
         self.origins = {
             item: origin
             for item, origin in self.origins.items()
-            if origin.content == self.contents[item] and origin.workflow in workflows
+            if origin.content == self.contents[item]
         }
         runs = {id: run for id, run in runs.items() if run.workflow in workflows}
         for id, run in runs.items():
@@ -122,26 +123,39 @@ class Marks:
             self._followed[id] = {
                 item
                 for item in map(Item, run.sources.keys() & self.origins.keys())
-                if (origin := self.origins[item]).run != id
-                and not self.edits[origin.run].is_left_behind(item, origin)
+                for origin in self._origins_of(item)
+                if origin.run != id and not self.edits[origin.run].is_left_behind(item, origin)
             }
 
     def _own_changes(self, item: Item) -> dict[str, Message]:
-        if item not in self._own and (origin := self.origins.get(item)):
-            changes = self._changes[origin.run]
-            found = {key: why for key, why in changes.items() if key in origin.sources}
-            found.update(self.edits[origin.run].additions(item, origin))
-            # Two workflows may each have a step or a variable of one name.
-            self._own[item] = {
-                key if key in self.contents else f"{origin.workflow} {key}": why
-                for key, why in found.items()
-            }
-        return self._own.get(item, {})
+        if item not in self._own:
+            self._own[item] = {}
+            for origin in self._origins_of(item):
+                changes = self._changes[origin.run]
+                found = {key: why for key, why in changes.items() if key in origin.sources}
+                found.update(self.edits[origin.run].additions(item, origin))
+                # Two workflows may each have a step or a variable of one name.
+                self._own[item] |= {
+                    key if key in self.contents else f"{origin.workflow} {key}": why
+                    for key, why in found.items()
+                }
+        return self._own[item]
 
     def _upstream(self, item: Item) -> set[Item]:
-        if origin := self.origins.get(item):
-            return {source for source in self._followed[origin.run] if source in origin.sources}
+        if found := self._origins_of(item):
+            return {s for one in found for s in self._followed[one.run] if s in one.sources}
         return self.views.get(item, set())
+
+    def _origins_of(self, item: Item) -> list[Origin]:
+        """Its last one, and the earlier ones whose workflows could still bring it up to date."""
+        if (last := self.origins.get(item)) is None:
+            return []
+        return [
+            origin
+            for origin in (*last.earlier, last)
+            if (edits := self.edits.get(origin.run))
+            and (origin is last or not edits.is_left_behind(item, origin))
+        ]
 
 
 def view_sources(session: Session) -> dict[Item, set[Item]]:
