@@ -10,7 +10,7 @@ from macroportal.warehouse.sql.templates import identifier, script
 _EMPTIES = re.compile(r"truncate .*|delete from \S+( \. \S+)?|refresh materialized view .*")
 _DROPS = re.compile(r"drop table if exists \S+( , \S+)*( cascade)?")
 _DISCARDS = re.compile(
-    r'\b(?:drop\s+(?:table|view)|truncate)\b([^;]*)|replace\s+view\s+((?:"[^"]*"|\S)+)',
+    r'\b(?:drop\s+(?:table|(?:materialized\s+)?view)|truncate)\b([^;]*)|replace\s+view\s+((?:"[^"]*"|\S)+)',
     re.IGNORECASE,
 )
 

@@ -12,7 +12,8 @@ from macroportal.warehouse.connection.accesses import Item
 from macroportal.warehouse.connection.sessions import Session
 from macroportal.warehouse.dimensions import loading
 from macroportal.warehouse.dimensions.members import MEMBERS
-from macroportal.warehouse.sql.names import KEPT_SCHEMA
+from macroportal.warehouse.sql.names import KEPT_SCHEMA, PROJECT_SCHEMA
+from macroportal.warehouse.tables import materialized_views
 from macroportal.warehouse.tables.plain_copies import STORED_ORDER
 from macroportal.warehouse.tables.recipes import Recipe, recipes
 from macroportal.warehouse.tables.row_sets import comma
@@ -35,13 +36,31 @@ _UNKEPT = """
         union all select * from macroportal.versions where relation = id and name is null) v
     where {unkept}
         and (starts_with(item, 'dimension:')
-            or exists (select from pg_class c where oid = id and not (is_moved and {alone})))"""
+            or exists (select from pg_class c where oid = id and not (is_moved and {alone})))
+        and ({most_bytes} is null or {most_bytes} >= coalesce((
+            select sum(pg_table_size(id)) from (select distinct id from going) ids), 0))"""
+
+
+def unmovable(session: Session, items: Collection[Item]) -> set[Item]:
+    """Those that `set_aside` would not take. It is much quicker to ask than `keep_copies`."""
+    found = {item for item in items if item.kind == "dimension"}
+    if names := [item.name for item in items if item.kind == "table"]:
+        query = sql.SQL(
+            """select relname::text from pg_class c
+            where relnamespace = {}::regnamespace and relname = any ({}::name[]) and not ({})"""
+        ).format(PROJECT_SCHEMA, names, STANDS_ALONE)
+        found.update(Item.table(name) for (name,) in session.execute(query))
+    return found
 
 
 def keep_copies(
-    session: Session, replaced: Collection[Item] = (), discarded: Collection[Item] = ()
+    session: Session,
+    replaced: Collection[Item] = (),
+    discarded: Collection[Item] = (),
+    most_bytes: int | None = None,
 ) -> None:
-    """Of those `replaced` items that `set_aside` will not take, and of all that are `discarded`.
+    """Of those `replaced` items that `set_aside` will not take, and of all that are `discarded`,
+    unless their tables together are larger than `most_bytes`.
 
     It reads them, so it must not share a transaction with a job that makes them anew.
     """
@@ -53,6 +72,7 @@ def keep_copies(
         discarded=[*map(str, discarded)],
         unkept=is_unkept(lineage),
         alone=STANDS_ALONE,
+        most_bytes=most_bytes,
     )
     for text, version in session.execute(query).fetchall():
         item, name = Item(text), aside_name(lineage, version)
@@ -76,11 +96,12 @@ def _copy(space: Workspace, recipe: Recipe, name: str) -> None:
         for column, _, is_built_in in recipe.cells
     )
     rows = sql.SQL("select {} from only {}").format(comma(cells), space.table(recipe.name))
-    space.run(
-        sql.SQL("{}; create table {} as {}").format(
-            sql.SQL(STORED_ORDER), spare, sql.SQL("select") if recipe.is_view else rows
-        )
+    copy = sql.SQL("create table {} as {}").format(
+        spare, rows if recipe.is_filled else sql.SQL("select")
     )
+    hiding = [recipe] if recipe.hides_rows else []
+    statements = [STORED_ORDER, *_forcing(space, hiding, "no force"), copy.as_string()]
+    space.run(sql.SQL(";".join([*statements, *_forcing(space, hiding, "force")])))
     space.session.defer(
         sql.SQL("comment on table {0} is {1}; alter table {0} set schema {2}").format(
             spare, recipe.to_json(), sql.Identifier(KEPT_SCHEMA)
@@ -106,29 +127,47 @@ def put_dimension_back(session: Session, name: str, kept: str) -> None:
 
 def put_back(space: Workspace, copies: Mapping[str, Recipe]) -> None:
     """`copies` are by their kept tables' names. A table that is still there is filled again."""
-    tables = {kept: recipe for kept, recipe in copies.items() if not recipe.is_view}
-    views = {recipe.name: recipe for recipe in copies.values() if recipe.is_view}
+    tables = {kept: recipe for kept, recipe in copies.items() if recipe.kind in "rp"}
+    moved = materialized_views.move_away(space, [recipe.name for recipe in copies.values()])
+    # Each view with the table of its rows, if it is materialized.
+    views = {recipe.name: (recipe, materialized_views.moved(space, recipe)) for recipe in moved}
+    views |= {recipe.name: (recipe, _kept(kept)) for kept, recipe in copies.items()}
+    views = {name: found for name, found in views.items() if found[0] not in tables.values()}
+    for recipe in (recipe for recipe in copies.values() if recipe.is_materialized):
+        space.drop_table(recipe.name, missing_ok=True)
     now = {recipe.name: recipe for recipe in recipes(space, [r.name for r in tables.values()])}
     refilled = [r for r in tables.values() if _stays(space, r, now.get(r.name))]
     made = [recipe for recipe in tables.values() if recipe not in refilled]
     triggers = _enabled_triggers(space, [recipe.name for recipe in refilled])
     filled = {kept: recipe for kept, recipe in tables.items() if recipe.kind == "r"}
     emptied = [sql.SQL("only ") + space.table(r.name) for r in refilled if r.kind == "r"]
-    order = TopologicalSorter({name: view.uses for name, view in views.items()}).static_order()
+    order = TopologicalSorter({name: view.uses for name, (view, _) in views.items()}).static_order()
     statements = [
         *(text for recipe in made for text in recipe.making),
+        *_forcing(space, refilled, "no force"),
         *(f"alter table {table} disable trigger {name}" for table, name in triggers),
         *([f"truncate {comma(emptied).as_string()}"] if emptied else []),
         *([_filling(space, filled), "set constraints all immediate"] if filled else []),
         *(f"alter table {table} enable trigger {name}" for table, name in triggers),
         *(text for recipe in made for text in recipe.finishing),
         *(text for recipe in tables.values() for text in recipe.counting),
-        *(text for name in order if name in views for text in views[name].making),
-        *(text for recipe in (*made, *views.values()) for text in recipe.linking),
+        *(text for name in order if name in views for text in _making(space, *views[name])),
+        *(text for recipe in copies.values() if recipe not in refilled for text in recipe.linking),
+        *_forcing(space, [recipe for recipe in tables.values() if recipe.hides_rows], "force"),
     ]
     for statement in statements:
         space.run(sql.SQL(statement))
+    materialized_views.drop_moved(space, moved)
     space.session.defer(*(sql.SQL("drop table {}").format(_kept(kept)) for kept in copies))
+
+
+def _making(space: Workspace, view: Recipe, rows: sql.Identifier) -> list[str]:
+    return materialized_views.making(space, view, rows) if view.is_materialized else view.making
+
+
+def _forcing(space: Workspace, tables: Sequence[Recipe], how: str) -> list[str]:
+    names = (space.table(recipe.name).as_string() for recipe in tables)
+    return [f"alter table {name} {how} row level security" for name in names]
 
 
 def _stays(space: Workspace, recipe: Recipe, now: Recipe | None) -> bool:

@@ -11,6 +11,8 @@ from macroportal.warehouse.tables.workspace import Workspace
 
 _RECIPES = """
 select json_build_object('name', relname, 'kind', relkind,
+'query', case relkind when 'm' then rtrim(pg_get_viewdef(c.oid), ';') else '' end,
+'is_filled', relkind <> 'v' and relispopulated, 'hides_rows', relforcerowsecurity,
 'uses', array(
     select distinct t.relname from pg_rewrite r
     join pg_depend on classid = r.tableoid and objid = r.oid
@@ -70,12 +72,17 @@ select json_build_object('name', relname, 'kind', relkind,
     union all select pg_get_triggerdef(oid) || case when tgenabled = 'D' then
         format(';alter table %s disable trigger %I', own, tgname) else '' end
     from pg_trigger where tgrelid = c.oid and not tgisinternal and tgparentid = 0
+    union all select format('alter table %s enable row level security', own) where relrowsecurity
+    union all select format('create policy %I on %s as %s for %s to %s %s %s', policyname, own,
+        permissive, cmd, (select string_agg(quote_ident(name), ',') from unnest(roles) name),
+        'using (' || qual || ')', 'with check (' || with_check || ')')
+    from pg_policies where (schemaname, tablename) = (relnamespace::regnamespace::name, relname)
     union all select pg_get_ruledef(oid) from pg_rewrite
     where ev_class = c.oid and rulename <> '_RETURN' order by 1)
 )::text
 from pg_class c, quote_ident(relname) own
 where relnamespace = {}::regnamespace and relname = any ({}::name[])
-    and relkind in ('r', 'p', 'v') and not relrowsecurity"""
+    and relkind in ('r', 'p', 'v', 'm')"""
 
 
 @dataclass(frozen=True)
@@ -85,6 +92,12 @@ class Recipe:
     kind: str
     # For a view, what it reads.
     uses: list[str]
+    # For a materialized view, which `making` does not make.
+    query: str
+    # False for a view, and for a materialized one that was made with no data.
+    is_filled: bool
+    # Whether its row security holds for its owner too.
+    hides_rows: bool
     # Each column that holds values of its own: its name, its type, and whether that is built in.
     cells: list[tuple[str, str, bool]]
     # The statements that come before its rows, after them, and after the other tables.
@@ -110,8 +123,11 @@ class Recipe:
     def is_view(self) -> bool:
         return self.kind == "v"
 
+    @property
+    def is_materialized(self) -> bool:
+        return self.kind == "m"
+
 
 def recipes(space: Workspace, names: Collection[str]) -> list[Recipe]:
-    """A materialized view has none, since nothing can put chosen rows in one."""
     found = space.texts(sql.SQL(_RECIPES).format(PROJECT_SCHEMA, list(names)))
     return [Recipe.from_json(str(text)) for text in found]

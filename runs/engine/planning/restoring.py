@@ -8,7 +8,7 @@ from macroportal.warehouse.dimensions import loading
 from macroportal.warehouse.ledger import versions
 from macroportal.warehouse.ledger.versions import ABSENT, Write, Writer
 from macroportal.warehouse.sql.names import KEPT_SCHEMA
-from macroportal.warehouse.tables import kept_copies
+from macroportal.warehouse.tables import kept_copies, materialized_views
 from macroportal.warehouse.tables.catalog import under_views
 from macroportal.warehouse.tables.recipes import Recipe
 from macroportal.warehouse.tables.set_aside import aside_name
@@ -67,8 +67,10 @@ def _restore(
         elif item.kind == "dimension":
             loading.clear(session, name, remove=True)
         elif base == ABSENT:
+            _drop_if_materialized(space, past, name)
             space.drop_table(name, missing_ok=True)
         elif kept[item] not in copies:
+            _drop_if_materialized(space, past, name)
             space.exclude_readers(in_use := space.reserve([name]))
             space.move_in(KEPT_SCHEMA, kept[item], name, replacing=bool(in_use))
         elif copies[kept[item]].is_view and space.reserve([name]):
@@ -81,3 +83,9 @@ def _restore(
         raise Replan
     writes = {i: Write(How.RESTORED, past.written[i].base, past.content(i)) for i in kept}
     versions.record(session, writes, Writer(ledger.lineage, ledger.run))
+
+
+def _drop_if_materialized(space: Workspace, past: Past, name: str) -> None:
+    """With the materialized views that the run has made from it."""
+    moved = materialized_views.move_away(space, [name])
+    materialized_views.drop_moved(space, [m for m in moved if Item.table(m.name) in past.written])

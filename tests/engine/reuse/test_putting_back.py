@@ -21,6 +21,11 @@ ADORNED = f"""create type k as enum ('old'); {DOUBLES}
 PARTED = """create table w (region text primary key, amount int) partition by list (region);
     create table w1 partition of w for values in ('old'); create table w2 partition of w default;
     insert into w values ('old', 1), ('other', 2)"""
+SECURED = f"""{PLAIN}; insert into w values ('hidden', 2); alter table w enable row level security;
+    alter table w force row level security; create policy "P" on w using (amount <> 2)"""
+STALE = """create materialized view w as select region, array[amount] from sales order by 2;
+    create unique index on w (region, "array"); create view v as table w;
+    create materialized view u as table w; update sales set amount = amount + 1"""
 REMAKE = "create table w as table sales"
 SLOW = pytest.mark.slow
 
@@ -50,6 +55,8 @@ def looks(shop):
                 (PLAIN, script("s", f"do $$ begin drop table if exists W; {REMAKE}; end $$")),
                 (ADORNED, script("s", "create or replace view v as table sales")),
                 (ADORNED, script("s", "drop view if exists u, v; create view v as table regions")),
+                (SECURED, script("s", "truncate w")),
+                (SECURED, query("s", "w", "table sales")),
                 (PARTED, script("s", "truncate w; insert into w values ('new', 3)")),
                 (PARTED, script("s", f"drop table if exists w; {REMAKE}")),
             ]
@@ -63,6 +70,55 @@ def test_a_step_whose_condition_is_now_false_leaves_all_as_it_was(shop, before, 
     assert text_of(run.error) == ""
     assert looks(shop) == expected
     assert not shop.select("select from pg_tables where schemaname = 'macroportal_kept'")
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "refresh materialized view w",
+        pytest.param(f"drop materialized view if exists w cascade; {REMAKE}", marks=SLOW),
+        pytest.param(
+            "drop materialized view if exists w cascade; create materialized view w as select 1",
+            marks=SLOW,
+        ),
+        pytest.param("create materialized view if not exists new as table w", marks=SLOW),
+    ],
+)
+def test_so_it_leaves_a_materialized_view_which_can_still_be_refreshed(shop, text):
+    shop.sql(STALE)
+    expected = {name: shop.select(f"table {name}") for name in "uvw"}
+    making = script("s", text, condition="(select count(*) < 5 from sales)")
+    assert text_of(again(shop, "retry", [making], MORE).error) == ""
+    assert {name: shop.select(f"table {name}") for name in "uvw"} == expected
+    assert "new" not in shop.tables()
+    shop.sql("refresh materialized view w; refresh materialized view u")
+    assert len(shop.rows("v")) == len(shop.rows("u")) == len(shop.rows("sales"))
+
+
+@SLOW
+def test_the_rows_that_row_security_hides_come_back_too(shop):
+    shop.sql(SECURED)
+    making = script("s", "truncate w", condition="(select count(*) < 5 from sales)")
+    assert text_of(again(shop, "retry", [making], MORE).error) == ""
+    shop.sql("alter table w disable row level security")
+    assert shop.rows("w") == [("hidden", 2), ("old", 1)]
+
+
+@pytest.mark.parametrize(
+    ("before", "making"),
+    [
+        (f"{PLAIN}; create index on w (region)", query("s", "w", "table regions")),
+        pytest.param(PLAIN, script("s", "truncate w; insert into w table sales"), marks=SLOW),
+        pytest.param(PLAIN, step("delete_rows", table="w", all_rows=True), marks=SLOW),
+    ],
+)
+def test_a_step_that_was_edited_away_leaves_all_as_it_was(shop, before, making):
+    shop.sql(before)
+    expected = looks(shop)
+    failed = shop.attempt(making, query("stop", "out", "select 1 / 0"))
+    shop.put({"name": "main", "steps": [step("check", "stop", query="select where false")]})
+    assert text_of(shop.retry(failed, latest=True).error) == ""
+    assert looks(shop) == expected
 
 
 def test_so_it_leaves_a_dimension(shop):

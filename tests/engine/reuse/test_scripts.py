@@ -4,6 +4,7 @@ import pytest
 
 from macroportal.messages import Conflict
 from macroportal.warehouse.sql.clearing import emptied
+from runs.engine.reuse import keeping
 from tests.engine.reuse.parts import LOOP
 from tests.fixtures import query, script, text_of
 from tests.steps.builders import step
@@ -185,11 +186,19 @@ def test_a_view_that_each_turn_makes_anew_is_no_obstacle(shop):
     assert len(result(shop, again(shop, "retry", [LOOP], MORE))) == 5
 
 
-def test_rows_that_were_read_before_the_emptying_cannot_be_read_again(shop):
+MOVE = script("move", "create table out as select * from v union all table sales; truncate w")
+
+
+def test_rows_that_were_read_before_the_emptying_are_put_back_to_be_read_again(shop):
     shop.sql("create table w as table sales; create view v as table w")
-    move = script("move", "create table out as select * from v union all table sales; truncate w")
+    assert sum(amount for _, amount in result(shop, again(shop, "retry", [MOVE], MORE))) == 184
+
+
+def test_they_cannot_be_read_again_where_they_were_too_many_to_copy(shop, monkeypatch):
+    monkeypatch.setattr(keeping, "MOST_ROUTINE_BYTES", 0)
+    shop.sql("create table w as table sales; create view v as table w")
     with pytest.raises(Conflict, match="cannot be done twice"):
-        again(shop, "retry", [move], MORE)
+        again(shop, "retry", [MOVE], MORE)
 
 
 @pytest.mark.parametrize(
