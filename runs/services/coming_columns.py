@@ -20,7 +20,7 @@ from macroportal.warehouse.sql.placeholders import escaped, fill, names_in
 from macroportal.warehouse.sql.values import UNTYPED, Value
 from macroportal.warehouse.tables import catalog
 from macroportal.warehouse.tables.row_sets import comma
-from macroportal.warehouse.tables.scratch import scratch_schema
+from macroportal.warehouse.tables.scratch import Scratch
 from macroportal.warehouse.tables.workspace import Workspace
 from runs.engine.call.runner import CallEngine
 from runs.engine.run.environment import Environment
@@ -122,7 +122,7 @@ class _Trial:
         with (
             session.transaction(commit=False),
             session.stopped_by(StopSignal(session.stop, SECONDS_A_STEP)),
-            scratch_schema(Workspace.of_project(session), uuid4()) as scratch,
+            Scratch(Workspace.of_project(session), uuid4()).created() as scratch,
         ):
             engine = CallEngine(self.environment, self.document, step, "")
             context = StepContext(scratch, self._scope_of(step), Exports(self.environment), engine)

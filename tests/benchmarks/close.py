@@ -34,6 +34,44 @@ STEPS = [
     ),
 ]
 
+# The same macro as an analyst clicks it together.
+NO_SQL = [
+    {
+        "name": "lines",
+        "type": "join",
+        "left": "sales",
+        "right": "products",
+        "kind": "inner",
+        "keys": [{"left": "product_id", "right": "product_id"}],
+        "target": "lines",
+    },
+    {
+        "name": "categories",
+        "type": "extract",
+        "source": "lines",
+        "computed": [
+            {"name": "sold", "operation": "multiply", "column": "qty", "other": "price"},
+            {"name": "gain", "operation": "subtract", "column": "price", "other": "unit_cost"},
+            {"name": "earned", "operation": "multiply", "column": "qty", "other": "gain"},
+        ],
+        "group_by": ["category"],
+        "aggregates": [
+            {"name": "orders", "function": "count"},
+            {"name": "revenue", "function": "sum", "column": "sold"},
+            {"name": "margin", "function": "sum", "column": "earned"},
+        ],
+        "target": "categories",
+    },
+    {
+        "name": "rank",
+        "type": "window",
+        "source": "categories",
+        "sort": [{"column": "margin", "order": "descending"}],
+        "computed": [{"name": "place", "function": "rank"}],
+        "target": "result",
+    },
+]
+
 
 @dataclass(frozen=True)
 class Shape:
@@ -53,11 +91,33 @@ class Shape:
     steps: list = field(default_factory=lambda: STEPS)
     stacked: bool = False
     nested: bool = False
+    # Whether the product runs NO_SQL in place of the steps that it stands for.
+    no_sql: bool = False
     dimension: bool = False
 
     @property
     def destination(self):
         return "out" if self.stacked else "out_" + "_".join(f"{{{key}}}" for key in self.keys)
+
+
+def without_sql(steps):
+    """Each of the close's steps, by its name, as the step that an analyst would choose."""
+    clicked = {step["name"]: step for step in NO_SQL}
+    found = []
+    for step in steps:
+        source = re.search(r"from (\w+)", step.get("query", ""))
+        if step["name"] == "rebate":
+            rebate = {"name": "price", "column": "price", "operation": "multiply", "value": 0.9}
+            many = {"column": "qty", "operator": "greater_than", "value": 5}
+            own = {"type": "update_rows", "table": "sales", "where": [many], "assignments": [rebate]}
+        elif step["name"].startswith("pass"):
+            more = {"name": "qty", "operation": "add", "column": "qty", "value": 0}
+            own = {"type": "extract", "computed": [more], "target": step["target"]}
+        else:
+            own = clicked[step["name"]]
+        reads = {"source": source[1]} if own["type"] == "extract" else {}
+        found.append({**own, **reads, "name": step["name"]})
+    return found
 
 
 def load(bench, shape):
@@ -88,7 +148,7 @@ def load(bench, shape):
     if shape.dimension:
         ports.append(port("geo", "input", "dimension"))
         inputs["geo"] = {"value": "Geography:{zone}"}
-    steps = shape.steps
+    steps = without_sql(shape.steps) if shape.no_sql else shape.steps
     if shape.nested:
         bench.put({"name": "inner", "type": "macro", "ports": ports, "steps": steps})
         passed = {name: {"table": name} for name in ("sales", "products")}

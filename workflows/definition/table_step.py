@@ -12,7 +12,7 @@ from psycopg import sql
 from macroportal.messages import LabelledEnum, Message, Problem, translatable
 from macroportal.warehouse.connection.refusals import in_plain_words
 from macroportal.warehouse.tables.catalog import Column
-from workflows.definition.context import StepContext
+from workflows.definition.context import Report, StepContext
 from workflows.definition.fields import ChangedTable, TargetTable, field
 from workflows.definition.step import Step
 
@@ -45,9 +45,12 @@ class Remark:
     def report(self, context: StepContext) -> None:
         if self.rows:
             context.keep_sample(self.rows)
+        self.say(context.report)
+
+    def say(self, report: Report) -> None:
         if self.level is Level.FAILURE:
             raise Problem.of(self.message)
-        said = context.report.notes if self.level is Level.NOTE else context.report.warnings
+        said = report.notes if self.level is Level.NOTE else report.warnings
         said.append(self.message)
 
 
@@ -104,6 +107,9 @@ class TableStep(Step):
 
 class QueryStep(TableStep):
     """A step that puts the rows of one query into one table."""
+
+    # False where the rows of its sources decide its columns.
+    has_fixed_columns: ClassVar[bool] = True
 
     target: TargetTable = field("Target table", "It is made, or replaced.")
 

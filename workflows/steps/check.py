@@ -9,6 +9,7 @@ from workflows.definition.context import StepContext
 from workflows.definition.fields import ColumnName, Query, SourceTable, Template, field
 from workflows.definition.sorting import sort_terms
 from workflows.definition.step import Group, Step
+from workflows.definition.table_step import Description
 from workflows.steps.parts.conditions import (
     Match,
     RowCondition,
@@ -77,7 +78,7 @@ class Check(Step):
     def run(self, context: StepContext) -> int:
         query = context.logged(self._query(context))
         found = context.space.count(query)
-        if bool(found) == (self.expect is Expectation.SOME_ROWS):
+        if self.passes(found):
             return found
         meaning = context.fill(self.message).rstrip(".") or Message("The check did not pass")
         message = Message("%(meaning)s. No row was found.", meaning=meaning)
@@ -93,6 +94,13 @@ class Check(Step):
             raise Problem.of(message)
         context.report.warnings.append(message)
         return found
+
+    def describe(self, context: StepContext) -> Description:
+        """The rows that it looks for."""
+        return Description(self._query(context))
+
+    def passes(self, found: int) -> bool:
+        return bool(found) == (self.expect is Expectation.SOME_ROWS)
 
     def _query(self, context: StepContext) -> sql.Composable:
         if self.source is None:

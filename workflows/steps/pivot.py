@@ -29,6 +29,7 @@ class Pivot(QueryStep):
     label = translatable("Pivot")
     help = translatable("Makes a column of each value of a column, such as one for each month.")
     group = Group.TABLES
+    has_fixed_columns = False
     example = {
         "source": "sales",
         "names_from": "region",

@@ -78,6 +78,15 @@ class Session:
         self._cursor.execute(";".join(map(self.text, batch)))
         return self._cursor.set_result(-1)
 
+    def values_of(self, column: str) -> list[Any]:
+        """From those of the statements last executed whose one column has this name."""
+        return [
+            value
+            for cursor in self._cursor.set_result(0).results()
+            if cursor.pgresult and cursor.pgresult.fname(0) == column.encode()
+            for (value,) in cursor.fetchall()
+        ]
+
     def text(self, statement: Statement) -> str:
         """With no transformer, psycopg would set one up for each literal."""
         return statement if isinstance(statement, str) else statement.as_string(self._transformer)

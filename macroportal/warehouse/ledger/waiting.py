@@ -12,21 +12,38 @@ from psycopg import sql
 from macroportal.warehouse.connection.sessions import Session
 from macroportal.warehouse.sql.names import KEPT_SCHEMA, digest
 from macroportal.warehouse.tables import catalog
+from macroportal.warehouse.tables.catalog import Column
 from macroportal.warehouse.tables.row_sets import ORDER, RowSet, comma
 
 _CALL = sql.Identifier("macroportal call")
+_CALL_NAME = _CALL.as_string()
 
 
-def keep(session: Session, lineage: UUID, group: str, call: str, rows: RowSet) -> str:
-    """Returns the table that holds a call's rows. The calls of one `group`, which must be made one
-    after another, share a table: one for each call would overflow the lock table."""
-    name = f"{lineage.hex}_{digest(group + repr(rows.columns), 30)}"
-    query = sql.SQL("select {}::uuid as {}, row_number() over () as {}, {} from {}").format(
-        call, _CALL, ORDER, comma(column.identifier for column in rows.columns), rows.relation
-    )
-    statement = sql.SQL("create table if not exists {0} as {1} with no data; insert into {0} {1}")
-    session.defer(statement.format(sql.Identifier(KEPT_SCHEMA, name), query))
-    return name
+def keep(
+    session: Session, lineage: UUID, group: str, results: Sequence[tuple[str, RowSet]]
+) -> list[str]:
+    """Returns the table that holds each of these results, which come with their calls. Those of
+    one `group`, which must be kept one after another, share a table: one for each call would
+    overflow the lock table."""
+    found = []
+    queries: dict[tuple[Column, ...], tuple[str, str, list[str]]] = {}
+    for call, rows in results:
+        if rows.columns not in queries:
+            name = f"{lineage.hex}_{digest(group + repr(rows.columns), 30)}"
+            cells: list[sql.Composable] = [sql.SQL("row_number() over () as {}").format(ORDER)]
+            cells += (column.identifier for column in rows.columns)
+            queries[rows.columns] = name, session.text(comma(cells)), []
+        name, listed, selects = queries[rows.columns]
+        relation = session.text(rows.relation)
+        selects.append(f"select '{UUID(call)}'::uuid as {_CALL_NAME}, {listed} from {relation}")
+        found.append(name)
+    for name, _, selects in queries.values():
+        table = session.text(sql.Identifier(KEPT_SCHEMA, name))
+        session.defer(
+            f"create table if not exists {table} as {selects[0]} with no data",
+            f"insert into {table} {' union all '.join(selects)}",
+        )
+    return found
 
 
 def gathered(session: Session, calls: Sequence[tuple[str, Sequence[str]]]) -> list[RowSet]:

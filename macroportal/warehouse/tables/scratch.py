@@ -2,8 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
-from functools import lru_cache
-from itertools import pairwise
+from typing import Self
 from uuid import UUID
 
 from psycopg import sql
@@ -16,15 +15,17 @@ from macroportal.warehouse.tables.row_sets import RowSet, comma
 from macroportal.warehouse.tables.workspace import Check, Workspace
 
 _FIRST_USER_OID = 16384
-_CLOCK = "extract(epoch from clock_timestamp())"
-_MEASURE = f"(select count(*) from {{}}), {_CLOCK}"
+
+
+def schema_of(run_id: UUID) -> str:
+    return f"macrorun_{run_id.hex}"
 
 
 class Scratch(Workspace):
     role = "macro"
 
     def __init__(self, caller: Workspace, run_id: UUID) -> None:
-        super().__init__(caller.session, f"macrorun_{run_id.hex}")
+        super().__init__(caller.session, schema_of(run_id))
         self.caller = caller
         self.spare_schema = self.schema
         self.members = caller.members
@@ -33,6 +34,17 @@ class Scratch(Workspace):
         self._scripted = False
         # The last table made, with its row count, until any other SQL runs.
         self._made: tuple[str, int] | None = None
+
+    @contextmanager
+    def created(self) -> Iterator[Self]:
+        """Needs an open transaction: after an error, its rollback is what removes the schema."""
+        role = self.session.database.role
+        creation = sql.SQL("create schema {0}; grant all on schema {0} to {1}, {2}")
+        self.session.defer(
+            creation.format(sql.Identifier(self.schema), role("flow"), role("macro"))
+        )
+        yield self
+        self.session.defer(sql.SQL("drop schema {} cascade").format(sql.Identifier(self.schema)))
 
     def copy_in(self, name: str, reader: Workspace, query: sql.Composable) -> None:
         """Bring in a table input. `reader` runs the query, with the caller's rights."""
@@ -63,23 +75,27 @@ class Scratch(Workspace):
         )
         self.replace_table(name, sql.SQL("select {} where false").format(comma(cells)))
 
-    def create_from_chain(self, chain: tuple[tuple[str, str], ...]) -> list[tuple[int, float]]:
-        """Make the last name's table, with the earlier ones as WITH queries. Returns the rows and
-        the seconds of each."""
-        name = chain[-1][0]
+    def create_measured(
+        self, name: str, definitions: str, last: str, measures: str
+    ) -> tuple[str, int]:
+        """Make a table of the `last` of some WITH queries. Returns its row count, after the text
+        of `measures`, an expression that is evaluated first."""
         table = self.session.text(self.table(name))
-        measured = _MEASURE.format(table)
-        [said] = self.texts(
-            sql.SQL(f"select concat_ws(' ', current_setting('macroportal.chain'), {measured})"),
-            sql.SQL(f"create table {table} as {_as_one_query(chain)}"),
+        said = "current_setting('macroportal.measured')"
+        [text] = self.texts(
+            sql.SQL(f"select count(*) || ' ' || {said} from {table}"),
+            sql.SQL(
+                f"create table {table} as with {definitions} select * from (table {last} offset 0) "
+                f"q where (select set_config('macroportal.measured', {measures}, true)) is not null"
+            ),
         )
-        numbers = (said or "").split()
-        if len(numbers) != 2 * len(chain) + 1:
+        count, _, measured = str(text).partition(" ")
+        # PostgreSQL does not run a query that it can prove to be empty.
+        if not measured:
             raise Problem("The steps cannot run as one.")
-        rows, moments = list(map(int, numbers[1::2])), map(float, numbers[::2])
-        self.analyze(self.table(name), rows[-1])
-        self._note(name, rows[-1])
-        return [(n, end - start) for n, (start, end) in zip(rows, pairwise(moments), strict=True)]
+        self.analyze(self.table(name), rows := int(count))
+        self._note(name, rows)
+        return measured, rows
 
     @contextmanager
     def sealed(self) -> Iterator[None]:
@@ -184,30 +200,3 @@ class Scratch(Workspace):
 
     def _forget(self) -> None:
         self._names = self._made = None
-
-
-@lru_cache(maxsize=64)
-def _as_one_query(chain: tuple[tuple[str, str], ...]) -> str:
-    *earlier, (_, query) = chain
-    names = [sql.Identifier(name).as_string() for name, _ in earlier]
-    defined = (f"{n} as materialized ({q})" for n, (_, q) in zip(names, earlier, strict=True))
-    # Counting a WITH query's rows is what evaluates it, and arguments are evaluated in order.
-    measured = ", ".join([_CLOCK, *map(_MEASURE.format, names)])
-    return (
-        f"with {', '.join(defined)} select * from (select * from ({query}) q offset 0) q where "
-        f"(select set_config('macroportal.chain', concat_ws(' ', {measured}), true)) is not null"
-    )
-
-
-@contextmanager
-def scratch_schema(caller: Workspace, run_id: UUID) -> Iterator[Scratch]:
-    """Needs an open transaction: after an error, its rollback is what removes the schema."""
-    scratch, database = Scratch(caller, run_id), caller.session.database
-    schema = sql.Identifier(scratch.schema)
-    caller.session.defer(
-        sql.SQL("create schema {0}; grant all on schema {0} to {1}, {2}").format(
-            schema, database.role("flow"), database.role("macro")
-        )
-    )
-    yield scratch
-    caller.session.defer(sql.SQL("drop schema {} cascade").format(schema))

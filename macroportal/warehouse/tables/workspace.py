@@ -93,6 +93,10 @@ class Workspace:
         )
         return Value(self.checked_type(row["type"]), row["text"])
 
+    def type_of(self, query: sql.Composable) -> str:
+        """Of a query's one column. It reads no row."""
+        return self.value(query + sql.SQL(" limit 0")).type
+
     def columns_of(self, query: sql.Composable) -> list[Column]:
         """The columns of the table that a query would make. It reads no row."""
         name = spare_name()

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 from macroportal.messages import Problem
@@ -58,6 +59,7 @@ class BoundCall:
             "variable_types": types(values),
         }
 
+    @cached_property
     def destinations(self) -> dict[str, Destination]:
         found: dict[str, Destination] = {}
         for port, binding in self.step.outputs.items():

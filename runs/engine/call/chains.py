@@ -1,9 +1,7 @@
-"""Running a chain of a macro's SQL steps as one statement.
+"""Running a chain of a macro's table steps as one statement, inside a call that is made alone.
 
-Making, filling and dropping a table costs more than holding its rows in memory. So where only the
-chain reads a step's table, it becomes a materialized WITH query of the same name, which is
-evaluated whole and in its turn, and still gives its row count and time. After any error the steps
-run again one by one, so that the error comes from the right step.
+Only the last step's table is made. After any error the steps run again one by one, so that the
+error comes from the right step.
 """
 
 import math
@@ -12,22 +10,29 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 from functools import cached_property
-from itertools import accumulate
 
 from macroportal.messages import Problem
 from macroportal.warehouse.connection.stopping import Interrupted, StopSignal
 from macroportal.warehouse.sql.mentions import mentions
-from macroportal.warehouse.sql.placeholders import Variables
 from macroportal.warehouse.sql.templates import identifier
 from macroportal.warehouse.tables.scratch import Scratch
+from macroportal.warehouse.tables.with_queries import CannotCompile
 from macroportal.warehouse.tables.workspace import ANALYZE_FROM_ROWS
-from runs.engine.call.inputs import NEED_A_TABLE
+from runs.engine.call.compiling import (
+    Compilable,
+    Compiler,
+    is_compilable,
+    is_transparent,
+    names_in,
+    quoted,
+    written_again,
+)
 from runs.engine.run.records import StepRecord
-from runs.models import State
+from workflows.definition.context import StepContext
 from workflows.definition.document import Document
-from workflows.definition.fields import Script
-from workflows.definition.step import Step
+from workflows.steps.extract import Extract
 from workflows.steps.sql_query import SqlQuery
+from workflows.steps.window import Window
 
 # The planner sees a table's size but must guess a WITH query's, and a wrong guess can be ruinous.
 # These compare a chain's time with what its steps last took one by one.
@@ -38,7 +43,7 @@ MOST_LARGE_STEPS = 5
 
 @dataclass
 class Chain:
-    steps: list[SqlQuery]
+    compiler: Compiler
     # What the steps last took one by one. None where they are to run so the next time too.
     seconds: float | None = None
     given_up: bool = False
@@ -46,110 +51,103 @@ class Chain:
     @cached_property
     def always_pays(self) -> bool:
         """Where no later step joins anything, a wrong guess does no harm, whatever the size."""
-        return len(self.steps) <= MOST_LARGE_STEPS and not any(map(_may_join, self.steps[1:]))
+        steps = self.compiler.steps
+        return len(steps) <= MOST_LARGE_STEPS and not any(map(_may_join, steps[1:]))
 
 
 class ChainRunner:
     """For one thread. Where a chain may not pay, its first call runs step by step to compare."""
 
     def __init__(self, macro: Document) -> None:
-        self._chains = {chain[0].name: Chain(chain) for chain in _chains(macro)}
+        self._chains = {steps[0].name: Chain(Compiler(macro, steps)) for steps in _chains(macro)}
+        for chain in self._chains.values():
+            chain.seconds = math.inf if chain.always_pays else None
 
     def run(
         self,
-        records: Sequence[StepRecord],
+        records: list[StepRecord],
         scratch: Scratch,
-        scope: Variables,
+        context: Callable[[Scratch], StepContext],
         run_alone: Callable[[StepRecord], None],
     ) -> None:
-        place = 0
-        while place < len(records):
-            chain = self._chains.get(records[place].step.name)
-            group = records[place : place + (len(chain.steps) if chain else 1)]
-            place += len(group)
-            if chain and _try_as_one(chain, group, scratch, scope):
-                continue
-            began = time.monotonic()
-            for record in group:
-                run_alone(record)
-            if chain and all((record.rows or 0) < ANALYZE_FROM_ROWS for record in group):
-                chain.seconds = time.monotonic() - began
+        start = 0
+        while start < len(records):
+            chain = self._chains.get(records[start].step.name)
+            end = start + (len(chain.compiler.steps) if chain else 1)
+            if chain and (done := _try_as_one(chain, scratch, context(scratch))):
+                records[start:end] = done
+            else:
+                began = time.monotonic()
+                for record in records[start:end]:
+                    run_alone(record)
+                if chain:
+                    chain.seconds = _usual(chain, records[start:end], time.monotonic() - began)
+            start = end
 
 
-def _try_as_one(
-    chain: Chain, records: Sequence[StepRecord], scratch: Scratch, scope: Variables
-) -> bool:
-    session, usual = scratch.session, chain.seconds
+def _usual(chain: Chain, records: Sequence[StepRecord], seconds: float) -> float | None:
+    if any(record.report.sample for record in records):
+        return None
     if chain.always_pays:
-        usual = math.inf
+        return math.inf
+    return seconds if all((record.rows or 0) < ANALYZE_FROM_ROWS for record in records) else None
+
+
+def _try_as_one(chain: Chain, scratch: Scratch, context: StepContext) -> list[StepRecord] | None:
+    session, usual, compiler = scratch.session, chain.seconds, chain.compiler
     if usual is None or chain.given_up:
-        return False
-    began, limit = datetime.now(UTC), StopSignal(session.stop, 0.5 + GIVE_UP_AT * usual)
+        return None
+    limit = StopSignal(session.stop, 0.5 + GIVE_UP_AT * usual)
     try:
         with session.transaction(), session.stopped_by(limit):
-            rendered = (step.query.template.render(scope, scratch.relation) for step in chain.steps)
-            queries = [query.as_string() for query in rendered]
-            targets = [str(step.target) for step in chain.steps]
-            measured = scratch.create_from_chain(tuple(zip(targets, queries, strict=True)))
-    except (Problem, Interrupted):
+            compiled = compiler.compile(context, compiler.shape_of_sources(scratch))
+            last, began = compiled.parts[-1], datetime.now(UTC)
+            text, rows = scratch.create_measured(
+                last.tables[0],
+                compiled.definitions(streams_last=True),
+                quoted(last.name),
+                compiled.measures(streams_last=True),
+            )
+            measured = compiled.measured(text)
+            measured.rows[last.name] = rows
+            records = measured.records(began - timedelta(seconds=measured.moments[0]))
+            if records is None:
+                raise Problem("The steps cannot run as one.")
+    except (Problem, Interrupted) as error:
         session.stop.check()
-        chain.seconds, chain.given_up = None, limit.timed_out
-        return False
-    elapsed = accumulate((seconds for _, seconds in measured), initial=0.0)
-    moments = [began + timedelta(seconds=seconds) for seconds in elapsed]
-    for place, record in enumerate(records):
-        record.started_at, record.ended_at = moments[place : place + 2]
-        record.state, record.rows = State.SUCCEEDED, measured[place][0]
-        record.report.statements.append(queries[place])
-    if (moments[-1] - began).total_seconds() > SLOWER_BY * usual:
+        chain.seconds, chain.given_up = None, limit.timed_out or isinstance(error, CannotCompile)
+        return None
+    ended = records[-1].ended_at = datetime.now(UTC)
+    if (ended - began).total_seconds() > SLOWER_BY * usual:
         chain.seconds = None
-    return True
+    return records
 
 
-def _chains(macro: Document) -> Iterator[list[SqlQuery]]:
-    """Runs of plain SQL steps in which only the last one's table is needed afterwards."""
-    steps = macro.ordered_steps
-    if not all(map(_is_transparent, steps)):
+def _chains(macro: Document) -> Iterator[list[Compilable]]:
+    """Runs of steps in which only the last one's table is needed afterwards."""
+    if not is_transparent(macro):
         return
-    written = [name for step in steps for name in step.writes]
-    taken = {str(port.name) for port in macro.inputs} | {n for n in written if written.count(n) > 1}
-    needed = {str(port.name) for port in macro.outputs}
-    chain: list[SqlQuery] = []
-    for step in reversed(steps):
-        plain = step if _is_plain(step) and isinstance(step, SqlQuery) else None
-        if plain is None or plain.target in needed or plain.target in taken:
+    taken, needed = written_again(macro), {str(port.name) for port in macro.outputs}
+    chain: list[Compilable] = []
+    for step in reversed(macro.ordered_steps):
+        fits = is_compilable(step) and len(step.writes) <= 1 and not step.writes & taken
+        if not fits or step.writes & needed:
             if len(chain) > 1:
                 yield chain
-            needed = needed.union(*map(_names, chain))
+            needed = needed.union(*map(names_in, chain))
             chain = []
-        if plain and plain.target not in taken:
-            chain.insert(0, plain)
+        if is_compilable(step) and fits and (chain or step.writes):
+            chain.insert(0, step)
         else:
-            needed |= _names(step)
+            needed |= names_in(step)
     if len(chain) > 1:
         yield chain
 
 
-def _may_join(step: SqlQuery) -> bool:
+def _may_join(step: Compilable) -> bool:
+    if not isinstance(step, SqlQuery):
+        return bool(step.sql_texts) or not isinstance(step, Extract | Window)
     template = step.query.template
     names = [identifier(template.at(place)) for place in range(len(template.code))]
     sources = sum(map(names.count, mentions(step.query).reads))
     return sources > 1 or names.count("from") > 1 or "join" in names
-
-
-def _is_plain(step: Step) -> bool:
-    return not (
-        step.disabled or step.condition or step.continue_on_error or step.retries or step.time_limit
-    )
-
-
-def _is_transparent(step: Step) -> bool:
-    """Whether it names every table that it uses, and does not look at how tables are stored."""
-    return not any(isinstance(text, Script) for text in step.sql_texts) and not any(
-        "{" in name or name.startswith("pg_") or "_to_xml" in name or name in NEED_A_TABLE
-        for name in _names(step)
-    )
-
-
-def _names(step: Step) -> set[str]:
-    return step.reads.union(step.writes, *(text.template.identifiers for text in step.sql_texts))

@@ -1,6 +1,6 @@
 """What a call produced, checked against its ports and shaped for its destinations."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 
 from macroportal.messages import Problem
@@ -9,6 +9,7 @@ from macroportal.warehouse.sql.values import ScalarType, Value
 from macroportal.warehouse.tables.publishing import Delivery
 from macroportal.warehouse.tables.row_sets import RowSet
 from macroportal.warehouse.tables.scratch import Scratch
+from macroportal.warehouse.tables.workspace import Workspace
 from runs.engine.call.binding import BoundCall, Destination
 from workflows.definition.ports import Port, PortKind
 
@@ -34,12 +35,18 @@ def collect(
                 tables[port.name] = row_set.conformed(port.declared)
                 counts = is_tested or port.name in call.step.outputs
                 outputs.rows = (outputs.rows or 0) + (scratch.row_count(row_set) if counts else 0)
-    for name, destination in call.destinations().items():
-        row_sets = [tables[port] for port in destination.ports if port in tables]
-        row_sets += _row_of_values(call, destination, outputs.values)
-        tagged = [row_set.tagged(scratch.caller, destination.tags) for row_set in row_sets]
-        outputs.deliveries.append(Delivery(name, destination.mode, tagged, [destination.tags]))
+    outputs.deliveries += deliveries(scratch.caller, call, tables, outputs.values)
     return outputs
+
+
+def deliveries(
+    caller: Workspace, call: BoundCall, tables: Mapping[str, RowSet], values: Mapping[str, Value]
+) -> Iterator[Delivery]:
+    for name, destination in call.destinations.items():
+        row_sets = [tables[port] for port in destination.ports if port in tables]
+        row_sets += _row_of_values(call, destination, values)
+        tagged = [row_set.tagged(caller, destination.tags) for row_set in row_sets]
+        yield Delivery(name, destination.mode, tagged, [destination.tags])
 
 
 def _value(scratch: Scratch, port: Port, values: Mapping[str, Value]) -> Value:

@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, nullcontext, suppress
 from dataclasses import dataclass, field
 from functools import cached_property, partial
+from typing import NoReturn
 
 from psycopg import sql
 
@@ -14,7 +15,7 @@ from macroportal.warehouse.dimensions.members import members_query
 from macroportal.warehouse.sql.values import Value
 from macroportal.warehouse.tables import catalog
 from macroportal.warehouse.tables.publishing import publish
-from macroportal.warehouse.tables.scratch import Scratch, scratch_schema
+from macroportal.warehouse.tables.scratch import Scratch
 from macroportal.warehouse.tables.workspace import Workspace
 from runs.engine.call.binding import BoundCall, bind, callee_of
 from runs.engine.call.chains import ChainRunner
@@ -37,6 +38,11 @@ from workflows.definition.scopes import Scope
 from workflows.definition.step import Step
 
 
+class _NoCalls:
+    def call(self, context: StepContext) -> NoReturn:
+        raise NotImplementedError
+
+
 @dataclass
 class CallRunner:
     environment: Environment
@@ -49,17 +55,27 @@ class CallRunner:
 
     def make(self, sources: Sources, deliver: Callable[[Outputs], None]) -> Outputs:
         """Needs an open transaction, whose rollback is all the clean-up that a failure takes."""
-        with scratch_schema(sources.caller, self.record.id) as scratch:
-            self._set_values(scratch)
-            self._bring_in_tables(scratch, sources)
+        with Scratch(sources.caller, self.record.id).created() as scratch:
+            self.take_inputs(scratch, sources)
             with scratch.sealed():
                 self._run_steps(scratch)
             outputs = collect(scratch, self.bound, self.values, is_tested=self.is_tested)
             deliver(outputs)
+        self.note(outputs)
+        return outputs
+
+    def take_inputs(self, scratch: Scratch, sources: Sources) -> None:
+        self._set_values(scratch)
+        self._bring_in_tables(scratch, sources)
+
+    def context(self, scratch: Scratch) -> StepContext:
+        """For steps to describe themselves in."""
+        return StepContext(scratch, self._scope, self.exports, _NoCalls())
+
+    def note(self, outputs: Outputs) -> None:
         self.record.rows, self.record.outputs = outputs.rows, outputs.values
         self.record.tables = [delivery.destination for delivery in outputs.deliveries]
         self.record.documents = list(self.exports.held)
-        return outputs
 
     @property
     def is_tested(self) -> bool:
@@ -93,7 +109,7 @@ class CallRunner:
         records = self.record.steps = [StepRecord(step=step) for step in macro.ordered_steps]
         try:
             if self.chains:
-                self.chains.run(records, scratch, self._scope, partial(self._run_step, scratch))
+                self.chains.run(records, scratch, self.context, partial(self._run_step, scratch))
             else:
                 for record in records:
                     self._run_step(scratch, record)

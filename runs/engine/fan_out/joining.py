@@ -5,7 +5,8 @@ import time
 
 from macroportal.warehouse.connection.sessions import Session
 from runs import queue
-from runs.engine.fan_out.calls import INVITATION, PendingCalls
+from runs.engine.fan_out.call_thread import worker_for
+from runs.engine.fan_out.pending import INVITATION, PendingCalls
 from runs.engine.fan_out.worker import Status
 from runs.engine.run.environment import Environment
 
@@ -48,4 +49,4 @@ def join_fan_out(environment: Environment, key: str, invitation: str) -> None:
     with environment.session(environment.stop) as session:
         for data in environment.ledger.notes(session, key, invitation).values():
             calls = PendingCalls.from_json(key, data, environment.library)
-            calls.worker(environment, session).join(lambda: not queue.tasks_are_waiting())
+            worker_for(environment, session, calls).join(lambda: not queue.tasks_are_waiting())

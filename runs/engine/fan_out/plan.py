@@ -73,7 +73,7 @@ class Plan:
                 stop.check()
             try:
                 call = self.call(index)
-                for name, destination in call.destinations().items():
+                for name, destination in call.destinations.items():
                     planned = found.setdefault(name, PlannedDestination(destination.mode))
                     if planned.mode is not destination.mode:
                         raise modes_differ(name)

@@ -14,10 +14,11 @@ from macroportal.warehouse.connection.stopping import StopSignal
 from macroportal.warehouse.ledger import versions
 from macroportal.warehouse.sql.names import digest
 from macroportal.warehouse.tables.kept_copies import keep_copies
-from runs.engine.fan_out.calls import EXPORTED, FAILED, PendingCall, PendingCalls
+from runs.engine.fan_out.call_thread import NOT_STARTED, worker_for
 from runs.engine.fan_out.destinations import SharedDestinations
 from runs.engine.fan_out.joining import WorkerInviter
 from runs.engine.fan_out.nulls import replaced_nulls
+from runs.engine.fan_out.pending import EXPORTED, FAILED, PendingCall, PendingCalls
 from runs.engine.fan_out.review import Review
 from runs.engine.fan_out.staging.filling import staged
 from runs.engine.fan_out.staging.slicing import Slicing, slicings
@@ -36,7 +37,6 @@ from workflows.definition.passing import unkept_outputs
 WARNINGS_KEPT = 5
 PUBLISH_EVERY_SECONDS = 0.5
 WORKER_DIED = Message("The worker that was making this call died.")
-NOT_STARTED = Message("Never started")
 
 
 class FanOutRunner:
@@ -189,7 +189,7 @@ class FanOutRunner:
         calls.call_queue.create(session)
         inviter = WorkerInviter(environment, session, calls)
         try:
-            calls.worker(environment, session).lead(partial(self._tick, inviter, calls))
+            worker_for(environment, session, calls).lead(partial(self._tick, inviter, calls))
         finally:
             # The run may go on after this step's time limit, and must then know what it wrote.
             with suppress(Disconnected), session.stopped_by(StopSignal()):
@@ -244,9 +244,7 @@ class FanOutRunner:
             self._pass(work.result["call"]["index"], work, is_kept=False)
 
     def _raise_failures(self) -> None:
-        if failures := {
-            index: why for index, why in self._failures.items() if why is not NOT_STARTED
-        }:
+        if failures := {index: why for index, why in self._failures.items() if why.template != NOT_STARTED.template}:
             first = min(failures)
             raise Problem(
                 "%(failed)s of %(total)s calls failed. %(first)s",

@@ -54,9 +54,10 @@ class CallQueue:
             )
         )
 
-    def take(self, session: Session) -> int | None:
-        number: int | None = session.scalar(self._taking)
-        return number
+    def take(self, session: Session, count: int) -> list[int]:
+        return [
+            number for (number,) in session.execute(f"{self._taking}, generate_series(1, {count})")
+        ]
 
     def close(self, session: Session) -> None:
         session.execute(sql.SQL("delete from {}").format(self._open))
@@ -101,7 +102,7 @@ class FanOutWorker:
         call_queue: CallQueue,
         calls: int,
         concurrency: int,
-        open_thread: Callable[[Session], Callable[[int], None]],
+        open_thread: Callable[[Session], Callable[[], bool]],
     ) -> None:
         self._environment = environment
         self._session = session
@@ -189,12 +190,9 @@ class FanOutWorker:
                 if not self._take_place(session):
                     self._stop.sleep(TICK_SECONDS / 4)
                     return
-                make_call = self._open_thread(session)
-                while counted := self._stays():
-                    number = self._call_queue.take(session)
-                    if number is None or number >= self._calls:
-                        break
-                    make_call(number)
+                make_calls = self._open_thread(session)
+                while (counted := self._stays()) and make_calls():
+                    pass
         except Interrupted:
             pass
         except Exception as error:
@@ -206,7 +204,7 @@ class FanOutWorker:
             self._changed.set()
 
     def _stays(self) -> bool:
-        """A thread past this worker's share leaves between two calls."""
+        """A thread past this worker's share leaves between two calls or batches."""
         with self._lock:
             stays = self._calling <= self._share
             self._calling -= not stays

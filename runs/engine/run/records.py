@@ -119,6 +119,8 @@ class CallRecord(Record):
     documents: list[str] = field(default_factory=list)
     # In a test run, {name, row_count, columns, types, rows} for every table that it made.
     samples: list[dict[str, Any]] = field(default_factory=list)
+    # How many calls were made in its transaction.
+    batch: int = 1
 
     @property
     def detail(self) -> dict[str, Any]:
@@ -131,6 +133,7 @@ class CallRecord(Record):
             "driver_types": types(self.driver),
             "input_types": types(self.inputs),
             "output_types": types(self.outputs),
+            "batch": self.batch,
             "worker": this_worker(),
         }
 

@@ -56,7 +56,7 @@ class WholeStep:
                 tables = map(Item.table, filter(None, map(call.source, self.step.inputs)))
                 writes = {
                     Item.table(name): Delivery(name, to.mode, (), [to.tags]).intent
-                    for name, to in call.destinations().items()
+                    for name, to in call.destinations.items()
                 }
                 return replace(job, reads=job.reads.union(tables), writes=writes, patterns=())
         return job

@@ -6,7 +6,7 @@ import pytest
 
 from macroportal.messages import Conflict
 from macroportal.warehouse.tables.workspace import Workspace
-from runs.engine.fan_out import calls
+from runs.engine.fan_out import call_thread
 from runs.engine.reuse import recording
 from tests.fixtures import call, fan_out, query, script, text_of, total_macro
 from tests.steps.builders import step
@@ -58,7 +58,7 @@ def test_a_write_between_the_reading_and_the_replacing_of_a_table_fails_the_run(
 def test_so_does_one_between_a_fan_outs_reading_and_its_calls(shop):
     shop.sql("delete from regions where region <> 'N'")
     with once_before(
-        calls.CallThread, "make_call", lambda: shop.sql("insert into sales values ('W', 1)")
+        call_thread.CallThread, "make_calls", lambda: shop.sql("insert into sales values ('W', 1)")
     ):
         assert "wrote the table “sales”" in shop.fail(fan_out("sales"))
     assert len(shop.rows("sales")) == 5

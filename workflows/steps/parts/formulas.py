@@ -318,5 +318,5 @@ def _if_blank(
 
 def column_of(context: StepContext, table: RowSet, name: str, cell: sql.Composable) -> Column:
     """The column that a cell makes, which only the database can type."""
-    found = context.space.value(sql.SQL("select {} from {} limit 0").format(cell, table.relation))
-    return Column(name, found.type, found.type)
+    found = context.space.type_of(sql.SQL("select {} from {}").format(cell, table.relation))
+    return Column(name, found, found)
