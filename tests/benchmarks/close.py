@@ -109,7 +109,12 @@ def without_sql(steps):
         if step["name"] == "rebate":
             rebate = {"name": "price", "column": "price", "operation": "multiply", "value": 0.9}
             many = {"column": "qty", "operator": "greater_than", "value": 5}
-            own = {"type": "update_rows", "table": "sales", "where": [many], "assignments": [rebate]}
+            own = {
+                "type": "update_rows",
+                "table": "sales",
+                "where": [many],
+                "assignments": [rebate],
+            }
         elif step["name"].startswith("pass"):
             more = {"name": "qty", "operation": "add", "column": "qty", "value": 0}
             own = {"type": "extract", "computed": [more], "target": step["target"]}

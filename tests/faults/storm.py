@@ -56,7 +56,7 @@ class Storm:
             *(port(n, "output", "table") for n in DESTINATIONS),
         ]
         steps = [query(name, name, "select id from sales") for name in DESTINATIONS]
-        steps.append(script("pause", "select pg_sleep(0.05)"))
+        steps.append(query("pause", "pause", "select count(*) from generate_series(1, 150000)"))
         remote.put({"name": "total", "type": "macro", "ports": ports, "steps": steps})
         inputs = {"sales": {"table": "sales", "filter": "region = {region}"}}
         mark = "insert into marks values ({{round}}, '{0}'); select pg_sleep(0.05)"
@@ -130,3 +130,5 @@ class Storm:
                 assert connection.execute(active).fetchall() == []
             sleeping = "select pid from pg_stat_activity where wait_event = 'PgSleep'"
             assert connection.execute(sleeping).fetchall() == []
+            batched = "select count(*) from runs_call where detail ->> 'batch' <> '1'"
+            [(self.tally["calls made in batches"],)] = connection.execute(batched)
