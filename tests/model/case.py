@@ -7,15 +7,16 @@ from itertools import count
 from random import Random
 from unittest import mock
 
+from django.utils import timezone
 from psycopg.errors import DivisionByZero
 
 from macroportal.messages import Conflict, Problem
 from macroportal.warehouse.connection import sessions
 from macroportal.warehouse.connection.stopping import Interrupted
 from runs.engine import step as running
-from runs.engine.fan_out import calls
+from runs.engine.fan_out import delivering
 from runs.engine.reuse import recording
-from runs.models import Run
+from runs.models import Call, Run
 from runs.services import control
 from tests.fixtures import query, text_of
 from tests.model.workflows import SOURCES, Workflows, macros
@@ -52,6 +53,7 @@ class Case:
 
     def play(self):
         """Returns how often each outcome came up."""
+        began = timezone.now()
         for shop in (self.shop, self.twin):
             clear(shop)
             shop.sql(SOURCES)
@@ -64,6 +66,10 @@ class Case:
             for _ in range(self.random.randint(0, 2)):
                 self.change()
             self.run_what_changed()
+        batched = Call.objects.filter(
+            run__project=self.shop.project, run__created_at__gte=began, detail__batch__gt=1
+        )
+        self.counts["case with calls made in a batch"] += batched.exists()
         return self.counts
 
     def fail_and_retry(self):
@@ -232,7 +238,7 @@ class Case:
 
         with (
             mock.patch.object(recording, "commit_with", commit_with),
-            mock.patch.object(calls, "commit_with", commit_with),
+            mock.patch.object(delivering, "commit_with", commit_with),
             mock.patch.object(running, "FIRST_PAUSE_SECONDS", 0),
         ):
             yield hits

@@ -261,7 +261,7 @@ class Workflows:
     def fan_out(self):
         before, driver = self.driver()
         on_error = self.random.choice(["continue", "stop"])
-        more = {"driver": driver, "on_error": on_error, "concurrency": 2}
+        more = {"driver": driver, "on_error": on_error, "concurrency": self.random.choice([1, 2])}
         return [*before, self.step("macro_concurrent", **self.calling("{region}"), **more)]
 
     def inner_loop(self):

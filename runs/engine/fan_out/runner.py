@@ -244,7 +244,11 @@ class FanOutRunner:
             self._pass(work.result["call"]["index"], work, is_kept=False)
 
     def _raise_failures(self) -> None:
-        if failures := {index: why for index, why in self._failures.items() if why.template != NOT_STARTED.template}:
+        if failures := {
+            index: why
+            for index, why in self._failures.items()
+            if why.template != NOT_STARTED.template
+        }:
             first = min(failures)
             raise Problem(
                 "%(failed)s of %(total)s calls failed. %(first)s",
