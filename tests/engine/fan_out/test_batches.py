@@ -25,7 +25,8 @@ SOURCES = """
     create table rates as select k, date '2026-01-01' + n * 40 as day, 1.5 + n as rate
     from unnest(array['a', 'b', 'c']) k, generate_series(0, 1) n;
     create table weights as select distinct k, ascii(k) - 96 as weight from rates;
-    create table cases as select slice, nullif(slice % 4, 0) * 1.5 as factor, 'it''s ' || slice as label
+    create table cases as select slice, nullif(slice % 4, 0) * 1.5 as factor,
+        'it''s ' || slice as label
     from generate_series(1, {calls}) slice
 """
 KEY = [{"left": "k", "right": "k"}]
