@@ -11,7 +11,7 @@ from typing import NamedTuple
 import psycopg
 
 # By kind of work. A `quick` workflow is one whose last successful run took under five seconds.
-FOR_ONE_PROJECT = {"upload": 2, "workbook": 2, "test": 1, "quick": 1, "workflow": 1}
+FOR_ONE_PROJECT = {"upload": 2, "workbook": 2, "test": 1, "tests": 1, "quick": 1, "workflow": 1}
 
 # The first half second lets a worker that is about to be free take it. A workflow that is not
 # quick gets none while its project has another running.

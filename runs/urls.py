@@ -1,4 +1,4 @@
-from django.urls import include, path
+from django.urls import URLPattern, URLResolver, include, path
 
 from macroportal.web import converters  # noqa: F401
 from runs.health import healthz
@@ -8,6 +8,7 @@ from runs.views import (
     detail,
     history,
     lineage,
+    macro_tests,
     parts,
     previews,
     snapshots,
@@ -18,7 +19,15 @@ from runs.views import (
     upload,
 )
 
-in_project = [
+of_macro = [
+    path("", macro_tests.test_list, name="macro_tests"),
+    path("new/", macro_tests.test_add, name="macro_test_add"),
+    path("run/", macro_tests.tests_start, name="macro_tests_start"),
+    path("<name:test>/edit/", macro_tests.test_view, name="macro_test"),
+    path("<name:test>/delete/", macro_tests.test_delete, name="macro_test_delete"),
+]
+
+in_project: list[URLPattern | URLResolver] = [
     path("runs/", history.run_list, name="run_list"),
     path("runs/<uuid:id>/", detail.run_detail, name="run_detail"),
     path("runs/<uuid:id>/stop/", control.run_stop, name="run_stop"),
@@ -29,6 +38,7 @@ in_project = [
     path("workflows/<name:name>/run/", starting.run_start, name="run_start"),
     path("workflows/<name:name>/preview/", previews.step_preview, name="step_preview"),
     path("workflows/<name:name>/test-run/", test_run.test_run, name="test_run"),
+    path("workflows/<name:name>/tests/", include(of_macro)),
     path("workflows/<name:name>/columns/", step_columns.step_columns, name="step_columns"),
     path("workflows/<name:name>/steps/<name:step>/rows/", step_rows.step_rows, name="step_rows"),
     path("tables/upload/", upload.table_upload, name="table_upload"),

@@ -21,9 +21,9 @@ RULES = {
         workflow_list workflow_editor workflow_revisions workflow_export workflow_schedules
         table_history snapshot_list table_snapshots table_snapshot_compare
         table_compare table_allocation library library_macro
-        run_list run_detail run_call run_step step_rows""",
+        run_list run_detail run_call run_step step_rows macro_tests""",
     (VIEWER, EDITOR): """
-        step_edit
+        step_edit macro_test
         api_variables api_variable api_tables api_table api_table_rows api_table_download
         api_snapshots api_table_snapshots api_table_snapshot api_table_restore api_table_compare
         api_comparison
@@ -33,7 +33,7 @@ RULES = {
         api_rename api_rename_port api_revisions api_revision api_restore api_export api_import
         api_library api_library_macro api_granted_connections
         api_schedules api_schedule api_pause_schedule api_resume_schedule
-        api_runs api_start_run api_test_run
+        api_runs api_start_run api_test_run api_macro_tests api_save_as_test
         api_run api_run_steps api_calls api_call api_stop""",
     (VIEWER, OWNER): "api_project api_members api_member",
     (EDITOR, EDITOR): """
@@ -45,8 +45,9 @@ RULES = {
         workflow_variable_add workflow_variable_edit workflow_variable_delete workflow_import
         step_add step_columns test_run run_start run_retry api_retry
         table_snapshot_take table_snapshot_restore table_snapshot_delete run_snapshot
+        macro_test_add macro_test_delete
         schedule_add schedule_preview schedule_edit schedule_delete""",
-    (NOBODY, EDITOR): "step_preview outside_tables schedule_pause run_stop",
+    (NOBODY, EDITOR): "step_preview outside_tables schedule_pause run_stop macro_tests_start",
     (ADMINISTRATOR, ADMINISTRATOR): "api_connections api_connection api_connection_test",
     (OWNER, OWNER): """
         project_rename project_delete member_add member_edit member_remove

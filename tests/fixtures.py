@@ -57,6 +57,13 @@ def total_macro(*steps, name="total", **region):
     }
 
 
+def sales_test(total=30.5, name="two sales"):
+    """A test of `total_macro`."""
+    inputs = {"region": {"value": "North"}, "sales": {"rows": [{"amount": 10.5}, {"amount": 20}]}}
+    outputs = {"result": {"rows": [{"region": "North", "total": total}]}}
+    return {"name": name, "inputs": inputs, "outputs": outputs}
+
+
 def fan_out(table="results", mode="replace", tag=(), **more):
     """Calls `total` for each row of `regions`."""
     return {

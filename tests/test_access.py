@@ -20,7 +20,7 @@ from macroportal.projects.documents import Documents
 from macroportal.projects.services.snapshots import take_snapshot
 from macroportal.warehouse.database import ProjectDatabase
 from macroportal.warehouse.sql.values import Value
-from runs.services import schedules, starting
+from runs.services import macro_tests, schedules, starting
 from tests.access_rules import (
     ADMINISTRATOR,
     ANYONE,
@@ -35,7 +35,7 @@ from tests.access_rules import (
     may,
     routes,
 )
-from tests.fixtures import Shop, call, fan_out, script, total_macro
+from tests.fixtures import Shop, call, fan_out, sales_test, script, total_macro
 from tests.sharing.parts import without_database
 from workflows.services.sharing import owners
 
@@ -63,6 +63,8 @@ class World:
         load = {"name": "load", "type": "load_dimension", "dimension": "Geography"}
         load |= {"source": "regions", "levels": ["region"]}
         shop.fail(load, script("wrong", "select 1 / 0"))
+        shop.put(total_macro() | {"tests": [sales_test(total=1)]})
+        macro_tests.run_waiting(str(shop.project.pk))
         library = without_database("librarian", "Library", "library")
         library.put(total_macro())
         owners.share(library.user, library.project.workflows.get(), everyone=True)
@@ -93,7 +95,11 @@ class World:
 
     def url(self, name, person=OWNER, **instead):
         kinds = {"table": "one", "dimension": "Geography", "workflow_variable": "main"}
-        kinds |= {"variable": "rate", "test_run|ports|demote|shar": "total", "to_macro": "graph"}
+        kinds |= {
+            "variable": "rate",
+            "macro_test|test_run|ports|demote|shar": "total",
+            "to_macro": "graph",
+        }
         first_call = self.run.calls.first().id
         real = {
             "slug": self.shop.project.slug,
@@ -104,7 +110,7 @@ class World:
             "run_id": first_call.hex,
             "step_id": self.run.steps.first().id,
             **{"step": "once", "type": "sql", "key": "rate", "number": 1},
-            **{"source": "library", "macro": "total"},
+            **{"source": "library", "macro": "total", "test": "two sales"},
             **{"uidb64": "MQ", "token": "expired"},
             **{"username": VIEWER, "path": "a.csv", "snapshot": "kept", **instead},
         }

@@ -158,7 +158,7 @@ class MacroTestResult(models.Model):
 
     revision = models.OneToOneField(Revision, models.CASCADE, related_name="test_result")
     verdict = models.CharField(max_length=10, choices=Verdict, default=Verdict.WAITING)
-    # One for each test, in their order, as `definition.test_outcomes.Outcome`.
+    # One for each test, in their order, as `runs.engine.testing.outcomes.Outcome`.
     outcomes = models.JSONField(default=list)
     # When a worker began them, or else when they ended.
     tried_at = models.DateTimeField(null=True)

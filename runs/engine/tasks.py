@@ -1,6 +1,7 @@
 """What the django-q2 workers are asked to do."""
 
 from contextlib import suppress
+from functools import partial
 from uuid import UUID
 
 from django.db.models import Q
@@ -13,6 +14,7 @@ from runs.engine.run import lifecycle, recovery
 from runs.engine.run.environment import Environment
 from runs.engine.run.heartbeat import persistently, supervise
 from runs.engine.step import message_of
+from runs.engine.testing.verdicts import AskedTests
 from runs.models import Run, State
 
 
@@ -21,12 +23,13 @@ def execute(run_id: str) -> None:
     if run is None:
         return
     environment = Environment(run)
-    exception = supervise(
-        environment, lambda: run_passes(environment), lambda: lifecycle.beat(run), guards_disk=True
-    )
+    tests = AskedTests(environment)
+    work = tests.run if run.kind == Run.Kind.TESTS else partial(run_passes, environment)
+    exception = supervise(environment, work, lambda: lifecycle.beat(run), guards_disk=True)
 
     def finish() -> None:
         environment.record_writer.flush()
+        tests.keep_verdict()
         state, error = _ending(run, exception)
         reconciled = state is State.SUCCEEDED
         if not reconciled:
@@ -37,7 +40,7 @@ def execute(run_id: str) -> None:
         lifecycle.end(run, state, error, Q(state=State.RUNNING), reconciled=reconciled)
 
     persistently(finish)
-    if run.state == State.SUCCEEDED or run.kind == Run.Kind.TEST:
+    if run.state == State.SUCCEEDED or run.is_test:
         # Should this fail, housekeeping does it later.
         with suppress(Problem):
             recovery.clear_leftovers(run)

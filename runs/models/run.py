@@ -14,7 +14,7 @@ from macroportal.warehouse.sql.values import Value
 from workflows.definition.document import Document
 from workflows.definition.library import Definition, Library
 from workflows.definition.scopes import Scope
-from workflows.models import Workflow, parsed
+from workflows.models import MacroTestResult, Workflow, parsed
 
 
 class State(models.TextChoices):
@@ -58,7 +58,10 @@ class Run(Progress):
     class Kind(models.TextChoices):
         WORKFLOW = "workflow", _("Workflow")
         TEST = "test", _("Test run")
+        TESTS = "tests", _("Tests")
         UPLOAD = "upload", _("Upload")
+
+    TESTING = (Kind.TEST, Kind.TESTS)
 
     id = models.UUIDField(primary_key=True, default=uuid4, editable=False)
     project = models.ForeignKey(Project, models.CASCADE, "runs", verbose_name=_("project"))
@@ -92,6 +95,8 @@ class Run(Progress):
     results = models.JSONField(default=dict)
     # For an upload: the path that its step reads, and the token of the held file.
     uploads = models.JSONField(default=dict)
+    # For a macro's tests: where their verdict goes, unless a callee has changed since.
+    test_result = models.ForeignKey(MacroTestResult, models.SET_NULL, "+", null=True)
     # The ordinary workflows that it runs. Two runs that share one take turns.
     occupies = ArrayField(models.BigIntegerField(), default=list)
 
@@ -170,6 +175,11 @@ class Run(Progress):
         return Scope(project, self.document.variables, given)
 
     @property
+    def is_test(self) -> bool:
+        """Such a run publishes nothing."""
+        return self.kind in self.TESTING
+
+    @property
     def can_retry(self) -> bool:
         ended_badly = self.state in (State.FAILED, State.STOPPED)
-        return ended_badly and self.is_retryable and self.kind != self.Kind.TEST
+        return ended_badly and self.is_retryable and not self.is_test

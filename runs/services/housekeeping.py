@@ -48,7 +48,7 @@ def expire() -> None:
     now = timezone.now()
     waiting_until = timedelta(days=min(settings.WAITING_RESULT_DAYS, settings.RUN_RETENTION_DAYS))
     retried = Run.objects.filter(retry_of=OuterRef("pk"))
-    spent = Q(state=State.SUCCEEDED) | Q(kind=Run.Kind.TEST) | Q(ended_at__lt=now - waiting_until)
+    spent = Q(state=State.SUCCEEDED) | Q(kind__in=Run.TESTING) | Q(ended_at__lt=now - waiting_until)
     ended = Run.objects.filter(spent, ~Exists(retried), has_leftovers=True, ended_at__isnull=False)
     for run in ended.select_related("project__server"):
         with _reachable(run.project):

@@ -18,7 +18,7 @@ def take_run_snapshot(
     require(user, run.project, Role.EDITOR)
     with at_field("name"):
         name = checked_snapshot_name(name)
-    if run.state != State.SUCCEEDED or run.kind == Run.Kind.TEST:
+    if run.state != State.SUCCEEDED or run.is_test:
         raise Conflict("Only a run that has succeeded, and is not a test run, can be kept.")
     with sessions.writing(run.project.database) as session:
         taken, tables = taking.take_run(

@@ -185,7 +185,7 @@ def with_callees(run: Run) -> Run:
             "name": name,
             "pinned": pinned,
             "revision": d.revision,
-            "content": stored(d.document),
+            "content": stored(_to_run(d.document, run)),
         }
         for (name, pinned), d in found.items()
     ]
@@ -193,6 +193,11 @@ def with_callees(run: Run) -> Run:
     names = {name for (name, _), d in found.items() if not d.document.is_macro}
     run.occupies += [key for name, key in keys.items() if name in names]
     return run
+
+
+def _to_run(callee: Document, run: Run) -> Document:
+    """Its tests can be larger than all the rest."""
+    return callee.changed(tests=[]) if callee.tests and run.kind != Run.Kind.TESTS else callee
 
 
 def refuse_races(run: Run) -> None:

@@ -77,7 +77,7 @@ def _graph(run: Run, records: list[StepRun]) -> list[Node]:
         )
         for step in records
     }
-    return graph_data(run.document, states) if len(records) > 1 else []
+    return graph_data(run.document, states) if len(records) > 1 and not run.is_test else []
 
 
 def _variables(run: Run) -> list[Setting]:

@@ -25,7 +25,7 @@ from schemathesis import GenerationMode
 from schemathesis.checks import not_a_server_error
 from schemathesis.specs.openapi import checks
 
-from tests.fixtures import SALES, Remote, fan_out, query, script, total_macro
+from tests.fixtures import SALES, Remote, fan_out, query, sales_test, script, total_macro
 from workflows.definition.document import Document
 from workflows.definition.step import Step
 from workflows.definition.validation import validate
@@ -95,7 +95,7 @@ class World(Remote):
         super().__init__(api, "Fuzzed")
         self.colleague = colleague
         self.sql(SALES)
-        self.put(total_macro())
+        self.put(total_macro() | {"tests": [sales_test(total=1)]})
         self.library = Remote(api, "Library")
         self.library.put(total_macro())
         url = f"{self.library.base}workflows/total/sharing/"
@@ -176,6 +176,11 @@ class World(Remote):
                 body = {"variables": {"day": {"type": "date", "value": "2026-01-31"}}}
             case "start_test_run":
                 real["name"], body = "total", self.test_run
+            case "run_tests" | "get_test_result":
+                real["name"], body = "total", None
+                self.wait(self.ok(self.api.post(f"{self.base}workflows/total/tests/")))
+            case "save_as_test":
+                real["id"], body = self.tested["id"], {"name": secrets.token_hex(4)}
             case "get_call":
                 real |= {"id": self.tested["id"], "run_id": self.calls(self.tested)[0]["run_id"]}
             case "stop_run":

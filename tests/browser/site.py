@@ -43,6 +43,7 @@ EXAMPLES = {
     "steps": STEP,
     "add-step": "sql",
     "macro": MACRO,
+    "tests": STEP,
     "revisions": "1",
     "uidb64": "MQ",
     "token": "expired",
@@ -61,6 +62,7 @@ VISITS = {
     "run_step": [FAILED],
     "run_retry": [FAILED],
     "test_run": [AS_MACRO],
+    **{f"macro_test{page}": [AS_MACRO] for page in ("s", "", "_add", "_delete")},
     "step_edit": ["", AS_MACRO | {"steps": "Total by country"}],
     "table_rows": ["", {"tables": f"sales@{SNAPSHOT}"}],
     "table_compare": ["", f"?left={TABLE}&right=year_by_geography"],
@@ -88,6 +90,11 @@ def load_demo(page, server, account):
     workflows = re.sub(rf"\b({'|'.join(LONG_NAMES)})\b", lambda m: LONG_NAMES[m[0]], workflows)
     as_yaml = {"Content-Type": "application/yaml"}
     remote.ok(api.post(f"{base}import-workflows/", content=workflows, headers=as_yaml))
+    macro = remote.ok(api.get(f"{base}workflows/{MACRO}/"))
+    rows = {"rows": [{TABLE: DOCUMENT, VARIABLE: 1234.5}]}
+    tables = [port["name"] for port in macro["ports"] if port["kind"] == "table"]
+    remote.put(macro | {"tests": [{"name": STEP, "inputs": {tables[0]: rows}}]})
+    remote.wait(remote.ok(api.post(f"{base}workflows/{MACRO}/tests/")))
     library = Remote(api, f"Library for the {PROJECT}")
     remote.ok(api.post(f"{library.base}import-workflows/", content=workflows, headers=as_yaml))
     for one, other in ((library, remote), (remote, library)):

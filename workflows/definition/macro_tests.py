@@ -12,6 +12,7 @@ from macroportal.warehouse.dimensions.members import Member
 from macroportal.warehouse.sql.values import Value
 from macroportal.warehouse.tables.cell_types import CellType
 from workflows.definition.fields import AnyKey, Given, Key, Model, Name, NewColumn, Text, field
+from workflows.definition.ports import Direction, Port, PortKind
 from workflows.definition.validation import validate
 
 MAX_TESTS = 50
@@ -57,6 +58,11 @@ class PortData(Model):
         listed: dict[str, CellType | None] = {str(c.name): c.type for c in self.columns}
         return listed | {str(n): None for row in self.rows or () for n in row if n not in listed}
 
+    def types_for(self, port: Port) -> dict[str, CellType | None]:
+        """The same, where a column with no type takes the one that the port declares."""
+        declared = {name: CellType(kind) for name, kind in port.declared.items() if kind}
+        return {name: kind or declared.get(name) for name, kind in self.types.items()}
+
     def cells(self, column: str) -> list[Value]:
         return [row.get(column, NULL) for row in self.rows or ()]
 
@@ -67,13 +73,13 @@ class PortData(Model):
             raise Invalid([(("columns",), Message("Two columns have the same name."))])
         if len(self.types) > MAX_COLUMNS:
             raise Problem("A test’s table has at most %(limit)s columns.", limit=MAX_COLUMNS)
-        for column in self.columns:
-            for index, cell in enumerate(self.cells(column.name) if column.type else ()):
+        types = {str(column.name): column.type for column in self.columns if column.type}
+        for index, row in enumerate(self.rows or ()):
+            for name in filter(types.__contains__, row):
                 try:
-                    assert column.type
-                    column.type.standard(cell.text)
+                    types[name].standard(row[name].text)
                 except Problem as problem:
-                    raise Invalid([(("rows", index, column.name), problem.message)]) from None
+                    raise Invalid([(("rows", index, name), problem.message)]) from None
 
 
 class DataMember(Model):
@@ -116,6 +122,23 @@ class MacroTest(Model):
             yield from [data.value.text] if data.value else ()
             yield from (cell.text for column in data.types for cell in data.cells(column))
 
+    def mismatches(self, ports: list[Port]) -> Iterator[tuple[FieldPath, Message]]:
+        """What does not fit the macro's ports. It fails the test, and stops no save."""
+        inputs, outputs = (
+            {str(p.name): p.kind is PortKind.TABLE for p in ports if p.direction is direction}
+            for direction in Direction
+        )
+        for name in sorted(self.inputs.keys() - inputs.keys()):
+            yield ("inputs", name), Message("The macro has no input “%(port)s”.", port=name)
+        for name in sorted(self.outputs.keys() - outputs.keys()):
+            yield ("outputs", name), Message("The macro has no output “%(port)s”.", port=name)
+        for side, are_tables in (("inputs", inputs), ("outputs", outputs)):
+            for name, data in getattr(self, side).items():
+                if are_tables.get(name) is True and data.value:
+                    yield (side, name), Message("The port “%(port)s” takes rows.", port=name)
+                elif are_tables.get(name) is False and not data.value:
+                    yield (side, name), Message("The port “%(port)s” takes a value.", port=name)
+
     def with_ports_renamed(self, renames: Mapping[str, str]) -> "MacroTest":
         def key(port: str) -> str:
             # What was meant for a port that is gone must not pass to the one that took its name.
@@ -136,6 +159,13 @@ class MacroTest(Model):
                 self.members(checked_dimension(name))
             except Problem as problem:
                 raise Invalid([(("dimensions", name), problem.message)]) from None
+
+
+def written(kind: CellType | None, text: str | None) -> Value:
+    """A cell of a column that has this type, in the form that reads best in a document."""
+    value = kind.parsed(text) if kind else Value.from_json(text)
+    # Text is shorter than a type with a value, which 10.50 and dates would need.
+    return Value.from_json(value.text) if isinstance(value.to_json(), dict) else value
 
 
 def too_large(tests: Sequence[MacroTest]) -> Iterator[tuple[FieldPath, Message]]:

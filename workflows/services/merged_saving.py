@@ -49,7 +49,7 @@ def opened(workflow: Workflow, number: int) -> Opened:
 
 def step_names(workflow: Workflow, since: Opened) -> dict[str, str]:
     """What each step of that revision is called now. Those that were deleted are left out."""
-    names = followed(since.document, "steps", _renames_since(workflow, since.number))
+    names = followed(since.document, "steps", renames_since(workflow, since.number))
     return {old: new for old, new in names.items() if new in workflow.document.steps_by_name}
 
 
@@ -63,7 +63,7 @@ def merged(workflow: Workflow, edit: Edit) -> Merged:
             base, mine = (with_uses_renamed(document, ports, renames) for document in (base, mine))
         else:
             base, mine = (with_tests_renamed(document, renames) for document in (base, mine))
-    theirs = Version(workflow.document, _renames_since(workflow, number))
+    theirs = Version(workflow.document, renames_since(workflow, number))
     return merge(base, Version(mine, [edit.renames]), theirs, edit.choices)
 
 
@@ -99,5 +99,5 @@ def _since(workflow: Workflow, number: int) -> QuerySet[Revision]:
     return later.order_by("number")
 
 
-def _renames_since(workflow: Workflow, number: int) -> list[Renames]:
+def renames_since(workflow: Workflow, number: int) -> list[Renames]:
     return list(_since(workflow, number).values_list("renames", flat=True))

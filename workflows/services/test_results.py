@@ -1,7 +1,9 @@
 """How a revision's tests ended, for as long as nothing that they call has changed."""
 
 from collections.abc import Callable, Iterable
+from contextlib import suppress
 
+from macroportal.messages import Problem
 from workflows.models import MacroTestResult, Revision, Verdict
 
 # `runs` adds what runs a revision's tests at once, and keeps their result.
@@ -21,8 +23,9 @@ def verdicts(revisions: Iterable[Revision]) -> dict[int, Verdict]:
 
 
 def settled(revision: Revision) -> Verdict:
-    """Where the tests are waiting, run them now, in this process."""
+    """Where the tests are waiting, run them now. They still wait if that cannot be done."""
     if verdict(revision) is Verdict.WAITING:
         for tester in TESTERS:
-            tester(revision)
+            with suppress(Problem):
+                tester(revision)
     return verdict(revision)

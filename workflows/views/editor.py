@@ -130,7 +130,8 @@ def _context(request: HttpRequest, workflow: Workflow, selected: str) -> dict[st
 
 
 def _last_run(workflow: Workflow) -> Any:
-    return workflow.runs.only("workflow", "state", "created_at").first()
+    """Not one of a macro's tests, which has a call for each."""
+    return workflow.runs.exclude(kind="tests").only("workflow", "state", "created_at").first()
 
 
 def _state_of(run: Any) -> str:

@@ -19,7 +19,7 @@ from workflows.definition.merging import Clashing
 from workflows.forms.clashes import choices_in, stopped_by
 from workflows.forms.consent import Unseen, save_ports
 from workflows.forms.ports import PortsForm
-from workflows.models import Workflow
+from workflows.models import MacroTestResult, Verdict, Workflow
 from workflows.services.calls import broken_calls, checked_callers
 from workflows.services.finding import get_workflow
 from workflows.services.merged_saving import Edit
@@ -76,7 +76,13 @@ def _listing(request: HttpRequest, project: Project) -> dict[str, Any]:
     found = project.workflows.filter(name__icontains=search_text(request))
     page = page_of(request, found.values_list("pk", flat=True))
     stranded = found.filter(pk=OuterRef("pk"), schedules__obstacle__isnull=False)
+    failing = MacroTestResult.objects.filter(
+        revision__workflow=OuterRef("pk"),
+        revision__number=OuterRef("revision"),
+        verdict=Verdict.FAILED,
+    )
     rows = found.filter(pk__in=list(page)).annotate(
+        has_failing_tests=Exists(failing),
         has_stranded_schedule=Exists(stranded),
         last_state=Subquery(last.values("state")),
         last_at=Subquery(last.values("created_at")),

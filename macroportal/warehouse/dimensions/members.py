@@ -15,6 +15,12 @@ MEMBERS = sql.Identifier(PRIVATE_SCHEMA, "members")
 MOST_FOUND = 1000
 
 
+class StandIn(sql.Identifier):
+    """The members that a macro's test brings. The project's dimensions are then out of sight."""
+
+    dimensions: set[str]
+
+
 @dataclass(frozen=True, slots=True)
 class Dimension:
     name: str
@@ -76,7 +82,13 @@ def members_query(session: Session, value: Value, members: sql.Identifier) -> sq
             "exists ({} and member = {})"
         ).format(dimension, query, member)
     ).fetchall()[0]
-    if not known:
+    if isinstance(members, StandIn):
+        if dimension not in members.dimensions:
+            raise Problem(
+                "A test does not see the project’s dimensions. Give it the members of “%(name)s”.",
+                name=dimension,
+            )
+    elif not known:
         raise Problem("The project has no dimension “%(name)s”. Load it first.", name=dimension)
     if colon and not has_member:
         raise Problem(

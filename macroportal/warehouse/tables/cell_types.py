@@ -32,14 +32,16 @@ class CellType(LabelledEnum):
     def is_number(self) -> bool:
         return self in (self.INTEGER, self.SMALL_INTEGER, self.DECIMAL, self.FLOAT)
 
-    def standard(self, text: str | None) -> str | None:
-        """Text as a value of this type, in standard notation. Nothing is rounded or guessed."""
-        if text is None:
-            return None
+    def parsed(self, text: str | None) -> Value:
+        """Nothing is rounded or guessed. A time stays text."""
         if self in (self.TIMESTAMP, self.TIMESTAMPTZ):
-            return self._moment(text)
+            return Value.from_json(None if text is None else self._moment(text))
         like = {"small_integer": ScalarType.INTEGER, "float": ScalarType.DECIMAL}
-        return Value.parse(like.get(self, self), text).text
+        return Value.parse(like.get(self, self), text)
+
+    def standard(self, text: str | None) -> str | None:
+        """Text of this type, in standard notation."""
+        return self.parsed(text).text
 
     def _moment(self, text: str) -> str:
         with suppress(ValueError):

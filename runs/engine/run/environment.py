@@ -55,7 +55,7 @@ class Environment:
 
     @property
     def is_test(self) -> bool:
-        return self.run.kind == Run.Kind.TEST
+        return self.run.is_test
 
     def workspace(self, session: Session, warnings: list[Message]) -> Workspace:
         """An upload keeps the table that it replaces, or adds a warning that it did not."""

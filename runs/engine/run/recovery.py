@@ -39,7 +39,7 @@ def reconcile(run: Run) -> None:
         ledger.end_sessions(session)
         works = [w for w in map(Work.from_json, ledger.records(session)) if w.run == run.id.hex]
         ledger.drop_stages(session)
-    for work in works if run.kind != Run.Kind.TEST else ():
+    for work in works if not run.is_test else ():
         release(Documents(run.project), work.result.get("files", {}))
     _correct_steps(run, {work.path: work.result for work in works if work.unit == STEP})
     _correct_calls(run, [work for work in works if work.unit.startswith(CALL)])

@@ -9,7 +9,7 @@ from django.db import connection
 
 from macroportal.launcher.children import exit_on_stop_signals
 from macroportal.projects.services import migrating
-from runs.services import firing, housekeeping, notices
+from runs.services import firing, housekeeping, macro_tests, notices
 
 logger = logging.getLogger(__name__)
 
@@ -18,6 +18,7 @@ Chores: TypeAlias = dict[Callable[[], object], float]
 
 CHORES: Chores = {
     housekeeping.requeue_runs: 2,
+    macro_tests.requeue: 2,
     firing.fire_due: 2,
     firing.expire: 3600,
 }

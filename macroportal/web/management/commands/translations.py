@@ -20,6 +20,7 @@ KEYWORDS = [
     "Outdated",
     "Stale",
     "Unordered",
+    "Untestable",
 ]
 IGNORED = [".*", "dist", "docs", "tests", "vendor"]
 

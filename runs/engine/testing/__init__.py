@@ -1,0 +1,1 @@
+"""Running a macro's tests."""
