@@ -71,6 +71,8 @@ class Cluster(Sentinel):  # type: ignore[misc]
         import_module("runs.engine.tasks")
         # Spares each full collection in a worker the walk through all that was imported.
         gc.freeze()
+        # A fan-out keeps many small records, which frequent collections would go through in vain.
+        gc.set_threshold(20_000)
         connections.close_all()
         post_spawn.connect(_end_on_sigterm)
         for number in (signal.SIGTERM, signal.SIGINT):

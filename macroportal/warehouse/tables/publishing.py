@@ -56,9 +56,12 @@ def publish(space: Workspace, deliveries: Sequence[Delivery], warnings: list[Mes
             with in_plain_words():
                 if delivery.row_sets and (delivery.mode is Mode.REPLACE or name not in in_use):
                     warnings += blank_warnings(name, left_blank(space, name, delivery.row_sets, []))
-                    schema, spare, copied = _build(space, delivery.row_sets)
-                    built.append((schema, spare, name))
-                    rows += copied
+                    if name in in_use or _movable(delivery.row_sets):
+                        schema, spare, copied = _build(space, delivery.row_sets)
+                        built.append((schema, spare, name))
+                        rows += copied
+                    else:
+                        rows += space.add_table(name, _stacked(space, delivery.row_sets))
                 elif name in in_use:
                     rows += _change(space, delivery, warnings)
         except Problem as problem:
@@ -105,14 +108,21 @@ def widen_to_fit(space: Workspace, name: str, row_sets: Sequence[RowSet]) -> lis
 
 def _build(space: Workspace, row_sets: Sequence[RowSet]) -> tuple[str, str, int]:
     spare = spare_name()
-    if len(row_sets) == 1 and row_sets[0].movable:
-        schema, name = row_sets[0].movable
+    if movable := _movable(row_sets):
+        schema, name = movable
         rename = sql.SQL("alter table {} rename to {}")
         space.session.defer(rename.format(sql.Identifier(schema, name), sql.Identifier(spare)))
         return schema, spare, 0
-    query = stacked(row_sets, common_columns(space, row_sets))
-    rows = space.create_table(sql.Identifier(space.spare_schema, spare), query)
+    rows = space.create_table(sql.Identifier(space.spare_schema, spare), _stacked(space, row_sets))
     return space.spare_schema, spare, rows
+
+
+def _movable(row_sets: Sequence[RowSet]) -> tuple[str, str] | None:
+    return row_sets[0].movable if len(row_sets) == 1 else None
+
+
+def _stacked(space: Workspace, row_sets: Sequence[RowSet]) -> sql.Composable:
+    return stacked(row_sets, common_columns(space, row_sets))
 
 
 def _change(space: Workspace, delivery: Delivery, warnings: list[Message]) -> int:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 
 from psycopg import sql
 
@@ -126,18 +127,24 @@ def stacked(row_sets: Sequence[RowSet], columns: Sequence[Column]) -> sql.Compos
     ordered = all(row_set.ordered for row_set in row_sets)
     selects = []
     for row_set in row_sets:
-        own = {column.name: column for column in row_set.columns}
-        cells: list[sql.Composable] = [ORDER] if ordered else []
-        for column in columns:
-            null = sql.SQL(f"null::{column.type}")
-            cell = cast(own[column.name], column) if column.name in own else null
-            cells.append(sql.SQL("{} as {}").format(cell, column.identifier))
-        selects.append(sql.SQL("select {} from {}").format(comma(cells), row_set.relation))
+        cells = _stacked_cells(row_set.columns, tuple(columns), ordered)
+        selects.append(sql.SQL(f"select {cells} from ") + row_set.relation)
     union = sql.SQL(" union all ").join(selects)
     if not ordered:
         return union
     names = comma(column.identifier for column in columns)
     return sql.SQL("select {} from ({}) stacked order by {}").format(names, union, ORDER)
+
+
+@lru_cache(maxsize=64)
+def _stacked_cells(present: tuple[Column, ...], wanted: tuple[Column, ...], ordered: bool) -> str:
+    own = {column.name: column for column in present}
+    cells: list[sql.Composable] = [ORDER] if ordered else []
+    for column in wanted:
+        null = sql.SQL(f"null::{column.type}")
+        cell = cast(own[column.name], column) if column.name in own else null
+        cells.append(sql.SQL("{} as {}").format(cell, column.identifier))
+    return comma(cells).as_string()
 
 
 def comma(items: Iterable[sql.Composable]) -> sql.Composed:

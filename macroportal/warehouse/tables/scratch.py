@@ -169,9 +169,11 @@ class Scratch(Workspace):
     def replace_table(self, name: str, query: sql.Composable, check: Check = int) -> int:
         if self.reserve([name]):
             return super().replace_table(name, query, check)
-        rows = self.create_table(self.table(name), query)
-        check(rows)
-        self._note(name, rows)
+        check(rows := self.add_table(name, query))
+        return rows
+
+    def add_table(self, name: str, query: sql.Composable) -> int:
+        self._note(name, rows := super().add_table(name, query))
         return rows
 
     def move_in(self, schema: str, spare: str, name: str, *, replacing: bool) -> None:

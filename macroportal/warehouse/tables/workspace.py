@@ -157,6 +157,11 @@ class Workspace:
         self.move_in(self.spare_schema, spare, name, replacing=bool(in_use))
         return rows
 
+    def add_table(self, name: str, query: sql.Composable) -> int:
+        """Under a name that is reserved, and not in use."""
+        self.note_write(name, Intent(How.REPLACED))
+        return self.create_table(self.table(name), query)
+
     def create_table(self, table: sql.Identifier, query: sql.Composable) -> int:
         rows = self.run(sql.SQL("create table {} as\n{}").format(table, query))
         self.analyze(table, rows)

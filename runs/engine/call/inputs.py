@@ -125,11 +125,12 @@ def filtered(
 ) -> sql.Composable:
     if selection.filter is None:
         return query
-    return query + sql.SQL(" where ") + condition(selection.filter.template, scope, reader)
+    test = condition(selection.filter.template, scope, reader)
+    return sql.SQL(f"{reader.session.text(query)} where {test}")
 
 
-def condition(template: SqlTemplate, scope: Variables, reader: Workspace) -> sql.Composable:
-    return sql.SQL("({})").format(template.render(scope, reader.relation, null_matches=True))
+def condition(template: SqlTemplate, scope: Variables, reader: Workspace) -> str:
+    return f"({template.render(scope, reader.relation, null_matches=True).as_string()})"
 
 
 def may_modify(macro: Document, port: str) -> bool:

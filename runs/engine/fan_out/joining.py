@@ -33,6 +33,9 @@ class WorkerInviter:
         self._next_look = now + INVITE_EVERY_SECONDS
         ended = len(self._calls.pending) - status.calls_left - status.places_taken
         call_seconds = (now - self._began) * status.places_taken / ended if ended > 0 else math.inf
+        # Joining takes a while too.
+        if call_seconds * status.calls_left < INVITE_EVERY_SECONDS * status.places_taken:
+            return
         spare = 0 if call_seconds < SHORT_CALL_SECONDS else 1
         if not queue.tasks_are_waiting() and queue.idle_workers() > spare:
             self._invite()

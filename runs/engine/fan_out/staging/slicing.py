@@ -77,7 +77,7 @@ class Slicing:
             values = tuple(scope.get(name) for name in part.names)
             is_lasting = not any(value and value.type == DIMENSION for value in values)
             if not (is_lasting and (id(part), values) in self._rendered):
-                self._rendered[id(part), values] = condition(part, scope, reader).as_string()
+                self._rendered[id(part), values] = condition(part, scope, reader)
             tests.append(self._rendered[id(part), values])
         return f"({' and '.join(tests) or 'true'})"
 
