@@ -8,9 +8,12 @@ from fractions import Fraction
 import openpyxl
 import pytest
 
+from macroportal.projects.models import Project
 from runs.demo import create_group_demo, trial_balances
 from tests.fixtures import Shop, text_of
 from tests.steps.reports import warnings_of
+from workflows.models import Verdict, Workflow
+from workflows.services import test_results
 
 CENT = Decimal("0.01")
 
@@ -20,7 +23,8 @@ def demo(django_user_model):
     owner = django_user_model.objects.create_user("owner")
     project = create_group_demo(owner)
     yield Shop(owner, project)
-    project.database.drop()
+    for one in Project.objects.all():
+        one.database.drop()
 
 
 def run(demo, name, **options):
@@ -77,7 +81,9 @@ def check_pack(demo, entities):
 
 
 def test_the_group_close_needs_no_sql_and_takes_in_a_new_entity(demo):
-    documents = {workflow.name: workflow.document for workflow in demo.project.workflows.all()}
+    documents = {workflow.name: workflow.document for workflow in Workflow.objects.all()}
+    assert documents["close_the_group"].steps_by_name["Translate"].project == "group-library"
+    assert test_results.verdict(Workflow.objects.get(name="translate").latest) is Verdict.PASSED
     assert len(documents["close_the_group"].steps) <= 20
     assert not [text for d in documents.values() for s in d.steps for text in s.sql_texts]
     ended = run(demo, "close_the_group")

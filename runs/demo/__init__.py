@@ -1,6 +1,7 @@
-"""Two projects to look around in, on generated data."""
+"""Projects to look around in, on generated data."""
 
-from collections.abc import Callable
+from collections.abc import Iterator
+from contextlib import contextmanager
 from importlib.resources import files
 from io import BytesIO
 
@@ -9,7 +10,7 @@ from django.contrib.auth.models import User
 from psycopg import sql
 
 from macroportal.projects.documents import Documents
-from macroportal.projects.models import Member, Project
+from macroportal.projects.models import Project
 from macroportal.projects.services import create_project, delete_project
 from macroportal.warehouse.dimensions import hierarchies, loading
 from macroportal.warehouse.ledger.locked import changing
@@ -20,31 +21,60 @@ from runs.demo import trial_balances
 from workflows.definition.document import Document
 from workflows.definition.validation import validate
 from workflows.services import saving
+from workflows.services.sharing import owners
+
+# The slug that `group.yaml` calls. The library gets another if a project has this one.
+LIBRARY = "group-library"
 
 
 def create_sales_demo(owner: User) -> Project:
-    return _create(owner, "Demo", "sales", _load_geography)
+    """Unless the owner has it: what they have changed in it is kept."""
+    if found := _project_named(owner, "Demo"):
+        return found
+    with _new_project(owner, "Demo") as project:
+        _run_script(project, "sales.sql")
+        _load_geography(project)
+        _put(owner, project, _text("sales.yaml"))
+    return project
 
 
 def create_group_demo(owner: User) -> Project:
-    return _create(owner, "Group close", "group", _save_trial_balances)
+    """The same for the group close, which comes with the project that shares its macro."""
+    if found := _project_named(owner, "Group close"):
+        return found
+    with (
+        _new_project(owner, "Group library") as library,
+        _new_project(owner, "Group close") as project,
+    ):
+        _put(owner, library, _text("library.yaml"))
+        owners.share(owner, library.workflows.get(), [project.slug])
+        _run_script(project, "group.sql")
+        _save_trial_balances(project)
+        _put(owner, project, _text("group.yaml").replace(LIBRARY, library.slug))
+    return project
 
 
-def _create(owner: User, name: str, stem: str, fill: Callable[[Project], None]) -> Project:
-    """Make the project, unless the owner has it: what they have changed in it is kept."""
-    if found := Member.objects.filter(user=owner, project__name=name).first():
-        return found.project
+def _project_named(owner: User, name: str) -> Project | None:
+    return Project.objects.filter(members__user=owner, name=name).first()
+
+
+@contextmanager
+def _new_project(owner: User, name: str) -> Iterator[Project]:
     project = create_project(owner, name)
     try:
-        with changing(project.database) as session:
-            Workspace.of_project(session).run_script(sql.SQL(_text(f"{stem}.sql")))
-        fill(project)
-        documents = yaml.safe_load_all(_text(f"{stem}.yaml"))
-        saving.put_all(owner, project, [validate(Document, data) for data in documents])
+        yield project
     except BaseException:
         delete_project(owner, project)
         raise
-    return project
+
+
+def _run_script(project: Project, name: str) -> None:
+    with changing(project.database) as session:
+        Workspace.of_project(session).run_script(sql.SQL(_text(name)))
+
+
+def _put(owner: User, project: Project, text: str) -> None:
+    saving.put_all(owner, project, [validate(Document, data) for data in yaml.safe_load_all(text)])
 
 
 def _load_geography(project: Project) -> None:

@@ -33,23 +33,23 @@ steps:
     on_unmatched: fail
     on_multiplied: fail
     target: mapped
-  - name: Find the rates
-    type: join
-    after: [Map the accounts]
-    left: mapped
-    right: rates
-    keys: [{left: currency, right: currency}]
-    as_of: {left: month, right: valid_from}
-    target: rated
-  - name: Translate
+  - name: Drop later months
     type: extract
-    after: [Debits equal credits, Find the rates]
-    source: rated
+    after: [Map the accounts]
+    source: mapped
     where: [{column: month, operator: at_most, value: "{closing}"}]
-    computed:
-      - {name: euros, column: amount, operation: multiply, other: rate}
-      - {name: euros, column: euros, operation: round, value: 2}
-    target: ledger
+    target: to_close
+  - name: Translate
+    type: macro_run
+    after: [Debits equal credits, Drop later months]
+    project: group-library
+    macro: translate
+    revision: 1
+    inputs:
+      amounts: {table: to_close}
+      rates: {table: rates}
+    outputs:
+      translated: {table: ledger}
   - name: Total the income
     type: extract
     after: [Translate]

@@ -10,7 +10,8 @@ from runs.services.marks import results
 from tests.fixtures import call, query, script, text_of
 from tests.sharing.parts import SLUG, api, factor, put, scale, scaling, share, without_database
 from workflows.models import PinnedMacro
-from workflows.services import saving, transfer
+from workflows.services import saving, test_results, transfer
+from workflows.services.sharing import pinning
 
 
 def test_nothing_that_happens_to_a_macro_changes_its_callers_result(shop, library):
@@ -158,3 +159,36 @@ def test_a_shared_macro_may_have_the_name_of_one_of_the_projects_own(shop, libra
     steps = shop.project.workflows.get(name="main").document.steps
     assert [step.callee for step in steps] == ["own", f"{SLUG}/total"]
     assert (shop.rows("one"), shop.rows("scaled")) == ([("N", 30)], [(84,)])
+
+
+@pytest.mark.slow
+def test_a_revision_is_pinned_only_while_its_tests_pass(library, caller, request):
+    library.project.database.create()
+    request.addfinalizer(library.project.database.drop)
+    given = {"sales": {"rows": [{"amount": 5}]}}
+    tests = [{"name": "five", "inputs": given, "outputs": {"result": {"rows": [{"total": 10}]}}}]
+
+    def refusal(name, number):
+        return put(caller, name, scaling(number)).json().get("detail", "")
+
+    def offered():
+        return [one.newer for one in pinning.upgrades(caller.project.workflows.get(name="first"))]
+
+    assert refusal("first", 1) == ""
+    library.put(scale(tests=tests))
+    assert refusal("second", 2) == ""
+    library.put(scale("amount", tests=tests))
+    assert "The tests of revision 3 fail" in refusal("third", 3)
+    test_results.settled(library.project.workflows.get(name="scale").latest)
+    assert offered() == [2]
+    library.put(scale(tests=tests))
+    library.put(factor(3))
+    assert "The tests of revision 5 fail" in refusal("third", 5)
+    assert refusal("second", 2) == ""
+    # Revision 5 passes its tests again at home, and is still bundled with the wrong factor.
+    library.put(factor(2))
+    assert "no longer speak for it" in refusal("third", 5)
+    assert refusal("third", 6) == ""
+    assert offered() == [6]
+    [entry] = api(caller, "get", "library/").json()["results"]
+    assert (entry["revision"], entry["verdict"], entry["test_count"]) == (6, "passed", 1)

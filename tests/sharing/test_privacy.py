@@ -14,7 +14,6 @@ from tests.fixtures import query
 from tests.sharing.parts import SLUG, api, factor, put, scale, scaling, share, without_database
 from tests.test_access import Controls
 from tests.workflows.forms import signed_in
-from workflows.services import test_results
 
 OF_LIBRARY = re.compile("Treasury|librarian|unseen")
 OF_CALLER = re.compile("Takeover|takeover|buyer|bid_price")
@@ -53,16 +52,13 @@ def telling(secrets, *sources):
 
 
 @pytest.mark.slow
-def test_no_page_answer_export_or_log_tells_of_the_other_project(
-    shop, library, monkeypatch, request
-):
+def test_no_page_answer_export_or_log_tells_of_the_other_project(shop, library, request):
     library.project.database.create()
     request.addfinalizer(library.project.database.drop)
     shop.project.name, shop.user.username = "Takeover plan", "buyer"
     shop.project.slug = "takeover"
     shop.project.save()
     shop.user.save()
-    monkeypatch.setattr(test_results, "settled", lambda revision: test_results.Verdict.PASSED)
     set_variable(library.user, library.project, "unseen_rate", Value.from_json("unseen value"))
     library.put({"name": "unseen workflow", "steps": [query("a", "unseen_table", "select 1")]})
     library.put(factor(9, name="unseen macro"))
