@@ -1,25 +1,31 @@
-"""Who may use each URL. A new URL fails test_access.py until it has a rule here."""
+"""Who may use each URL. A new URL fails test_access.py until it has a rule here.
+
+What each kind of limited token may do follows from the same rule.
+"""
 
 from django.urls import get_resolver
 
 # In rising order. A user is signed in, and no member.
-PEOPLE = ANYONE, USER, VIEWER, EDITOR, OWNER = "anyone", "user", "viewer", "editor", "owner"
+RANKS = ANYONE, USER, VIEWER, EDITOR, OWNER = "anyone", "user", "viewer", "editor", "owner"
 # The page does not take that method.
 NOBODY = None
-# None of them, whatever their role in a project.
+# In a project, an administrator has no more than their role, and this one has none.
 ADMINISTRATOR = "administrator"
+PEOPLE = (*RANKS, ADMINISTRATOR)
 
 # The least of them who may GET, and who may use any other method.
 RULES = {
     (ANYONE, ANYONE): "sign_in password_reset password_reset_confirm set_language schema api_docs",
     (ANYONE, NOBODY): "healthz",
     (NOBODY, USER): "sign_out",
-    (USER, USER): "project_list project_create account token_create token_revoke api_projects",
+    (USER, USER): """
+        project_list project_create account token_create token_revoke
+        api_projects api_tokens api_token""",
     (VIEWER, VIEWER): """
         project_home table_list table_rows table_columns table_download table_lineage
         dimension_list dimension_tree document_list document_download variable_list member_list
         workflow_list workflow_editor workflow_revisions workflow_export workflow_schedules
-        table_history snapshot_list table_snapshots table_snapshot_compare
+        table_connect table_history snapshot_list table_snapshots table_snapshot_compare
         table_compare table_allocation library library_macro
         run_list run_detail run_call run_step step_rows macro_tests""",
     (VIEWER, EDITOR): """
@@ -74,4 +80,6 @@ del ROUTES["^api/"]
 
 def may(person, name, method):
     needed = RULE_OF[name][method != "get"]
-    return needed in PEOPLE and PEOPLE.index(person) >= PEOPLE.index(needed)
+    if person == ADMINISTRATOR:
+        return needed == ADMINISTRATOR or may(USER, name, method)
+    return needed in RANKS and RANKS.index(person) >= RANKS.index(needed)

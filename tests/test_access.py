@@ -3,6 +3,9 @@
 import re
 from collections import deque
 from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from datetime import timedelta
+from functools import partial
 from html.parser import HTMLParser
 from unittest import mock
 from urllib.parse import parse_qs, unquote, urljoin, urlsplit
@@ -13,9 +16,14 @@ from django.db import connection, transaction
 from django.test import Client
 from django.test.utils import CaptureQueriesContext
 from django.urls import resolve, reverse
+from django.utils import timezone
 
+from macroportal.connections.services import save_connection
 from macroportal.messages import Conflict
+from macroportal.outside.address import Address
+from macroportal.outside.database import OutsideDatabase
 from macroportal.projects import services
+from macroportal.projects.access import as_administrator
 from macroportal.projects.documents import Documents
 from macroportal.projects.services.snapshots import take_snapshot
 from macroportal.warehouse.database import ProjectDatabase
@@ -56,6 +64,9 @@ class World:
         self.users = {OWNER: shop.user}
         for person in (USER, VIEWER, EDITOR):
             self.users[person] = User.objects.create_user(person)
+        self.users[ADMINISTRATOR] = User.objects.create_superuser(ADMINISTRATOR)
+        address = Address.parse("postgresql://reader@erp.invalid/ledger")
+        save_connection(as_administrator(self.users[ADMINISTRATOR]), "erp", address, [shop.project])
         for role in (VIEWER, EDITOR):
             services.set_member(shop.user, shop.project, role, role)
         self.tokens = {p: services.create_token(user, "test") for p, user in self.users.items()}
@@ -114,8 +125,10 @@ class World:
             **{"uidb64": "MQ", "token": "expired"},
             **{"username": VIEWER, "path": "a.csv", "snapshot": "kept", **instead},
         }
-        if name == "token_revoke":
-            real["pk"] = self.tokens.get(person, self.tokens[OWNER])[0].pk
+        if name in ("token_revoke", "api_token"):
+            real["pk"] = real["id"] = self.tokens.get(person, self.tokens[OWNER])[0].pk
+        if "connection" in name:
+            real["name"] = "erp"
         url = reverse(name, kwargs={argument: real[argument] for argument in ROUTES[name]})
         return f"{url}?path=a.csv" if name.startswith("document_") else url
 
@@ -138,6 +151,7 @@ def undone():
     with (
         mock.patch.object(ProjectDatabase, "drop"),
         mock.patch.object(Documents, "delete_all"),
+        mock.patch.object(OutsideDatabase, "opened", side_effect=Conflict("It is not there.")),
         transaction.atomic(),
     ):
         yield
@@ -164,7 +178,39 @@ def expected(person, name, method):
         return 401 if name.startswith("api_") else "sign in"
     if RULE_OF[name][method != "get"] is NOBODY:
         return 405
-    return 404 if person == USER and ADMINISTRATOR not in RULE_OF[name] else 403
+    is_outsider = person in (USER, ADMINISTRATOR)
+    return 404 if is_outsider and ADMINISTRATOR not in RULE_OF[name] else 403
+
+
+@dataclass(frozen=True)
+class Limited:
+    """A token of somebody who has this role here, owns another project, and is an administrator."""
+
+    project: str | None = None
+    read_only: bool = False
+    days: int | None = None
+    role: str = OWNER
+
+    def expected(self, name, method):
+        needed = RULE_OF[name][method != "get"]
+        if self.days and self.days < 0:
+            return expected(ANYONE, name, method)
+        if "token" in name or (self.read_only and method != "get"):
+            return 403
+        if needed == ADMINISTRATOR or (needed == USER and method != "get"):
+            return 403 if self.project or self.read_only else "allowed"
+        if self.project == "other":
+            return expected(USER, name, method)
+        return expected(VIEWER if self.read_only else self.role, name, method)
+
+    def client(self, world, other):
+        user = world.users[self.role]
+        User.objects.filter(pk=user.pk).update(is_superuser=True)
+        slug = {"own": world.shop.project.slug, "other": other.slug}.get(self.project)
+        token, secret = services.create_token(user, "t", project=slug, read_only=self.read_only)
+        token.expires_at = self.days and timezone.now() + timedelta(self.days)
+        token.save()
+        return Client(headers={"Authorization": f"Bearer {secret}"})
 
 
 def test_every_url_has_a_rule():
@@ -183,10 +229,55 @@ def test_each_url_follows_its_rule(world, person):
             response, wrote = world.send(client, method, url)
             if outcome(response) != (wanted := expected(person, name, method)):
                 faults.append(f"{method} {name}: {outcome(response)}, not {wanted}")
-            if wrote and (
-                method == "get" or (person not in (EDITOR, OWNER) and "token" not in name)
-            ):
+            may_write = person in (EDITOR, OWNER, ADMINISTRATOR) or "token" in name
+            if wrote and (method == "get" or wanted != "allowed" or not may_write):
                 faults.append(f"{method} {name} changed something")
+    assert sorted(faults) == []
+
+
+@pytest.mark.parametrize(
+    "kinds",
+    [
+        [
+            Limited("own"),
+            Limited("other"),
+            Limited(read_only=True),
+            Limited("own", read_only=True, days=-1),
+        ],
+        pytest.param(
+            [
+                Limited(days=1),
+                Limited(days=-1),
+                Limited("own", role=VIEWER),
+                Limited("own", role=EDITOR, days=1),
+                Limited("own", read_only=True, days=1),
+                Limited("other", read_only=True),
+            ],
+            marks=pytest.mark.slow,
+        ),
+    ],
+)
+def test_each_url_keeps_a_token_within_its_limits(world, kinds):
+    other, faults = without_database("stranger", "Elsewhere", "elsewhere"), []
+    for role in (VIEWER, EDITOR, OWNER):
+        services.set_member(other.user, other.project, world.users[role].username, OWNER)
+    total = world.shop.project.workflows.get(name="total")
+    owners.share(world.shop.user, total, [other.project.slug])
+    for kind in kinds:
+        client = kind.client(world, other.project)
+        unknown = {"own": "elsewhere", "other": f'"{world.shop.project.slug}"'}.get(kind.project)
+        for name in RULE_OF:
+            url = world.url(name, kind.role)
+            is_endpoint = url.startswith("/api/") and ANYONE not in RULE_OF[name]
+            for method in methods_of(url):
+                response, wrote = world.send(client, method, url)
+                wanted = (kind.expected if is_endpoint else partial(expected, ANYONE))(name, method)
+                if outcome(response) != wanted:
+                    faults.append(f"{kind} {method} {name}: {outcome(response)}, not {wanted}")
+                if wrote and (wanted != "allowed" or kind.read_only):
+                    faults.append(f"{kind} {method} {name} changed something")
+                if unknown and not response.streaming and unknown in response.text.lower():
+                    faults.append(f"{kind} {method} {name} names another project")
     assert sorted(faults) == []
 
 

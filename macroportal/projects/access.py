@@ -1,31 +1,49 @@
-"""Who may see and change a project. Anyone who is not a member gets a 404."""
+"""Who may see and change a project. Anyone who is not a member gets a 404.
+
+A user who acts through a limited token is a member of its project alone, or a viewer at most.
+"""
 
 import copy
 from typing import TypeAlias
 
 from django.contrib.auth.base_user import AbstractBaseUser
-from django.contrib.auth.models import AnonymousUser
+from django.contrib.auth.models import AnonymousUser, User
 from django.core.exceptions import PermissionDenied
-from django.db.models import F, QuerySet
+from django.db.models import Exists, F, QuerySet, Value
 from django.http import Http404
 from django.utils.translation import gettext as _
 
-from macroportal.projects.models import Member, Project, Role
+from macroportal.projects.models import ApiToken, Member, Project, Role
 
 Actor: TypeAlias = AbstractBaseUser | AnonymousUser
+
+
+def through(token: ApiToken) -> User:
+    """The token's user, with the token's limits."""
+    actor = copy.copy(token.user)
+    vars(actor)["token"] = token
+    return actor
+
+
+def token_of(user: Actor) -> ApiToken | None:
+    return getattr(user, "token", None)
 
 
 def projects_of(user: Actor) -> QuerySet[Project]:
     """The user's projects, each with the user's `role` in it."""
     if not user.is_active:
         return Project.objects.none()
+    token = token_of(user)
     projects = Project.objects.filter(members__user=user.pk).select_related("server")
-    return projects.annotate(role=F("members__role"))  # type: ignore[no-redef]
+    if token and token.project_id:
+        projects = projects.filter(pk=token.project_id)
+    role = Value(Role.VIEWER.value) if token and token.read_only else F("members__role")
+    return projects.annotate(role=role)  # type: ignore[no-redef]
 
 
 def get_project(user: Actor, slug: str, role: Role = Role.VIEWER) -> Project:
     project = projects_of(user).filter(slug=slug).first()
-    _check(project.role if project else None, role)
+    _check(user, project.role if project else None, role)
     assert project
     return project
 
@@ -34,12 +52,34 @@ def require(user: Actor, project: Project, role: Role) -> None:
     """Raise 404 for a non-member, and 403 for a member whose role is too low."""
     if getattr(user, "administering", False):
         return
-    member = Member.objects.filter(project=project, user=user.pk, user__is_active=True).first()
-    _check(member.role if member else None, role)
+    # The account may have been deactivated since it was read.
+    is_active = Exists(Member.objects.filter(user=user.pk, user__is_active=True))
+    own = projects_of(user).filter(is_active, pk=project.pk).first()
+    _check(user, own.role if own else None, role)
+
+
+def require_all_rights(user: Actor) -> None:
+    """For what goes beyond one project."""
+    if (token := token_of(user)) and token.has_fewer_rights:
+        raise PermissionDenied(
+            _("This needs a token that is not limited to a project or to reading.")
+        )
+
+
+def require_unlimited(user: Actor) -> None:
+    """For handling tokens, so that a limited one can make none that is wider or outlives it."""
+    if (token := token_of(user)) and (token.has_fewer_rights or token.expires_at):
+        raise PermissionDenied(_("A limited token cannot list, create or revoke tokens."))
+
+
+def refuse_read_only(user: Actor) -> None:
+    if (token := token_of(user)) and token.read_only:
+        raise PermissionDenied(_("This token is read only, so it can do only what a viewer can."))
 
 
 def as_administrator(user: Actor) -> Actor:
     """The user for admin pages. Only there does a superuser pass every `require`."""
+    require_all_rights(user)
     actor = copy.copy(user)
     vars(actor)["administering"] = user.is_active and getattr(user, "is_superuser", False)
     return actor
@@ -50,10 +90,11 @@ def require_administrator(user: Actor) -> None:
         raise PermissionDenied
 
 
-def _check(held: str | None, needed: Role) -> None:
+def _check(user: Actor, held: str | None, needed: Role) -> None:
     if held is None:
         raise Http404(_("There is no such project, or you are not one of its members."))
     if not Role(held).includes(needed):
+        refuse_read_only(user)
         raise PermissionDenied(
             _("This needs the role %(needed)s, and yours is %(held)s. Ask an owner of the project.")
             % {"needed": needed.label, "held": Role(held).label}

@@ -5,6 +5,7 @@ from uuid import uuid4
 from django.conf import settings
 from django.db import models
 from django.urls import reverse
+from django.utils import timezone
 from django.utils.translation import gettext_lazy as _
 from psycopg.conninfo import conninfo_to_dict
 
@@ -174,6 +175,13 @@ class ApiToken(models.Model):
     created_at = models.DateTimeField(_("created"), auto_now_add=True)
     last_used_at = models.DateTimeField(_("last used"), null=True, editable=False)
     revoked_at = models.DateTimeField(_("revoked"), null=True, editable=False)
+    # Its limits. It goes with its project, since without one it would open them all.
+    project = models.ForeignKey(
+        Project, models.CASCADE, "+", null=True, blank=True, verbose_name=_("project")
+    )
+    read_only = models.BooleanField(_("read only"), default=False)
+    expires_at = models.DateTimeField(_("expires"), null=True, editable=False)
+    made_with = models.ForeignKey("self", models.SET_NULL, "made", null=True, editable=False)
 
     class Meta:
         ordering = ["-created_at"]
@@ -182,6 +190,15 @@ class ApiToken(models.Model):
 
     def __str__(self) -> str:
         return f"{self.name} ({self.prefix}…)"
+
+    @property
+    def has_fewer_rights(self) -> bool:
+        """Than its user."""
+        return self.read_only or self.project_id is not None
+
+    @property
+    def is_expired(self) -> bool:
+        return self.expires_at is not None and self.expires_at <= timezone.now()
 
     @staticmethod
     def digest_of(secret: str) -> str:

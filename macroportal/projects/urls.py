@@ -6,11 +6,13 @@ from macroportal.projects.views import (
     comparisons,
     dimensions,
     documents,
+    feeds,
     members,
     projects,
     snapshots,
     table_edits,
     tables,
+    tokens,
 )
 from macroportal.web import converters  # noqa: F401
 
@@ -30,6 +32,7 @@ in_project: list[URLPattern | URLResolver] = [
     path("tables/<name:name>/rows/", tables.table_rows, name="table_rows"),
     path("tables/<name:name>/columns/", tables.table_columns, name="table_columns"),
     path("tables/<name:name>/download/", tables.table_download, name="table_download"),
+    path("tables/<name:name>/connect/", feeds.table_connect, name="table_connect"),
     path("tables/<name:name>/edit/", table_edits.table_edit, name="table_edit"),
     path("tables/<name:name>/edits/", table_edits.table_history, name="table_history"),
     path("tables/<name:name>/delete/", tables.table_delete, name="table_delete"),
@@ -57,6 +60,6 @@ urlpatterns = [
     path("sign-in/", LoginView.as_view(), name="sign_in"),
     path("sign-out/", LogoutView.as_view(), name="sign_out"),
     path("account/", account.account, name="account"),
-    path("account/tokens/new/", account.token_create, name="token_create"),
-    path("account/tokens/<int:pk>/revoke/", account.token_revoke, name="token_revoke"),
+    path("account/tokens/new/", tokens.token_create, name="token_create"),
+    path("account/tokens/<int:pk>/revoke/", tokens.token_revoke, name="token_revoke"),
 ]

@@ -12,7 +12,7 @@ from django.utils.translation import gettext as _
 
 from macroportal.messages import Conflict, Message
 from macroportal.projects import audit
-from macroportal.projects.access import Actor, require
+from macroportal.projects.access import Actor, projects_of, require
 from macroportal.projects.models import Role
 from macroportal.warehouse.connection import clients
 from macroportal.warehouse.connection.stopping import StopSignal
@@ -28,9 +28,7 @@ WAIT_SLICE_SECONDS = 0.25
 
 def runs_of(user: Actor) -> QuerySet[Run]:
     """The runs of the user's projects, without the definitions that they hold."""
-    runs = (
-        Run.objects.filter(project__members__user=user.pk) if user.is_active else Run.objects.none()
-    )
+    runs = Run.objects.filter(project__in=projects_of(user).order_by().values("pk"))
     return runs.select_related("project__server", "user").defer("content", "callees", "results")
 
 

@@ -233,6 +233,11 @@ def test_no_request_meets_a_server_error_or_an_answer_outside_the_schema(
         api = server.api(administrator.token)
         only_connection(api, outside_postgres.url)
         body = {"url": outside_postgres.url, "projects": [world.slug]} if method == "put" else None
+    if path.startswith("/api/v1/tokens/"):
+        # The fuzzer may revoke any token of this user.
+        api = server.api(server.user(f"holder-{name}").token)
+        made = world.ok(api.post("tokens/", json={"name": "made"}))
+        real, body = dict.fromkeys(real, made["id"]), {"name": "a"} if method == "post" else None
     session = requests.Session()
     session.trust_env = False
 

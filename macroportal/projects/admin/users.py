@@ -6,10 +6,11 @@ from django.contrib import admin, messages
 from django.contrib.auth import admin as auth_admin
 from django.contrib.auth.models import Group, User
 from django.db import transaction
-from django.db.models import Count, QuerySet
+from django.db.models import Count, Q, QuerySet
 from django.http import HttpRequest
 from django.shortcuts import redirect
 from django.urls import reverse
+from django.utils import timezone
 from django.utils.translation import gettext
 from django.utils.translation import gettext_lazy as _
 
@@ -104,24 +105,33 @@ class UserAdmin(ServiceAdmin, auth_admin.UserAdmin):  # type: ignore[type-arg]
         self.apply(request, chosen, services.unlock_user, gettext("Unlocked: %(names)s."))
 
 
-class RevokedFilter(admin.SimpleListFilter):
+class StateFilter(admin.SimpleListFilter):
     title = _("state")
     parameter_name = "revoked"
 
     def lookups(self, request: HttpRequest, model_admin: Any) -> list[tuple[str, str]]:
-        return [("no", gettext("Valid")), ("yes", gettext("Revoked"))]
+        return [
+            ("no", gettext("Valid")),
+            ("expired", gettext("Expired")),
+            ("yes", gettext("Revoked")),
+        ]
 
     def queryset(self, request: HttpRequest, tokens: QuerySet[ApiToken]) -> QuerySet[ApiToken]:
-        return tokens.filter(revoked_at__isnull=self.value() == "no") if self.value() else tokens
+        is_expired, is_kept = Q(expires_at__lte=timezone.now()), Q(revoked_at=None)
+        tests = {"no": is_kept & ~is_expired, "expired": is_kept & is_expired, "yes": ~is_kept}
+        return tokens.filter(tests.get(self.value() or "", Q()))
 
 
 @admin.register(ApiToken)
 class TokenAdmin(ReadOnly, ServiceAdmin):
-    list_display = fields = ("name", "prefix", "user", "created", "used", "revoked")
-    list_filter = [RevokedFilter]
-    search_fields = ["name", "prefix", "user__username"]
+    list_display = ("name", "prefix", "user", "project", "read_only", "expires", "used", "revoked")
+    fields = (*list_display, "created")
+    list_select_related = ["user", "project"]
+    list_filter = [StateFilter, "read_only"]
+    search_fields = ["name", "prefix", "user__username", "project__slug"]
     actions = ["revoke"]
     created = staticmethod(time_column("created_at", _("created")))
+    expires = staticmethod(time_column("expires_at", _("expires")))
     used = staticmethod(time_column("last_used_at", _("last used")))
     revoked = staticmethod(time_column("revoked_at", _("revoked")))
 

@@ -6,7 +6,7 @@ from rest_framework.request import Request
 from rest_framework.response import Response
 
 from macroportal.projects import services
-from macroportal.projects.access import get_project, projects_of
+from macroportal.projects.access import get_project, projects_of, require_all_rights
 from macroportal.projects.models import Role
 from macroportal.web.endpoints import Endpoint, validated
 from macroportal.web.schema import errors
@@ -30,10 +30,11 @@ class ProjectList(Endpoint):
     @extend_schema(
         operation_id="create_project",
         request=ProjectSerializer,
-        responses={201: ProjectSerializer, **errors(409, 415)},
+        responses={201: ProjectSerializer, **errors(403, 409, 415)},
     )
     def post(self, request: Request) -> Response:
         """Create a project, with you as its owner. Names need not be unique; slugs are."""
+        require_all_rights(request.user)
         name = validated(ProjectSerializer, request.data)["name"]
         return Response(ProjectSerializer(services.create_project(request.user, name)).data, 201)
 

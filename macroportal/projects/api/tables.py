@@ -16,13 +16,16 @@ from rest_framework.request import Request
 from rest_framework.response import Response
 
 from macroportal.files.options import ExportOptions
+from macroportal.files.writing.rows import Rows
 from macroportal.projects import downloads, services
 from macroportal.projects.access import get_project
 from macroportal.projects.api.variables import SCALAR
+from macroportal.projects.authentication import BearerToken, TokenAsPassword
+from macroportal.projects.feeds import Feed
 from macroportal.projects.models import Role
 from macroportal.projects.selections import refuse_unknown, rows_to_download, selection_of
 from macroportal.projects.services import workbooks
-from macroportal.projects.tables import reading_table
+from macroportal.projects.tables import get_table, reading_table
 from macroportal.warehouse.browsing import grid
 from macroportal.warehouse.browsing.cells import Cell
 from macroportal.warehouse.browsing.grid import GridQuery, Table
@@ -77,6 +80,12 @@ class DownloadSerializer(serializers.Serializer[Any]):
     def get_fields(self) -> dict[str, Any]:
         kind = serializers.ChoiceField(["csv", "xlsx"], default="csv")
         return {"as": kind, **super().get_fields()}
+
+
+class TableDownloadSerializer(DownloadSerializer):
+    layout = serializers.CharField(
+        default="", help_text="From the Connect page. A table whose columns have changed gives 409."
+    )
 
 
 class RowSerializer(serializers.Serializer[Any]):
@@ -166,9 +175,12 @@ class TableTotals(TablePart):
 
 
 class TableDownload(TablePart):
+    # A 401 asks for the first, which is the one that a program may wait to be asked for.
+    authentication_classes = [TokenAsPassword, BearerToken]
+
     @extend_schema(
         operation_id="download_table",
-        parameters=[DownloadSerializer, OrderSerializer, FILTERS],
+        parameters=[TableDownloadSerializer, OrderSerializer, FILTERS],
         responses={
             (200, downloads.CSV, downloads.XLSX): OpenApiTypes.BINARY,
             **errors(404, 409),
@@ -177,20 +189,21 @@ class TableDownload(TablePart):
     def get(self, request: Request, slug: str, name: str) -> StreamingHttpResponse:
         project = get_project(request.user, slug)
         asked = request.query_params
-        refuse_unknown(asked, list(DownloadSerializer().fields))
-        options = validated(DownloadSerializer, asked)
-        kind, selection = options.pop("as"), partial(selection_of, asked)
+        refuse_unknown(asked, list(TableDownloadSerializer().fields))
+        options = validated(TableDownloadSerializer, asked)
+        kind, layout = options.pop("as"), options.pop("layout")
+        selection = partial(selection_of, asked)
         if kind == "xlsx" and (
             workbook := workbooks.order_if_large(request.user, project, name, selection)
         ):
             return workbooks.awaited_file(workbook)
-        return downloads.table_file(
-            project,
-            name,
-            kind,
-            ExportOptions(**options),
-            lambda table: rows_to_download(table, selection(table)),
-        )
+
+        def rows(session: Session) -> Rows:
+            if layout:
+                Feed.of(session, get_table(session, name)).check_layout(layout)
+            return downloads.table_rows(name, lambda t: rows_to_download(t, selection(t)), session)
+
+        return downloads.rows_file(project, name, kind, ExportOptions(**options), rows)
 
 
 @dataclass(frozen=True)

@@ -9,6 +9,7 @@ from macroportal.projects.api import (
     projects,
     snapshots,
     tables,
+    tokens,
     variables,
 )
 from macroportal.web import converters  # noqa: F401
@@ -46,6 +47,8 @@ in_project = [
 ]
 
 urlpatterns = [
+    path("tokens/", tokens.TokenList.as_view(), name="api_tokens"),
+    path("tokens/<int:id>/", tokens.TokenDetail.as_view(), name="api_token"),
     path("projects/", projects.ProjectList.as_view(), name="api_projects"),
     path("projects/<slug:slug>/", include(in_project)),
 ]

@@ -16,7 +16,7 @@ from macroportal.projects.services.projects import (
 )
 from macroportal.projects.services.servers import delete_server, save_server
 from macroportal.projects.services.tables import delete_table
-from macroportal.projects.services.tokens import create_token, revoke_token
+from macroportal.projects.services.tokens import create_token, revoke_token, tokens_of
 from macroportal.projects.services.users import (
     after_new_password,
     delete_user,

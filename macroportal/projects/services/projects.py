@@ -13,7 +13,7 @@ from django.utils.text import slugify
 
 from macroportal.messages import Conflict, Invalid, Message
 from macroportal.projects import audit
-from macroportal.projects.access import Actor, require, require_administrator
+from macroportal.projects.access import Actor, require, require_administrator, require_all_rights
 from macroportal.projects.documents import Documents
 from macroportal.projects.models import Member, Project, Role, Server
 
@@ -27,6 +27,7 @@ def create_project(
     user: Actor, name: str, *, owner: Actor | None = None, server: Server | None = None
 ) -> Project:
     """Only an administrator chooses the `owner` and the `server`."""
+    require_all_rights(user)
     if owner or server:
         require_administrator(user)
     owner_id = (owner or user).pk

@@ -1,23 +1,17 @@
-from typing import Any
-
 from django import forms
 from django.contrib.auth import update_session_auth_hash
 from django.contrib.auth.forms import PasswordChangeForm
 from django.contrib.auth.models import User
 from django.db import transaction
 from django.http import HttpRequest, HttpResponse
-from django.shortcuts import get_object_or_404, render
+from django.shortcuts import render
 from django.urls import reverse
 from django.utils.translation import gettext as _
 from django.utils.translation import gettext_lazy
-from django.views.decorators.cache import never_cache
 from django.views.decorators.debug import sensitive_post_parameters
 
 from macroportal.messages import Message
 from macroportal.projects import services
-from macroportal.projects.forms import NameForm
-from macroportal.projects.models import ApiToken
-from macroportal.web.dialogs import Question, ask
 from macroportal.web.responses import finish
 
 
@@ -65,34 +59,8 @@ def account(request: HttpRequest) -> HttpResponse:
             services.set_own_address(user, address.cleaned_data["email"])
             return finish(request, reverse("account"), _("Your e-mail address was saved."))
         address.add_error("password", _("This is not your password."))
-    tokens = user.api_tokens.filter(revoked_at=None)
+    tokens = services.tokens_of(user)
     if not tokens:
         del form.fields["revoke_tokens"]
     context = {"form": form, "address": address, "tokens": tokens}
     return render(request, "projects/account.html", context)
-
-
-@never_cache
-def token_create(request: HttpRequest) -> HttpResponse:
-    def create(answer: dict[str, Any]) -> HttpResponse:
-        _token, secret = services.create_token(request.user, answer["name"])
-        return render(request, "projects/token_created.html", {"secret": secret})
-
-    text = _("A program that holds a token can do all that you can. Name it after that program.")
-    return ask(request, Question(_("New API token"), _("Create token"), text), create, NameForm)
-
-
-def token_revoke(request: HttpRequest, pk: int) -> HttpResponse:
-    token = get_object_or_404(ApiToken, pk=pk, user=request.user)
-
-    def revoke(answer: dict[str, Any]) -> HttpResponse:
-        services.revoke_token(request.user, token)
-        return finish(request, reverse("account"), _("The token was revoked."))
-
-    question = Question(
-        _("Revoke “%(name)s”?") % {"name": token.name},
-        _("Revoke"),
-        _("Programs that use this token are refused from now on."),
-        danger=True,
-    )
-    return ask(request, question, revoke)

@@ -77,7 +77,7 @@ def table_list(request: HttpRequest, slug: str) -> HttpResponse:
 def table_rows(request: HttpRequest, slug: str, name: str) -> HttpResponse:
     project = get_project(request.user, slug)
     with reading_table(project, name) as (session, table):
-        context: dict[str, Any] = {"project": project, "table": table, **_frame(session, name)}
+        context: dict[str, Any] = {"project": project, "table": table, **frame(session, name)}
         # What the fields show: as it was typed, unless that was in another language.
         shown = GridQuery(
             filters={c.name: request.GET.get(FILTER_PREFIX + c.name, "") for c in table.columns}
@@ -104,9 +104,9 @@ def table_columns(request: HttpRequest, slug: str, name: str) -> HttpResponse:
     with reading_table(project, name) as (session, table):
         sampled = table.is_large and "exact" not in request.GET
         found = summaries(session, table, sampled=sampled)
-        frame = _frame(session, name)
+        around = frame(session, name)
     context = {"project": project, "table": table, "summaries": found, "sampled": sampled}
-    return render(request, "projects/table_columns.html", context | frame)
+    return render(request, "projects/table_columns.html", context | around)
 
 
 def table_download(request: HttpRequest, slug: str, name: str) -> HttpResponseBase:
@@ -143,7 +143,7 @@ def table_delete(request: HttpRequest, slug: str, name: str) -> HttpResponse:
     return ask(request, question, delete, project=project)
 
 
-def _frame(session: Session, name: str) -> dict[str, Any]:
+def frame(session: Session, name: str) -> dict[str, Any]:
     """A snapshot's rows and columns stand under its own heading and tabs."""
     snapshot = records.by_reference(session, name)
     base = "projects/snapshot_base.html" if snapshot else "projects/table_base.html"
