@@ -6,12 +6,11 @@ What each kind of limited token may do follows from the same rule.
 from django.urls import get_resolver
 
 # In rising order. A user is signed in, and no member.
-RANKS = ANYONE, USER, VIEWER, EDITOR, OWNER = "anyone", "user", "viewer", "editor", "owner"
+PEOPLE = ANYONE, USER, VIEWER, EDITOR, OWNER = "anyone", "user", "viewer", "editor", "owner"
 # The page does not take that method.
 NOBODY = None
 # In a project, an administrator has no more than their role, and this one has none.
 ADMINISTRATOR = "administrator"
-PEOPLE = (*RANKS, ADMINISTRATOR)
 
 # The least of them who may GET, and who may use any other method.
 RULES = {
@@ -82,4 +81,4 @@ def may(person, name, method):
     needed = RULE_OF[name][method != "get"]
     if person == ADMINISTRATOR:
         return needed == ADMINISTRATOR or may(USER, name, method)
-    return needed in RANKS and RANKS.index(person) >= RANKS.index(needed)
+    return needed in PEOPLE and PEOPLE.index(person) >= PEOPLE.index(needed)

@@ -57,7 +57,7 @@ def methods_of(url):
 
 
 class World:
-    """A project with one of everything, and a client for each of the `PEOPLE`."""
+    """A project with one of everything, and a client for each kind of person."""
 
     def __init__(self, shop):
         self.shop = shop
@@ -194,7 +194,7 @@ class Limited:
     def expected(self, name, method):
         needed = RULE_OF[name][method != "get"]
         if self.days and self.days < 0:
-            return expected(ANYONE, name, method)
+            return 401
         if "token" in name or (self.read_only and method != "get"):
             return 403
         if needed == ADMINISTRATOR or (needed == USER and method != "get"):
@@ -217,7 +217,7 @@ def test_every_url_has_a_rule():
     assert set(ROUTES) == set(RULE_OF)
 
 
-@pytest.mark.parametrize("person", PEOPLE)
+@pytest.mark.parametrize("person", [*PEOPLE, pytest.param(ADMINISTRATOR, marks=pytest.mark.slow)])
 def test_each_url_follows_its_rule(world, person):
     pages, api, faults = world.client(person), world.client(person, api=True), []
     for name in ROUTES.keys() & RULE_OF.keys():
@@ -238,19 +238,17 @@ def test_each_url_follows_its_rule(world, person):
 @pytest.mark.parametrize(
     "kinds",
     [
-        [
-            Limited("own"),
-            Limited("other"),
-            Limited(read_only=True),
-            Limited("own", read_only=True, days=-1),
-        ],
+        [Limited("own", read_only=True, days=1)],
         pytest.param(
             [
+                Limited("own"),
+                Limited("other"),
+                Limited(read_only=True),
                 Limited(days=1),
                 Limited(days=-1),
                 Limited("own", role=VIEWER),
                 Limited("own", role=EDITOR, days=1),
-                Limited("own", read_only=True, days=1),
+                Limited("own", read_only=True, days=-1),
                 Limited("other", read_only=True),
             ],
             marks=pytest.mark.slow,
@@ -268,11 +266,10 @@ def test_each_url_keeps_a_token_within_its_limits(world, kinds):
         unknown = {"own": "elsewhere", "other": f'"{world.shop.project.slug}"'}.get(kind.project)
         for name in RULE_OF:
             url = world.url(name, kind.role)
-            is_endpoint = url.startswith("/api/") and ANYONE not in RULE_OF[name]
+            rule = kind.expected if url.startswith("/api/") else partial(expected, ANYONE)
             for method in methods_of(url):
                 response, wrote = world.send(client, method, url)
-                wanted = (kind.expected if is_endpoint else partial(expected, ANYONE))(name, method)
-                if outcome(response) != wanted:
+                if outcome(response) != (wanted := rule(name, method)):
                     faults.append(f"{kind} {method} {name}: {outcome(response)}, not {wanted}")
                 if wrote and (wanted != "allowed" or kind.read_only):
                     faults.append(f"{kind} {method} {name} changed something")

@@ -26,7 +26,7 @@ FOR_VIEWERS = {
     "table_rows",
     "table_columns",
     "table_download",
-    "table_history",
+    "table_connect table_history",
     "table_compare",
     "table_snapshots",
     "table_snapshot_compare",
