@@ -91,8 +91,6 @@ class Shape:
     steps: list = field(default_factory=lambda: STEPS)
     stacked: bool = False
     nested: bool = False
-    # Whether the product runs NO_SQL in place of the steps that it stands for.
-    no_sql: bool = False
     dimension: bool = False
 
     @property
@@ -116,10 +114,16 @@ def without_sql(steps):
                 "assignments": [rebate],
             }
         elif step["name"].startswith("pass"):
-            more = {"name": "qty", "operation": "add", "column": "qty", "value": 0}
-            own = {"type": "extract", "computed": [more], "target": step["target"]}
+            # On the first pass it works out the two amounts, and on each it adds to the revenue.
+            more = {"name": "sold", "operation": "add", "column": "sold", "value": 1}
+            first = clicked["categories"]["computed"] if step["name"] == "pass 0" else []
+            columns = ["order_id", "category", "sold", "earned"]
+            own = {"type": "extract", "computed": [*first, more], "columns": columns}
+            own["target"] = step["target"]
         else:
             own = clicked[step["name"]]
+        if step["name"] == "categories" and source[1] != "lines":
+            own = own | {"computed": []}
         reads = {"source": source[1]} if own["type"] == "extract" else {}
         found.append({**own, **reads, "name": step["name"]})
     return found
@@ -144,6 +148,10 @@ def load(bench, shape):
     if shape.dimension:
         levels = {"source": "zones", "levels": ["zone", "region"], "dimension": "Geography"}
         bench.run({"name": "load", "type": "load_dimension", **levels}, name="dimension")
+    define(bench, shape, shape.steps)
+
+
+def define(bench, shape, steps):
     ports = [port("sales", "input", "table"), port("products", "input", "table")]
     ports.append(port("result", "output", "table"))
     inputs = {
@@ -153,7 +161,6 @@ def load(bench, shape):
     if shape.dimension:
         ports.append(port("geo", "input", "dimension"))
         inputs["geo"] = {"value": "Geography:{zone}"}
-    steps = without_sql(shape.steps) if shape.no_sql else shape.steps
     if shape.nested:
         bench.put({"name": "inner", "type": "macro", "ports": ports, "steps": steps})
         passed = {name: {"table": name} for name in ("sales", "products")}
@@ -228,10 +235,10 @@ def clear(bench, schema, names):
 
 
 def race(bench, shape, rounds):
-    """The seconds of each round for the product and for the script, whose results must be equal."""
+    """The seconds of each round with SQL steps, with none, and for the script. All must agree."""
     load(bench, shape)
     bench.execute("create schema plain")
-    product, plain = [], []
+    written, clicked, plain = [], [], []
     for _ in range(rounds):
         if shape.stacked:
             bench.execute(
@@ -240,19 +247,33 @@ def race(bench, shape, rounds):
             )
         bench.settle()
         plain.append(timed(lambda: baseline(bench, shape))[0])
-        bench.settle()
-        product.append(bench.timed_run("main"))
-        ours, theirs = outputs(bench, "public"), outputs(bench, "plain")
-        assert ours == theirs
-        assert any(ours.values())
-        clear(bench, "public", ours)
+        theirs = outputs(bench, "plain")
+        assert any(theirs.values())
         clear(bench, "plain", theirs)
-    return product, plain
+        for seconds, steps in ((written, shape.steps), (clicked, without_sql(shape.steps))):
+            define(bench, shape, steps)
+            bench.settle()
+            seconds.append(bench.timed_run("main"))
+            assert outputs(bench, "public") == theirs
+            clear(bench, "public", theirs)
+    return written, clicked, plain
+
+
+def by_hand(bench):
+    """The seconds of the whole close as one query: the limit for any way of making its calls."""
+    statement = """create table by_hand as
+        select *, rank() over (partition by region, month order by margin desc) as place from (
+            select region, month, category, count(*) as orders, sum(qty * price) as revenue,
+                sum(qty * (price - unit_cost)) as margin
+            from sales join products using (product_id) group by 1, 2, 3) totals;
+        drop table by_hand"""
+    return timed(lambda: bench.execute(statement))[0]
 
 
 WIDE = Shape(2_400_000, regions=20, months=12)
 MANY = Shape(100_000, regions=100, months=10)
 HEAVY = Shape(2_400_000, regions=4, months=1)
+LONG_DRIVER = Shape(1_000_000, regions=10_000, months=10, stacked=True)
 
 _MEDIUM = {"rows": 600_000, "regions": 10, "months": 12}
 _CHAIN = [
@@ -264,6 +285,8 @@ _CHAIN = [
     for n in range(27)
 ]
 _AFTER_CHAIN = STEPS[1] | {"query": STEPS[1]["query"].replace("lines", "lines27")}
+
+LONG_STEPS = [STEPS[0], *_CHAIN, _AFTER_CHAIN, STEPS[2]]
 
 OTHER_SHAPES = {
     "a range filter": Shape(
@@ -299,9 +322,7 @@ OTHER_SHAPES = {
         **_MEDIUM,
         steps=[script("rebate", "update sales set price = price * 0.9 where qty > 5"), *STEPS],
     ),
-    "a 30-step macro": Shape(
-        rows=120_000, regions=10, months=12, steps=[STEPS[0], *_CHAIN, _AFTER_CHAIN, STEPS[2]]
-    ),
+    "a 30-step macro": Shape(rows=120_000, regions=10, months=12, steps=LONG_STEPS),
     "nested macros": Shape(**_MEDIUM, nested=True),
     "3 driver rows over a large table": Shape(
         2_400_000,

@@ -9,7 +9,11 @@ ONE_SLICE = "region = 'R0001' and month = '2026-03-01'"
 
 
 def measure(new_bench, rounds):
-    for name, shape in (("wide", close.WIDE), ("many, stacked", replace(close.MANY, stacked=True))):
+    for name, shape in (
+        ("wide", close.WIDE),
+        ("many, stacked", replace(close.MANY, stacked=True)),
+        ("wide, 30 steps, 4.8 M rows", replace(close.WIDE, rows=4_800_000, steps=close.LONG_STEPS)),
+    ):
         with new_bench() as bench:
             close.load(bench, shape)
             bench.settle()
@@ -20,7 +24,7 @@ def measure(new_bench, rounds):
             command = ("run", bench.slug, "main", "--changed-only")
             seconds, _ = timed(lambda command=command: bench.server.command(*command, check=True))
             report(f"{name}: nothing changed, by the command", f"{seconds:.2f} s")
-            _retry(bench, name)
+            _retry(bench, name, shape.steps)
 
 
 def _changed(bench, name, full, calls):
@@ -30,12 +34,10 @@ def _changed(bench, name, full, calls):
     report(name, f"{seconds:.2f} s; full run {full:.2f} s; 1/{full / seconds:.1f} of that")
 
 
-def _retry(bench, name):
+def _retry(bench, name, steps):
     macro = bench.ok(bench.api.get(f"{bench.base}workflows/close/"))
     check = {"name": "check", "type": "check", "query": "select from sales where price < 0"}
-    bench.put(
-        {key: macro[key] for key in ("name", "type", "ports")} | {"steps": [check, *close.STEPS]}
-    )
+    bench.put({key: macro[key] for key in ("name", "type", "ports")} | {"steps": [check, *steps]})
     bench.sql(f"update sales set price = -price where {ONE_SLICE}")
     failed = bench.wait(bench.start("main"))
     bench.sql(f"update sales set price = -price where {ONE_SLICE}")
