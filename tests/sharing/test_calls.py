@@ -82,6 +82,7 @@ def test_a_shared_macro_sees_the_variables_of_neither_project(shop, library):
     assert "“by” is unknown" in shop.fail(scaling(3))
 
 
+@pytest.mark.slow
 def test_a_macro_that_a_third_project_shares_is_pinned_with_the_one_that_calls_it(shop, library):
     third = without_database("other", "Third", "third")
     third.put(factor(10))
@@ -121,6 +122,7 @@ def test_unsharing_stops_new_use_alone(library, caller):
     assert not PinnedMacro.objects.exists()
 
 
+@pytest.mark.slow
 def test_an_export_carries_the_macro_to_where_it_is_not_shared(shop, library, caller):
     caller.put({"name": "inner", "steps": [scaling(table="first")]})
     library.put(factor(3))
@@ -151,6 +153,7 @@ def test_an_export_carries_the_macro_to_where_it_is_not_shared(shop, library, ca
         assert said in str(refusal.value.message)
 
 
+@pytest.mark.slow
 def test_a_shared_macro_may_have_the_name_of_one_of_the_projects_own(shop, library):
     library.put(scale(name="total"))
     share(library, "total", everyone=True)

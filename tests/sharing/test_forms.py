@@ -61,3 +61,7 @@ def test_an_upgrade_shows_the_difference_and_follows_new_names(library, shop):
     assert form.save()
     assert saved_step(shop) == scaling(4, macro="times", inputs={"lines": {"table": "sales"}})
     assert "upgrade=" not in client.get(editor).text
+    share(library, "times")
+    edit = reverse("workflow_edit", args=[shop.project.slug, "main"])
+    client.post(edit, {"edit": "undo", "revision": 2})
+    assert saved_step(shop) == scaling()

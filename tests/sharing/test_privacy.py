@@ -11,6 +11,7 @@ from macroportal.projects.models import Member
 from macroportal.projects.services import set_variable
 from macroportal.warehouse.sql.values import Value
 from tests.fixtures import query
+from tests.open_form import OpenForm
 from tests.sharing.parts import SLUG, api, factor, put, scale, scaling, share, without_database
 from tests.test_access import Controls
 from tests.workflows.forms import signed_in
@@ -126,7 +127,12 @@ def test_an_owner_is_told_the_names_of_their_own_projects_alone(library, caller)
         "other_calling_projects": 1,
     }
     url = reverse("workflow_share", args=[SLUG, "scale"])
-    assert not OF_CALLER.search(signed_in(library.user).get(url).text)
-    signed_in(library.user).post(url, {"projects": ["unchosen"], "keep_others": "on"})
+    form = OpenForm(signed_in(library.user), url)
+    assert not OF_CALLER.search(form.page)
+    assert form.save(projects=["unchosen"]) == {}
     assert [api(s, "get", "library/").json()["count"] for s in (caller, own, unchosen)] == [1, 0, 1]
     assert share(library, projects=[]).json()["other_projects"] == 0
+    form = OpenForm(signed_in(library.user), url)
+    share(colleague, projects=["takeover-plan"])
+    assert form.save(projects=["own"]) == {}
+    assert [api(s, "get", "library/").json()["count"] for s in (caller, own, unchosen)] == [1, 1, 0]

@@ -14,7 +14,7 @@ class SharingForm(forms.Form):
     projects = forms.MultipleChoiceField(
         label=_("Projects of yours"), required=False, widget=forms.CheckboxSelectMultiple
     )
-    keep_others = forms.BooleanField(required=False, initial=True)
+    keep_others = forms.BooleanField(required=False)
 
     def __init__(self, *args: Any, own: list[Project], others: int, **kwargs: Any) -> None:
         super().__init__(*args, **kwargs)
@@ -27,6 +27,6 @@ class SharingForm(forms.Form):
             others,
         ) % {"count": others}
         if not own:
-            del self.fields["projects"]
+            choices.widget = forms.MultipleHiddenInput()
         if not others:
-            del self.fields["keep_others"]
+            self.fields["keep_others"].widget = forms.HiddenInput()

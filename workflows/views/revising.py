@@ -38,6 +38,10 @@ def find_workflow(request: HttpRequest, slug: str, name: str, role: Role = Role.
     return get_workflow(project, name, or_former=True)
 
 
+def revision_number(text: str) -> int | None:
+    return int(text) if text.isdecimal() and len(text) < 10 else None
+
+
 def shown_revision(request: HttpRequest) -> int:
     try:
         return int(request.POST["revision"])

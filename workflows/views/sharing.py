@@ -10,13 +10,14 @@ from django.utils.translation import gettext as _
 from macroportal.projects.access import get_project, projects_of
 from macroportal.projects.models import Role
 from macroportal.web.dialogs import Question, ask
+from macroportal.web.edits import merging
 from macroportal.web.listing import page_of, search_text
 from macroportal.web.responses import finish, render_page
 from workflows.forms.ports import PortsForm
 from workflows.forms.sharing import SharingForm
 from workflows.services.sharing import catalogue, owners
 from workflows.services.transfer import to_yaml
-from workflows.views.revising import details_url, find_workflow
+from workflows.views.revising import details_url, find_workflow, revision_number
 
 
 def workflow_share(request: HttpRequest, slug: str, name: str) -> HttpResponse:
@@ -37,8 +38,12 @@ def workflow_share(request: HttpRequest, slug: str, name: str) -> HttpResponse:
         ),
     )
     own = list(projects_of(request.user).exclude(pk=macro.project_id))
-    form = partial(SharingForm, own=own, others=now.other_projects)
-    initial = {"everyone": now.everyone, "projects": [project.slug for project in now.projects]}
+    initial = {
+        "everyone": now.everyone,
+        "projects": [project.slug for project in now.projects],
+        "keep_others": now.other_projects > 0,
+    }
+    form = partial(merging(SharingForm, initial), own=own, others=now.other_projects)
     context: dict[str, Any] = {"project": macro.project, "workflow": macro}
     return ask(request, question, share, form, initial, "workflows/question.html", **context)
 
@@ -53,8 +58,7 @@ def library(request: HttpRequest, slug: str) -> HttpResponse:
 def library_macro(request: HttpRequest, slug: str, source: str, macro: str) -> HttpResponse:
     """Shows `?revision=`, or else the latest."""
     project = get_project(request.user, slug)
-    asked = request.GET.get("revision", "")
-    number = int(asked) if asked.isdecimal() and len(asked) < 10 else None
+    number = revision_number(request.GET.get("revision", ""))
     found = catalogue.look_up(project, source, macro, number)
     context = {
         "project": project,

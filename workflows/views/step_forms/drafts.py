@@ -21,6 +21,7 @@ from workflows.models import Workflow
 from workflows.services import merged_saving
 from workflows.services.merged_saving import Edit, Opened
 from workflows.services.sharing import pinning
+from workflows.views.revising import revision_number
 
 
 @dataclass(frozen=True)
@@ -41,14 +42,13 @@ class Draft:
     def of(
         cls, request: HttpRequest, workflow: Workflow, type_name: str, name: str = ""
     ) -> "Draft":
-        number = request.POST.get("based_on", "")
-        is_given = number.isdecimal() and len(number) < 10
-        opened = merged_saving.opened(workflow, int(number) if is_given else workflow.revision)
+        number = revision_number(request.POST.get("based_on", ""))
+        opened = merged_saving.opened(workflow, workflow.revision if number is None else number)
         steps = opened.as_shown.steps_by_name
         if saved := steps.get(name):
-            newer, upgraded = request.GET.get("upgrade", ""), None
-            if isinstance(saved, MacroCall) and newer.isdecimal() and len(newer) < 10:
-                upgraded = pinning.upgraded(workflow.project, saved, int(newer))
+            newer, upgraded = revision_number(request.GET.get("upgrade", "")), None
+            if isinstance(saved, MacroCall) and newer:
+                upgraded = pinning.upgraded(workflow.project, saved, newer)
             return cls(workflow, opened, type(saved), saved, None, saved.position, upgraded)
         if type_name not in Step.types:
             raise Http404(_("The workflow has no such step."))

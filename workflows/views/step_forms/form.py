@@ -125,6 +125,7 @@ class StepForm(DefinitionForm[Step]):
             # With no default, a list starts with a row to fill in.
             slot = slot.but(default=ABSENT)
         if slot.name == "revision" and self._shared.slug:
+            slot = slot.but(help=_("It runs this one until you choose another."))
             return Choice(slot, {n: str(n) for n in self._shared.numbers}, _("Choose…"))
         if slot.name == "revision" and issubclass(self.model, Calling):
             numbers = range(self._callees.get(self._callee, 0), 0, -1)

@@ -11,6 +11,7 @@ from workflows.definition.step import Step
 from workflows.models import Workflow
 from workflows.services.diffing import MacroChanges, diff_of_bundles
 from workflows.services.sharing import copies, offers, pinning
+from workflows.views.revising import revision_number
 
 
 @dataclass(frozen=True)
@@ -52,8 +53,7 @@ class SharedChoice:
         return (pinning.newest(self._macro) or self._macro.revision) if self._macro else None
 
     def bundle(self, revision: str) -> Bundle | None:
-        is_number = revision.isdecimal() and len(revision) < 10
-        return copies.bundle_for(self.project, (self._callee, int(revision))) if is_number else None
+        return copies.bundle_for(self.project, (self._callee, revision_number(revision)))
 
     def change_to(self, new: Bundle | None) -> PinChange | None:
         """What differs from the saved pin, where the form has another revision of that macro."""
