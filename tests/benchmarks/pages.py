@@ -64,7 +64,11 @@ def measure(new_bench, rounds):
 
 
 def _time(name, client, address):
-    figure = p95_milliseconds(
-        [timed(lambda: client.get(address).raise_for_status())[0] for _ in range(REQUESTS)]
+    seconds = [timed(lambda: client.get(address).raise_for_status())[0] for _ in range(REQUESTS)]
+    figure = p95_milliseconds(seconds)
+    report(
+        name,
+        f"p95 {figure:.0f} ms; the first {1000 * seconds[0]:.0f} ms",
+        f"{TARGET_MILLISECONDS} ms",
+        figure < TARGET_MILLISECONDS,
     )
-    report(name, f"p95 {figure:.0f} ms", f"{TARGET_MILLISECONDS} ms", figure < TARGET_MILLISECONDS)

@@ -22,12 +22,16 @@ TABLES = """
     create table rates as select 'C' || n % 20 as currency,
         date '2025-12-15' + n / 20 * 14 as since, 1 + n / 1000.0 as rate
     from generate_series(0, 599) n;
+    create table products as select n as product, 'F' || n % 25 as family
+    from generate_series(0, 499) n;
+    create table changes as select id * 13 as id, amount + 1 as amount from facts where id < 200000;
     create table costs as select id, entity, amount from facts where id < 240000;
     create table headcount as select 'E' || n % 200 as entity, n / 200 as department,
         1 + n * 31 % 17 as people from generate_series(0, 1999) n
 """
 BY_MONTH = {"source": "facts", "group_by": ["entity", "account"], "sort": [{"column": "month"}]}
 MONTHLY = "window w as (partition by entity, account order by month)"
+SMALL = {"column": "amount", "operator": "less_than", "value": 1000}
 MONTHS = [f"2026-{month:02}-01" for month in range(1, 13)]
 
 
@@ -52,6 +56,29 @@ def extract(source, **formulas):
 
 # A step, its plain query, and how many times as long it may take.
 WORK = {
+    "Join": (
+        {"type": "join", "left": "facts", "right": "products"}
+        | {"keys": [{"left": "product", "right": "product"}]},
+        "select f.*, family from facts f left join products using (product)",
+        1.5,
+    ),
+    "Extract, with totals": (
+        {"type": "extract", "source": "facts", "group_by": ["entity", "month"]}
+        | {"aggregates": [{"name": "total", "column": "amount"}]},
+        "select entity, month, sum(amount) from facts group by 1, 2",
+        1.5,
+    ),
+    "Union": (
+        {"type": "union", "sources": ["restated", "restated"]},
+        "table restated union all table restated",
+        1.5,
+    ),
+    "Unpivot": (
+        {"type": "unpivot", "source": "facts", "keep": ["id"], "columns": ["account", "product"]},
+        "select id, name, value from facts, "
+        "lateral (values ('account', account), ('product', product)) v (name, value)",
+        1.5,
+    ),
     "Window: running sum": (
         window("running_sum"),
         f"select *, sum(amount) over w as x from facts {MONTHLY}",
@@ -148,6 +175,26 @@ WORK = {
         2,
     ),
 }
+# The same for steps that change a copy of `restated` in place.
+CHANGES = {
+    "Upsert of 200,000 rows": (
+        {"type": "append", "source": "changes", "keys": ["id"], "target": "ours"},
+        "merge into theirs t using changes c on t.id = c.id when matched then update "
+        "set amount = c.amount when not matched then insert values (id, amount)",
+        1.5,
+    ),
+    "Update rows": (
+        {"type": "update_rows", "table": "ours", "where": [SMALL]}
+        | {"assignments": [{"name": "amount", "column": "amount", "operation": "negate"}]},
+        "update theirs set amount = -amount where amount < 1000",
+        1.5,
+    ),
+    "Delete rows": (
+        {"type": "delete_rows", "table": "ours", "where": [SMALL]},
+        "delete from theirs where amount < 1000",
+        1.5,
+    ),
+}
 
 
 def measure(new_bench, rounds):
@@ -156,18 +203,28 @@ def measure(new_bench, rounds):
         bench.execute("create index on rates (currency, since)")
         bench.settle()
         for name, (step, plain, limit) in WORK.items():
-            _compare(bench, name, step, plain, limit, rounds)
+            made = f"drop table if exists theirs; create table theirs as {plain}"
+            _compare(bench, name, step | {"target": "ours"}, made, limit, rounds)
+        for name, change in CHANGES.items():
+            _compare(bench, name, *change, rounds, prepare=_copy_restated)
 
 
-def _compare(bench, name, step, plain, limit, rounds):
-    bench.put({"name": "main", "steps": [{"name": "step", **step, "target": "ours"}]})
-    actions = (
-        lambda: bench.execute(f"drop table if exists theirs; create table theirs as {plain}"),
-        lambda: bench.timed_run("main"),
-    )
+def _copy_restated(bench):
+    copy = "drop table if exists {0}; create table {0} as table restated"
+    bench.sql(copy.format("ours"))
+    bench.execute(copy.format("theirs"))
+    bench.execute("vacuum analyze ours, theirs")
+
+
+def _compare(bench, name, step, plain, limit, rounds, prepare=lambda bench: None):
+    bench.put({"name": "main", "steps": [{"name": "step", **step}]})
+    actions = (lambda: bench.execute(plain), lambda: bench.timed_run("main"))
     with bench.connect() as connection:
         server = psutil.Process(connection.info.backend_pid).parent()
-    figures = [[f for action in actions for f in _cost(server, action)] for _ in range(rounds)]
+    figures = []
+    for _ in range(rounds):
+        prepare(bench)
+        figures.append([figure for action in actions for figure in _cost(server, action)])
     theirs, their_work, mine, my_work = map(median, zip(*figures, strict=True))
     summary = "select count(*), sum(hash_record_extended(t, 0)) from {} t"
     assert bench.execute(summary.format("ours")) == bench.execute(summary.format("theirs")), name
