@@ -122,10 +122,16 @@ def test_every_day_is_read_in_each_order(shop):
 
 def test_text_that_does_not_fit_is_refused_with_its_row(shop):
     for formula, cells in (
-        (of("cell", "as_number"), ["1,234", "NaN", "1e3", "-", "12 34", '"%s": é']),
-        (of("cell", "as_number", decimal=","), ["1.5", "0.123"]),
+        (
+            of("cell", "as_number"),
+            ["1,234", "NaN", "1e3", "-", "-.", ".", "--1", "1.2.3", "1-2", "12 34", '"%s": é'],
+        ),
+        (of("cell", "as_number", decimal=","), ["1.5", "0.123", ","]),
         (of("cell", "as_date"), ["2026-02-29", "2026-04-31", "01/02/2026", "0000-01-01"]),
-        (of("cell", "as_date", date_order="dmy"), ["01/02/26", "01/13/2026", "31022026"]),
+        (
+            of("cell", "as_date", date_order="dmy"),
+            ["01/02/26", "01/13/2026", "31022026", "29/02/2026"],
+        ),
     ):
         for cell in cells:
             texts(shop, ["", cell])

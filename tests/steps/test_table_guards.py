@@ -248,3 +248,13 @@ def test_an_update_widens_a_column_that_its_value_would_overflow(shop):
     shop.sql("create table t as select 900.10::numeric(5, 2) as price")
     shop.run(update("price", column="price", operation="multiply", value=1.2))
     assert shop.rows("t") == [(Decimal("1080.12"),)]
+
+
+def test_an_upsert_adds_no_row_whose_update_a_trigger_has_passed_over(shop):
+    shop.sql(
+        """create table w as select 'N' as region, 1 as amount; create table new as table w;
+        create trigger t before update on w for each row
+            execute function suppress_redundant_updates_trigger()"""
+    )
+    shop.run(step("append", source="new", target="w", keys=["region"]))
+    assert shop.rows("w") == [("N", 1)]

@@ -9,13 +9,7 @@ from workflows.definition.calling import MacroCall
 from workflows.definition.document import Document
 from workflows.definition.library import Library, Reference, reference
 from workflows.definition.ports import PortKind
-from workflows.definition.step import Step
-
-# They have no say in what a step gives.
-_IMMATERIAL = {
-    *("name", "position", "after", "retries", "time_limit", "continue_on_error"),
-    *("project", "macro", "workflow", "revision", "concurrency", "on_error"),
-}
+from workflows.definition.step import IMMATERIAL, Step
 
 
 @dataclass(frozen=True)
@@ -45,7 +39,9 @@ class Fingerprints:
         self._macros: dict[Reference, MacroPrint] = {}
 
     def of_step(self, step: Step, but: Collection[str] = ()) -> str:
-        own = step.model_dump_json(exclude={*_IMMATERIAL, *but}, exclude_defaults=True)
+        own = step.essence
+        if but:
+            own = step.model_dump_json(exclude={*IMMATERIAL, *but}, exclude_defaults=True)
         macro = self.of_macro(step).fingerprint if isinstance(step, MacroCall) else ""
         return fingerprint_of(f"{step.type} {own} {macro}")
 

@@ -25,6 +25,11 @@ from workflows.definition.fields import (
     texts,
 )
 
+# These fields have no say in what a step gives.
+IMMATERIAL = {
+    *("name", "position", "after", "retries", "time_limit", "continue_on_error"),
+    *("project", "macro", "workflow", "revision", "concurrency", "on_error"),
+}
 _BY_ORDER = re.compile(
     r"\b(limit|offset|fetch|row_number|ntile|lag|lead|\w+_value|\w*agg|array|ctid|rows\s+"
     r"(between|unbounded|current|\d+)|distinct\s+on)\b",
@@ -117,6 +122,11 @@ class Step(Model):
         for name in vars(self).keys() - type(self).model_fields.keys():
             del vars(copy)[name]
         return copy
+
+    @cached_property
+    def essence(self) -> str:
+        """As JSON, its fields that have a say in what it gives."""
+        return self.model_dump_json(exclude=IMMATERIAL, exclude_defaults=True)
 
     @cached_property
     def texts(self) -> list[tuple[FieldPath, Text]]:

@@ -116,7 +116,9 @@ class Join(QueryStep):
         sides = Sides.of(context, self.left, self.right, pairs, null_matches=self.null_keys_match)
         if self.expression:
             sides = sides.also(sql.SQL("({})").format(context.render(self.expression)))
-        guards = [] if self.kind is JoinKind.CROSS else [self._matches(context, sides)]
+        guards = (
+            [] if self.kind is JoinKind.CROSS or self.as_of else [self._matches(context, sides)]
+        )
         if self.as_of:
             in_force = InForce.of(context.space, sides, self.as_of.left, self.as_of.right)
             sides = in_force.joined(context.name(self.right))
@@ -235,7 +237,6 @@ class Join(QueryStep):
     def _matches(self, context: StepContext, sides: Sides) -> Guard:
         """Finds the rows with no match, and those with several."""
         names = {"left": context.name(self.left), "right": context.name(self.right)}
-        left_alone = sides.unmatched(sides.left, sides.right)
 
         def judge(found: dict[str, Any], rows: int) -> Iterator[Remark]:
             total, lefts, rights = map(int, found.values())
@@ -258,8 +259,13 @@ class Join(QueryStep):
                 )
                 yield Remark(level, message)
 
-        query = sql.SQL(
-            "select (select count(*) from {}) as total, (select count(*) {}) as left_alone, "
-            "(select count(*) {}) as right_alone"
-        ).format(sides.left.relation, left_alone, sides.unmatched(sides.right, sides.left))
-        return Guard(query, judge)
+        if self.expression or self.kind is JoinKind.ANTI:
+            alone = sql.SQL(
+                "select (select count(*) {}) as left_alone, (select count(*) {}) as right_alone"
+            ).format(
+                sides.unmatched(sides.left, sides.right), sides.unmatched(sides.right, sides.left)
+            )
+        else:
+            alone = sides.alone_counts
+        query = sql.SQL("select (select count(*) from {}) as total, alone.* from ({}) alone")
+        return Guard(query.format(sides.left.relation, alone), judge)

@@ -70,18 +70,23 @@ def copy_of(space: Workspace, query: sql.Composable) -> tuple[sql.Identifier, in
     written after it."""
     _protect_sequences(space, query)
     columns = _columns(space, query)
+    copy, row_type = (sql.Identifier(space.spare_schema, spare_name()) for _ in range(2))
+    places = _places(columns)
     cells = (
-        sql.SQL("(cells ->> {})::{} as {}").format(n, sql.SQL(column.base_type), column.identifier)
-        for n, column in enumerate(columns)
+        place + sql.SQL("::text" if column.base_type == "text" else "")
+        for place, column in zip(places, columns, strict=True)
     )
-    copy = sql.Identifier(space.spare_schema, spare_name())
+    records = sql.SQL("select row({})::text from (\n{}\n) q ({})").format(
+        comma(cells), query, comma(places)
+    )
+    lines = space.wrapped("fetch", records, sql.SQL(f"{_READ_ONLY}; {STORED_ORDER}"))
+    declared = comma(column.identifier + sql.SQL(f" {column.base_type}") for column in columns)
     # The login role has begun to make the table by the time that writing is forbidden.
-    lines = space.wrapped("fetch", _lines(query, columns), sql.SQL(f"{_READ_ONLY}; {STORED_ORDER}"))
     made = space.session.execute(
         sql.SQL(
-            "create table {} as select {} from (select line::jsonb from ({}) l (line) offset 0) "
-            "lines (cells)"
-        ).format(copy, comma(cells), lines)
+            "create type {0} as ({1}); create unlogged table {2} as select (cells).* "
+            "from (select line::{0} from ({3}) l (line) offset 0) lines (cells)"
+        ).format(row_type, declared, copy, lines)
     )
     return copy, made.rowcount * len(columns)
 
@@ -120,7 +125,11 @@ def _columns(space: Workspace, query: sql.Composable) -> list[Column]:
 
 def _lines(query: sql.Composable, columns: list[Column]) -> sql.Composed:
     """Each row as a JSON list of texts."""
-    places = [sql.Identifier(f"c{place}") for place in range(len(columns))]
+    places = _places(columns)
     return sql.SQL("select to_json(array[{}])::text from (\n{}\n) q ({})").format(
         comma(place + sql.SQL("::text") for place in places), query, comma(places)
     )
+
+
+def _places(columns: list[Column]) -> list[sql.Identifier]:
+    return [sql.Identifier(f"c{place}") for place in range(len(columns))]

@@ -41,16 +41,13 @@ _UNKEPT = """
             select sum(pg_table_size(id)) from (select distinct id from going) ids), 0))"""
 
 
-def unmovable(session: Session, items: Collection[Item]) -> set[Item]:
-    """Those that `set_aside` would not take. It is much quicker to ask than `keep_copies`."""
-    found = {item for item in items if item.kind == "dimension"}
-    if names := [item.name for item in items if item.kind == "table"]:
-        query = sql.SQL(
-            """select relname::text from pg_class c
-            where relnamespace = {}::regnamespace and relname = any ({}::name[]) and not ({})"""
-        ).format(PROJECT_SCHEMA, names, STANDS_ALONE)
-        found.update(Item.table(name) for (name,) in session.execute(query))
-    return found
+def unmovable(session: Session, names: Collection[str]) -> set[Item]:
+    """Those of these tables that `set_aside` would not take."""
+    query = sql.SQL(
+        """select relname::text from pg_class c
+        where relnamespace = {}::regnamespace and relname = any ({}::name[]) and not ({})"""
+    ).format(PROJECT_SCHEMA, list(names), STANDS_ALONE)
+    return {Item.table(name) for (name,) in session.execute(query)}
 
 
 def keep_copies(

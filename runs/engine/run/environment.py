@@ -13,6 +13,7 @@ from macroportal.warehouse.ledger.entries import Ledger
 from macroportal.warehouse.snapshots.automatic import KeepingWorkspace
 from macroportal.warehouse.snapshots.records import Cause
 from macroportal.warehouse.tables.workspace import Workspace
+from runs.engine.reuse.keeping import Keeping
 from runs.engine.reuse.past import Past
 from runs.engine.reuse.tracker import Decisions, Tracker
 from runs.engine.reuse.work import Key
@@ -38,6 +39,7 @@ class Environment:
         self.scope = run.scope
         self.fingerprints = Fingerprints(run.library)
         self.ledger = ledger_of(run)
+        self.keeping = Keeping(run.document)
         self.later_runs = later_runs(run)
         # Each pass through the run's steps has its own of these two.
         self.tracker = Tracker(self.ledger, Past(), Decisions(), {}, self.documents)

@@ -15,7 +15,6 @@ from runs.engine.call.binding import BoundCall, bind, callee_of
 from runs.engine.call.inputs import SummedSources
 from runs.engine.call.runner import CallEngine
 from runs.engine.reuse import jobs
-from runs.engine.reuse.keeping import keep_for_step
 from runs.engine.reuse.recording import Recording, enter, renewed
 from runs.engine.reuse.work import Job, Place, Work
 from runs.engine.run.exports import Exports, release
@@ -112,7 +111,7 @@ class WholeStep:
 
     def _do(self, session: Session, record: StepRecord, perform: Perform) -> Work:
         environment = self.frame.environment
-        keep_for_step(session, environment.ledger, self.job, self.step, self.scope)
+        environment.keeping.before(session, environment.tracker, self.job, self.step, self.scope)
         recording = Recording(environment.tracker, session, self.job)
 
         def recorded() -> Work:

@@ -1,5 +1,7 @@
 """Text read as a number or a date. Nothing is guessed: a row that does not fit is refused."""
 
+from datetime import date, timedelta
+
 from psycopg import sql
 
 from macroportal.files.options import DateOrder, DecimalMark
@@ -15,6 +17,12 @@ _GROUP_MARKS = " \u00a0\u2009\u202f'\u2019"
 _NUMBER_EXAMPLES = {None: "-1234.5", ".": "-1,234.5", ",": "-1 234,5"}
 _DATE_EXAMPLES = {"ymd": "2026-01-31", "dmy": "31/01/2026", "mdy": "01/31/2026"}
 _DATE_PARTS = {"y": "(?!0000)[0-9]{4}", "m": "(0?[1-9]|1[0-2])", "d": "(0?[1-9]|[12][0-9]|3[01])"}
+# As SQL arrays: the days that every year has, as they stand beside the year, and some years.
+_USUAL_DAYS = {
+    order: "{" + ",".join(f"{date(2001, 1, 1) + timedelta(n):{layout}}" for n in range(365)) + "}"
+    for order, layout in {"ymd": "-%m-%d", "dmy": "%d/%m/", "mdy": "%m/%d/"}.items()
+}
+_USUAL_YEARS = "{" + ",".join(map(str, range(1990, 2050))) + "}"
 
 
 def as_number(table: RowSet, column: Column, decimal: DecimalMark | None) -> sql.Composable:
@@ -25,13 +33,9 @@ def as_number(table: RowSet, column: Column, decimal: DecimalMark | None) -> sql
     digits = f"(([0-9]+|[1-9][0-9]{{0,2}}([{marks}][0-9]{{3}})+)([{mark}][0-9]*)?|[{mark}][0-9]+)"
     minus, text = "[-\u2212]", trimmed(column.identifier)
     plain = sql.SQL("translate({}, {}, '.')::numeric").format(text, f"{mark}{marks}+-\u2212()")
-    # Most texts need no more than the first test, which is the quickest.
-    bare = sql.SQL("{}::text" if mark == "." else "replace({}::text, ',', '.')")
-    cases = sql.SQL("when {}::text ~ {} then {}::numeric ").format(
-        column.identifier, f"^-?[0-9]+(?:[{mark}][0-9]+)?$", bare.format(column.identifier)
-    ) + sql.SQL("when {0} ~ {1} then {3} when {0} ~ {2} then -{3}").format(
-        text, f"^[+]?{digits}$", f"^({minus}{digits}|{digits}{minus}|[(]{digits}[)])$", plain
-    )
+    cases = _bare_number(column, mark) + sql.SQL(
+        "when {0} ~ {1} then {3} when {0} ~ {2} then -{3}"
+    ).format(text, f"^[+]?{digits}$", f"^({minus}{digits}|{digits}{minus}|[(]{digits}[)])$", plain)
     message = Message(
         "“%(value)s” in the column “%(name)s” is not a number like %(example)s, in the row "
         "(%(row)s). Correct it, or choose its decimal mark."
@@ -43,12 +47,8 @@ def as_date(table: RowSet, column: Column, order: DateOrder | None) -> sql.Compo
     if column.base_type in DATES:
         return sql.SQL("{}::date").format(column.identifier)
     text, order = trimmed(column.identifier), order or "ymd"
-    # These days are in every month or year that has them, so the test is all that a cast needs.
-    sure = "(0[1-9]|1[0-2])-(0[1-9]|1[0-9]|2[0-8])|(0[13-9]|1[0-2])-(29|30)|(0[13578]|1[02])-31"
     cases = [
-        sql.SQL("when {0}::text ~ {1} then {0}::text::date").format(
-            column.identifier, f"^[12][0-9]{{3}}-({sure})$"
-        ),
+        _usual_date(column, order),
         _with_marks(text, order),
         _with_marks(text, "ymd"),
         _digits_alone(text, order),
@@ -61,6 +61,33 @@ def as_date(table: RowSet, column: Column, order: DateOrder | None) -> sql.Compo
     read = sql.SQL("(case {} end)").format(sql.SQL(" ").join(cases))
     otherwise = _or_refused(table, column, sql.SQL(""), message, _DATE_EXAMPLES[order])
     return sql.SQL("coalesce({}, ({})::date)").format(read, otherwise)
+
+
+def _bare_number(column: Column, mark: str) -> sql.Composed:
+    """Most texts are such as -1234.5. Their bytes show that twice as quickly as a pattern."""
+    text = sql.SQL('{}::text collate "C"').format(column.identifier)
+    return sql.SQL(
+        "when btrim(ltrim(textsend({0}), '-'), '0123456789') in ('', {1})\n"
+        "  and {0} not in ('', '-', {1}, {2}) and {0} not like '--%' then ({3})::numeric "
+    ).format(
+        text,
+        mark,
+        f"-{mark}",
+        sql.SQL("{}" if mark == "." else "replace({}, ',', '.')").format(text),
+    )
+
+
+def _usual_date(column: Column, order: DateOrder) -> sql.Composed:
+    """Most texts are such as the example. Two lists show that far more quickly than a pattern."""
+    template = "when right({0}, -4) = any ({1}) and left({0}, 4) = any ({2}) then ({0})::date"
+    if order != "ymd":
+        template = (
+            "when left({0}, 6) = any ({1}) and right({0}, -6) = any ({2}) then make_date("
+            "right({0}, 4)::integer, substr({0}, {3}, 2)::integer, substr({0}, {4}, 2)::integer)"
+        )
+    text = sql.SQL('{}::text collate "C"').format(column.identifier)
+    places = (4, 1) if order == "dmy" else (1, 4)
+    return sql.SQL(template).format(text, _USUAL_DAYS[order], _USUAL_YEARS, *places)
 
 
 def _with_marks(text: sql.Composable, order: str) -> sql.Composed:

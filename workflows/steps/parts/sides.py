@@ -7,7 +7,7 @@ from psycopg import sql
 
 from macroportal.warehouse.tables.column_types import cast, comparable
 from macroportal.warehouse.tables.keys import same, shared_type
-from macroportal.warehouse.tables.row_sets import RowSet
+from macroportal.warehouse.tables.row_sets import RowSet, comma
 from workflows.definition.context import StepContext
 from workflows.definition.fields import SourceTable
 
@@ -54,6 +54,32 @@ class Sides:
         return sql.SQL("from {} where not exists (select from {} where {})").format(
             own.relation, other.relation, self.matching
         )
+
+    @property
+    def alone_counts(self) -> sql.Composed:
+        """The query for the numbers of left rows and of right rows with no match, in one join.
+
+        The keys must be all that has to match. It goes through every pair of matching rows.
+        """
+        names = [f"key{place}" for place in range(len(self.keys))]
+        left, right = (
+            sql.SQL("(select true, {} from {}) {} (is_there, {})").format(
+                comma(cells), table.relation, sql.SQL(alias), comma(map(sql.Identifier, names))
+            )
+            for alias, table, cells in zip(
+                "lr", (self.left, self.right), zip(*self.keys, strict=True), strict=True
+            )
+        )
+        tests = (
+            same(
+                sql.Identifier("l", name), sql.Identifier("r", name), null_matches=self.null_matches
+            )
+            for name in names
+        )
+        return sql.SQL(
+            "select count(*) - count(r.is_there) as left_alone, "
+            "count(*) - count(l.is_there) as right_alone from {} full join {} on {}"
+        ).format(left, right, sql.SQL(" and ").join(tests))
 
     def with_right(self, query: sql.Composable) -> "Sides":
         """`query` gives the right table's columns, and perhaps more."""
