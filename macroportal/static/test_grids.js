@@ -2,6 +2,8 @@
 
 import { pastedCells } from "./clipboard.js";
 
+// Thousands of fields would make the page slow, so more rows are drawn as they are reached.
+const ROWS_AT_ONCE = 50;
 const byId = (id) => document.getElementById(id);
 const copyOf = (id) => byId(id).content.firstElementChild.cloneNode(true);
 const form = byId("test");
@@ -18,7 +20,14 @@ class Grid {
     element.addEventListener("click", ({ target }) => this.clicked(target.closest("button")));
     element.addEventListener("keydown", (event) => this.moved(event));
     element.addEventListener("paste", (event) => this.pasted(event));
+    this.table.parentElement.addEventListener("scroll", ({ target }) => {
+      if (target.scrollTop + 2 * target.clientHeight > target.scrollHeight) this.drawUpTo(this.body.rows.length + ROWS_AT_ONCE);
+    });
     this.draw();
+  }
+
+  get body() {
+    return this.table.tBodies[0];
   }
 
   grow(rows, columns) {
@@ -33,7 +42,14 @@ class Grid {
       this.table.tHead.replaceChildren();
       this.table.tHead.insertRow().append(...this.columns.map(headingOf), document.createElement("td"));
     }
-    this.table.tBodies[0].replaceChildren(...this.rows.map((row, index) => this.lineOf(row, index)));
+    const drawn = this.body.rows.length;
+    this.body.replaceChildren();
+    this.drawUpTo(Math.max(drawn, ROWS_AT_ONCE));
+  }
+
+  drawUpTo(count) {
+    const first = this.body.rows.length;
+    this.body.append(...this.rows.slice(first, count).map((row, n) => this.lineOf(row, first + n)));
   }
 
   lineOf(row, index) {
@@ -58,6 +74,7 @@ class Grid {
   }
 
   fieldAt(row, column) {
+    this.drawUpTo(row + 1);
     return this.table.rows[row + 1]?.cells[column]?.querySelector("input");
   }
 

@@ -2,7 +2,6 @@
 
 import json
 from contextlib import suppress
-from copy import copy
 from typing import Any
 from uuid import uuid4
 
@@ -93,7 +92,8 @@ def as_test(user: Actor, run: Run, name: str) -> MacroTest:
     has_ended = call and call.state in (State.SUCCEEDED, State.FAILED)
     if not (run.kind == Run.Kind.TEST and macro and macro.is_macro and call and has_ended):
         raise Conflict("Only a macro’s test run whose call has ended can become a test.")
-    again = copy(run)
+    # Under other ids, so that nothing of the run itself is touched.
+    again = Run.objects.get(id=run.id)
     again.id = again.lineage = uuid4()
     environment = Environment(again)
     try:

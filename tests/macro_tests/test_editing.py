@@ -14,7 +14,7 @@ from macroportal.warehouse.sql.values import Value
 from macroportal.warehouse.tables.cell_types import CellType
 from runs.forms.macro_test import MacroTestForm
 from runs.forms.test_cells import shown_cell, typed_cell
-from runs.services import starting
+from runs.services import control, starting
 from runs.services.tests_from_runs import save_as_test
 from tests.fixtures import from_yaml, port, query, sales_test, total_macro
 from workflows.definition.document import read_document
@@ -123,7 +123,7 @@ def test_a_test_run_becomes_a_test_that_needs_nothing_of_the_project(shop):
     macro = shop.put(document)
     good, bad, old = tried("N"), tried("nowhere"), tried("S")
     ports.rename(shop.user, macro, "sales", "lines", None)
-    save_as_test(shop.user, good, "north")
+    save_as_test(shop.user, control.get_run(shop.user, good.id), "north")
     macro = save_as_test(shop.user, bad, "nothing")
     north, nothing = macro.document.tests
     assert len(north.inputs["lines"].rows) == 32

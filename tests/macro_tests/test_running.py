@@ -135,6 +135,7 @@ def test_they_do_not_wait_for_long_runs(server, remote):
             {"expected": ["North", "31"], "given": ["North", "30.5"]}
         ]
         remote.put(total_macro() | {"tests": [sales_test()]})
+        assert remote.ok(remote.api.get(url.removesuffix("tests/")))["tests"] == [sales_test()]
         assert remote.wait(remote.ok(remote.api.post(url)))["state"] == "succeeded"
         assert len(remote.results(f"{remote.base}runs/")) == len(runs) + 1
     finally:

@@ -78,15 +78,17 @@ class Document(Model):
     def to_json(self, *, brief: bool = False) -> dict[str, Any]:
         """With `brief`, as a person would write it: nothing that has its default value."""
         data = self.model_dump(
-            mode="json", exclude={"steps"}, exclude_none=True, exclude_defaults=brief
+            mode="json", exclude={"steps", "tests"}, exclude_none=True, exclude_defaults=brief
         )
         steps = [dump_step(step, brief=brief) for step in self.steps]
         if self.type is WorkflowType.STANDARD:
             for step in steps:
                 step.pop("after", None)
         head = {"name": str(self.name), "type": self.type.value, formats.KEY: self.format_version}
-        tests = {"tests": data.pop("tests")} if "tests" in data else {}
-        return {**head, **data, "steps": steps, **tests}
+        tests = [
+            t.model_dump(mode="json", exclude_none=True, exclude_defaults=True) for t in self.tests
+        ]
+        return {**head, **data, "steps": steps} | ({"tests": tests} if tests or not brief else {})
 
     def changed(self, **changes: Any) -> "Document":
         """A copy with other values for some keys, validated again. Raises `Invalid`."""

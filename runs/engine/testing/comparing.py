@@ -165,7 +165,8 @@ def _paired(missing: list[Keyed], unexpected: list[Keyed]) -> list[Difference]:
             found.append(Difference(_cut(row), _cut(others.pop(apart.index(cells))[1]), cells))
         else:
             found.append(Difference(_cut(row), None))
-    return found + [Difference(None, _cut(row)) for _, row in others[:MOST_SHOWN]]
+    room = MOST_SHOWN - (len(unexpected) - len(others))
+    return found + [Difference(None, _cut(row)) for _, row in others[:room]]
 
 
 def _cut(row: Row) -> Row:
