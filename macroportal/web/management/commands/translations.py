@@ -21,6 +21,7 @@ KEYWORDS = [
     "Stale",
     "Unordered",
     "Untestable",
+    "Unopened",
 ]
 IGNORED = [".*", "dist", "docs", "tests", "vendor"]
 
