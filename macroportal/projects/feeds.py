@@ -39,7 +39,8 @@ let
         else error Json.Document(Response)[detail],
     Cells = Csv.Document(Body, [Delimiter = ",", Encoding = 65001, QuoteStyle = QuoteStyle.Csv]),
     Named = Table.PromoteHeaders(Cells),
-    Rows = Table.ReplaceValue(Named, "", null, Replacer.ReplaceValue, Table.ColumnNames(Named)),
+    Filled = Table.ReplaceValue(Named, "", null, Replacer.ReplaceValue, Table.ColumnNames(Named)),
+    Rows = {rows},
     Typed = Table.TransformColumnTypes(Rows, {{
         {types}
     }}, "en-US")
@@ -52,16 +53,19 @@ class Feed:
     table: str
     # Each column's type in Power Query.
     types: dict[str, str]
+    # The column and the label of a pivot's total rows, which Excel or Power BI would add up too.
+    total_rows: list[tuple[str, str]]
 
     @classmethod
     def of(cls, session: Session, table: Table) -> "Feed":
         columns = built_in_columns(session, table.identifier)
-        return cls(table.name, {c.name: _type_of(c.built_in_type) for c in columns})
+        total_rows = [(c.name, label) for c in table.columns for label in c.total_labels]
+        return cls(table.name, {c.name: _type_of(c.built_in_type) for c in columns}, total_rows)
 
     @property
     def layout(self) -> str:
         """Equal as long as the same Power Query text reads the table right."""
-        return digest(repr(sorted(self.types.items())), 12)
+        return digest(repr((sorted(self.types.items()), self.total_rows)), 12)
 
     def check_layout(self, expected: str) -> None:
         """Power Query would round away the cents of a column that had none, and say nothing."""
@@ -78,7 +82,12 @@ class Feed:
 
     def power_query(self, origin: str, project: Project) -> str:
         types = (f"{{{text_literal(name)}, {kind}}}" for name, kind in self.types.items())
+        is_kept = " and ".join(
+            f"Record.Field(_, {text_literal(name)}) <> {text_literal(label)}"
+            for name, label in self.total_rows
+        )
         return _QUERY.format(
+            rows=f"Table.SelectRows(Filled, each {is_kept})" if is_kept else "Filled",
             address=text_literal(f"{self.address(origin, project)}&layout={self.layout}"),
             seconds=round(settings.LONG_QUERY_SECONDS),
             types=",\n        ".join(types),

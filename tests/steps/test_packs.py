@@ -129,7 +129,10 @@ def test_the_total_row_of_a_pivot_is_not_added_up_again(shop):
     across |= {"function": "sum", "total_column": "All", "total_row": "Grand total"}
     shop.run(step("pivot", source="t", target="across", **across))
     sheet = {"name": "Data", "source": "across", "totals": ["All", "2026-01-31"]}
-    assert "The row “Grand total” already adds up the others" in shop.fail(pack(sheet))
+    assert "The row “Grand total” is a total of the others" in shop.fail(pack(sheet))
+    # In a table that no pivot has made, the label and the figures tell.
+    shop.sql("create table copied as table across")
+    assert "“Grand total” already adds up" in shop.fail(pack(sheet | {"source": "copied"}))
     # A supplier may be called Total, and any row may be half of the sum.
     shop.sql("create table s (name, amount) as values ('Total SA', 1), ('Shell', 4), ('BP', 3)")
     shop.run(pack({"name": "Data", "source": "s", "totals": ["amount"]}))

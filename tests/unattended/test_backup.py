@@ -57,6 +57,7 @@ def seen_by(remote):
     return {
         "workflows": remote.api.get(f"{remote.base}export-workflows/").text,
         "tables": {name: remote.rows(name) for name in names},
+        "totals": remote.ok(remote.api.get(f"{remote.base}tables/report/totals/")),
         "ended": [r for r in remote.results(f"{remote.base}runs/") if r["state"] == "succeeded"],
         **{
             path: remote.results(remote.base + path)
@@ -82,6 +83,9 @@ def original(postgres_url, tmp_path_factory):
         document = server.home / "documents" / database.key / "documents" / "in" / "été.csv"
         document.parent.mkdir(parents=True)
         document.write_bytes(b"a\n1\n")
+        report = {"group_by": ["amount"], "names_from": "region", "function": "count"}
+        report |= {"source": "sales", "total_row": "Everything", "target": "report"}
+        remote.run({"name": "report", "type": "pivot", **report}, name="report")
         remote.put(total_macro())
         remote.run(fan_out(mode="append"))
         remote.ok(remote.api.post(f"{remote.base}tables/results/snapshots/", json={"name": "Jan"}))

@@ -12,6 +12,8 @@ from psycopg import sql
 from macroportal.messages import LabelledEnum, Message, Problem, translatable
 from macroportal.warehouse.connection.refusals import in_plain_words
 from macroportal.warehouse.tables.catalog import Column
+from macroportal.warehouse.tables.row_sets import RowSet
+from macroportal.warehouse.tables.total_rows import has_both
 from workflows.definition.context import Report, StepContext
 from workflows.definition.fields import ChangedTable, TargetTable, field
 from workflows.definition.step import Step
@@ -75,6 +77,8 @@ class Description:
     change: Callable[[], int] | None = None
     # The queries of the tables that the step makes beside its target, by name.
     side_tables: Mapping[str, sql.Composable] = dataclasses.field(default_factory=dict)
+    # The result's columns that may label a pivot's total rows.
+    labelling: Sequence[Column] = ()
 
     def columns(self, context: StepContext) -> list[Column]:
         return context.space.columns_of(self.query)
@@ -126,7 +130,11 @@ class QueryStep(TableStep):
                 for name, query in described.side_tables.items():
                     space.replace_table(name, context.logged(query))
 
-            return space.replace_table(target, context.logged(described.query), finish)
+            rows = space.replace_table(target, context.logged(described.query), finish)
+            # A total row that is taken out alone is a figure like any other.
+            if has_both(space, RowSet(space.table(target), tuple(described.labelling))):
+                space.note_totals(space.table(target), described.labelling)
+            return rows
 
 
 class ChangingStep(TableStep):

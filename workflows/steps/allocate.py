@@ -9,6 +9,7 @@ from macroportal.warehouse.sql.names import checked_name
 from macroportal.warehouse.tables.column_types import has_order
 from macroportal.warehouse.tables.keys import row_spelled_out
 from macroportal.warehouse.tables.row_sets import RowSet, comma
+from macroportal.warehouse.tables.total_rows import refuse_counting_twice
 from macroportal.warehouse.tables.workspace import Workspace
 from workflows.definition.context import StepContext
 from workflows.definition.fields import (
@@ -88,6 +89,8 @@ class Allocate(QueryStep):
         pairs = [(key.left, key.right) for key in self.keys]
         given = Sides.of(context, self.source, self.drivers, pairs)
         weight = number_in(context.space, given.right, given.right.column(self.weight))
+        by_key = [given.right.column(right) for _, right in pairs]
+        refuse_counting_twice(context.space, given.right, weight, by_key)
         sides = given.with_right(self._weighted(given, weight))
         left_over = sql.SQL("select * {}").format(sides.unmatched(sides.left, sides.right))
         side_tables = {context.name(self.unallocated): left_over} if self.unallocated else {}
@@ -97,7 +100,8 @@ class Allocate(QueryStep):
             *self._weight_guards(context, given.right, weight),
             self._left_over_guard(context, sides, left_over),
         ]
-        return Description(self._query(context.space, sides), guards, side_tables=side_tables)
+        query = self._query(context.space, sides)
+        return Description(query, guards, side_tables=side_tables, labelling=given.left.columns)
 
     def driver_names(self, source: list[str], drivers: list[str]) -> dict[str, str]:
         """The name in the result of each driver column. A key with one name is one column."""

@@ -10,6 +10,7 @@ from macroportal.warehouse.tables.catalog import Column
 from macroportal.warehouse.tables.column_types import NUMBERS, TEXTS, retyped
 from macroportal.warehouse.tables.keys import shared_type
 from macroportal.warehouse.tables.row_sets import RowSet, comma, stacked
+from macroportal.warehouse.tables.total_rows import without_totals
 from workflows.definition.context import StepContext
 from workflows.definition.fields import ColumnName, Given, SourceTable, field
 from workflows.definition.step import Group
@@ -77,7 +78,7 @@ class Compare(QueryStep):
     def _read(self, side: RowSet) -> RowSet:
         """A text column is totalled only if it is blank throughout, so it is read as NULL."""
         numbers = tuple(column for column in side.columns if column.base_type in NUMBERS)
-        return side if self.keys else RowSet(side.relation, numbers)
+        return side if self.keys else RowSet(without_totals(side).relation, numbers)
 
     def _refuse_other_names(self, context: StepContext, left: RowSet, right: RowSet) -> None:
         """Two tables whose amounts have different names would agree, whatever the amounts."""

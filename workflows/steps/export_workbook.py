@@ -17,6 +17,7 @@ from macroportal.warehouse.sql.values import INTEGER_TYPES
 from macroportal.warehouse.tables.column_types import NUMBERS
 from macroportal.warehouse.tables.plain_copies import COPY_ORDER, plain_copy
 from macroportal.warehouse.tables.row_sets import RowSet
+from macroportal.warehouse.tables.total_rows import refuse_counting_twice
 from workflows.definition.bindings import SelectedColumn
 from workflows.definition.context import StepContext
 from workflows.definition.fields import (
@@ -115,6 +116,10 @@ class Sheet(Model):
                 """A column may be given under its old name or its new one."""
                 return rows.column(renamed.get(column, column)).name
 
+            source = context.source(self.source)
+            for old, new in source.picked([(c.source, c.target) for c in self.columns]):
+                if old.base_type in NUMBERS and new.name in map(shown, self.totals):
+                    refuse_counting_twice(context.space, source, old.identifier)
             decimals = (c.name for c in rows.columns if c.base_type in _DECIMALS)
             usual = dict.fromkeys(decimals, str(self.decimal_format)) if self.decimal_format else {}
             return PackSheet(

@@ -80,7 +80,9 @@ class Extract(QueryStep):
             table = RowSet(rows, tuple(comparable(new) for _, new in pairs))
             pairs = table.picked([])
         limit = sql.SQL("" if self.limit is None else "\nlimit {}").format(self.limit)
-        return Description(selected(table, pairs, self.sort) + limit)
+        return Description(
+            selected(table, pairs, self.sort) + limit, labelling=[new for _, new in pairs]
+        )
 
     def _filtered(self, context: StepContext) -> RowSet:
         name = context.name(self.source)
@@ -105,6 +107,8 @@ class Extract(QueryStep):
     def _grouped(self, context: StepContext, table: RowSet) -> RowSet:
         keys = [comparable(table.column(name)) for name in self.group_by]
         totals = {aggregate.name: aggregate.total(context, table) for aggregate in self.aggregates}
+        for total in totals.values():
+            total.check_rows(context.space, table, keys)
         listed = [key.identifier for key in keys]
         relation = sql.SQL("(select {}\nfrom {}\ngroup by ({})) grouped").format(
             comma([*listed, *(named(total.cell(), name) for name, total in totals.items())]),

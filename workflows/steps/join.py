@@ -1,4 +1,5 @@
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import Any, Literal
 
 from psycopg import sql
@@ -6,6 +7,7 @@ from psycopg import sql
 from macroportal.messages import Invalid, LabelledEnum, Message, translatable
 from macroportal.warehouse.sql.blanks import is_filled
 from macroportal.warehouse.sql.names import checked_name
+from macroportal.warehouse.tables.catalog import Column
 from macroportal.warehouse.tables.column_types import NUMBERS
 from macroportal.warehouse.tables.keys import row_spelled_out
 from macroportal.warehouse.tables.row_sets import comma
@@ -124,8 +126,8 @@ class Join(QueryStep):
             sides = in_force.joined(context.name(self.right))
             guards = [self._dated(context, sides, in_force), *self._blanks(context, sides)]
         cells, remarks = self._cells(sides)
-        query = self._query(sides, comma(named(cell, name) for name, cell in cells))
-        return Description(query, guards, remarks)
+        query = self._query(sides, comma(named(cell, new.name) for new, cell in cells))
+        return Description(query, guards, remarks, labelling=[new for new, _ in cells])
 
     def _query(self, sides: Sides, cells: sql.Composable) -> sql.Composable:
         if self.kind is JoinKind.ANTI:
@@ -138,7 +140,7 @@ class Join(QueryStep):
             sql.SQL("" if self.kind is JoinKind.CROSS else " on {}").format(sides.matching),
         )
 
-    def _cells(self, sides: Sides) -> tuple[list[tuple[str, sql.Composable]], list[Remark]]:
+    def _cells(self, sides: Sides) -> tuple[list[tuple[Column, sql.Composable]], list[Remark]]:
         lefts = sides.left.picked([(c.source, c.target) for c in self.left_columns])
         rights = sides.right.picked([(c.source, c.target) for c in self.right_columns])
         pairs = {(key.left, key.right): c for key, c in zip(self.keys, sides.keys, strict=True)}
@@ -151,13 +153,13 @@ class Join(QueryStep):
             for (left, right), both in pairs.items()
             if self.kind is JoinKind.FULL and all(old.name != right for old, _ in rights)
         }
-        cells: list[tuple[str, sql.Composable]] = [
-            (new.name, merged.get(old.name, sql.Identifier("l", old.name))) for old, new in lefts
+        cells: list[tuple[Column, sql.Composable]] = [
+            (new, merged.get(old.name, sql.Identifier("l", old.name))) for old, new in lefts
         ]
         remarks = []
         for old, new in [] if self.kind is JoinKind.ANTI else rights:
             name = checked_name(new.name + self.suffix) if new.name in taken else new.name
-            cells.append((name, sql.Identifier("r", old.name)))
+            cells.append((replace(new, name=name), sql.Identifier("r", old.name)))
             if name != new.name:
                 message = Message(
                     "Both tables have a column “%(name)s”. The right one is now “%(new)s”.",
@@ -165,7 +167,7 @@ class Join(QueryStep):
                     new=name,
                 )
                 remarks.append(Remark(Level.NOTE, message))
-        check_distinct(name for name, _ in cells)
+        check_distinct(new.name for new, _ in cells)
         return cells, remarks
 
     @property

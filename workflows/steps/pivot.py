@@ -9,11 +9,12 @@ from macroportal.warehouse.sql.values import Value
 from macroportal.warehouse.tables.catalog import Column
 from macroportal.warehouse.tables.column_types import comparable
 from macroportal.warehouse.tables.row_sets import RowSet, comma
+from macroportal.warehouse.tables.total_rows import is_total
 from workflows.definition.context import StepContext
 from workflows.definition.fields import ColumnName, NewColumn, SourceTable, Text, field
 from workflows.definition.sorting import sort_terms
 from workflows.definition.step import Group
-from workflows.definition.table_step import Description, QueryStep
+from workflows.definition.table_step import Description, Guard, Level, QueryStep, Remark
 from workflows.steps.parts.aggregates import Function, Total, check_operand
 from workflows.steps.parts.columns import check_distinct, named
 from workflows.steps.parts.formulas import column_of
@@ -80,6 +81,9 @@ class Pivot(QueryStep):
         names_from = comparable(table.column(self.names_from))
         headings = self._headings(context, table, names_from)
         figure, figure_type = self._figure(context, table)
+        if isinstance(figure, Total):
+            groups = ([] if self.total_row else keys) + ([] if self.total_column else [names_from])
+            figure.check_rows(context.space, table, groups)
         totals = bool(self.total_column), bool(self.total_row)
         spread = Spreading(table, keys, names_from, headings, figure, figure_type, *totals)
         names = [checked_name(heading.name) for heading in headings]
@@ -97,7 +101,22 @@ class Pivot(QueryStep):
             comma([*(key.identifier for key in keys), _IS_TOTAL, *map(sql.Identifier, names)]),
             comma([_IS_TOTAL, *self._row_terms(context, keys)]),
         )
-        return Description(query)
+        if not self.total_row:
+            return Description(query, labelling=keys)
+        labels = Column(keys[0].name, "text", "text", (str(self.total_row),))
+        return Description(query, [self._same_label(table, labels)], labelling=[labels])
+
+    def _same_label(self, table: RowSet, labels: Column) -> Guard:
+        """Such a row could not be told from the total row, and would be left out of sums too."""
+        message = Message(
+            "A row is already called “%(label)s”. Give the total row another label.",
+            label=self.total_row or "",
+        )
+        query = sql.SQL("select 1 as found from {} where {} limit 1")
+        return Guard(
+            query.format(table.relation, is_total([labels])),
+            lambda *_: [Remark(Level.FAILURE, message)],
+        )
 
     def _figure(self, context: StepContext, table: RowSet) -> tuple[Total | Column, str]:
         """What fills the cells, and their type."""

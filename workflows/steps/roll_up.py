@@ -54,7 +54,11 @@ class RollUp(QueryStep):
         own = sql.Identifier("source", table.column(self.member).name)
         grouped = [comparable(table.column(name)) for name in self.group_by]
         keys = [column.identifier for column in grouped]
-        totals = [named(one.total(context, table).cell(), one.name) for one in self.aggregates]
+        totals = []
+        for aggregate in self.aggregates:
+            total = aggregate.total(context, table)
+            total.check_rows(context.space, table, grouped)
+            totals.append(named(total.cell(), aggregate.name))
         shown = [*self.group_by, *(aggregate.name for aggregate in self.aggregates)]
         query = sql.SQL(
             "select m.member, m.parent, m.depth, {shown}\n"
@@ -77,7 +81,9 @@ class RollUp(QueryStep):
             ),
         )
         return Description(
-            query, [self._strays(table, own, members), *self._on_parents(table, own, members)]
+            query,
+            [self._strays(table, own, members), *self._on_parents(table, own, members)],
+            labelling=grouped,
         )
 
     def _on_parents(

@@ -19,6 +19,7 @@ from workflows.steps.parts.conditions import (
     Match,
     RowCondition,
     match_field,
+    narrowed,
     predicate,
     where_field,
 )
@@ -71,18 +72,16 @@ class SetVariable(Step):
             assert self.query
             return context.render(self.query)
         table = context.source(self.source)
-        rows = sql.SQL("from {} where {}").format(
-            table.relation, predicate(context, table, self.where, self.match)
-        )
-        if not self.function and context.space.count(sql.SQL("select {} limit 2").format(rows)) > 1:
+        test = predicate(context, table, self.where, self.match)
+        rows = sql.SQL("from {} where {}").format(table.relation, test)
+        if self.function:
+            total = Total.of(context.space, self.function, table, self.column)
+            total.check_rows(context.space, narrowed(table, test, "kept"))
+            return sql.SQL("select {} {}").format(total.cell(), rows)
+        if context.space.count(sql.SQL("select {} limit 2").format(rows)) > 1:
             raise Problem(
                 "Several rows of “%(name)s” could give the value. Add a test that leaves one, or "
                 "choose a function, such as sum.",
                 name=context.name(self.source),
             )
-        return sql.SQL("select {} {}").format(
-            Total.of(context.space, self.function, table, self.column).cell()
-            if self.function
-            else table.column(self.column or "").identifier,
-            rows,
-        )
+        return sql.SQL("select {} {}").format(table.column(self.column or "").identifier, rows)

@@ -43,7 +43,9 @@ class Union(QueryStep):
         if self.distinct:
             columns = list(map(comparable, columns))
         query = sql.SQL("select distinct * from ({}) s" if self.distinct else "{}")
-        return Description(query.format(stacked(row_sets, columns)), remarks=remarks)
+        return Description(
+            query.format(stacked(row_sets, columns)), remarks=remarks, labelling=columns
+        )
 
     def _row_set(self, context: StepContext, name: str) -> RowSet:
         row_set = RowSet.of_table(context.space, name)

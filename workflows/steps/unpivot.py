@@ -70,4 +70,4 @@ class Unpivot(QueryStep):
             comma(sql.SQL("({}, source.{})").format(c.name, cast(c, value)) for c in turned),
             sql.SQL("\nwhere turned.value is not null" if self.skip_null else ""),
         )
-        return Description(query)
+        return Description(query, labelling=kept)

@@ -9,6 +9,7 @@ from macroportal.warehouse.tables.catalog import Column
 from macroportal.warehouse.tables.column_types import TEXTS, comparable
 from macroportal.warehouse.tables.keys import row_spelled_out
 from macroportal.warehouse.tables.row_sets import RowSet, comma
+from macroportal.warehouse.tables.total_rows import refuse_counting_twice
 from macroportal.warehouse.tables.workspace import Workspace
 from workflows.definition.context import StepContext
 from workflows.definition.fields import ColumnName, Model, NewColumn, SourceTable, field
@@ -147,8 +148,10 @@ class Window(QueryStep):
         for computed in self.computed:
             cells[computed.name] = named(self._cell(context.space, table, computed), computed.name)
         query = sql.SQL("select {}\nfrom {}\nwindow {}")
+        kept = [c for c in table.columns if all(c.name != one.name for one in self.computed)]
         if not self.top:
-            return Description(query.format(comma(cells.values()), table.relation, windows))
+            whole = query.format(comma(cells.values()), table.relation, windows)
+            return Description(whole, labelling=kept)
         # PostgreSQL stops at the last row that is kept, unless the sum hides the row number. Rows
         # after it must then still be checked for ties.
         checked = self._functions - _SUMS.keys() - _PLACES.keys()
@@ -159,7 +162,8 @@ class Window(QueryStep):
                 query.format(comma([*cells.values(), place]), table.relation, windows),
                 sql.Identifier(_PLACE),
                 self.top,
-            )
+            ),
+            labelling=kept,
         )
 
     def _prepared(self, table: RowSet) -> tuple[RowSet, sql.Composable]:
@@ -221,7 +225,9 @@ class Window(QueryStep):
             return sql.SQL(_PLACES[computed.function])
         column = table.column(computed.column or "")
         if computed.function in _SUMS:
-            return sql.SQL(_SUMS[computed.function]).format(number_in(space, table, column))
+            figure = number_in(space, table, column)
+            refuse_counting_twice(space, table, figure, [*map(table.column, self.group_by)])
+            return sql.SQL(_SUMS[computed.function]).format(figure)
         if computed.function is WindowFunction.FILL_DOWN:
             last = _hidden("last", self.computed.index(computed))
             return sql.SQL("nth_value({}, {}) over sorted").format(column.identifier, last)

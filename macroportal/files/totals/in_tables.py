@@ -1,4 +1,4 @@
-"""The total row that a table already has, such as a pivot's. A sum would count its rows twice."""
+"""A total row that no pivot has recorded, such as a file's. A sum would count its rows twice."""
 
 from collections.abc import Callable, Iterable, Sequence
 from decimal import Decimal

@@ -17,6 +17,7 @@ def table_connect(request: HttpRequest, slug: str, name: str) -> HttpResponse:
         "project": project,
         "table": table,
         "tab": "connect",
+        "left_out": [label for _, label in feed.total_rows],
         "address": feed.address(origin, project),
         "power_query": feed.power_query(origin, project),
     }

@@ -40,6 +40,7 @@ from macroportal.warehouse.snapshots import records
 from macroportal.warehouse.tables import catalog
 from macroportal.warehouse.tables.catalog import Column
 from macroportal.warehouse.tables.column_types import NUMBERS, TEXTS
+from macroportal.warehouse.tables.total_rows import labels_in
 from macroportal.web.dialogs import ask, deletion
 from macroportal.web.listing import page_of, search_text
 from macroportal.web.notation import NOTATION, shown_text
@@ -202,6 +203,7 @@ def _grid(
         "count": count,
         "totals": _sums(table, summed) if summed and summed.sums else None,
         "total_row": summed and _total_row(session, table, selection, summed),
+        "left_out": summed and summed.rows > 1 and labels_in(table.columns),
         "can_total": not summed and any(c.base_type in NUMBERS for c in table.columns),
         "first": offset + 1,
         "last": offset + len(rows),
@@ -211,7 +213,8 @@ def _grid(
 
 
 def _total_row(session: Session, table: Table, selection: GridQuery, summed: Totals) -> str | None:
-    if summed.rows > REPORT_ROWS:
+    """For a table that came with its total row, as from a file."""
+    if summed.rows > REPORT_ROWS or labels_in(table.columns):
         return None
     texts = [sql.Identifier("t", c.name) for c in table.columns if c.base_type in TEXTS]
     source = sql.SQL("{} where ({}) and ").format(table.whole, selection.condition(table))

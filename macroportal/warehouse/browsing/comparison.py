@@ -28,6 +28,7 @@ from macroportal.warehouse.tables.column_types import (
 )
 from macroportal.warehouse.tables.keys import spelled_out_in_sql
 from macroportal.warehouse.tables.row_sets import RowSet, comma
+from macroportal.warehouse.tables.total_rows import is_total
 from macroportal.warehouse.tables.workspace import Workspace
 
 
@@ -258,7 +259,9 @@ class Comparison:
     @property
     def _sums(self) -> dict[str, sql.Composed]:
         return {
-            column.name: sql.SQL("coalesce(sum({}), 0)").format(self._exact(place, _cell(place)))
+            column.name: sql.SQL("coalesce(sum({}) filter (where not is_total), 0)").format(
+                self._exact(place, _cell(place))
+            )
             for place, column in enumerate(self.columns)
             if column.base_type in NUMBERS
         }
@@ -285,10 +288,11 @@ class Comparison:
 
     @cached_property
     def _sides(self) -> list[sql.Composed]:
-        """Each with `side`, -1 or 1, and its shared columns as `c0`, `c1`… in their common type."""
+        """Each with `side`, -1 or 1, `is_total`, and its shared columns as `c0`, `c1`… in their
+        common type."""
         sides = []
         for side, row_set in ((-1, self.before), (1, self.after)):
-            cells = [sql.SQL("{} as side").format(side)]
+            cells = [sql.SQL("{} as side, {} as is_total").format(side, is_total(row_set.columns))]
             for place, wanted in enumerate(self.columns):
                 value = cast(row_set.column(wanted.name), wanted)
                 collation = ' collate "C"' if wanted.base_type in TEXTS else ""

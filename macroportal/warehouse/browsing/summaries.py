@@ -47,7 +47,7 @@ def summaries(session: Session, table: Table, *, sampled: bool) -> list[Summary]
             sql.SQL("" if ordered else 'collate "C"'),
             least,
             greatest,
-            sum_of(column) if adds_up else sql.NULL,
+            sum_of(table, column) if adds_up else sql.NULL,
         )
 
     source = table.sample if sampled else table.whole

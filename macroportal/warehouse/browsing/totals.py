@@ -9,6 +9,7 @@ from macroportal.warehouse.browsing.grid import GridQuery, Table, figures
 from macroportal.warehouse.connection.sessions import Session
 from macroportal.warehouse.tables.catalog import Column
 from macroportal.warehouse.tables.column_types import FLOATS, NUMBERS
+from macroportal.warehouse.tables.total_rows import is_total, labels_in
 
 
 @dataclass(frozen=True, slots=True)
@@ -18,14 +19,20 @@ class Totals:
     sums: dict[str, Decimal | None]
 
 
-def sum_of(column: Column) -> sql.Composed:
+def sum_of(table: Table, column: Column) -> sql.Composed:
+    """Without a pivot's total rows, unless there is no other."""
     # By way of text, since a sum of floats is rounded and depends on the order of the rows.
     via = "::text::numeric" if column.base_type in FLOATS else ""
-    return sql.SQL("sum(t.{}{})::text").format(column.identifier, sql.SQL(via))
+    total = sql.SQL("sum(t.{}{})").format(column.identifier, sql.SQL(via))
+    if labels_in(table.columns):
+        others = sql.SQL("coalesce({0} filter (where not {1}), {0})")
+        total = others.format(total, is_total(table.columns))
+    return total + sql.SQL("::text")
 
 
 def totals(session: Session, table: Table, selection: GridQuery) -> Totals:
     columns = [column for column in table.columns if column.base_type in NUMBERS]
     source = sql.SQL("{} where {}").format(table.whole, selection.condition(table))
-    rows, *sums = figures(session, table, [sql.SQL("count(*)"), *map(sum_of, columns)], source)
+    cells = [sql.SQL("count(*)"), *(sum_of(table, column) for column in columns)]
+    rows, *sums = figures(session, table, cells, source)
     return Totals(rows, {c.name: s and Decimal(s) for c, s in zip(columns, sums, strict=True)})

@@ -14,6 +14,7 @@ from macroportal.warehouse.sql.names import KEPT_SCHEMA, digest
 from macroportal.warehouse.tables import catalog
 from macroportal.warehouse.tables.catalog import Column
 from macroportal.warehouse.tables.row_sets import ORDER, RowSet, comma
+from macroportal.warehouse.tables.workspace import Workspace
 
 _CALL = sql.Identifier("macroportal call")
 _CALL_NAME = _CALL.as_string()
@@ -37,12 +38,13 @@ def keep(
         relation = session.text(rows.relation)
         selects.append(f"select '{UUID(call)}'::uuid as {_CALL_NAME}, {listed} from {relation}")
         found.append(name)
-    for name, _, selects in queries.values():
+    for columns, (name, _, selects) in queries.items():
         table = session.text(sql.Identifier(KEPT_SCHEMA, name))
         session.defer(
             f"create table if not exists {table} as {selects[0]} with no data",
             f"insert into {table} {' union all '.join(selects)}",
         )
+        Workspace.of_project(session).note_totals(sql.Identifier(KEPT_SCHEMA, name), columns)
     return found
 
 

@@ -31,6 +31,7 @@ def restore(space: KeepingWorkspace, snapshots: Sequence[Snapshot]) -> None:
         session.defer("set local synchronize_seqscans = off")
         session.defer("set local max_parallel_workers_per_gather = 0")
         space.replace_table(snapshot.table, _rows(space, snapshot))
+        space.note_totals(space.table(snapshot.table), space.columns(snapshot.reference))
         _check_refilled(space, snapshot)
 
 

@@ -64,7 +64,9 @@ def copy(session: Session, new: NewSnapshot) -> None:
             new.target, comma(declared), flow
         )
     )
-    rows = Workspace.of_project(session).run(
+    space = Workspace.of_project(session)
+    space.note_totals(new.target, space.columns(new.table))
+    rows = space.run(
         sql.SQL("{}; insert into {} select {} from {}").format(
             sql.SQL(STORED_ORDER), new.target, comma(cells), new.source
         )

@@ -1,15 +1,18 @@
 """Tables and columns, as PostgreSQL's catalog lists them."""
 
 from collections.abc import Collection, Iterable, Mapping
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import NamedTuple
 
 from psycopg import sql
+from pydantic import TypeAdapter, ValidationError
 
 from macroportal.warehouse.connection.sessions import Session
 from macroportal.warehouse.sql.names import MAX_NAME_BYTES, PROJECT_SCHEMA
 
 READABLE = sql.SQL("relkind in ('r', 'p', 'v', 'm')")
+_TOTALS, _LABELS = "Total rows: ", TypeAdapter(tuple[str, ...])
 
 
 @dataclass(frozen=True, slots=True)
@@ -19,6 +22,8 @@ class Column:
     type: str
     # Without length or scale, so that a cast to it cuts and rounds nothing.
     base_type: str
+    # The values with which it labels a pivot's total rows: see `total_rows`.
+    total_labels: tuple[str, ...] = ()
 
     @property
     def identifier(self) -> sql.Identifier:
@@ -50,13 +55,32 @@ def columns(session: Session, schema: str, name: str) -> list[Column] | None:
         return None
     rows = session.execute(
         sql.SQL(
-            """select attname::text, format_type(atttypid, atttypmod), format_type(atttypid, -1)
+            """select attname::text, format_type(atttypid, atttypmod), format_type(atttypid, -1),
+                case when atttypid = 'text'::regtype then (select description from pg_description
+                    where (objoid, classoid, objsubid) = (c.oid, c.tableoid, attnum)) end
             from pg_class c
             left join pg_attribute on attrelid = c.oid and attnum > 0 and not attisdropped
             where c.oid = to_regclass({}) and {} order by attnum"""
         ).format(sql.Identifier(schema, name).as_string(), READABLE)
     ).fetchall()
-    return [Column(*row) for row in rows if row[0] is not None] if rows else None
+    found = (Column(n, kind, base, _total_labels(said)) for n, kind, base, said in rows if n)
+    return list(found) if rows else None
+
+
+def totals_comment(table: sql.Identifier, column: Column) -> sql.Composed:
+    """The statement that stores a column's `total_labels`."""
+    labels = _LABELS.dump_json(column.total_labels).decode()
+    return sql.SQL("comment on column {}.{} is {}").format(
+        table, column.identifier, _TOTALS + labels if column.total_labels else None
+    )
+
+
+def _total_labels(comment: str | None) -> tuple[str, ...]:
+    if comment and comment.startswith(_TOTALS):
+        # A script may have written the comment.
+        with suppress(ValidationError):
+            return _LABELS.validate_json(comment.removeprefix(_TOTALS))
+    return ()
 
 
 def columns_with_default(session: Session, schema: str, name: str) -> set[str]:

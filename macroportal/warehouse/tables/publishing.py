@@ -61,7 +61,9 @@ def publish(space: Workspace, deliveries: Sequence[Delivery], warnings: list[Mes
                         built.append((schema, spare, name))
                         rows += copied
                     else:
-                        rows += space.add_table(name, _stacked(space, delivery.row_sets))
+                        columns = common_columns(space, delivery.row_sets)
+                        rows += space.add_table(name, stacked(delivery.row_sets, columns))
+                        space.note_totals(space.table(name), columns)
                 elif name in in_use:
                     rows += _change(space, delivery, warnings)
         except Problem as problem:
@@ -100,6 +102,7 @@ def widen_to_fit(space: Workspace, name: str, row_sets: Sequence[RowSet]) -> lis
     if changes:
         space.exclude_readers([name])
         space.run(sql.SQL("alter table {} {}").format(table.relation, comma(changes)))
+    space.note_totals(space.table(name), (c for c in columns if c != present.get(c.name)))
     added = [column.name for column in columns if column.name not in present]
     if added and table.has_rows(space):
         tags.mark_unfilled(space, name, added)
@@ -113,16 +116,14 @@ def _build(space: Workspace, row_sets: Sequence[RowSet]) -> tuple[str, str, int]
         rename = sql.SQL("alter table {} rename to {}")
         space.session.defer(rename.format(sql.Identifier(schema, name), sql.Identifier(spare)))
         return schema, spare, 0
-    rows = space.create_table(sql.Identifier(space.spare_schema, spare), _stacked(space, row_sets))
+    table, columns = sql.Identifier(space.spare_schema, spare), common_columns(space, row_sets)
+    rows = space.create_table(table, stacked(row_sets, columns))
+    space.note_totals(table, columns)
     return space.spare_schema, spare, rows
 
 
 def _movable(row_sets: Sequence[RowSet]) -> tuple[str, str] | None:
     return row_sets[0].movable if len(row_sets) == 1 else None
-
-
-def _stacked(space: Workspace, row_sets: Sequence[RowSet]) -> sql.Composable:
-    return stacked(row_sets, common_columns(space, row_sets))
 
 
 def _change(space: Workspace, delivery: Delivery, warnings: list[Message]) -> int:

@@ -1,7 +1,7 @@
 """A set of rows on its way to a table, and how such sets are stacked by column name."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import lru_cache
 
 from psycopg import sql
@@ -41,7 +41,7 @@ class RowSet:
         pairs = []
         for source, target in names:
             column = self.column(source)
-            pairs.append((column, Column(checked_name(target), column.type, column.base_type)))
+            pairs.append((column, replace(column, name=checked_name(target))))
         return pairs or [(column, column) for column in self.columns]
 
     def column(self, name: str) -> Column:
@@ -152,6 +152,7 @@ def comma(items: Iterable[sql.Composable]) -> sql.Composed:
 
 
 def _common(space: Workspace, sources: list[tuple[Column, RowSet]]) -> Column:
+    labels = dict.fromkeys(label for column, _ in sources for label in column.total_labels)
     if len({column.type for column, _ in sources}) > 1:
         # `select null as x` makes a text column, which has no value to disagree with.
         typed = [(c, p) for c, p in sources if c.type != "text" or p.has_values(space, c)]
@@ -169,7 +170,7 @@ def _common(space: Workspace, sources: list[tuple[Column, RowSet]]) -> Column:
                 second=spoken(column),
             )
         result = wider
-    return result
+    return replace(result, total_labels=tuple(labels)) if labels else result
 
 
 def _column(name: str, type_name: str) -> Column:

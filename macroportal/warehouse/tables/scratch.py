@@ -119,6 +119,7 @@ class Scratch(Workspace):
         if suspect and not self._is_bare(name):
             source, name = name, spare_name()
             self.create_table(self.table(name), sql.SQL("table {}").format(self.table(source)))
+            self.note_totals(self.table(name), columns)
             if not self._is_bare(name):
                 raise Problem(
                     "The table “%(name)s” has a column of a type that the macro defined, which "

@@ -1,6 +1,6 @@
 """One schema for a batch of calls that make no table. It takes each call's name in its turn."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import NoReturn
 from uuid import UUID
 
@@ -10,6 +10,7 @@ from macroportal.warehouse.sql.values import ScalarType
 from macroportal.warehouse.tables.catalog import Column
 from macroportal.warehouse.tables.row_sets import ORDER, RowSet, comma
 from macroportal.warehouse.tables.scratch import Scratch, schema_of
+from macroportal.warehouse.tables.total_rows import labels_in
 from macroportal.warehouse.tables.with_queries import CannotCompile
 from macroportal.warehouse.tables.workspace import Workspace
 
@@ -47,6 +48,10 @@ class SharedScratch(Scratch):
 
     def copy_in(self, name: str, reader: Workspace, query: sql.Composable) -> NoReturn:
         raise CannotCompile
+
+    def note_totals(self, table: sql.Identifier, columns: Iterable[Column]) -> None:
+        if labels_in(columns):
+            raise CannotCompile
 
     def create_empty(self, name: str, declared: Mapping[str, ScalarType | None]) -> None:
         if not self.reserve([name]):

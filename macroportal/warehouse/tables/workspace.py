@@ -135,6 +135,10 @@ class Workspace:
     def note_write(self, name: str, intent: Intent) -> None:
         self.session.accesses.writes[Item.table(name)] = intent
 
+    def note_totals(self, table: sql.Identifier, columns: Iterable[Column]) -> None:
+        """For a table that has been given rows with these columns."""
+        self.session.defer(*(catalog.totals_comment(table, c) for c in columns if c.total_labels))
+
     def _set_aside(self, name: str) -> bool:
         return set_aside(self.session, name)
 
@@ -218,7 +222,8 @@ class Workspace:
         )
 
     def _refill(self, name: str, schema: str, spare: str) -> None:
-        if self.columns(name) != catalog.columns(self.session, schema, spare):
+        old, new = self.columns(name), catalog.columns(self.session, schema, spare) or []
+        if [(c.name, c.type) for c in old] != [(c.name, c.type) for c in new]:
             raise Problem(
                 "The columns of “%(name)s” cannot change while a view or another table depends "
                 "on it. Drop that first.",
@@ -226,4 +231,7 @@ class Workspace:
             )
         refill = sql.SQL("truncate {0}; insert into {0} table {1}; drop table {1}")
         self.run(refill.format(self.table(name), sql.Identifier(schema, spare)))
+        self.session.defer(
+            *(catalog.totals_comment(self.table(name), c) for c in new if c not in old)
+        )
         self.fire_triggers()

@@ -17,7 +17,8 @@ from psycopg import sql
 
 from macroportal.messages import Problem
 from macroportal.warehouse.sql.names import digest
-from macroportal.warehouse.tables.with_queries import WithQueries, shape_of
+from macroportal.warehouse.tables.total_rows import labels_in
+from macroportal.warehouse.tables.with_queries import CannotCompile, WithQueries, shape_of
 from macroportal.warehouse.tables.workspace import Workspace
 from runs.engine.call.inputs import NEED_A_TABLE
 from runs.engine.run.records import StepRecord
@@ -169,7 +170,11 @@ class Compiler:
 
     def shape_of_sources(self, scratch: Workspace) -> str:
         """Steps written in SQL have no need to know it."""
-        return digest(repr([scratch.find(name) for name in self._tables if self._picked]))
+        found = [scratch.find(name) for name in self._tables if self._picked]
+        # A WITH query has no comment to say which rows are totals.
+        if any(labels_in(columns or ()) for columns in found):
+            raise CannotCompile
+        return digest(repr(found))
 
     def compile(self, context: StepContext, shape: str) -> Compiled:
         """Needs the sources in the context's scratch schema. It reads none of their rows."""

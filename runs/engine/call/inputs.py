@@ -53,7 +53,13 @@ class Sources:
             scratch.create_empty(port.name, port.declared)
 
     def _bring_in(self, scratch: Scratch, port: Port, call: BoundCall, table: str) -> None:
-        scratch.copy_in(port.name, self.caller, self._selected(port, call, table).query)
+        self._copy_in(scratch, port, call, table)
+
+    def _copy_in(self, scratch: Scratch, port: Port, call: BoundCall, table: str) -> RowSet:
+        query, columns = self._selected(port, call, table)
+        scratch.copy_in(port.name, self.caller, query)
+        scratch.note_totals(scratch.table(port.name), columns)
+        return RowSet(scratch.table(port.name), columns)
 
     def _selected(self, port: Port, call: BoundCall, table: str) -> "Selected":
         source = RowSet.of_table(self.caller, table)
@@ -81,9 +87,7 @@ class SummedSources(Sources):
         return self.checksum
 
     def _bring_in(self, scratch: Scratch, port: Port, call: BoundCall, table: str) -> None:
-        query, columns = self._selected(port, call, table)
-        scratch.copy_in(port.name, self.caller, query)
-        self._sum(scratch, RowSet(scratch.table(port.name), columns))
+        self._sum(scratch, self._copy_in(scratch, port, call, table))
 
     def _sum(self, space: Workspace, rows: RowSet) -> None:
         checksum = Checksum(rows.columns, self._in_order)

@@ -3,7 +3,7 @@
 import json
 from collections import Counter
 from collections.abc import Mapping
-from dataclasses import astuple, dataclass
+from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
@@ -49,7 +49,7 @@ class Driver:
         return found
 
     def to_json(self) -> dict[str, Any]:
-        columns = [astuple(column) for column in self.columns]
+        columns = [(column.name, column.type, column.base_type) for column in self.columns]
         return {"columns": columns, "rows": self.rows, "is_in_order": self.is_in_order}
 
     @classmethod

@@ -1,5 +1,6 @@
 """One figure from many rows."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from psycopg import sql
@@ -9,6 +10,7 @@ from macroportal.warehouse.sql import text
 from macroportal.warehouse.tables.catalog import Column
 from macroportal.warehouse.tables.column_types import DATES, NUMBERS, TEXTS, comparable
 from macroportal.warehouse.tables.row_sets import RowSet
+from macroportal.warehouse.tables.total_rows import refuse_counting_twice
 from macroportal.warehouse.tables.workspace import Workspace
 from workflows.definition.context import StepContext
 from workflows.definition.fields import Calculation, ColumnName, Model, NewColumn, field
@@ -64,6 +66,10 @@ class Total:
                 return sql.SQL(call).format(self.operand, rows or sql.SQL("true"))
             call = f"{name}({{0}})"
         return sql.SQL(call + (" filter (where {1})" if rows else "")).format(self.operand, rows)
+
+    def check_rows(self, space: Workspace, table: RowSet, groups: Sequence[Column] = ()) -> None:
+        if self.function in _ARITHMETIC:
+            refuse_counting_twice(space, table, self.operand, groups)
 
     def column(self, name: str) -> Column:
         """The result, in a type that can hold it."""

@@ -4,7 +4,7 @@ Each call runs its unchanged filter on the copy, so the copy's form never change
 """
 
 from collections.abc import Iterable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from psycopg import sql
@@ -18,7 +18,7 @@ from macroportal.warehouse.tables.row_sets import RowSet
 from macroportal.warehouse.tables.scratch import Scratch
 from macroportal.warehouse.tables.workspace import Workspace
 from runs.engine.call.binding import BoundCall
-from runs.engine.call.inputs import Sources, all_rows, filtered
+from runs.engine.call.inputs import Selected, Sources, all_rows, filtered
 from workflows.definition.bindings import Selection
 from workflows.definition.ports import Port
 
@@ -84,27 +84,29 @@ class StagedSources(Sources):
         self._stage = stage
         self._reader = stage.reader(session)
         self.caller.members = self._reader.members
-        self._queries: dict[str, sql.SQL] = {}
+        self._queries: dict[str, Selected] = {}
 
     def _bring_in(self, scratch: Scratch, port: Port, call: BoundCall, table: str) -> None:
         staged = self._stage.staged(port.name, table)
         binding = call.step.inputs[port.name]
         if staged:
-            query = self._all_rows(staged.copy.name, table, port, binding)
+            query, columns = self._all_rows(staged.copy.name, table, port, binding)
         else:
-            query = all_rows(RowSet.of_table(self.caller, table), binding, port.declared).query
+            query, columns = all_rows(RowSet.of_table(self.caller, table), binding, port.declared)
         query = filtered(query, binding, call.scope, self._reader)
         if staged and staged.viewed:
             scratch.view_in(port.name, self._reader, query, sliced=binding.filter is not None)
         else:
             scratch.copy_in(port.name, self._reader, query)
+        scratch.note_totals(scratch.table(port.name), columns)
 
-    def _all_rows(self, name: str, table: str, port: Port, binding: Selection) -> sql.Composable:
+    def _all_rows(self, name: str, table: str, port: Port, binding: Selection) -> Selected:
         """The same for every call, since a copy serves one port."""
         if name not in self._queries:
-            columns = Workspace(self.caller.session, self._stage.schema).columns(name)
-            source = RowSet(self._stage.relation(name, table), tuple(columns))
-            self._queries[name] = sql.SQL(
-                all_rows(source, binding, port.declared).query.as_string()
-            )
+            labels = {c.name: c.total_labels for c in self.caller.find(table) or ()}
+            copied = Workspace(self.caller.session, self._stage.schema).columns(name)
+            own = (replace(c, total_labels=labels.get(c.name, ())) for c in copied)
+            source = RowSet(self._stage.relation(name, table), tuple(own))
+            query, columns = all_rows(source, binding, port.declared)
+            self._queries[name] = Selected(sql.SQL(query.as_string()), columns)
         return self._queries[name]
