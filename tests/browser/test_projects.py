@@ -1,5 +1,6 @@
 from pathlib import Path
 
+import httpx
 import psycopg
 import pytest
 from playwright.sync_api import expect
@@ -138,6 +139,21 @@ def test_a_new_token_works_until_it_is_revoked(page, server, analyst):
     press(dialog, "Revoke")
     expect(page.get_by_text("The token was revoked.")).to_be_visible()
     assert api.get("projects/").status_code == 401
+
+
+@pytest.mark.slow
+def test_the_connect_page_makes_a_token_that_reads_its_feed(page, project_url):
+    page.goto(f"{project_url}tables/a%252Fb/connect/")
+    dialog = page.get_by_role("dialog")
+    press(page, "Create a read-only token…")
+    expect(dialog.get_by_label("Read only")).to_be_checked()
+    press(dialog, "Create token")
+    secret = dialog.get_by_role("textbox", name="API token").input_value()
+    press(dialog, "Done")
+    expect(dialog).to_have_count(0)
+    address = page.get_by_label("Feed address").input_value()
+    with httpx.Client(auth=("anyone", secret), trust_env=False) as reader:
+        assert reader.get(address).text.startswith("n,region,amount\n1,South,1000.50\n")
 
 
 @pytest.mark.slow

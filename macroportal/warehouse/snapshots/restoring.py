@@ -10,6 +10,7 @@ from macroportal.warehouse.snapshots import records
 from macroportal.warehouse.snapshots.automatic import KeepingWorkspace
 from macroportal.warehouse.snapshots.records import Snapshot
 from macroportal.warehouse.tables import catalog
+from macroportal.warehouse.tables.catalog import Column
 from macroportal.warehouse.tables.row_sets import RowSet, comma
 
 
@@ -30,8 +31,9 @@ def restore(space: KeepingWorkspace, snapshots: Sequence[Snapshot]) -> None:
         # A large scan would otherwise start wherever the last one stopped.
         session.defer("set local synchronize_seqscans = off")
         session.defer("set local max_parallel_workers_per_gather = 0")
-        space.replace_table(snapshot.table, _rows(space, snapshot))
-        space.note_totals(space.table(snapshot.table), space.columns(snapshot.reference))
+        columns = space.columns(snapshot.reference)
+        space.replace_table(snapshot.table, _rows(space, snapshot, columns))
+        space.note_totals(space.table(snapshot.table), columns)
         _check_refilled(space, snapshot)
 
 
@@ -48,7 +50,7 @@ def _check_refilled(space: KeepingWorkspace, snapshot: Snapshot) -> None:
             )
 
 
-def _rows(space: KeepingWorkspace, snapshot: Snapshot) -> sql.Composed:
+def _rows(space: KeepingWorkspace, snapshot: Snapshot, columns: list[Column]) -> sql.Composed:
     """With the types of a script's making that they had, where those still exist."""
     query = sql.SQL("select t from unnest({}::text[]) t where to_regtype(t) is not null")
     own = snapshot.own_types
@@ -57,6 +59,6 @@ def _rows(space: KeepingWorkspace, snapshot: Snapshot) -> sql.Composed:
         sql.SQL("{0}::{1} as {0}").format(column.identifier, sql.SQL(own[column.name]))
         if own.get(column.name) in present
         else column.identifier
-        for column in catalog.columns(space.session, space.schema, snapshot.reference) or []
+        for column in columns
     )
     return sql.SQL("select {} from {}").format(comma(cells), snapshot.identifier)

@@ -22,8 +22,8 @@ _WHOLE_NUMBER = re.compile(r"'[\s+-]*\d\w*\s*'")
 class CannotCompile(Problem):
     """The steps must run one by one. Nobody is shown this."""
 
-    def __init__(self) -> None:
-        super().__init__("The steps cannot run as one.")
+    def __init__(self, template: str = "The steps cannot run as one.", **parameters: Any) -> None:
+        super().__init__(template, **parameters)
 
 
 class WithQueries(Workspace):
