@@ -66,7 +66,8 @@ class Spool:
 
     def last_cells(self, position: int, count: int) -> list[str]:
         chunks = self.chunks(position, first_batch=-count)
-        return [cell for _, chunk in chunks for cell in decode(chunk).split("\0")][-count:]
+        ends = (cell for _, chunk in chunks for cell in chunk.rsplit(b"\0", count)[-count:])
+        return list(map(decode, list(ends)[-count:]))
 
     def chunks(self, position: int, first_batch: int = 0) -> Iterator[tuple[Sequence[int], bytes]]:
         for lines, offsets in self._batches[first_batch:]:
@@ -96,7 +97,7 @@ class Cells:
     def sample(self) -> list[str]:
         """Cells that are not blank, trimmed, from all along the column."""
         chunks = islice(self.chunks(), 0, None, self.spool.batch_count // 20 + 1)
-        cells = [cell for chunk in chunks for cell in decode(chunk).split("\0") if cell.strip()]
+        cells = list(filter(str.strip, decode(b"\0".join(chunks)).split("\0")))
         return [cell.strip() for cell in cells[:: len(cells) // 100 + 1]]
 
     def first(self, test: Callable[[str], object]) -> tuple[int, str] | None:

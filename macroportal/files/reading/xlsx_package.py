@@ -65,6 +65,7 @@ class Package:
                     shutil.copyfileobj(source, target)
         copy.flush()
         self._zip = zipfile.ZipFile(copy)
+        self._without_formulas: set[str] = set()
         self.is_ods = "content.xml" in self._zip.namelist()
         for name in self._zip.namelist():
             if found := re.fullmatch(r"xl/worksheets/(sheet\w*)\.bin", name):
@@ -89,8 +90,8 @@ class Package:
         for xml in self._sheet_xml(sheet):
             if b"hidden=" in xml:
                 facts.hidden_lines.update(map(int, _HIDDEN_ROW.findall(xml)))
-            if b"</f>" in xml:
-                facts.sum_lines.update(int(line) for _, line in _COLUMN_SUM.findall(xml))
+        for xml in self._formula_xml(sheet):
+            facts.sum_lines.update(int(line) for _, line in _COLUMN_SUM.findall(xml))
         return facts
 
     def _written_cells(self, sheet: str) -> Iterator[tuple[int, int, str]]:
@@ -122,7 +123,7 @@ class Package:
         """Refuse a sheet too large to load. Return a cell whose formula has no saved result."""
         if not self._is_as_small_as_it_says(sheet):
             self._check_cells(sheet)
-        found = (_UNCOMPUTED.search(xml) for xml in self._sheet_xml(sheet) if b"<f" in xml)
+        found = (_UNCOMPUTED.search(xml) for xml in self._formula_xml(sheet))
         return next((match[1].decode() for match in found if match), None) or self._placeholder(
             sheet
         )
@@ -170,8 +171,19 @@ class Package:
             for calculation in self._elements("xl/workbook.xml", "calcPr")
         ):
             return None
-        found = (_ZERO_RESULT.search(xml) for xml in self._sheet_xml(sheet) if b"<f" in xml)
+        found = (_ZERO_RESULT.search(xml) for xml in self._formula_xml(sheet))
         return next((match[1].decode() for match in found if match), None)
+
+    def _formula_xml(self, sheet: str) -> Iterator[bytes]:
+        """The pieces that hold a formula. A sheet with none is searched only once."""
+        if sheet in self._without_formulas:
+            return
+        has_formula = False
+        for xml in (xml for xml in self._sheet_xml(sheet) if b"<f" in xml):
+            has_formula = True
+            yield xml
+        if not has_formula:
+            self._without_formulas.add(sheet)
 
     def _sheet_xml(self, sheet: str) -> Iterator[bytes]:
         """The sheet's XML, in pieces that overlap so that each tag is whole in one of them."""
