@@ -94,17 +94,17 @@ def _check_is_one_read(tokens: list[tuple[str, str]], syntax: Syntax) -> None:
 
 def _value(kind: str, text: str, variables: Variables) -> Value | None:
     """None for a token with no variable. Quotes that hold one become one parameter."""
-    used = [
-        part.value(variables)
-        for part in placeholders.split(text)
-        if not isinstance(part, str) and not part.is_text(variables)
-    ]
-    if not used:
-        return None
-    if kind == "placeholder":
-        if used[0].type == DIMENSION:
+    named = [part for part in placeholders.split(text) if not isinstance(part, str)]
+    if kind == "placeholder" and named:
+        value = named[0].value(variables)
+        # Sent as they are, other braces could hide a quote from the checks.
+        if named[0].is_text(variables):
+            raise placeholders.unknown_variable(named[0].name)
+        if value.type == DIMENSION:
             raise failures.bare_dimension()
-        return used[0]
+        return value
+    if all(part.is_text(variables) for part in named):
+        return None
     if kind == "quoted" or "\\" in text:
         raise Problem(
             "A variable cannot stand in a quoted name, or between quotes with a backslash. Write "

@@ -18,9 +18,9 @@ function completer(field) {
       const inQuotes = session.getLine(position.row).slice(0, position.column).split('"').length % 2 === 0;
       const offer = (meta, score) => (name) => ({ caption: name, value: inQuotes ? name : quoted(name), meta, score });
       const variable = (name) => ({ caption: prefix.startsWith("{") ? `{${name}}` : name, value: `{${name}}`, meta: words.variable, score: 2 });
+      const ofProject = [...columnsFor(field).map(offer(words.column, 4)), ...Object.keys(known.tables).map(offer(words.table, 3))];
       done(null, [
-        ...columnsFor(field).map(offer(words.column, 4)),
-        ...Object.keys(known.tables).map(offer(words.table, 3)),
+        ...("outside" in field.dataset ? [] : ofProject),
         ...variablesFor(field).map(variable),
         ...KEYWORDS.map((value) => ({ value, score: 1 })),
       ]);

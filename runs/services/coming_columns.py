@@ -39,6 +39,7 @@ from workflows.definition.scopes import Scope
 from workflows.definition.step import Step
 from workflows.models import Workflow
 from workflows.steps.import_file import ImportFile
+from workflows.steps.import_query import ImportQuery
 from workflows.steps.pivot import Pivot
 from workflows.steps.sql_query import SqlQuery
 from workflows.steps.sql_script import SqlScript
@@ -132,6 +133,9 @@ class _Trial:
             if isinstance(step, ImportFile):
                 seen = step.preview(context).columns
                 return {step.target: {column.name: column.sql_type or "text" for column in seen}}
+            if isinstance(step, ImportQuery):
+                context.grants = self.environment.grants
+                return {step.target: dict(step.columns(context))}
             if isinstance(step, SqlQuery):
                 # Even with empty sources, a query can make rows of its own.
                 made = {str(step.target): step.describe(context).columns(context)}
@@ -143,6 +147,9 @@ class _Trial:
     def _scope_of(self, step: Step) -> Scope:
         """A variable that only a run can give is NULL, or in a table's name stands for itself."""
         in_names = {n for table in step.reads | step.writes for n in names_in(table)}
+        if isinstance(step, ImportQuery):
+            # It is tried without its target.
+            in_names = set()
         unknown = {name: Value(UNTYPED, None) for _, name in step.variables_used()}
         unknown = {name: value for name, value in unknown.items() if name not in self.scope}
         return self.scope.after(unknown | {name: Value(UNTYPED, name) for name in in_names})

@@ -30,7 +30,7 @@ from runs.services.preview_earlier import Earlier
 from runs.services.preview_results import Preview, Sample
 from runs.services.unsaved_runs import unsaved_run
 from workflows.definition.calling import Loop, MacroCall
-from workflows.definition.context import Files, StepContext
+from workflows.definition.context import SAMPLE_ROWS, Files, StepContext
 from workflows.definition.document import Document
 from workflows.definition.fields import ChangedTable, Script, TableName
 from workflows.definition.prechecks import step_failed
@@ -42,6 +42,7 @@ from workflows.models import Workflow
 from workflows.steps.check import Check
 from workflows.steps.export_workbook import ExportWorkbook
 from workflows.steps.import_file import ImportFile
+from workflows.steps.import_query import ImportQuery
 from workflows.steps.macro_run import MacroRun
 
 SECONDS = 10
@@ -50,7 +51,7 @@ SECONDS_CHANGING = 3
 LOCK_WAIT = "500ms"
 MAX_TABLES = 3
 # The steps whose preview does not use their target.
-WRITING_NOTHING = (QueryStep, ImportFile)
+WRITING_NOTHING = (QueryStep, ImportFile, ImportQuery)
 
 
 class NeedsTestRun(Conflict):
@@ -147,7 +148,9 @@ class _Previewer:
                 session.transaction(),
                 CallEngine(self.environment, self.document, step, "") as engine,
             ):
-                state = perform(context := StepContext(space, scope, self.exports, engine))
+                grants = self.environment.grants
+                context = StepContext(space, scope, self.exports, engine, grants=grants)
+                state = perform(context)
             scope = context.variables
             return state
 
@@ -195,7 +198,8 @@ class _Previewer:
         report = self.found.report
         try:
             with CallEngine(self.environment, self.document, self.step, "") as engine:
-                self._show(StepContext(space, scope, files, engine, report, mailer=PreviewMailer()))
+                context = StepContext(space, scope, files, engine, report)
+                self._show(replace(context, mailer=PreviewMailer(), grants=self.environment.grants))
         finally:
             if report.sample:
                 self.found.samples.append(Sample.of_report(Message("Rows that it found"), report))
@@ -209,6 +213,8 @@ class _Previewer:
                 (self._query if isinstance(step, QueryStep) else self._change)(step, context)
         elif isinstance(step, ImportFile):
             self._import(step, context)
+        elif isinstance(step, ImportQuery):
+            self._outside(step, context)
         elif isinstance(step, ExportWorkbook):
             self._workbook(step, context)
         elif isinstance(step, MacroCall | Loop):
@@ -271,6 +277,18 @@ class _Previewer:
             title = Message("Sheet “%(sheet)s”", sheet=context.fill(sheet.name))
             query = sql.SQL("select * from {}").format(sheet.rows(context).relation)
             self.found.samples.append(Sample.of_query(title, context.space, query))
+
+    def _outside(self, step: ImportQuery, context: StepContext) -> None:
+        space, found, spare = context.space, self.found, spare_name()
+        table = sql.Identifier(space.spare_schema, spare)
+        rows = step.load(context, table, SAMPLE_ROWS + 1)
+        space.session.defer(space.taking_over(table))
+        found.samples.append(Sample.of_query(None, space, sql.SQL("table {}").format(table)))
+        if rows > SAMPLE_ROWS:
+            said = Message("Only the first rows were read. A run may fail on the others.")
+            found.report.notes.append(said)
+        else:
+            found.rows = rows
 
     def _import(self, step: ImportFile, context: StepContext) -> None:
         found, seen = self.found, step.preview(context)

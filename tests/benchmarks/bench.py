@@ -1,10 +1,11 @@
 """A project on a running server, reached both through the API and straight through psycopg."""
 
 import time
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from statistics import quantiles
 
 import httpx
+import psutil
 import psycopg
 
 from macroportal.warehouse.database import ProjectDatabase
@@ -81,6 +82,21 @@ def timed(action):
     began = time.perf_counter()
     result = action()
     return time.perf_counter() - began, result
+
+
+def cost(parent, action):
+    """The seconds that pass, and those that a process and its descendants work."""
+
+    def worked():
+        seconds = 0
+        for process in [*parent.children(recursive=True), parent]:
+            # One that has ended counts in its parent's figure.
+            with suppress(psutil.NoSuchProcess):
+                seconds += sum(process.cpu_times()[:4])
+        return seconds
+
+    before = worked()
+    return timed(action)[0], worked() - before
 
 
 def report(name, figure, target="", met=None):

@@ -3,12 +3,11 @@
 The plain queries check nothing. Each result is compared with theirs.
 """
 
-from contextlib import suppress
 from statistics import median
 
 import psutil
 
-from tests.benchmarks.bench import report, timed
+from tests.benchmarks.bench import cost, report
 
 TABLES = """
     create table facts as select n as id, 'E' || n % 200 as entity, n / 200 % 1000 as account,
@@ -224,7 +223,7 @@ def _compare(bench, name, step, plain, limit, rounds, prepare=lambda bench: None
     figures = []
     for _ in range(rounds):
         prepare(bench)
-        figures.append([figure for action in actions for figure in _cost(server, action)])
+        figures.append([figure for action in actions for figure in cost(server, action)])
     theirs, their_work, mine, my_work = map(median, zip(*figures, strict=True))
     summary = "select count(*), sum(hash_record_extended(t, 0)) from {} t"
     assert bench.execute(summary.format("ours")) == bench.execute(summary.format("theirs")), name
@@ -233,18 +232,3 @@ def _compare(bench, name, step, plain, limit, rounds, prepare=lambda bench: None
         f"{my_work / their_work:.1f} times its {their_work:.1f} s of processor time"
     )
     report(name, figure, f"{limit} times", mine / theirs <= limit)
-
-
-def _cost(server, action):
-    """The seconds that pass, and those that PostgreSQL works, which other load changes less."""
-
-    def worked():
-        seconds = 0
-        for process in [*server.children(), server]:
-            # One that has ended counts in the server's figure.
-            with suppress(psutil.NoSuchProcess):
-                seconds += sum(process.cpu_times()[:4])
-        return seconds
-
-    before = worked()
-    return timed(action)[0], worked() - before

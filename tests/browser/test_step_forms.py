@@ -27,7 +27,7 @@ def run(remote):
 
 
 @pytest.mark.slow
-def test_every_type_is_opened_saved_unchanged_and_run(page, workflows, remote):
+def test_every_type_is_opened_saved_unchanged_and_run(page, workflows, remote, remote_erp):
     remote.put(total_macro(name="regional_total"))
     remote.put({"name": "report", "steps": [query("count", "counted", "select 1")]})
     last = ["clear_dimension", "copy_document", "rename_document", "restore", "delete_document"]

@@ -67,3 +67,5 @@ def test_a_query_for_sql_server_takes_parameters_and_cannot_write():
     ):
         with pytest.raises(Problem, match="read-only"):
             statement(query, {}, SqlServer.syntax)
+    with pytest.raises(Problem, match="is unknown"):
+        statement("select {fn concat('}', 'a')} delete t --'", {}, SqlServer.syntax)

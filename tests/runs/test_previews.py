@@ -24,7 +24,7 @@ def tried(shop, *steps, **document):
     return previews.preview(shop.user, workflow, draft, steps[-1]["name"])
 
 
-def test_no_preview_changes_anything(shop):
+def test_no_preview_changes_anything(shop, erp):
     shop.put(total_macro(name="regional_total"))
     shop.put({"name": "report", "steps": [query("count", "counted", "select 1")]})
     shop.save_document("inbox/sales.csv", b"region,amount\nN,1.5\n")

@@ -37,7 +37,7 @@ def test_every_nested_field_and_choice_is_named():
 
 
 @pytest.mark.parametrize("name", sorted(Step.types))
-def test_the_declared_and_the_documented_example_run(shop, name):
+def test_the_declared_and_the_documented_example_run(shop, erp, name):
     shop.put(total_macro(name="regional_total"))
     shop.put({"name": "report", "steps": [query("count", "counted", "select 1")]})
     [documented] = yaml.safe_load(re.search(r"```yaml\n(.*?)```", SECTIONS[name], re.S)[1])

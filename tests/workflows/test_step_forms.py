@@ -178,6 +178,7 @@ def test_the_target_comes_straight_after_what_is_read(shop):
     read = dict.fromkeys(("extract", "pivot", "unpivot", "roll_up", "append", "window"), "source")
     read |= {"allocate": "drivers", "compare": "right", "list_documents": "pattern"}
     read |= {"join": "right", "union": "sources", "sql": "query", "import_file": "path"}
+    read |= {"import_query": "query"}
     assert read.keys() == {n for n, kind in Step.types.items() if "target" in kind.model_fields}
     for name, source in read.items():
         keys = list(

@@ -8,6 +8,7 @@ from typing import IO, Any, Protocol
 from psycopg import sql
 
 from macroportal.messages import Message
+from macroportal.outside.database import OutsideDatabase
 from macroportal.warehouse.sql import placeholders
 from macroportal.warehouse.sql.names import checked_name
 from macroportal.warehouse.sql.values import Value
@@ -81,6 +82,12 @@ class Mailer(Protocol):
     def send(self, letter: Letter, report: Report) -> None: ...
 
 
+class Grants(Protocol):
+    """The connections of the run's project, whichever project the step comes from."""
+
+    def database(self, name: str) -> OutsideDatabase: ...
+
+
 @dataclass
 class StepContext:
     space: Workspace
@@ -92,6 +99,8 @@ class StepContext:
     assigned: dict[str, Value] = field(default_factory=dict)
     # A call has none.
     mailer: Mailer | None = None
+    # A step that only describes itself, or calls others, has none.
+    grants: Grants | None = None
 
     @property
     def variables(self) -> Scope:

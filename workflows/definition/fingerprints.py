@@ -21,6 +21,7 @@ class MacroPrint:
     # The names that it may take from the project's variables.
     variables: frozenset[str] = frozenset()
     minds_order: bool = False
+    reads_outside: bool = False
 
     def without_project(self) -> "MacroPrint":
         """For a shared macro, which does something else only if it would use those variables."""
@@ -76,4 +77,5 @@ class Fingerprints:
             (*texts, *(text for macro in inner for text in macro.texts)),
             frozenset(used).union(*(macro.variables for macro in inner)),
             any(part.minds_order for part in steps) or any(macro.minds_order for macro in inner),
+            any(s.reads_outside for s in steps) or any(macro.reads_outside for macro in inner),
         )

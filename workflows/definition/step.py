@@ -81,6 +81,8 @@ class Step(Model):
     effect: ClassVar[Effect | None] = None
     # False for a step that commits its work in parts, and so opens its own transactions.
     atomic: ClassVar[bool] = True
+    # An outside database has no versions, so what was read from it is never known to be up to date.
+    reads_outside: ClassVar[bool] = False
 
     name: Name = field("Name")
     type: str

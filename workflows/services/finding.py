@@ -1,11 +1,12 @@
 """Looking up workflows, and what they call."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from functools import cache
 
 from django.http import Http404
 from django.utils.translation import gettext as _
 
+from macroportal.connections.grants import not_granted
 from macroportal.projects.models import Project
 from workflows.definition.library import Definition, Library, Reference, calling_steps, is_shared
 from workflows.definition.order import Order
@@ -14,6 +15,7 @@ from workflows.definition.rules import Finding
 from workflows.models import Workflow
 from workflows.services.references import as_today
 from workflows.services.sharing import copies
+from workflows.steps.import_query import ImportQuery
 
 
 def get_workflow(project: Project, name: str, *, or_former: bool = False) -> Workflow:
@@ -67,4 +69,13 @@ def warnings(workflow: Workflow) -> list[Finding]:
         *unbound_inputs(document, library),
         *races,
         *unseen_variables(document),
+        *_missing_connections(workflow),
     ]
+
+
+def _missing_connections(workflow: Workflow) -> Iterator[Finding]:
+    steps = [s for s in workflow.document.steps if isinstance(s, ImportQuery) and not s.disabled]
+    granted = {*workflow.project.connections.values_list("name", flat=True)} if steps else set()
+    for step in steps:
+        if step.connection not in granted:
+            yield Finding(step.name, ("connection",), not_granted(step.connection))

@@ -47,6 +47,7 @@ class Driver:
 
     def __init__(self, name: str, address: Address, time_zone: str) -> None:
         self.name, self.address, self.time_zone = name, address, time_zone
+        self._is_cancelled = False
         # A descriptor of our own, which the library cannot close under the thread that cancels.
         self._socket = socket.socket(fileno=socket.dup(self.connect()))
 
@@ -70,6 +71,11 @@ class Driver:
 
     def cancel(self) -> None:
         """End the query, and any wait for its rows. Another thread may call this."""
+        if not self._is_cancelled:
+            self._is_cancelled = True
+            self.interrupt()
+
+    def interrupt(self) -> None:
         with suppress(OSError):
             self._socket.shutdown(socket.SHUT_RDWR)
 

@@ -100,15 +100,15 @@ class MariaDB(AlchemyDriver):
         cursor._result.unbuffered_active = False
         super().abandon(cursor)
 
-    def cancel(self) -> None:
+    def interrupt(self) -> None:
         """The server notices a closed socket only when it has a row to send."""
+        super().interrupt()
         with suppress(Problem, pymysql.Error):
             other = MariaDB(self.name, self.address, self.time_zone)
             try:
                 other.connection.kill(self.connection.thread_id())
             finally:
                 other.close()
-        super().cancel()
 
     def unopened(self, error: Exception) -> Problem:
         code, said = error.args[0], error.args[-1]

@@ -138,10 +138,10 @@ class PostgreSQL(Driver):
         reason = " ".join(f"{part.rstrip('.')}." for part in details if part)
         return failures.refused_query(self.name, reason)
 
-    def cancel(self) -> None:
+    def interrupt(self) -> None:
         with suppress(psycopg.Error):
             self._connection.cancel_safe(timeout=2)
-        super().cancel()
+        super().interrupt()
 
     def close(self) -> None:
         self._connection.close()

@@ -17,7 +17,8 @@ LOGIN_FAILURES = (18452, 18456, 18486, 18487, 18488)
 # SQL Server has no read-only transaction, and needs no semicolon between statements.
 _WRITING_WORDS = """alter backup begin checkpoint commit create dbcc declare delete deny drop exec
     execute grant insert into kill merge opendatasource openquery openrowset reconfigure restore
-    revert revoke rollback save set setuser shutdown truncate update updatetext use writetext"""
+    revert revoke rollback save set setuser shutdown trigger truncate update updatetext use
+    writetext"""
 _CODES = {
     "boolean": (tds.SYBBIT, tds.SYBBITN),
     "integer": (tds.SYBINT1, tds.SYBINT2, tds.SYBINT4),
@@ -55,8 +56,11 @@ class SqlServer(AlchemyDriver):
             appname="macroportal",
             autocommit=False,
             login_timeout=CONNECT_SECONDS,
+            timeout=CONNECT_SECONDS,
             disable_connect_retry=True,
         )
+        # The limit was for the greeting alone. A query may be silent for as long as it takes.
+        connection._tds_socket.sock.settimeout(None)
         return int(connection._tds_socket.sock.fileno())
 
     def start(self, statement: Statement, most: int | None) -> Any:

@@ -134,7 +134,10 @@ class CallRunner:
                 ) as engine,
                 session.stopped_by(stop),
             ):
-                state = perform(context := StepContext(scratch, self._scope, exports, engine))
+                context = StepContext(
+                    scratch, self._scope, exports, engine, grants=environment.grants
+                )
+                state = perform(context)
                 self._unused_exports.note(step, step.name, (), exports.held)
             self.values |= context.assigned
             return state

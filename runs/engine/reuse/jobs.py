@@ -44,6 +44,7 @@ def step_job(prints: Fingerprints, place: Place, step: Step, scope: Scope) -> Jo
         script=script,
         emptied=frozenset(emptied),
         values={**before, **job.values},
+        is_volatile=step.reads_outside,
     )
 
 
@@ -56,7 +57,8 @@ def with_macro(job: Job, prints: Fingerprints, step: MacroCall, scope: Scope) ->
     return replace(
         job,
         values={**job.values, **{name: fingerprint_of(value) for name, value in used.items()}},
-        is_volatile=unlocked.traits([*macro.texts, *_as_sql(used)], {}).is_volatile,
+        is_volatile=macro.reads_outside
+        or unlocked.traits([*macro.texts, *_as_sql(used)], {}).is_volatile,
     )
 
 

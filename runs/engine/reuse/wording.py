@@ -6,7 +6,7 @@ from workflows.definition.wildcards import Wildcard
 
 NOT_DONE = Message("It has not been done yet.")
 EDITED = Message("Its definition has changed.")
-VOLATILE = Message("It uses the clock, chance or a sequence.")
+VOLATILE = Message("It uses the clock, chance, a sequence or an outside database.")
 OTHER_CALLS = Message("Its calls are no longer the same.")
 CONDITION_FALSE = Message("Its condition is not true.")
 ABANDONED = Message("A new run would no longer write it there.")

@@ -4,6 +4,7 @@ import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 
+from macroportal.connections.grants import Grants
 from macroportal.messages import Message
 from macroportal.projects.documents import Documents
 from macroportal.projects.snapshots import keeping
@@ -36,6 +37,7 @@ class Environment:
         self.library = run.library
         self.database = run.project.database
         self.documents = Documents(run.project)
+        self.grants = Grants(run.project)
         self.scope = run.scope
         self.fingerprints = Fingerprints(run.library)
         self.ledger = ledger_of(run)

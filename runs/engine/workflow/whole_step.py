@@ -119,7 +119,9 @@ class WholeStep:
             recording.begin()
             report = Report()
             space = environment.workspace(session, report.warnings)
-            context = StepContext(space, self.scope, exports, engine, report)
+            context = StepContext(
+                space, self.scope, exports, engine, report, grants=environment.grants
+            )
             state = perform(context)
             environment.unused_exports.note(self.step, self.place.path, exports.reads, exports.held)
             result: dict[str, Any] = {

@@ -14,6 +14,7 @@ from workflows.definition.bindings import Renaming
 from workflows.definition.paths import FolderPath, WildcardPath
 from workflows.definition.validation import validate
 from workflows.steps.export_workbook import NumberFormat
+from workflows.steps.import_query import OutsideQuery
 from workflows.steps.mail_document import Paragraphs
 from workflows.views.step_forms.expected import table_of
 from workflows.views.step_forms.values import Expected, TypedValue
@@ -40,6 +41,8 @@ class DefinitionForm(PydanticForm[M]):
         if slot.holds(fields.Sql):
             size = "short" if slot.holds(fields.Expression) else "long"
             return Lines(slot, **{"data-sql": size}, **_columns_of(slot))
+        if slot.holds(OutsideQuery):
+            return Lines(slot, **{"data-sql": "long", "data-outside": ""})
         if slot.holds(Paragraphs):
             return Lines(slot, rows="5")
         if slot.holds(fields.ColumnName) and slot.name.endswith(".key"):

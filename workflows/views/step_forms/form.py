@@ -20,8 +20,10 @@ from workflows.definition.paths import FolderPath
 from workflows.definition.ports import Direction, Port
 from workflows.definition.step import Step
 from workflows.services.references import call_as_today
+from workflows.steps.import_query import ConnectionName
 from workflows.views.step_forms.bindings import Bindings
 from workflows.views.step_forms.callees import Called, find_called
+from workflows.views.step_forms.connections import ConnectionPicker
 from workflows.views.step_forms.definitions import PORT_TYPE, DefinitionForm
 from workflows.views.step_forms.drafts import Draft
 from workflows.views.step_forms.expected import Surroundings, column_types
@@ -40,6 +42,7 @@ ENDS = (
     "left",
     "right",
     "drivers",
+    "connection",
     "query",
     "path",
     "folder",
@@ -114,6 +117,8 @@ class StepForm(DefinitionForm[Step]):
     def control(self, slot: Slot) -> Control:
         if slot.holds(Remembered):
             return RememberedFile(slot)
+        if slot.holds(ConnectionName):
+            return ConnectionPicker(slot, self.project)
         if slot.name == "after":
             return Edges(slot, [step.name for step in self.draft.earlier])
         if slot.holds(fields.ProjectSlug):
