@@ -4,6 +4,7 @@ They wait here until all those calls have succeeded, and then stay, so that a la
 the destination again after making only some of the calls.
 """
 
+from collections import Counter
 from collections.abc import Sequence
 from uuid import UUID
 
@@ -17,7 +18,9 @@ from macroportal.warehouse.tables.row_sets import ORDER, RowSet, comma
 from macroportal.warehouse.tables.workspace import Workspace
 
 _CALL = sql.Identifier("macroportal call")
-_CALL_NAME = _CALL.as_string()
+_CALL_NAME, _ORDER_NAME = _CALL.as_string(), ORDER.as_string()
+# A row's ORDER holds its own number, then from these bits its output's, and its call's place.
+_OUTPUT_BIT, _PLACE_BIT = 32, 40
 
 
 def keep(
@@ -26,17 +29,20 @@ def keep(
     """Returns the table that holds each of these results, which come with their calls. Those of
     one `group`, which must be kept one after another, share a table: one for each call would
     overflow the lock table."""
-    found = []
+    found, outputs = [], Counter[str]()
     queries: dict[tuple[Column, ...], tuple[str, str, list[str]]] = {}
     for call, rows in results:
         if rows.columns not in queries:
             name = f"{lineage.hex}_{digest(group + repr(rows.columns), 30)}"
-            cells: list[sql.Composable] = [sql.SQL("row_number() over () as {}").format(ORDER)]
-            cells += (column.identifier for column in rows.columns)
-            queries[rows.columns] = name, session.text(comma(cells)), []
+            listed = "".join(f", {session.text(column.identifier)}" for column in rows.columns)
+            queries[rows.columns] = name, listed, []
         name, listed, selects = queries[rows.columns]
-        relation = session.text(rows.relation)
-        selects.append(f"select '{UUID(call)}'::uuid as {_CALL_NAME}, {listed} from {relation}")
+        order = f"{outputs[call] << _OUTPUT_BIT} + row_number() over ()"
+        outputs[call] += 1
+        selects.append(
+            f"select '{UUID(call)}'::uuid as {_CALL_NAME}, {order} as {_ORDER_NAME}{listed} "
+            f"from {session.text(rows.relation)}"
+        )
         found.append(name)
     for columns, (name, _, selects) in queries.items():
         table = session.text(sql.Identifier(KEPT_SCHEMA, name))
@@ -58,7 +64,7 @@ def gathered(session: Session, calls: Sequence[tuple[str, Sequence[str]]]) -> li
     for name, own in places.items():
         _, _, *columns = catalog.columns(session, KEPT_SCHEMA, name) or []
         cells = [
-            sql.SQL('("macroportal place" << 40) + {0} as {0}').format(ORDER),
+            sql.SQL('("macroportal place" << {0}) + {1} as {1}').format(_PLACE_BIT, ORDER),
             *(column.identifier for column in columns),
         ]
         relation = sql.SQL(

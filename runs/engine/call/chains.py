@@ -11,6 +11,8 @@ from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 from functools import cached_property
 
+from psycopg import sql
+
 from macroportal.messages import Problem
 from macroportal.warehouse.connection.stopping import Interrupted, StopSignal
 from macroportal.warehouse.sql.mentions import mentions
@@ -20,6 +22,7 @@ from macroportal.warehouse.tables.with_queries import CannotCompile
 from macroportal.warehouse.tables.workspace import ANALYZE_FROM_ROWS
 from runs.engine.call.compiling import (
     Compilable,
+    Compiled,
     Compiler,
     is_compilable,
     is_transparent,
@@ -47,6 +50,7 @@ class Chain:
     # What the steps last took one by one. None where they are to run so the next time too.
     seconds: float | None = None
     given_up: bool = False
+    has_checked_columns: bool = False
 
     @cached_property
     def always_pays(self) -> bool:
@@ -101,6 +105,9 @@ def _try_as_one(chain: Chain, scratch: Scratch, context: StepContext) -> list[St
     try:
         with session.transaction(), session.stopped_by(limit):
             compiled = compiler.compile(context, compiler.shape_of_sources(scratch))
+            if not chain.has_checked_columns:
+                _check_columns(compiled, scratch)
+                chain.has_checked_columns = True
             last, began = compiled.parts[-1], datetime.now(UTC)
             text, rows = scratch.create_measured(
                 last.tables[0],
@@ -121,6 +128,13 @@ def _try_as_one(chain: Chain, scratch: Scratch, context: StepContext) -> list[St
     if (ended - began).total_seconds() > SLOWER_BY * usual:
         chain.seconds = None
     return records
+
+
+def _check_columns(compiled: Compiled, scratch: Scratch) -> None:
+    """A WITH query may have columns that no table can, such as two of one name."""
+    for part in compiled.parts[:-1]:
+        if isinstance(part.step, SqlQuery):
+            scratch.columns_of(sql.SQL(f"with {compiled.definitions()} table {quoted(part.name)}"))
 
 
 def _chains(macro: Document) -> Iterator[list[Compilable]]:

@@ -157,7 +157,7 @@ class Compiler:
         self._in_sql = set[str]().union(*map(names_in_sql, steps))
         self._picked = set[str]().union(*map(_picked, steps))
         others = (step.writes for step in macro.steps if all(step is not own for own in steps))
-        tables = {str(port.name) for port in macro.inputs}.union(*others)
+        tables = _table_inputs(macro).union(*others)
         self._tables = sorted(tables & (self._picked | self._in_sql))
         self._sources = {
             name: f"{_OURS}source {place}"
@@ -169,7 +169,7 @@ class Compiler:
         self._last: tuple[object, Compiled] | None = None
 
     def shape_of_sources(self, scratch: Workspace) -> str:
-        """Steps written in SQL have no need to know it."""
+        """A text that is equal for equal columns. Steps written in SQL do not depend on them."""
         found = [scratch.find(name) for name in self._tables if self._picked]
         # A WITH query has no comment to say which rows are totals.
         if any(labels_in(columns or ()) for columns in found):
@@ -218,7 +218,12 @@ class Compiler:
         return Part(step, described, report, tables, queries, shape)
 
 
+def _table_inputs(macro: Document) -> set[str]:
+    return {str(port.name) for port in macro.inputs if port.kind is PortKind.TABLE}
+
+
 def _picked(step: Step) -> set[str]:
+    """The tables that it names in its own fields, and not in SQL."""
     return {text for _, text in step.texts if isinstance(text, SourceTable)}
 
 
@@ -240,20 +245,20 @@ def is_compilable(step: Step) -> TypeGuard[Compilable]:
 
 
 def is_transparent(macro: Document) -> bool:
-    """Whether it names every table that it uses, and does not look at how tables are stored."""
-    return not any(
-        isinstance(text, Script) for step in macro.steps for text in step.sql_texts
-    ) and not any(
-        "{" in name or name.startswith(("pg_", _OURS)) or "_to_xml" in name or name in NEED_A_TABLE
-        for step in macro.steps
-        for name in names_in(step)
+    """Whether it names every table that it uses, does not look at how tables are stored, and
+    changes no setting, which would last from one step into the next."""
+    if any(isinstance(text, Script) for step in macro.steps for text in step.sql_texts):
+        return False
+    names = set[str]().union(*map(names_in, macro.steps))
+    return names.isdisjoint({*NEED_A_TABLE, "set_config"}) and not any(
+        "{" in name or name.startswith(("pg_", _OURS)) or "_to_xml" in name for name in names
     )
 
 
 def written_again(macro: Document) -> set[str]:
     """The names that stand for one table and later for another."""
     names = Counter(name for step in macro.steps for name in step.writes)
-    names.update(port.name for port in macro.inputs if port.kind is PortKind.TABLE)
+    names.update(_table_inputs(macro))
     return {name for name, count in names.items() if count > 1}
 
 

@@ -5,7 +5,7 @@ from typing import NamedTuple
 from psycopg import sql
 
 from macroportal.messages import Problem
-from macroportal.warehouse.sql.names import digest
+from macroportal.warehouse.sql.names import SYSTEM_COLUMNS, digest
 from macroportal.warehouse.sql.placeholders import Variables
 from macroportal.warehouse.sql.templates import SqlTemplate
 from macroportal.warehouse.sql.values import ScalarType
@@ -24,16 +24,8 @@ from workflows.definition.ports import Port, PortKind
 # Words in SQL that a view or a WITH query would not serve as a table does.
 NEED_A_TABLE = {
     *("insert", "update", "delete", "merge", "share", "tablesample"),
-    *(
-        "ctid",
-        "xmin",
-        "tableoid",
-        "regclass",
-        "to_regclass",
-        "information_schema",
-        "pg_tables",
-        "pg_class",
-    ),
+    *("regclass", "to_regclass", "information_schema", "pg_tables", "pg_class"),
+    *SYSTEM_COLUMNS,
 }
 
 

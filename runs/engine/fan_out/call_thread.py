@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Mapping, Sequence
+from itertools import takewhile
 from uuid import UUID
 
 from macroportal.messages import Message, Problem
@@ -101,17 +102,20 @@ class CallThread:
         """In one transaction. Returns the calls left to make alone: all, after any error."""
         environment, session, batches = self._environment, self._session, self._batches
         assert batches
+        plan = self._calls.plan
         calls = [
-            CallRunner(
-                environment, self._calls.plan.call(p.row), self._record(p), Exports(environment)
-            )
-            for p in taken
+            CallRunner(environment, plan.call(one.row), self._record(one), Exports(environment))
+            for one in taken
         ]
         began, limit = time.monotonic(), StopSignal(session.stop, GIVE_UP_SECONDS)
         made: list[MadeCall] = []
 
         def deliver(outputs: Mapping[int, Outputs]) -> None:
-            made.extend(MadeCall(taken[place], calls[place], own) for place, own in outputs.items())
+            places = list(outputs)
+            if self._step.on_error is OnError.STOP:
+                # A call that is left to be made alone may yet fail, and none may come after it.
+                places = list(takewhile(outputs.__contains__, range(len(taken))))
+            made.extend(MadeCall(taken[place], calls[place], outputs[place]) for place in places)
             if made:
                 self._deliverer.deliver(made)
 
@@ -131,11 +135,8 @@ class CallThread:
             call.record.state, call.record.batch = State.SUCCEEDED, len(made)
             environment.record_writer.note(call.record)
         self._size.after_batch(time.monotonic() - began, [call.record for call in calls])
-        return [
-            p
-            for p, call in zip(taken, calls, strict=True)
-            if call.record.state is not State.SUCCEEDED
-        ]
+        done = {one.pending.row for one in made}
+        return [pending for pending in taken if pending.row not in done]
 
     def _record(self, pending: PendingCall) -> CallRecord:
         bound = self._calls.plan.call(pending.row)

@@ -19,6 +19,7 @@ from runs.engine.call.runner import CallRunner
 from runs.engine.fan_out.pending import EXPORTED, PendingCall, PendingCalls
 from runs.engine.fan_out.plan import exported_twice
 from runs.engine.reuse import wording
+from runs.engine.reuse.jobs import dimensions_in
 from runs.engine.reuse.recording import commit_with
 from runs.engine.run.environment import Environment
 from runs.engine.run.records import pairs
@@ -51,8 +52,9 @@ class Deliverer:
         ]
         publish(self._caller, own, warnings := list[Message]())
         if warnings and len(made) > 1:
+            # Made alone, each call gets its own.
             raise Problem.of(warnings[0])
-        reads = self._checked_reads(made[0].call)
+        live = self._checked_reads(made[0].call)
         for (pending, call, outputs), waits in zip(made, kept, strict=True):
             work, intents = pending.work, session.accesses.writes
             befores = {item: write.before for item, write in work.writes.items()}
@@ -62,9 +64,12 @@ class Deliverer:
                 for i in tables
                 if i in intents
             }
+            # A batch's transaction has read the dimension inputs of all its calls, and no other.
+            used = dimensions_in(call.bound.inputs) if len(made) > 1 else session.accesses.reads
+            dimensions = {item: calls.stage.contents.get(item, ABSENT) for item in used}
             work = replace(
                 work,
-                reads={**work.reads, **reads, **call.exports.reads},
+                reads={**work.reads, **dimensions, **live, **call.exports.reads},
                 writes=writes | call.exports.writes(session),
                 result=_result(call, outputs, waits)
                 | {"warnings": [w.to_json() for w in warnings]},
@@ -88,7 +93,7 @@ class Deliverer:
         return list(kept.values())
 
     def _checked_reads(self, call: CallRunner) -> dict[Item, int]:
-        """Its dimensions, and what it read outside the stage, which must not have changed since.
+        """What it read outside the stage, which must not have changed since the stage was made.
 
         The calls of a batch read nothing outside the stage.
         """
@@ -111,8 +116,7 @@ class Deliverer:
         for item, content in wanted.items():
             if seen[item].content != content:
                 raise Problem.of(wording.written_meanwhile(item))
-        dimensions = {item: stage.contents.get(item, ABSENT) for item in session.accesses.reads}
-        return dimensions | {item: seen[item].content for item in live}
+        return {item: seen[item].content for item in live}
 
 
 def _result(call: CallRunner, outputs: Outputs, kept: dict[str, list[str]]) -> dict[str, Any]:

@@ -298,3 +298,114 @@ def test_a_failure_inside_a_batch_leaves_its_neighbours_results_and_a_retry_one_
     assert shop.select("select id from stacked order by 1") == shop.select(
         "select id from facts order by 1"
     )
+
+
+def step_on(kind, source, target, **more):
+    return {"name": f"{kind} {target}", "type": kind, "source": source, "target": target, **more}
+
+
+TOTAL = [{"name": "total", "function": "sum", "column": "amount"}]
+DOUBLED = [{"name": "amount", "column": "amount", "operation": "multiply", "value": 2}]
+AWKWARD = {
+    "two columns of one name": [
+        query("both", "both_ks", "select k, k, amount from part"),
+        query("sum", "result", "select sum(amount) from both_ks"),
+    ],
+    "a setting": [
+        query("set", "zoned", "select set_config('TimeZone', 'Asia/Tokyo', true)"),
+        query("read", "result", "select (timestamptz '2026-01-31 20:00Z')::date from zoned"),
+    ],
+    "a system column": [query("look", "result", "select id, xmax::text as x from part")],
+    "an input that is replaced": [
+        step_on("extract", "part", "part", computed=DOUBLED),
+        step_on("extract", "part", "result", aggregates=TOTAL),
+    ],
+    "an output that is replaced": [
+        query("first", "result", "table part"),
+        step_on("extract", "result", "result", computed=DOUBLED),
+    ],
+    "a name that SQL and a step both read": [
+        step_on("extract", "part", "l", computed=DOUBLED),
+        query("hide", "r", "with part as (table l) select k, sum(amount) from part group by 1"),
+        {"name": "j", "type": "join", "left": "l", "right": "r", "keys": KEY, "target": "result"},
+    ],
+    "a collation": [
+        query("collate", "coded", """select upper(k) || note collate "C" as k from part"""),
+        query("compare", "result", "select k < 'a' as is_first, collation for (k) from coded"),
+    ],
+    "a total row": [
+        step_on(
+            "pivot",
+            "part",
+            "across",
+            group_by=["k"],
+            names_from="slice",
+            values_from="amount",
+            function="sum",
+            total_row="Total",
+            total_column="amount",
+        ),
+        step_on("extract", "across", "doubled", computed=DOUBLED),
+        step_on("extract", "doubled", "result", aggregates=TOTAL),
+    ],
+}
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("case", AWKWARD)
+def test_one_statement_gives_what_a_table_for_each_step_gives(empty_shop, case):
+    load(shop := empty_shop, AWKWARD[case])
+    together = run_together(shop, "together_{slice}")
+    assert story(shop, together, "together") == story(shop, run_alone(shop), "alone")
+
+
+def test_a_table_may_have_the_name_of_a_scalar_input(empty_shop):
+    steps = [step_on("extract", "part", "label"), step_on("extract", "label", "result")]
+    load(shop := empty_shop, steps)
+    assert max(batches(run_together(shop, "stacked"))) > 1
+
+
+def test_told_to_stop_it_publishes_no_call_that_comes_after_the_failure(empty_shop):
+    unknown = {"type": "check", "source": "part", "where": [{"column": "k", "value": "unknown"}]}
+    checks = [unknown | {"name": severity, "severity": severity} for severity in ("warn", "fail")]
+    load(shop := empty_shop, [*checks, query("copy", "result", "table part")])
+    outputs = {"result": {"table": "own_{slice}"}}
+    step = fan_out(macro="slice", driver={"table": "cases"}, inputs=INPUTS, outputs=outputs)
+    assert "1 of 9 calls failed" in shop.fail(step | {"concurrency": 1, "on_error": "stop"})
+    assert {name for name in shop.tables() if name.startswith("own_")} == {"own_1"}
+
+
+def test_two_outputs_with_one_destination_come_one_after_the_other_for_each_call(empty_shop):
+    macro = macro_of(
+        [
+            query("lines", "result", "select slice, id from part order by id"),
+            query("end", "ending", "select {slice} as slice, 0 as id"),
+        ]
+    )
+    macro["ports"].append(port("ending", "output", "table"))
+    (shop := empty_shop).sql(SOURCES.format(seed=0, calls=CALLS))
+    shop.put(macro)
+    outputs = {"result": {"table": "report"}, "ending": {"table": "report"}}
+    shop.run(fan_out(macro="slice", driver={"table": "cases"}, inputs=INPUTS, outputs=outputs))
+    assert shop.select("table report") == shop.select(
+        "select * from (select slice, id from facts union all select slice, 0 from cases) lines "
+        "order by slice, id = 0, id"
+    )
+
+
+@pytest.mark.slow
+def test_a_call_does_not_rest_on_the_dimensions_of_the_others_in_its_batch(empty_shop):
+    shop = empty_shop
+    shop.sql("create table cases as select n, 'D' || n as named from generate_series(1, 5) n")
+    levels = {"type": "load_dimension", "source": "cases", "levels": ["named"]}
+    loads = [{"name": f"load {n}", "dimension": f"D{n}", **levels} for n in range(1, 6)]
+    shop.put({"name": "loads", "steps": loads})
+    shop.start("loads")
+    ports = [port("geo", "input", "dimension"), port("result", "output", "table")]
+    steps = [query("name", "result", "select '{geo}' as name")]
+    shop.put({"name": "named", "type": "macro", "ports": ports, "steps": steps})
+    step = fan_out(macro="named", driver={"table": "cases"}, inputs={"geo": {"value": "{named}"}})
+    assert max(batches(shop.run(step | {"concurrency": 1}))) > 1
+    shop.put({"name": "loads", "steps": [loads[2] | {"levels": ["n"]}]})
+    shop.start("loads")
+    assert [made.index for made in shop.start("main", changed_only=True).calls.all()] == [2]
