@@ -16,7 +16,7 @@ from macroportal.messages import Invalid, Message, Problem
 from macroportal.outside.address import Address
 from macroportal.projects.admin.base import ServiceAdmin, actor, list_url
 from macroportal.projects.models import Project
-from macroportal.web.errors import at_field, translated
+from macroportal.web.errors import translated
 
 
 class UrlInput(forms.TextInput):
@@ -65,6 +65,14 @@ class ConnectionForm(forms.ModelForm):  # type: ignore[type-arg]
         super().__init__(*args, **kwargs)
         self.initial["projects"] = [project.slug for project in self.initial.get("projects", ())]
 
+    def clean_url(self) -> str:
+        """Without its password, since a clash with someone else's change quotes it."""
+        try:
+            self.typed_address = Address.parse(self.cleaned_data["url"])
+        except Problem as problem:
+            raise forms.ValidationError(translated(problem.message)) from None
+        return self.typed_address.url
+
 
 @admin.register(Connection)
 @method_decorator(sensitive_post_parameters("url", "password"), "changeform_view")
@@ -90,9 +98,14 @@ class ConnectionAdmin(ServiceAdmin):
 
     def save_model(self, request: HttpRequest, obj: Connection, form: Any, change: bool) -> None:
         typed = form.cleaned_data
-        with at_field("url"):
-            address = Address.parse(typed["url"])
-        address = replace(address, password=typed["password"] or address.password)
+        password = typed["password"] or form.typed_address.password
+        address = replace(Address.parse(typed["url"]), password=password)
+        if password and address.url != form.typed_address.url:
+            said = Message(
+                "Someone else has changed the URL since you opened the form. Open it again, and "
+                "type the password for the new one."
+            )
+            raise Invalid([(("password",), said)])
         if obj.secret and address.password is None and address.url != form.initial["url"]:
             said = Message("Type the password again, since the URL has changed.")
             raise Invalid([(("password",), said)])

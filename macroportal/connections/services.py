@@ -8,7 +8,7 @@ from macroportal.connections.models import Connection
 from macroportal.messages import Conflict, Message, Problem
 from macroportal.outside import browsing
 from macroportal.outside.address import Address
-from macroportal.outside.failures import Unopened
+from macroportal.outside.failures import Unopened, no_answer
 from macroportal.projects import audit
 from macroportal.projects.access import Actor, require_administrator
 from macroportal.projects.models import Project
@@ -58,11 +58,3 @@ def test_connection(user: Actor, connection: Connection) -> str:
         raise Conflict.of(problem.message) from None
     except Interrupted:
         raise Conflict.of(no_answer(connection.name, TEST_SECONDS)) from None
-
-
-def no_answer(name: str, seconds: int) -> Message:
-    return Message(
-        "The host of the connection “%(name)s” gave no answer within %(seconds)s s.",
-        name=name,
-        seconds=seconds,
-    )

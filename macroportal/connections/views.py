@@ -7,9 +7,9 @@ from django.shortcuts import render
 from django.views.decorators.http import require_POST
 
 from macroportal.connections.grants import Grants
-from macroportal.connections.services import no_answer
 from macroportal.messages import Problem
 from macroportal.outside import browsing
+from macroportal.outside.failures import no_answer
 from macroportal.projects.access import get_project
 from macroportal.projects.models import Project, Role
 from macroportal.warehouse.connection import clients

@@ -38,6 +38,14 @@ def closed_database(name: str, reason: object) -> Unopened:
     return Unopened(fault, reason)
 
 
+def no_answer(name: str, seconds: int) -> Message:
+    return Message(
+        "The host of the connection “%(name)s” gave no answer within %(seconds)s s.",
+        name=name,
+        seconds=seconds,
+    )
+
+
 def lost(name: str) -> Problem:
     return Problem(
         "The host of the connection “%(name)s” stopped answering before the last row, so nothing "
