@@ -74,7 +74,13 @@ def create(page, opener, name, confirmation):
     press(page, opener)
     dialog = page.get_by_role("dialog")
     field(dialog, _("Name")).fill(name)
-    press(dialog, confirmation)
+    # So that a failure says whether the form was not sent, not answered, or refused.
+    with (
+        page.expect_response(lambda response: response.request.method == "POST") as answer,
+        page.expect_request(lambda request: request.method == "POST"),
+    ):
+        press(dialog, confirmation)
+    assert "hx-redirect" in answer.value.headers, answer.value.text()
 
 
 def upload(page, content):
