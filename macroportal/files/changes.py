@@ -7,14 +7,13 @@ from macroportal.files.cells.rows import Findings, shown
 from macroportal.files.cells.spool import Cells
 from macroportal.files.options import ImportOptions
 from macroportal.files.remembered import OnChange, Remembered
-from macroportal.files.typing.conversions import Conversion
+from macroportal.files.typing.conversions import WIDER, Conversion
 from macroportal.messages import Message
 
 # The options that say where the table lies.
 _PLACING = ("sheet", "header_row", "delimiter", "no_header", "names")
 # These must yield to what a new file shows, so they are not remembered as options.
 _CONVENTIONS = ("decimal", "thousands", "date_order", "encoding")
-_WIDENINGS = (("bigint", "numeric"), ("date", "timestamp"))
 
 
 def ways_to_read(remembered: Remembered | None) -> Iterator[Remembered]:
@@ -86,7 +85,7 @@ def report(
                 before=was,
                 now=kind,
             )
-            is_harmless = (was, kind) in _WIDENINGS or name in (given.types or {})
+            is_harmless = WIDER.get(was) == kind or name in (given.types or {})
             (findings.warnings if is_harmless else harmful).append(said)
     mark, order = findings.conventions.get("decimal"), findings.conventions.get("date_order")
     if before.decimal and mark not in (None, before.decimal, given.decimal):

@@ -120,7 +120,7 @@ class Member(models.Model):
 class Variable(models.Model):
     project = models.ForeignKey(Project, models.CASCADE, "variables", verbose_name=_("project"))
     name = models.CharField(_("name"), max_length=63)
-    # In the form of `warehouse.values.Value.to_json()`.
+    # In the form of `Value.to_json()`.
     value = models.JSONField(_("value"), null=True, blank=True)
 
     class Meta:

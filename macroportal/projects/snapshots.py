@@ -4,13 +4,11 @@ from django.conf import settings
 from django.http import Http404
 from django.utils.translation import gettext as _
 
-from macroportal.projects.tables import no_such_table
+from macroportal.projects.tables import require_table
 from macroportal.warehouse.connection.sessions import Session
 from macroportal.warehouse.snapshots import records
 from macroportal.warehouse.snapshots.automatic import Keeping
 from macroportal.warehouse.snapshots.records import Cause, Snapshot
-from macroportal.warehouse.sql.names import PROJECT_SCHEMA
-from macroportal.warehouse.tables import catalog
 
 
 def keeping(cause: Cause, username: str) -> Keeping:
@@ -20,8 +18,8 @@ def keeping(cause: Cause, username: str) -> Keeping:
 def snapshots_of(session: Session, table: str) -> list[Snapshot]:
     """The table may have been dropped since they were taken."""
     found = records.listed(session, table)
-    if not found and catalog.columns(session, PROJECT_SCHEMA, table) is None:
-        raise no_such_table(table)
+    if not found:
+        require_table(session, table)
     return found
 
 

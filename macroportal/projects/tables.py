@@ -24,16 +24,24 @@ def reading_table(project: Project, name: str) -> Iterator[tuple[Session, Table]
 def get_table(session: Session, name: str) -> Table:
     table = grid.open_table(session, name)
     if table is None:
-        raise no_such_table(name)
+        raise _no_such_table(name)
     return table
 
 
 def check_exists(project: Project, name: str) -> None:
     """It does not wait for a writer."""
     with sessions.reading(project.database) as session:
-        if catalog.columns(session, PROJECT_SCHEMA, name) is None:
-            raise no_such_table(name)
+        require_table(session, name)
 
 
-def no_such_table(name: str) -> Http404:
+def require_table(session: Session, name: str) -> None:
+    if not has_table(session, name):
+        raise _no_such_table(name)
+
+
+def has_table(session: Session, name: str) -> bool:
+    return catalog.columns(session, PROJECT_SCHEMA, name) is not None
+
+
+def _no_such_table(name: str) -> Http404:
     return Http404(_("The project has no table “%(name)s”.") % {"name": name})

@@ -7,7 +7,7 @@ const [MIN_ZOOM, MAX_ZOOM] = [0.05, 2];
 
 const on = (name, listener, options) => document.addEventListener(name, listener, options);
 const part = (name) => document.querySelector(`#graph .graph-${name}`);
-export const nodes = () => [...document.querySelectorAll("#graph .node")];
+const nodes = () => [...document.querySelectorAll("#graph .node")];
 export const placeOf = ({ dataset }) => ({ x: Number(dataset.x), y: Number(dataset.y) });
 
 // It is null until the user pans or zooms, and until then the drawing is fitted to the page.

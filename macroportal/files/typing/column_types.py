@@ -11,7 +11,7 @@ from macroportal.files.cells.rows import NUMBER_CELL, Findings, shown
 from macroportal.files.cells.spool import Cells, encode
 from macroportal.files.options import DateOrder, DecimalMark
 from macroportal.files.typing.codes import proves_point, refuse_codes_as_dates, refuse_merged_codes
-from macroportal.files.typing.conversions import Conversion, cell_by_cell, require
+from macroportal.files.typing.conversions import WIDER, Conversion, cell_by_cell, require
 from macroportal.files.typing.date_columns import (
     DateProfile,
     are_compact_dates,
@@ -48,8 +48,6 @@ _SCALARS = {
     "numeric": ScalarType.DECIMAL,
     "boolean": ScalarType.BOOLEAN,
 }
-# The type that a column keeps when this file's cells would fit a narrower one.
-_WIDER = {"bigint": "numeric", "date": "timestamp"}
 # An amount or a date in a form that we do not read.
 _NEARLY_VALUE = re.compile(
     r"""
@@ -110,7 +108,8 @@ def choose_conversions(table: list[Cells], findings: Findings) -> list[Conversio
     for column in columns:
         try:
             conversion = _conversion(column, _only(marks), _only(orders), findings)
-            if not column.asked and column.before == _WIDER.get(conversion.sql_type, ""):
+            # A column keeps its earlier type where this file's cells would fit a narrower one.
+            if not column.asked and column.before == WIDER.get(conversion.sql_type, ""):
                 conversion = _as_type(column.before, conversion)
             types[column.cells.name] = conversion.type
         except Problem as problem:

@@ -10,6 +10,9 @@ from macroportal.files.cells.spool import Cells, decode, encode
 from macroportal.messages import Message, Problem
 from macroportal.warehouse.sql.values import ScalarType
 
+# The SQL type that holds every value of a narrower one.
+WIDER = {"bigint": "numeric", "date": "timestamp"}
+
 
 @dataclass(frozen=True)
 class Conversion:

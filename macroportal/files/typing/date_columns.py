@@ -70,11 +70,8 @@ def _are_iso_timestamps(chunk: bytes) -> bool:
 def are_compact_dates(cells: Cells) -> bool:
     """Whether half of a sample or more are like 20250131."""
     texts = cells.sample()
-    return (
-        2 * sum(bool(_COMPACT.fullmatch(_NUMBER_MARKS.sub("", text))) for text in texts)
-        >= len(texts)
-        > 0
-    )
+    compact = sum(bool(_COMPACT.fullmatch(_NUMBER_MARKS.sub("", text))) for text in texts)
+    return 2 * compact >= len(texts) > 0
 
 
 def profile_dates(cells: Cells) -> DateProfile:

@@ -30,9 +30,8 @@ class CellFormat(NamedTuple):
 @dataclass
 class Profile:
     kinds: Counter[CellKind] = field(default_factory=Counter)
-    forms: Counter[CellFormat] = field(
-        default_factory=Counter
-    )  # Each one seen; the counts are partial.
+    # Each one that was seen. The counts are partial.
+    forms: Counter[CellFormat] = field(default_factory=Counter)
 
     def count(self, *kinds: CellKind) -> int:
         return sum(self.kinds[kind] for kind in kinds)

@@ -7,15 +7,12 @@ from macroportal.files.cells.kinds import CellKind, kind_of
 from macroportal.files.cells.numbers import MARKS, read_number
 from macroportal.files.cells.rows import shown
 from macroportal.files.cells.spool import Cells, decode
-from macroportal.files.typing.conversions import Conversion
+from macroportal.files.typing.conversions import WIDER, Conversion
 from macroportal.files.typing.headings import names_amounts, names_codes
 from macroportal.files.typing.profiles import Profile, profile
 from macroportal.messages import Message, Problem
 
-_WIDENED = {
-    frozenset(("bigint", "numeric")): "numeric",
-    frozenset(("date", "timestamp")): "timestamp",
-}
+_WIDENED = {frozenset((narrow, wide)): wide for narrow, wide in WIDER.items()}
 
 
 class Part(NamedTuple):

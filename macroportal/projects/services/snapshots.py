@@ -3,15 +3,13 @@ from macroportal.projects import audit
 from macroportal.projects.access import Actor, require
 from macroportal.projects.models import Project, Role
 from macroportal.projects.snapshots import get_snapshot, keeping
-from macroportal.projects.tables import no_such_table
+from macroportal.projects.tables import require_table
 from macroportal.warehouse.connection import sessions
 from macroportal.warehouse.connection.sessions import Session
 from macroportal.warehouse.ledger.locked import changing
 from macroportal.warehouse.snapshots import records, restoring, storing, taking
 from macroportal.warehouse.snapshots.automatic import KeepingWorkspace
 from macroportal.warehouse.snapshots.records import Cause, Snapshot, checked_snapshot_name
-from macroportal.warehouse.sql.names import PROJECT_SCHEMA
-from macroportal.warehouse.tables import catalog
 from macroportal.web.errors import at_field
 
 
@@ -20,8 +18,7 @@ def take_snapshot(user: Actor, project: Project, table: str, name: str) -> Snaps
     with at_field("name"):
         name = checked_snapshot_name(name)
     with sessions.writing(project.database) as session:
-        if catalog.columns(session, PROJECT_SCHEMA, table) is None:
-            raise no_such_table(table)
+        require_table(session, table)
         taken = taking.take(session, table, name, user.get_username())
     said = Message("Took the snapshot “%(name)s” of “%(table)s”.", name=name, table=table)
     audit.record(user, project, audit.CHANGE, said)

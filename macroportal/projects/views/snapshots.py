@@ -16,13 +16,10 @@ from macroportal.projects.access import get_project
 from macroportal.projects.models import Project, Role
 from macroportal.projects.services import snapshots as services
 from macroportal.projects.snapshots import get_snapshot, keeping, snapshots_of
-from macroportal.projects.tables import no_such_table
+from macroportal.projects.tables import check_exists, has_table
 from macroportal.warehouse.connection import sessions
-from macroportal.warehouse.connection.sessions import Session
 from macroportal.warehouse.snapshots import records
 from macroportal.warehouse.snapshots.records import MAX_NAME_LENGTH, Cause, Snapshot
-from macroportal.warehouse.sql.names import PROJECT_SCHEMA
-from macroportal.warehouse.tables import catalog
 from macroportal.web.dialogs import Question, ask, deletion
 from macroportal.web.errors import translated
 from macroportal.web.listing import page_of, search_text
@@ -56,7 +53,7 @@ def snapshot_list(request: HttpRequest, slug: str) -> HttpResponse:
 def table_snapshots(request: HttpRequest, slug: str, name: str) -> HttpResponse:
     project = get_project(request.user, slug)
     with sessions.reading(project.database) as session:
-        found, exists = snapshots_of(session, name), _exists(session, name)
+        found, exists = snapshots_of(session, name), has_table(session, name)
         if snapshot := records.by_reference(session, name):
             return redirect("table_snapshots", slug, snapshot.table)
     if not exists:
@@ -67,9 +64,7 @@ def table_snapshots(request: HttpRequest, slug: str, name: str) -> HttpResponse:
 
 def snapshot_take(request: HttpRequest, slug: str, name: str) -> HttpResponse:
     project = get_project(request.user, slug, Role.EDITOR)
-    with sessions.reading(project.database) as session:
-        if not _exists(session, name):
-            raise no_such_table(name)
+    check_exists(project, name)
 
     def take(answer: dict[str, Any]) -> HttpResponse:
         services.take_snapshot(request.user, project, name, answer["name"])
@@ -93,9 +88,10 @@ def snapshot_restore(request: HttpRequest, slug: str, name: str, snapshot: str) 
         unkept = [said for one in together if (said := limit.obstacle(session, one.table))]
 
     def restore(answer: dict[str, Any]) -> HttpResponse:
-        for warning in services.restore_snapshot(request.user, project, name, snapshot, **answer)[
-            1
-        ]:
+        _restored, warnings = services.restore_snapshot(
+            request.user, project, name, snapshot, **answer
+        )
+        for warning in warnings:
             messages.warning(request, translated(warning))
         url = reverse("table_rows", args=[slug, name])
         return finish(request, url, _("The snapshot was restored."))
@@ -158,7 +154,3 @@ def _listing(request: HttpRequest, project: Project, found: list[Snapshot]) -> d
         "total_size": sum(one.size for one in found),
         "most_megabytes": settings.AUTOMATIC_SNAPSHOT_MB,
     }
-
-
-def _exists(session: Session, table: str) -> bool:
-    return catalog.columns(session, PROJECT_SCHEMA, table) is not None
