@@ -47,9 +47,9 @@ def standing(workflow: Workflow, step: Step, table: str, session: Session) -> St
     """Of one of the project's tables, which exists."""
     item = Item.table(table)
     marks = Marks(workflow.project, session, [item])
-    # An origin is recorded when a run ends, and follows a step through a rename.
-    if (origin := marks.origins.get(item)) and origin.workflow:
-        edits = marks.edits[origin.run]
+    origin = marks.origins.get(item)
+    # An origin follows a step through a rename. A deleted workflow, or a macro, has no edits.
+    if origin and origin.workflow and (edits := marks.edits.get(origin.run)):
         today = edits.writer(origin)
         path = today.names[0] if today else origin.step
         owner: int | None = origin.workflow

@@ -4,6 +4,7 @@ from runs.services.starting import start_test
 from tests.fixtures import call, fan_out, query, script, total_macro
 from tests.runs.test_pages import WARNING, words
 from workflows.definition.step import Step
+from workflows.services import converting, saving
 
 NORTH = query("north", "part", "select * from sales where region = 'N'")
 HTMX = {"HX-Request": "true"}
@@ -34,6 +35,25 @@ def test_the_rows_are_shown_with_what_has_become_of_them(shop, pages, url):
     assert said("look").endswith("region N S E")
     shop.put({"name": "main", "steps": [fan_out("of_{region}") | {"concurrency": 1, "name": "b"}]})
     assert "Not made yet" in said("b")
+
+
+def test_a_table_is_shown_after_the_workflow_that_wrote_it_is_deleted(shop, pages, url):
+    shop.put({"name": "main", "steps": [NORTH]})
+    other = shop.put({"name": "other", "steps": [NORTH]})
+    shop.start("other")
+    saving.delete(shop.user, other)
+    shown = words(pages.get(url("step_rows", "main", "north"), headers=HTMX))
+    assert "The table was last written by the step “north” of “other”." in shown
+
+
+def test_a_new_macro_does_not_show_the_row_counts_of_one_that_it_called(shop, pages, url):
+    shop.put(total_macro(query("sum", "result", "table sales")))
+    steps = [call(), query("sum", "own", "select 1 as n")]
+    main = shop.put({"name": "main", "type": "advanced", "steps": steps})
+    shop.start("main")
+    converting.convert_to_macro(shop.user, main)
+    graph = pages.get(url("workflow_editor", "main")).context["graph"]
+    assert [node.shown.rows for node in graph] == [None, None]
 
 
 def test_a_macro_s_rows_are_those_of_its_test_run(shop, pages, url):

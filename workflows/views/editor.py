@@ -129,9 +129,13 @@ def _context(request: HttpRequest, workflow: Workflow, selected: str) -> dict[st
     return context | (_neighbours(document, selected) if is_graph and context["selected"] else {})
 
 
+def _runs(workflow: Workflow) -> Any:
+    """Not those of a macro's tests, nor those from when it was of the other type."""
+    return workflow.runs.filter(kind="test" if workflow.is_macro else "workflow")
+
+
 def _last_run(workflow: Workflow) -> Any:
-    """Not one of a macro's tests, which has a call for each."""
-    return workflow.runs.exclude(kind="tests").only("workflow", "state", "created_at").first()
+    return _runs(workflow).only("workflow", "state", "created_at").first()
 
 
 def _state_of(run: Any) -> str:
@@ -157,7 +161,7 @@ def _results(workflow: Workflow, run: Any) -> dict[str, tuple[str, int | None]]:
 def _since_full_run(workflow: Workflow) -> list[Any]:
     """Newest first. A run of some steps leaves the results of the others as they were."""
     runs = []
-    for run in workflow.runs.only("workflow", "only")[:PARTIAL_RUNS]:
+    for run in _runs(workflow).only("workflow", "only")[:PARTIAL_RUNS]:
         runs.append(run)
         if run.only is None:
             break
