@@ -14,6 +14,7 @@ from runs.services import macro_tests
 from tests.fixtures import call, from_yaml, query, sales_test, script, text_of, total_macro
 from tests.server import wait_until
 from tests.sharing.parts import without_database
+from workflows.services import saving
 from workflows.services.sharing import owners
 from workflows.services.test_results import settled, verdict
 
@@ -54,6 +55,17 @@ def test_they_run_after_a_save_and_after_a_change_to_a_callee(shop):
     failed = dict.fromkeys(["a", "b", "through"], "failed")
     assert states(shop) == {"total": "none", "pinned": "passed", **failed}
     assert not shop.project.runs.exists()
+
+
+def test_a_deleted_macro_that_a_restore_brings_back_is_tested(shop):
+    inner = shop.put(calling("a", "total"))
+    first = shop.put(calling("b", "a")).latest
+    shop.put(calling("b", "total"))
+    saving.delete(shop.user, inner)
+    work(shop)
+    saving.restore(shop.user, first)
+    work(shop)
+    assert states(shop) == {"total": "none", "a": "passed", "b": "passed"}
 
 
 def test_a_verdict_on_a_callee_that_has_since_changed_is_not_kept(shop, monkeypatch):

@@ -2,7 +2,7 @@
 
 from macroportal.projects.models import Project
 from workflows.definition.library import unused_name
-from workflows.models import CallingStep, Revision, Workflow
+from workflows.models import CallingStep, MacroTestResult, Revision, Workflow
 from workflows.services.sharing import copies
 
 
@@ -30,6 +30,9 @@ def bring_back(revision: Revision) -> list[Workflow]:
                 callee.name, callee.deleted = _free_name(callee), False
                 callee.save()
                 found[callee.pk] = callee
+                if callee.document.has_tests:
+                    # A result that was waiting while it was deleted has been dropped.
+                    MacroTestResult.objects.get_or_create(revision=callee.latest)
                 needed.add(callee.latest.pk)
             waiting += needed - seen
     return list(found.values())
