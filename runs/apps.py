@@ -6,11 +6,10 @@ class RunsConfig(AppConfig):
     name = "runs"
 
     def ready(self) -> None:
-        from runs.services import macro_tests
-        from runs.services.stranded_schedules import stranded
-        from workflows.services.consequences import STARTERS
+        from runs.services import macro_tests, schedule_checks
+        from workflows.services.consequences import SCHEDULE_CHECKS
         from workflows.services.test_results import TESTERS
 
-        STARTERS.append(stranded)
+        SCHEDULE_CHECKS.append(schedule_checks.faults)
         TESTERS.append(macro_tests.run_now)
         post_save.connect(macro_tests.after_save, "workflows.Revision")

@@ -22,7 +22,7 @@ from django_q.signing import BadSignature, SignedPackage
 from django_q.worker import worker as do_tasks
 
 from runs.broker import CLAIM_ONE, NotifyBroker
-from runs.extra_workers import Work, deserving
+from runs.extra_workers import Work, tasks_to_start
 from runs.presence import Presence
 
 logger = logging.getLogger(__name__)
@@ -112,7 +112,7 @@ class Cluster(Sentinel):  # type: ignore[misc]
         if not self.pool_size:
             return
         connection, under_way = self.presence.connection(), self.extra_workers.values()
-        for number, work in deserving(connection, under_way, max(self.pool_size, 2)):
+        for number, work in tasks_to_start(connection, under_way, max(self.pool_size, 2)):
             for (payload,) in connection.execute(CLAIM_ONE, [number]).fetchall():
                 if task := _opened(payload):
                     arguments = (OneTask(task), self.result_queue, Value("f", -1), self.timeout)

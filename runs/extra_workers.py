@@ -39,10 +39,10 @@ class Work(NamedTuple):
     project: str
 
 
-def deserving(
+def tasks_to_start(
     connection: psycopg.Connection, under_way: Collection[Work], for_one_kind: int
 ) -> Iterator[tuple[int, Work]]:
-    """The ids of the tasks to start now, beside the work that extra workers are doing already."""
+    """Their ids, beside the work that extra workers are doing already."""
     begun = Counter(under_way)
     for task, kind, project in connection.execute(OVERDUE).fetchall():
         work = Work(kind, project)

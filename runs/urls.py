@@ -18,6 +18,16 @@ from runs.views import (
     test_run,
     upload,
 )
+from runs.views.schedules import pages as schedules
+
+scheduling = [
+    path("", schedules.workflow_schedules, name="workflow_schedules"),
+    path("new/", schedules.schedule_add, name="schedule_add"),
+    path("preview/", schedules.schedule_preview, name="schedule_preview"),
+    path("<int:pk>/edit/", schedules.schedule_edit, name="schedule_edit"),
+    path("<int:pk>/pause/", schedules.schedule_pause, name="schedule_pause"),
+    path("<int:pk>/delete/", schedules.schedule_delete, name="schedule_delete"),
+]
 
 of_macro = [
     path("", macro_tests.test_list, name="macro_tests"),
@@ -39,6 +49,7 @@ in_project: list[URLPattern | URLResolver] = [
     path("workflows/<name:name>/preview/", previews.step_preview, name="step_preview"),
     path("workflows/<name:name>/test-run/", test_run.test_run, name="test_run"),
     path("workflows/<name:name>/tests/", include(of_macro)),
+    path("workflows/<name:name>/schedules/", include(scheduling)),
     path("workflows/<name:name>/columns/", step_columns.step_columns, name="step_columns"),
     path("workflows/<name:name>/steps/<name:step>/rows/", step_rows.step_rows, name="step_rows"),
     path("tables/upload/", upload.table_upload, name="table_upload"),
@@ -48,6 +59,5 @@ in_project: list[URLPattern | URLResolver] = [
 
 urlpatterns = [
     path("healthz", healthz, name="healthz"),
-    path("", include("runs.views.schedules.urls")),
     path("projects/<slug:slug>/", include(in_project)),
 ]

@@ -89,7 +89,7 @@ def call(region="N", table="one", **more):
 
 
 def from_yaml(content):
-    return transfer.documents_of(transfer.read_nodes(content))
+    return transfer.contents_of(transfer.read_nodes(content)).documents
 
 
 def text_of(stored):

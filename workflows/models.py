@@ -105,6 +105,10 @@ class Workflow(models.Model):
     def is_macro(self) -> bool:
         return self.type == WorkflowType.MACRO
 
+    def check_is_macro(self) -> None:
+        if not self.is_macro:
+            raise Conflict("“%(name)s” is not a macro.", name=self.name)
+
 
 class FormerName(models.Model):
     """It leads to its workflow until another one takes it, so open pages outlive a rename."""

@@ -13,11 +13,14 @@ from workflows.views import (
     transfer,
     variables,
 )
+from workflows.views.step_forms import pages as step_forms
 
 # Each has a segment after the name, so a workflow may be called `new`.
 of_workflow = [
     path("editor/", editor.workflow_editor, name="workflow_editor"),
     path("edit/", editor.workflow_edit, name="workflow_edit"),
+    path("add-step/<str:type>/", step_forms.step_add, name="step_add"),
+    path("steps/<name:step>/", step_forms.step_edit, name="step_edit"),
     path("ports/", listing.workflow_ports, name="workflow_ports"),
     path("rename/", lifecycle.workflow_rename, name="workflow_rename"),
     path("duplicate/", lifecycle.workflow_duplicate, name="workflow_duplicate"),
@@ -62,6 +65,5 @@ in_project: list[URLPattern | URLResolver] = [
 ]
 
 urlpatterns = [
-    path("", include("workflows.views.step_forms.urls")),
     path("projects/<slug:slug>/", include(in_project)),
 ]

@@ -61,9 +61,7 @@ class RunAdmin(ProgressColumns, ReadOnly, ServiceAdmin):
     created = staticmethod(time_column("created_at", _("created")))
 
     def get_queryset(self, request: HttpRequest) -> QuerySet[Run]:
-        return Run.objects.select_related("project__server", "user").defer(
-            "content", "callees", "results"
-        )
+        return Run.objects.select_related("project__server", "user").defer(*Run.LARGE_FIELDS)
 
     def offered(self, instance: Run) -> list[str]:
         if instance.is_active:

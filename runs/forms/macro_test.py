@@ -11,7 +11,14 @@ from macroportal.warehouse.sql.values import Value
 from macroportal.warehouse.tables.cell_types import CellType
 from runs.forms.test_cells import shown_cell, typed_cell
 from workflows.definition.document import Document
-from workflows.definition.macro_tests import MAX_CELLS, NULL, MacroTest, PortData
+from workflows.definition.macro_tests import (
+    MAX_CELLS,
+    NULL,
+    MacroTest,
+    PortData,
+    declared_types,
+    value_type,
+)
 from workflows.definition.ports import Direction, Port, PortKind
 from workflows.definition.validation import validate
 
@@ -58,8 +65,7 @@ class PortField:
 
     @property
     def kind(self) -> CellType:
-        is_dimension = self.port.kind is PortKind.DIMENSION
-        return CellType.STRING if is_dimension else CellType(self.port.value_type)
+        return value_type(self.port)
 
     @property
     def text(self) -> str:
@@ -90,7 +96,8 @@ class MacroTestForm:
             return PortField(port, getattr(self.test, side).get(port.name) if fits else None)
         if port.direction is Direction.INPUT and (port.default or not port.required):
             return PortField(port, None)
-        return PortField(port, PortData(rows=[]) if port.kind is PortKind.TABLE else _value(NULL))
+        empty = PortData(rows=[]) if port.kind is PortKind.TABLE else PortData(value=NULL)
+        return PortField(port, empty)
 
     @property
     def grids(self) -> dict[str, Grid]:
@@ -137,7 +144,7 @@ class MacroTestForm:
                 found[field.port.name] = field.data
             else:
                 value = self._tried((field.name,), typed_cell, field.kind, text)
-                found[field.port.name] = _value(value or NULL)
+                found[field.port.name] = PortData(value=value or NULL)
         return found
 
     def _table(self, field: PortField, grid: Grid) -> PortData | None:
@@ -151,7 +158,7 @@ class MacroTestForm:
         if not all(heading.name for heading in headings.values()):
             self.mistakes.append(Mistake(Message("Give each column a name."), field.name))
             return None
-        declared = {name: CellType(kind) for name, kind in field.port.declared.items() if kind}
+        declared = declared_types(field.port)
         kinds = {place: h.type or declared.get(h.name) for place, h in headings.items()}
         rows = [
             {
@@ -204,10 +211,6 @@ class MacroTestForm:
         except Problem as problem:
             self.mistakes.append(Mistake(problem.message, *where))
             return None
-
-
-def _value(value: Value) -> PortData:
-    return PortData(value=value)
 
 
 def _fixed(width: int, rows: list[list[str]]) -> Grid:

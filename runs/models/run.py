@@ -62,6 +62,7 @@ class Run(Progress):
         UPLOAD = "upload", _("Upload")
 
     TESTING = (Kind.TEST, Kind.TESTS)
+    LARGE_FIELDS = ("content", "callees", "results")
 
     id = models.UUIDField(primary_key=True, default=uuid4, editable=False)
     project = models.ForeignKey(Project, models.CASCADE, "runs", verbose_name=_("project"))

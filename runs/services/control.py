@@ -29,7 +29,7 @@ WAIT_SLICE_SECONDS = 0.25
 def runs_of(user: Actor) -> QuerySet[Run]:
     """The runs of the user's projects, without the definitions that they hold."""
     runs = Run.objects.filter(project__in=projects_of(user).order_by().values("pk"))
-    return runs.select_related("project__server", "user").defer("content", "callees", "results")
+    return runs.select_related("project__server", "user").defer(*Run.LARGE_FIELDS)
 
 
 def get_run(user: Actor, run_id: UUID) -> Run:
@@ -40,9 +40,9 @@ def get_run(user: Actor, run_id: UUID) -> Run:
 
 
 def refresh(run: Run) -> None:
-    """Read again what changes while it runs."""
-    changing = ("state", "started_at", "ended_at", "error", "warnings", "stop_requested_at")
-    for found in Run.objects.filter(id=run.id).values(*changing, "stopped_by_id"):
+    """Unlike `refresh_from_db`, it keeps the project and the user that came with the run."""
+    loaded = {field.attname for field in Run._meta.concrete_fields} - run.get_deferred_fields()
+    for found in Run.objects.filter(id=run.id).values(*loaded):
         vars(run).update(found)
 
 

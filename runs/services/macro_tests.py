@@ -51,8 +51,7 @@ def result_of(macro: Workflow) -> Result:
 def start(user: Actor, macro: Workflow) -> Run:
     """A run with a step for each test of the latest revision."""
     with latest(user, macro) as current:
-        if not current.is_macro:
-            raise Conflict("“%(name)s” is not a macro.", name=current.name)
+        current.check_is_macro()
         run = _run_of(revision := current.latest)
         run.user_id = user.pk
         if current.document.tests:

@@ -15,6 +15,7 @@ from workflows.definition.prechecks import Precheck, step_failed
 from workflows.definition.rules import Finding
 from workflows.models import Workflow
 from workflows.services.calls import CallCheck
+from workflows.services.consequences import Consequence
 
 NO_AUTHOR = Message(
     "The schedule’s author may no longer run workflows in this project. An editor can take it "
@@ -29,6 +30,30 @@ def why_not_start(schedule: Schedule) -> Message | None:
     would break, make the change in a transaction, fetch the schedule, ask, and roll back.
     """
     return Trial(schedule.workflow).obstacle(schedule)
+
+
+def faults(workflows: list[Workflow]) -> dict[object, Consequence]:
+    """The schedules that cannot start, or give a value that no step uses."""
+    trials = {workflow.pk: Trial(workflow) for workflow in workflows}
+    found: dict[object, Consequence] = {}
+    for schedule in Schedule.objects.filter(workflow__in=workflows):
+        trial = trials[schedule.workflow_id]
+        if reason := trial.obstacle(schedule):
+            said = Message(
+                "Its schedule “%(cron)s” will not start: %(reason)s",
+                cron=schedule.cron,
+                reason=reason,
+            )
+            found[schedule, reason.template] = Consequence(trial.workflow.name, "", said)
+            continue
+        for name in sorted(trial.unused(schedule)):
+            said = Message(
+                "Its schedule “%(cron)s” gives a value for “%(name)s”, which no step will use.",
+                cron=schedule.cron,
+                name=name,
+            )
+            found[schedule, name] = Consequence(trial.workflow.name, "", said)
+    return found
 
 
 class Trial:
@@ -46,8 +71,8 @@ class Trial:
         except Problem as problem:
             return problem.message
         precheck = Precheck(run.library, run.project_variables)
-        doomed = precheck.certain_failure(run.document, run.variables) or self._broken_call
-        return step_failed(doomed.step, doomed.message) if doomed else None
+        failure = precheck.certain_failure(run.document, run.variables) or self._broken_call
+        return step_failed(failure.step, failure.message) if failure else None
 
     def run_with(self, schedule: Schedule, due: datetime) -> Run:
         """An unsaved run that has the schedule's values. Raises `Invalid` for one that is wrong."""
@@ -60,7 +85,7 @@ class Trial:
         return run
 
     def unused(self, schedule: Schedule) -> set[str]:
-        """The variables that it gives in vain."""
+        """The variables that it gives and no step uses."""
         return set(schedule.variables) - starting.seen_by_steps(self._run)
 
     @cached_property

@@ -111,8 +111,7 @@ def start_test(
 ) -> Run:
     """Call a macro alone, and publish nothing. `variables` serve the bindings' filters."""
     require(user, macro.project, Role.EDITOR)
-    if not macro.is_macro:
-        raise Conflict("“%(name)s” is not a macro.", name=macro.name)
+    macro.check_is_macro()
     step = {"name": macro.name, "type": "macro_run", "macro": macro.name, "inputs": dict(inputs)}
     run = _new(user, macro.project, workflow=macro, name=macro.name, kind=Run.Kind.TEST)
     run.revision, run.content = macro.revision, _alone("test run", step)

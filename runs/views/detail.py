@@ -47,7 +47,7 @@ def run_detail(request: HttpRequest, slug: str, id: UUID) -> HttpResponse:
     # A step's failure is a warning where the run went on regardless.
     noteworthy = Q(detail__has_key="warnings") if run.error else NOTEWORTHY
     warned = list(run.steps.filter(noteworthy).order_by("depth", "started_at")[: MAX_WARNED + 1])
-    tries = Run.objects.filter(lineage=run.lineage).defer("content", "callees", "results")
+    tries = Run.objects.filter(lineage=run.lineage).defer(*Run.LARGE_FIELDS)
     context = {
         "steps": [steps.of_run(step, calls) for step in records],
         "graph": _graph(run, records),

@@ -6,13 +6,13 @@ from django.http import HttpRequest, HttpResponse
 from macroportal.projects.access import get_project
 from macroportal.web.listing import page_of, search_text
 from macroportal.web.responses import render_page
-from runs.models import NOTEWORTHY, State, StepRun
+from runs.models import NOTEWORTHY, Run, State, StepRun
 from runs.models.run import ACTIVE
 
 
 def run_list(request: HttpRequest, slug: str) -> HttpResponse:
     project = get_project(request.user, slug)
-    runs = project.runs.select_related("user", "firing").defer("content", "callees", "results")
+    runs = project.runs.select_related("user", "firing").defer(*Run.LARGE_FIELDS)
     if text := search_text(request):
         runs = runs.filter(
             Q(name__icontains=text) | Q(user__username__icontains=text) | Q(id__istartswith=text)

@@ -177,8 +177,7 @@ def _exact(sql_type: str) -> str:
 
 def _macro(request: HttpRequest, slug: str, name: str, role: Role) -> Workflow:
     macro = find_workflow(request, slug, name, role)
-    if not macro.is_macro:
-        raise Conflict("“%(name)s” is not a macro.", name=macro.name)
+    macro.check_is_macro()
     return macro
 
 

@@ -6,7 +6,7 @@ from uuid import UUID
 from django.http import Http404, HttpRequest, HttpResponse
 from django.utils.translation import gettext as _
 
-from macroportal.messages import Conflict, Problem
+from macroportal.messages import Problem
 from macroportal.projects.models import Role
 from macroportal.web.controls import Control, Slot
 from macroportal.web.responses import finish, render_page
@@ -44,8 +44,7 @@ class TestRunForm(DefinitionForm[TestRunInputs]):
 def test_run(request: HttpRequest, slug: str, name: str) -> HttpResponse:
     macro = find_workflow(request, slug, name, Role.EDITOR)
     project = macro.project
-    if not macro.is_macro:
-        raise Conflict("“%(name)s” is not a macro.", name=macro.name)
+    macro.check_is_macro()
     known, call = suggestions(project), _call(request, macro)
     if call:
         first = of_call(call)

@@ -26,6 +26,15 @@ MAX_CHARACTERS = 500_000
 NULL = Value.from_json(None)
 
 
+def value_type(port: Port) -> CellType:
+    """For a scalar or a dimension."""
+    return CellType.STRING if port.kind is PortKind.DIMENSION else CellType(port.value_type)
+
+
+def declared_types(port: Port) -> dict[str, CellType | None]:
+    return {name: CellType(kind) if kind else None for name, kind in port.declared.items()}
+
+
 class DataColumn(Model):
     name: NewColumn = field("Name")
     type: CellType | None = field("Type", default=None)
@@ -60,7 +69,7 @@ class PortData(Model):
 
     def types_for(self, port: Port) -> dict[str, CellType | None]:
         """The same, where a column with no type takes the one that the port declares."""
-        declared = {name: CellType(kind) for name, kind in port.declared.items() if kind}
+        declared = declared_types(port)
         return {name: kind or declared.get(name) for name, kind in self.types.items()}
 
     def cells(self, column: str) -> list[Value]:

@@ -5,7 +5,7 @@ from functools import cached_property
 
 from macroportal.messages import FieldPath, Message
 from macroportal.warehouse.sql.placeholders import is_identifier, unknown_variable
-from workflows.definition.calling import UNTIL, FanOut, Loop, MacroCall, SubWorkflow
+from workflows.definition.calling import UNTIL, Calling, FanOut, Loop, MacroCall, SubWorkflow
 from workflows.definition.document import Document, WorkflowType
 from workflows.definition.exports import lost_exports
 from workflows.definition.graph import ancestors
@@ -76,9 +76,7 @@ class Precheck:
         return step.variables_set
 
     def _unknown(self, step: Step, known: set[str]) -> Iterator[tuple[FieldPath, Message]]:
-        callee = (
-            self.library(reference(step)) if isinstance(step, MacroCall | SubWorkflow) else None
-        )
+        callee = self.library(reference(step)) if isinstance(step, Calling) else None
         columns: set[str] | None = set()
         if isinstance(step, FanOut | Loop) and step.driver:
             # With no columns chosen, any name may turn out to be one of the driver's.

@@ -35,8 +35,8 @@ class Consequence:
         return Message("“%(name)s”: %(reason)s", name=self.workflow, reason=self.message)
 
 
-# Each gives what cannot start these workflows, by keys of its own. `runs` adds its schedules.
-STARTERS: list[Callable[[list[Workflow]], dict[object, Consequence]]] = []
+# `runs`, which has the schedules, adds the function behind `of_schedules`.
+SCHEDULE_CHECKS: list[Callable[[list[Workflow]], dict[object, Consequence]]] = []
 
 
 @dataclass(frozen=True)
@@ -92,7 +92,7 @@ def of_deleting(workflow: Workflow) -> list[Consequence]:
 
 def of_schedules(workflows: list[Workflow]) -> dict[object, Consequence]:
     """What is wrong with their schedules now, by keys that outlive a change."""
-    return {key: one for starter in STARTERS for key, one in starter(workflows).items()}
+    return {key: one for check in SCHEDULE_CHECKS for key, one in check(workflows).items()}
 
 
 def refuses(on_break: str | None, consequences: list[Consequence]) -> bool:

@@ -34,7 +34,6 @@ def convert_to_macro(user: Actor, workflow: Workflow) -> Workflow:
 
 def demote(user: Actor, workflow: Workflow) -> Workflow:
     """The ports stay stored. Callers stay too, and fail until the next conversion."""
-    if not workflow.is_macro:
-        raise Conflict("“%(name)s” is not a macro.", name=workflow.name)
+    workflow.check_is_macro()
     changed = workflow.document.changed(type=WorkflowType.ADVANCED)
     return update(user, workflow, changed, workflow.revision)

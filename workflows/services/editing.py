@@ -1,12 +1,12 @@
 """The editor's changes to a workflow's steps. Each returns a new document, and saves nothing."""
 
 from collections.abc import Iterable, Mapping
-from itertools import count
 from typing import Any
 
 from macroportal.messages import Problem
 from workflows.definition.document import Document
 from workflows.definition.fields import Name
+from workflows.definition.library import unused_name
 from workflows.definition.step import Position, Step
 from workflows.definition.validation import validate
 from workflows.services.layout import Point, places
@@ -41,14 +41,10 @@ def delete(document: Document, name: str) -> Document:
 def duplicate(document: Document, name: str) -> Document:
     """The copy comes next in a list, and beside its original in a graph."""
     original, steps = _step(document, name), list(document.steps)
-    copy = _copy(original, name=Name(name_of_copy(document, name)), position=None)
+    free = unused_name(name, set(document.steps_by_name))
+    copy = _copy(original, name=Name(free), position=None)
     steps.insert(steps.index(original) + 1, copy)
     return document.changed(steps=steps)
-
-
-def name_of_copy(document: Document, name: str) -> str:
-    names = (f"{name[: Name.max_length - 6]} ({number})" for number in count(2))
-    return next(free for free in names if free not in document.steps_by_name)
 
 
 def reorder(document: Document, name: str, index: int) -> Document:

@@ -1,6 +1,6 @@
 """Renaming a macro's port, with its uses and its callers' bindings."""
 
-from macroportal.messages import Conflict, Invalid, Message
+from macroportal.messages import Invalid, Message
 from macroportal.projects.access import Actor
 from workflows.models import Workflow
 from workflows.services import merged_saving, saving
@@ -11,8 +11,7 @@ def rename(user: Actor, macro: Workflow, old: str, new: str, based_on: int | Non
     """Call it inside `saving.exclusively`."""
     macro = saving.fresh(macro, based_on)
     document, opened = macro.document, merged_saving.opened(macro, macro.revision)
-    if not macro.is_macro:
-        raise Conflict("“%(name)s” is not a macro.", name=macro.name)
+    macro.check_is_macro()
     names = [port.name for port in document.ports]
     if old not in names:
         raise Invalid([(("port",), Message("The macro has no port “%(port)s”.", port=old))])

@@ -28,7 +28,7 @@ def tried(
     """Change the project's variables, and take that back unless its consequences are accepted."""
     with saving.exclusively(user, project):
         workflows = list(project.workflows.all())
-        library, stranded = library_of(project, *workflows), of_schedules(workflows)
+        library, known = library_of(project, *workflows), of_schedules(workflows)
         before = Precheck(library, project.variables.values_list("name", flat=True))
         result = change()
         after = Precheck(library, project.variables.values_list("name", flat=True))
@@ -37,7 +37,7 @@ def tried(
             for workflow in workflows
             for finding in _new_failures(workflow.document, before, after)
         ]
-        found += (one for key, one in of_schedules(workflows).items() if key not in stranded)
+        found += (one for key, one in of_schedules(workflows).items() if key not in known)
         kept = accept(found)
         transaction.set_rollback(not kept)
     return Trial(result, found, kept)

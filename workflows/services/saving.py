@@ -45,7 +45,7 @@ def put(
         workflow = project.workflows.filter(name=document.name).first()
         if workflow:
             _check_fresh(workflow, based_on)
-        _refuse(_new_breaches(document, workflow, _with(document, project)))
+        _refuse(_new_breaches(document, workflow, _library_with(document, project)))
         saved = _write(user, project, workflow, document)
         update_shared(user, project)
         return saved, workflow is None
@@ -109,7 +109,7 @@ def update(
     """
     with exclusively(user, workflow.project):
         current = fresh(workflow, based_on)
-        _refuse(_new_breaches(document, current, _with(document, workflow.project)))
+        _refuse(_new_breaches(document, current, _library_with(document, workflow.project)))
         if is_renamed := document.name != current.name:
             _check_free(workflow.project, document.name)
             _forget_name(current)
@@ -222,7 +222,7 @@ def _forget_name(workflow: Workflow) -> None:
     FormerName.objects.filter(workflow__project=workflow.project, name=workflow.name).delete()
 
 
-def _with(document: Document, project: Project) -> Library:
+def _library_with(document: Document, project: Project) -> Library:
     """The project's workflows as they would be with this one saved."""
     draft = Workflow(name=document.name, content=stored(document), revision=0)
     after, before = library_of(project, draft), library_of(project)

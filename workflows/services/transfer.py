@@ -73,7 +73,7 @@ class _WithPinned(Model, extra="allow"):
 
 
 @dataclass(frozen=True)
-class _Contents:
+class Contents:
     documents: list[Document]
     pinned: dict[Pin, Document]
     # Each with its place in the file.
@@ -138,7 +138,7 @@ def import_file(
     """
     require(user, project, Role.EDITOR)
     nodes = read_nodes(content)
-    contents = _read(nodes)
+    contents = contents_of(nodes)
     in_file, pinned = contents.documents, contents.pinned
     with saving.exclusively(user, project):
         present = {w.name: w for w in project.workflows.all()}
@@ -163,7 +163,7 @@ def import_file(
     return report
 
 
-def _take_shared(project: Project, contents: _Contents) -> dict[Reference, PinnedMacro]:
+def _take_shared(project: Project, contents: Contents) -> dict[Reference, PinnedMacro]:
     taken = {}
     for path, key, bundle in contents.shared:
         try:
@@ -230,11 +230,7 @@ def read_nodes(content: bytes) -> list[Node]:
     return nodes
 
 
-def documents_of(nodes: list[Node]) -> list[Document]:
-    return _read(nodes).documents
-
-
-def _read(nodes: list[Node]) -> _Contents:
+def contents_of(nodes: list[Node]) -> Contents:
     documents: dict[str, Document] = {}
     pinned: dict[Pin, Document] = {}
     shared: list[tuple[FieldPath, Reference, Bundle]] = []
@@ -264,7 +260,7 @@ def _read(nodes: list[Node]) -> _Contents:
         ((n, *at), said) for n, one in enumerate(nodes) for at, said in errors(n, one.value)
     ]:
         raise _located(nodes, found)
-    return _Contents(list(documents.values()), pinned, shared)
+    return Contents(list(documents.values()), pinned, shared)
 
 
 def _without(data: dict[str, Any], *keys: str) -> dict[str, Any]:

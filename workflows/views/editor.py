@@ -25,7 +25,7 @@ from workflows.services.merged_saving import step_names
 from workflows.services.sharing import pinning
 from workflows.views.edits import Outcome, for_latest, make_edit
 from workflows.views.graph import SYMBOLS, StepState, graph_data
-from workflows.views.revising import find_workflow, opened_revision
+from workflows.views.revising import find_workflow, opened_revision, revision_number
 
 PARTIAL_RUNS = 20
 
@@ -51,11 +51,9 @@ def workflow_editor(request: HttpRequest, slug: str, name: str) -> HttpResponse:
     workflow = find_workflow(request, slug, name)
     if "shown_run" in request.GET and request.GET["shown_run"] == _state_of(_last_run(workflow)):
         return HttpResponse(status=204)
-    selected, number = request.GET.get("step", ""), request.GET.get("revision", "")
-    if number.isdecimal() and len(number) < 10:
-        selected = step_names(workflow, merged_saving.opened(workflow, int(number))).get(
-            selected, ""
-        )
+    selected = request.GET.get("step", "")
+    if (number := revision_number(request.GET.get("revision", ""))) is not None:
+        selected = step_names(workflow, merged_saving.opened(workflow, number)).get(selected, "")
     context = _context(request, workflow, selected)
     return render_page(request, "workflows/editor.html", context, "inspector", "editor")
 

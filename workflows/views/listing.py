@@ -75,7 +75,7 @@ def _listing(request: HttpRequest, project: Project) -> dict[str, Any]:
     last = runs.order_by("-created_at")[:1]
     found = project.workflows.filter(name__icontains=search_text(request))
     page = page_of(request, found.values_list("pk", flat=True))
-    stranded = found.filter(pk=OuterRef("pk"), schedules__obstacle__isnull=False)
+    blocked = found.filter(pk=OuterRef("pk"), schedules__obstacle__isnull=False)
     failing = MacroTestResult.objects.filter(
         revision__workflow=OuterRef("pk"),
         revision__number=OuterRef("revision"),
@@ -83,7 +83,7 @@ def _listing(request: HttpRequest, project: Project) -> dict[str, Any]:
     )
     rows = found.filter(pk__in=list(page)).annotate(
         has_failing_tests=Exists(failing),
-        has_stranded_schedule=Exists(stranded),
+        has_blocked_schedule=Exists(blocked),
         last_state=Subquery(last.values("state")),
         last_at=Subquery(last.values("created_at")),
     )

@@ -16,8 +16,8 @@ from macroportal.warehouse.tables.cell_types import CellType
 from macroportal.warehouse.tables.column_types import spoken
 from runs.engine.testing.outcomes import Difference, DifferingRows, Outcome, Row
 from runs.engine.testing.tables import Table
-from workflows.definition.macro_tests import PortData
-from workflows.definition.ports import Port, PortKind
+from workflows.definition.macro_tests import PortData, value_type
+from workflows.definition.ports import Port
 
 MOST_SHOWN = 20
 SHOWN_CHARACTERS = 300
@@ -38,7 +38,7 @@ class Comparison:
     zone: tzinfo
 
     def value(self, port: Port, expected: Value, given: Value) -> None:
-        kind = CellType.STRING if port.kind is PortKind.DIMENSION else CellType(port.value_type)
+        kind = value_type(port)
         if self._key(kind, kind.standard(expected.text)) != self._key(kind, given.text):
             raise Problem(
                 "It gave %(given)s, and the test expects %(expected)s.",

@@ -15,7 +15,13 @@ from macroportal.warehouse.tables.row_sets import RowSet, comma
 from macroportal.warehouse.tables.scratch import Scratch
 from macroportal.warehouse.tables.workspace import Workspace
 from runs.engine.testing.outcomes import Row
-from workflows.definition.macro_tests import MAX_CHARACTERS, MAX_ROWS, MacroTest, PortData
+from workflows.definition.macro_tests import (
+    MAX_CHARACTERS,
+    MAX_ROWS,
+    MacroTest,
+    PortData,
+    declared_types,
+)
 from workflows.definition.ports import Port
 
 # More than a test can expect, so that the rows that are too many can be shown.
@@ -48,7 +54,7 @@ def create_input(space: Scratch, port: Port, data: PortData) -> None:
     """A table of the port's name. With no rows, it has at least the port's declared columns."""
     types = data.types_for(port)
     if not data.rows:
-        types = {name: CellType(t) if t else None for name, t in port.declared.items()} | types
+        types = declared_types(port) | types
     selected = []
     for name, declared in types.items():
         cells = data.cells(name)

@@ -23,11 +23,13 @@ CHORES: Chores = {
     firing.expire: 3600,
 }
 # Each in a thread of its own, so that a slow round or a silent server holds up nothing else.
-RECOVERY_CHORES: Chores = {housekeeping.recover_runs: 2}
-EXPIRY_CHORES: Chores = {housekeeping.expire: 3600}
-MAIL_CHORES: Chores = {notices.send_due: 5}
-SCHEDULE_CHORES: Chores = {firing.flag_obstacles: 15}
-MIGRATION_CHORES: Chores = {migrating.migrate_projects: 10, migrating.recheck_projects: 3600}
+SLOW_CHORES: list[Chores] = [
+    {housekeeping.recover_runs: 2},
+    {housekeeping.expire: 3600},
+    {notices.send_due: 5},
+    {firing.flag_obstacles: 15},
+    {migrating.migrate_projects: 10, migrating.recheck_projects: 3600},
+]
 
 
 class Command(BaseCommand):
@@ -39,13 +41,7 @@ class Command(BaseCommand):
 
     def handle(self, *args: Any, **options: Any) -> None:
         exit_on_stop_signals()
-        for chores in (
-            RECOVERY_CHORES,
-            EXPIRY_CHORES,
-            MAIL_CHORES,
-            SCHEDULE_CHORES,
-            MIGRATION_CHORES,
-        ):
+        for chores in SLOW_CHORES:
             threading.Thread(target=repeat, args=[chores], daemon=True).start()
         repeat(CHORES)
 

@@ -104,7 +104,7 @@ def _locked_snapshot(connection: psycopg.Connection[Any]) -> str:
         connection.execute("begin; set local lock_timeout = '500ms'")
         with suppress(errors.UndefinedTable, errors.LockNotAvailable, errors.DeadlockDetected):
             while time.monotonic() < deadline:
-                [(snapshot, tables)] = connection.execute(UNLOCKED_TABLES, [rights.PASSING_SCHEMAS])
+                [(snapshot, tables)] = connection.execute(UNLOCKED_TABLES, [rights.UNSAVED_SCHEMAS])
                 if not tables:
                     return str(snapshot)
                 names = sql.SQL(", ").join(map(sql.SQL, tables))

@@ -17,14 +17,14 @@ from macroportal.launcher.errors import LaunchError
 from runs.services.backup.archive import Layout, table_member
 
 # Waiting tasks, browser sessions and failed sign-ins mean nothing after a restore.
-PASSING_APPS = {"django_q", "sessions", "axes"}
+UNSAVED_APPS = {"django_q", "sessions", "axes"}
 CHUNK = 1024**2
 
 
 def layout() -> Layout:
     applied = MigrationRecorder(connection).applied_migrations()
     return Layout(
-        migrations=sorted(f"{app}.{name}" for app, name in applied if app not in PASSING_APPS),
+        migrations=sorted(f"{app}.{name}" for app, name in applied if app not in UNSAVED_APPS),
         columns=_columns(_models(apps)),
     )
 
@@ -48,7 +48,7 @@ def replace(archive: ZipFile, shape: Layout) -> None:
     models = _models(_rebuild(shape) if is_older else apps)
     if _columns(models) != shape.columns:
         raise LaunchError("The backup's tables do not match its version. Nothing was changed.")
-    database.execute(sql.SQL("truncate {}").format(_names([*_models(apps, passing=True), *models])))
+    database.execute(sql.SQL("truncate {}").format(_names([*_models(apps, unsaved=True), *models])))
     for table, columns in shape.columns.items():
         with (
             archive.open(table_member(table)) as member,
@@ -69,7 +69,7 @@ def replace(archive: ZipFile, shape: Layout) -> None:
 def _rebuild(shape: Layout) -> Apps:
     """Make the tables anew, as the backup's migrations left them. Returns their models."""
     connection.connection.execute(sql.SQL("drop table {}").format(_names(_models(apps))))
-    MigrationRecorder(connection).migration_qs.exclude(app__in=PASSING_APPS).delete()
+    MigrationRecorder(connection).migration_qs.exclude(app__in=UNSAVED_APPS).delete()
     executor, plan = _executor(), []
     for leaf in executor.loader.graph.leaf_nodes():
         plan += [key for key in executor.loader.graph.forwards_plan(leaf) if key in shape.applied]
@@ -82,13 +82,13 @@ def _executor() -> MigrationExecutor:
     return MigrationExecutor(connection, lambda *_: connection.check_constraints())
 
 
-def _models(registry: Apps, *, passing: bool = False) -> list[type[Model]]:
+def _models(registry: Apps, *, unsaved: bool = False) -> list[type[Model]]:
     return [
         model
         for model in registry.get_models(include_auto_created=True)
         if model._meta.managed
         and not model._meta.proxy
-        and (model._meta.app_label in PASSING_APPS) == passing
+        and (model._meta.app_label in UNSAVED_APPS) == unsaved
     ]
 
 

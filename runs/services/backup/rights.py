@@ -15,10 +15,10 @@ from macroportal.warehouse.database import ProjectDatabase
 from runs.services.backup.archive import Dump, Right
 
 # PostgreSQL's own schemas, and those that serve a call or its retry.
-PASSING_SCHEMAS = "^(pg_|information_schema$|macroportal_kept$|macro(run|wait|stage)_)"
+UNSAVED_SCHEMAS = "^(pg_|information_schema$|macroportal_kept$|macro(run|wait|stage)_)"
 
 # Names are looked up as they are now, not in the snapshot. A table that was dropped since is a mere
-# “relation”, and was of a passing schema, as the others are locked.
+# “relation”, and was of an unsaved schema, as the others are locked.
 # A sequence that belongs to a table has already followed it when its turn comes.
 OWNERS = """
     select 'alter ' || replace(o.type, 'statistics object', 'statistics') || ' ' || o.identity
@@ -26,7 +26,7 @@ OWNERS = """
     from pg_shdepend s, pg_identify_object(s.classid, s.objid, 0) o
     where s.dbid = (select oid from pg_database where datname = current_database())
         and s.deptype = 'o' and pg_get_userbyid(s.refobjid) <> current_user
-        and o.type not in ('default acl', 'relation') and coalesce(o.schema, '') !~ %(passing)s
+        and o.type not in ('default acl', 'relation') and coalesce(o.schema, '') !~ %(unsaved)s
         and not exists (select from pg_depend d where d.classid = s.classid
             and d.objid = s.objid and d.objsubid = 0 and d.deptype = 'i')
     order by o.type = 'sequence', 1
@@ -47,7 +47,7 @@ GRANTS = """
     ), named as (
         select format('%%s on %%s %%s', columns, kind, o.identity) as target, kind, owner, acl
         from objects, pg_identify_object(class, id, 0) o
-        where acl is not null and coalesce(o.schema, o.identity) !~ %(passing)s
+        where acl is not null and coalesce(o.schema, o.identity) !~ %(unsaved)s
     )
     select statement, roles from (
         select kind, 1, format('revoke all%%s from', target),
@@ -67,7 +67,7 @@ GRANTS = """
 def read(connection: psycopg.Connection[Any], database: ProjectDatabase, query: str) -> list[Right]:
     """Grants to roles outside the project are left out."""
     ours = {name: role for role, name in _role_names(database).items()}
-    rows = connection.execute(query, {"passing": PASSING_SCHEMAS}).fetchall()
+    rows = connection.execute(query, {"unsaved": UNSAVED_SCHEMAS}).fetchall()
     if any(statement is None for statement, _ in rows):
         raise LaunchError("a run dropped a function or a type meanwhile")
     return [
@@ -81,7 +81,7 @@ def apply(connection: psycopg.Connection[Any], database: ProjectDatabase, dump: 
     """Give a freshly loaded database its owners and grants. Returns the errors."""
     names = _role_names(database)
     query = "select quote_ident(nspname) from pg_namespace where nspname !~ %s"
-    schemas = ", ".join(name for (name,) in connection.execute(query, [PASSING_SCHEMAS]))
+    schemas = ", ".join(name for (name,) in connection.execute(query, [UNSAVED_SCHEMAS]))
 
     def errors() -> Iterator[str]:
         for right in (

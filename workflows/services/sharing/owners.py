@@ -3,7 +3,7 @@
 from collections.abc import Collection
 from dataclasses import dataclass
 
-from macroportal.messages import Conflict, Invalid, Message
+from macroportal.messages import Invalid, Message
 from macroportal.projects import audit
 from macroportal.projects.access import Actor, projects_of, require
 from macroportal.projects.models import Project, Role
@@ -65,8 +65,8 @@ def share(
         raise Invalid([(("projects",), message)])
     with saving.exclusively(user, macro.project):
         macro = saving.fresh(macro, None)
-        if not macro.is_macro and (projects or everyone):
-            raise Conflict("“%(name)s” is not a macro.", name=macro.name)
+        if projects or everyone:
+            macro.check_is_macro()
         before = set(macro.shares.values_list("project", flat=True))
         wanted: set[int | None] = {own[slug] for slug in projects}
         wanted |= before - {None, *own.values()} if keep_others else set()
