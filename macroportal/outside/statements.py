@@ -56,6 +56,16 @@ def statement(query: str, variables: Variables, syntax: Syntax) -> Statement:
     return Statement("".join(texts), tuple(parameters))
 
 
+def ends_with_order(text: str, syntax: Syntax) -> bool:
+    """Whether the last clause of a statement, outside all parentheses, is its ORDER BY."""
+    depth, is_last = 0, False
+    for _, token in _tokens(text.lower(), syntax):
+        depth += (token == "(") - (token == ")")
+        if not depth and token in ("order", "limit", "offset", "fetch", "lock", "for"):
+            is_last = token == "order"
+    return is_last
+
+
 def _tokens(query: str, syntax: Syntax) -> Iterator[tuple[str, str]]:
     pattern = rf"""(?x)(?P<comment>{syntax.line_comment}|/\*(?!M?!)(?s:.*?)\*/)
         |(?P<string>[Nn]?'(?:[^']|'')*+')
@@ -79,6 +89,9 @@ def _tokens(query: str, syntax: Syntax) -> Iterator[tuple[str, str]]:
 def _check_is_one_read(tokens: list[tuple[str, str]], syntax: Syntax) -> None:
     code = [text.lower() for _, text in tokens if text.strip()]
     if next((text for text in code if text != "("), "") not in ("select", "with") or ";" in code:
+        raise failures.not_a_read()
+    # No rollback gives a sequence its number back.
+    if ("next", "value", "for") in zip(code, code[1:], code[2:], strict=False):
         raise failures.not_a_read()
     depth = 0
     for text in code:

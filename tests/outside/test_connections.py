@@ -91,6 +91,19 @@ def test_the_admin_keeps_the_password_until_the_url_or_the_secret_key_changes(
     shop.run(importing("select 1"))
 
 
+def test_a_password_is_neither_quoted_nor_kept_for_the_host_that_someone_else_chose(root):
+    office = signed_in(root)
+    page = f"{ADMIN}{register('mysql://u:a@first.invalid/d').pk}/change/"
+    new_url, new_password = OpenForm(office, page), OpenForm(office, page)
+    assert OpenForm(office, page).save(url="mysql://u:b@second.invalid/d") == {}
+
+    clash = new_url.save(url="mysql://u:HIDDEN@third.invalid/d")
+    assert ("mysql://u@third.invalid/d" in str(clash), "HIDDEN" in str(clash)) == (True, False)
+    assert list(new_password.save(password="HIDDEN")) == ["password"]
+    address = Connection.objects.get().database.address
+    assert (address.host, address.password) == ("second.invalid", "b")
+
+
 def test_a_missing_driver_is_named(shop, monkeypatch):
     monkeypatch.setitem(sys.modules, "macroportal.outside.drivers.sql_server", None)
     register("mssql://u@127.0.0.1/d", shop.project)

@@ -99,6 +99,24 @@ def test_mariadb_cuts_and_rounds_nothing(shop, outside_mariadb):
         assert said in shop.fail(importing(query), variables={"day": "26/01/31"}), query
 
 
+@pytest.mark.slow
+def test_mariadb_bits_keep_their_value_and_rows_their_order(shop, outside_mariadb):
+    register(outside_mariadb.url, shop.project)
+    outside_mariadb.sql("create table flags (id int, bits bit(64), paid bit(1), `r{%` float)")
+    outside_mariadb.sql("insert into flags values (1, 5, 1, 0.5), (2, 12, 0, 2.5), (3, ~0, 1, 1)")
+    expected = {
+        "select max(bits) a, min(bits) b, max(paid) c from flags where id < 3": [(12, 5, True)],
+        "select coalesce(bits, bits) a, if(1, paid, paid) b from flags order by id desc": [
+            *((2**64 - 1, True), (12, False), (5, True))
+        ],
+        "select distinct bits from flags order by bits limit 2": [(5,), (12,)],
+        "select id, `r{%` from flags order by 2 desc": [(2, 2.5), (3, 1), (1, 0.5)],
+    }
+    for query, rows in expected.items():
+        shop.run(importing(query))
+        assert shop.select("table entries") == rows, query
+
+
 def test_a_variable_is_always_data(shop, outside):
     variables = {
         "text": "N' or '1'='1 \\' -- %s {month}",

@@ -11,7 +11,7 @@ from macroportal.messages import Problem
 from macroportal.outside.address import Address
 from macroportal.outside.drivers.mariadb import MariaDB
 from macroportal.outside.drivers.sql_server import SqlServer
-from macroportal.outside.statements import statement
+from macroportal.outside.statements import ends_with_order, statement
 from macroportal.warehouse.sql.values import Value
 
 SIGNS = st.text("aé1 @:/?#&=+%[]'\"`\\-*;{}\n", max_size=8)
@@ -69,3 +69,22 @@ def test_a_query_for_sql_server_takes_parameters_and_cannot_write():
             statement(query, {}, SqlServer.syntax)
     with pytest.raises(Problem, match="is unknown"):
         statement("select {fn concat('}', 'a')} delete t --'", {}, SqlServer.syntax)
+
+
+def test_only_a_last_order_by_can_be_given_a_limit():
+    for query, expected in {
+        "select a from t ORDER BY (select 1 limit 1), 'limit'": True,
+        "(select a from t limit 1) union select 2 order by 1": True,
+        "select sum(a) over (order by b), `order` from t": False,
+        "select a from t order by a limit 5": False,
+        "select a from t order by a offset 5 rows": False,
+        "select a from t order by a fetch first 5 rows only": False,
+    }.items():
+        assert ends_with_order(query, MariaDB.syntax) is expected, query
+
+
+def test_a_query_cannot_use_up_a_sequence():
+    with pytest.raises(Problem, match="read-only"):
+        statement("select NEXT /* */ VALUE\nFOR invoices as n", {}, SqlServer.syntax)
+    paged = "select 'next value for' from t order by 1 offset 0 rows fetch next 5 rows only"
+    assert statement(paged, {}, SqlServer.syntax).text == paged

@@ -11,7 +11,7 @@ from macroportal.messages import Problem
 from macroportal.outside import failures
 from macroportal.outside.drivers.alchemy import AlchemyDriver, Reading
 from macroportal.outside.drivers.base import CONNECT_SECONDS
-from macroportal.outside.statements import Statement, Syntax
+from macroportal.outside.statements import Statement, Syntax, ends_with_order
 
 ALL_ROWS = 2**64 - 1
 BINARY_CHARSET = 63
@@ -36,6 +36,12 @@ _TYPES = {
     FIELD_TYPE.NULL: "text",
 }
 _UNSIGNED_TYPES = {FIELD_TYPE.LONG: "bigint", FIELD_TYPE.LONGLONG: "numeric"}
+# The server would send only six digits of a FLOAT. It would send a BIT now as bytes and now as
+# digits, under the same type.
+_EXACT_CELLS = {
+    FIELD_TYPE.FLOAT: "{0} + 0e0 as {0}",
+    FIELD_TYPE.BIT: "cast({0} as unsigned) as {0}",
+}
 
 
 class MariaDB(AlchemyDriver):
@@ -68,25 +74,34 @@ class MariaDB(AlchemyDriver):
         return int(connection._sock.fileno())
 
     def start(self, statement: Statement, most: int | None) -> Any:
-        # Only a plain SELECT fits inside another: one with INTO OUTFILE does not.
-        inner = f"from (\n{statement.text}\n) q"
-        with self.connection.cursor() as described:
-            described.execute(f"select * {inner} limit 0", statement.parameters)
-            columns = [(self.quoted(c[0]).replace("%", "%%"), c[1]) for c in described.description]
         text = statement.text
-        # The server would send only six digits of a FLOAT.
-        if any(kind == FIELD_TYPE.FLOAT for _, kind in columns):
-            cells = (f"{n} + 0e0 as {n}" if kind == FIELD_TYPE.FLOAT else n for n, kind in columns)
-            text = f"select {', '.join(cells)} {inner}"
+        with self.connection.cursor() as described:
+            # Only a plain SELECT fits inside another: one with INTO OUTFILE does not.
+            described.execute(f"select * from (\n{text}\n) q limit 0", statement.parameters)
+            self._described = described._result.fields
+        if any(field.type_code in _EXACT_CELLS for field in self._described):
+            text = self._with_exact_cells(text)
         if most is not None:
             self.rows(Statement("set sql_select_limit = %s", (most,)))
         cursor = self.connection.cursor(SSCursor)
         cursor.execute(text, statement.parameters)
         return cursor
 
+    def _with_exact_cells(self, text: str) -> str:
+        cells = ", ".join(
+            _EXACT_CELLS.get(field.type_code, "{0}").format(self.quoted(field.name))
+            for field in self._described
+        )
+        # The server ignores the order of an inner query that has no limit.
+        limit = f" limit {ALL_ROWS}" if ends_with_order(text, self.syntax) else ""
+        return f"select {cells.replace('%', '%%')} from (\n{text}\n{limit}) q"
+
     def readings(self, cursor: Any) -> list[Reading]:
         # The public description tells neither unsigned from signed, nor bytes from text.
-        return list(map(_reading, cursor._result.fields))
+        return [
+            _reading(described if described.type_code == FIELD_TYPE.BIT else sent)
+            for described, sent in zip(self._described, cursor._result.fields, strict=True)
+        ]
 
     def finish(self, cursor: Any) -> None:
         """Where PostgreSQL would fail, these servers warn, and give a cut text, a zero or NULL."""
@@ -132,7 +147,7 @@ def _reading(field: Any) -> Reading:
     if code == FIELD_TYPE.TIMESTAMP:
         return "timestamptz", "{}+00".format
     if code == FIELD_TYPE.BIT:
-        return "boolean" if field.length == 1 else "numeric", int.from_bytes
+        return "boolean" if field.length == 1 else "numeric", None
     if field.flags & FLAG.UNSIGNED and code in _UNSIGNED_TYPES:
         return _UNSIGNED_TYPES[code], None
     return _TYPES.get(code, "bytea" if field.charsetnr == BINARY_CHARSET else "text"), None
