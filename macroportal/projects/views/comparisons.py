@@ -40,7 +40,7 @@ def snapshot_compare(request: HttpRequest, slug: str, name: str, snapshot: str) 
     with sessions.reading(project.database) as session:
         found = get_snapshot(session, name, snapshot)
     context = {"project": project, "snapshot": found, "table": {"name": found.reference}}
-    context |= {"tab": "compare", **_compared(request, project, found.reference, found.table)}
+    context |= {"table_tab": "compare", **_compared(request, project, found.reference, found.table)}
     return render_page(request, "projects/snapshot_compare.html", context, "listing")
 
 

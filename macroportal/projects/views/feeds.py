@@ -16,7 +16,7 @@ def table_connect(request: HttpRequest, slug: str, name: str) -> HttpResponse:
     context |= {
         "project": project,
         "table": table,
-        "tab": "connect",
+        "table_tab": "connect",
         "left_out": [label for _, label in feed.total_rows],
         "address": feed.address(origin, project),
         "power_query": feed.power_query(origin, project),

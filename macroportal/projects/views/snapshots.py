@@ -58,7 +58,10 @@ def table_snapshots(request: HttpRequest, slug: str, name: str) -> HttpResponse:
             return redirect("table_snapshots", slug, snapshot.table)
     if not exists:
         return redirect(reverse("snapshot_list", args=[slug], query={"q": name}))
-    context = _listing(request, project, found) | {"table": {"name": name}, "tab": "snapshots"}
+    context = _listing(request, project, found) | {
+        "table": {"name": name},
+        "table_tab": "snapshots",
+    }
     return render_page(request, "projects/table_snapshots.html", context, "listing")
 
 

@@ -60,7 +60,7 @@ def table_history(request: HttpRequest, slug: str, name: str) -> HttpResponse:
     project = get_project(request.user, slug)
     with reading_table(project, name) as (session, table):
         page = page_of(request, History(session, name))
-    context = {"project": project, "table": table, "page": page, "tab": "history"}
+    context = {"project": project, "table": table, "page": page, "table_tab": "history"}
     return render_page(request, "projects/table_history.html", context, "listing")
 
 
