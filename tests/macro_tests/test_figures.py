@@ -157,7 +157,9 @@ def test_it_sees_nothing_of_the_project_and_leaves_nothing(shop):
     shop.save_document("a.csv", b"n\n1\n")
     before = shop.tables(), shop.select("table macroportal.versions")
     read = {"name": "read", "type": "import_file", "path": "a.csv", "target": "read"}
+    outside = {"name": "erp", "type": "import_query", "connection": "erp", "query": "select 1"}
     steps = [
+        outside | {"target": "ledger", "condition": "{reads} = 'query'"},
         query("table", "seen", "table public.sales", condition="{reads} = 'table'"),
         read | {"condition": "{reads} = 'document'"},
         query("members", "result", "select member as a from {geo} where depth < {rate}"),
@@ -177,6 +179,7 @@ def test_it_sees_nothing_of_the_project_and_leaves_nothing(shop):
         (whole | {"inputs": {"geo": {"value": "Geography"}}}, "not see the project’s dimensions"),
         (whole | {"inputs": inputs | {"reads": {"value": "table"}}}, "not allowed"),
         (whole | {"inputs": inputs | {"reads": {"value": "document"}}}, "project’s documents"),
+        (whole | {"inputs": inputs | {"reads": {"value": "query"}}}, "does not use connections"),
     ]
     assert_says(outcomes(shop, steps, [t for t, _ in cases], ports), [w for _, w in cases])
     assert (shop.tables(), shop.select("table macroportal.versions")) == before

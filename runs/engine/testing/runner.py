@@ -1,23 +1,15 @@
 """A macro's tests, one after another. Each is a transaction that is rolled back."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
-from tempfile import TemporaryDirectory
-from typing import IO
-from uuid import uuid4
 from zoneinfo import ZoneInfo
 
 from django.conf import settings
-from django.core.files.storage import FileSystemStorage
 from django.utils import translation
 
 from macroportal.messages import Message, Problem
-from macroportal.projects.documents import Documents
 from macroportal.warehouse.connection.failures import Collision, Disconnected
 from macroportal.warehouse.connection.stopping import Interrupted, StopSignal
 from macroportal.warehouse.sql.values import Value
 from macroportal.warehouse.tables.scratch import Scratch
-from macroportal.warehouse.tables.workspace import Workspace
 from macroportal.web.errors import translated
 from runs.engine.call.inputs import Sources
 from runs.engine.call.runner import recorded
@@ -28,28 +20,25 @@ from runs.engine.testing import tables
 from runs.engine.testing.calling import Results, call_and_read
 from runs.engine.testing.comparing import Comparison
 from runs.engine.testing.outcomes import Outcome
+from runs.engine.testing.stand_ins import stand_in
 from runs.engine.workflow.runner import step_id
 from runs.models import State
 from workflows.definition.bindings import InputBinding
 from workflows.definition.library import Definition
 from workflows.definition.macro_tests import MacroTest
 from workflows.definition.ports import Port
-from workflows.definition.scopes import Scope
 
 SECONDS_EACH = 10
 SECONDS_IN_ALL = 60
 
 # These say nothing of the macro, so they give no verdict.
 MISHAPS = (Collision, Disconnected)
-
-
-class NoDocuments(Documents):
-    def open(self, path: str) -> IO[bytes]:
-        raise Problem(
-            "A test does not see the project’s documents, such as “%(path)s”. Import the file in "
-            "the caller, and give its rows to an input.",
-            path=path,
-        )
+_OUT_OF_TIME = Message(
+    "It was ended at the time limit, which is %(each)s s for a test and %(all)s s for all of a "
+    "macro’s tests.",
+    each=SECONDS_EACH,
+    all=SECONDS_IN_ALL,
+)
 
 
 def run_tests(environment: Environment, stop: StopSignal) -> list[Outcome]:
@@ -86,14 +75,6 @@ def run_tests(environment: Environment, stop: StopSignal) -> list[Outcome]:
     return outcomes
 
 
-_OUT_OF_TIME = Message(
-    "It was ended at the time limit, which is %(each)s s for a test and %(all)s s for all of a "
-    "macro’s tests.",
-    each=SECONDS_EACH,
-    all=SECONDS_IN_ALL,
-)
-
-
 def _run(
     environment: Environment, macro: Definition, test: MacroTest, stop: StopSignal, outcome: Outcome
 ) -> None:
@@ -103,7 +84,7 @@ def _run(
     record = CallRecord(
         path=test.name, step=test.name, macro=document.name, revision=macro.revision
     )
-    with _apart(environment, test, stop) as given:
+    with stand_in(environment, test, stop) as given:
         inputs = {
             str(port.name): _binding(given, port, test)
             for port in document.inputs
@@ -123,21 +104,6 @@ def _run(
     for port in document.outputs:
         if port.name in test.outputs:
             _compare(comparison, port, test, results)
-
-
-@contextmanager
-def _apart(environment: Environment, test: MacroTest, stop: StopSignal) -> Iterator[Scratch]:
-    """Stands in for the project, with the test's variables and dimensions, and no documents."""
-    with (
-        TemporaryDirectory() as folder,
-        environment.session(stop) as session,
-        session.transaction(commit=False),
-        Scratch(Workspace.of_project(session), uuid4()).created() as given,
-    ):
-        environment.scope = Scope(test.variables)
-        environment.documents = NoDocuments(environment.run.project, FileSystemStorage(folder))
-        given.members = tables.create_members(given, test)
-        yield given
 
 
 def _binding(given: Scratch, port: Port, test: MacroTest) -> InputBinding:
