@@ -7,7 +7,7 @@ that belong to the `flow` role (the project's tables) or the `macro` role (one s
 import secrets
 from contextlib import suppress
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import Any, Literal, TypeAlias
 
 import psycopg
@@ -31,6 +31,9 @@ _SETTINGS = {
     # Without this, the query of a killed worker runs on to its end.
     "client_connection_check_interval": "250",
 }
+
+# Each request needs its project's, and reading a URL takes longer than a small query.
+_conninfo = lru_cache(maxsize=256)(make_conninfo)
 
 
 def new_key() -> str:
@@ -56,7 +59,7 @@ class ProjectDatabase:
     @cached_property
     def conninfo(self) -> str:
         settings = _SETTINGS | {"TimeZone": self.time_zone}
-        return make_conninfo(
+        return _conninfo(
             self.server_url,
             dbname=self.name,
             user=self.name,

@@ -19,7 +19,7 @@ from workflows.definition.merging import Clashing
 from workflows.forms.clashes import choices_in, stopped_by
 from workflows.forms.consent import Unseen, save_ports
 from workflows.forms.ports import PortsForm
-from workflows.models import MacroTestResult, Verdict, Workflow
+from workflows.models import TYPES, MacroTestResult, Verdict, Workflow
 from workflows.services.calls import broken_calls, checked_callers
 from workflows.services.finding import get_workflow
 from workflows.services.merged_saving import Edit
@@ -88,7 +88,8 @@ def _listing(request: HttpRequest, project: Project) -> dict[str, Any]:
         last_at=Subquery(last.values("created_at")),
     )
     broken = broken_calls(project, rows)
-    labelled = [(row, STATES.get(row.last_state), broken[row.pk]) for row in rows]
+    types = {key: str(label) for key, label in TYPES.items()}
+    labelled = [(row, types[row.type], STATES.get(row.last_state), broken[row.pk]) for row in rows]
     return {"project": project, "page": page, "rows": labelled}
 
 
