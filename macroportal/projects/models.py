@@ -85,6 +85,9 @@ class Project(models.Model):
         url = self.server.url if self.server else settings.MACROPORTAL_DATABASE_URL
         return ProjectDatabase(url, self.key, self.password, settings.TIME_ZONE)
 
+    def typed_variables(self) -> dict[str, Value]:
+        return {variable.name: variable.typed for variable in self.variables.all()}
+
     @property
     def role_label(self) -> str:
         return str(Role(self.role).label)

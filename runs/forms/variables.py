@@ -71,7 +71,7 @@ class VariablesForm(forms.Form):
     def __init__(self, workflow: Workflow, data: QueryDict | None, given: Variables) -> None:
         super().__init__(data, auto_id="dialog_%s")
         document = workflow.document
-        stored = {variable.name: variable.typed for variable in workflow.project.variables.all()}
+        stored = workflow.project.typed_variables()
         # In a step with a driver, a name that nothing defines is one of the driver's columns.
         steps = [step for step in document.steps if not isinstance(step, FanOut | Loop)]
         used = {name for step in steps for _path, name in step.variables_used()}

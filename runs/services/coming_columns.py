@@ -27,7 +27,7 @@ from runs.engine.run.environment import Environment
 from runs.engine.run.exports import Exports
 from runs.engine.run.heartbeat import limited
 from runs.services.previews import latest_test_run
-from runs.services.unsaved_runs import unsaved_run
+from runs.services.starting import unsaved_run
 from workflows.definition.bindings import Selection
 from workflows.definition.calling import Calling, FanOut, MacroCall
 from workflows.definition.context import StepContext
@@ -146,10 +146,9 @@ class _Trial:
 
     def _scope_of(self, step: Step) -> Scope:
         """A variable that only a run can give is NULL, or in a table's name stands for itself."""
-        in_names = {n for table in step.reads | step.writes for n in names_in(table)}
-        if isinstance(step, ImportQuery):
-            # It is tried without its target.
-            in_names = set()
+        # An outside query is tried without its target.
+        tables = () if isinstance(step, ImportQuery) else step.reads | step.writes
+        in_names = {n for table in tables for n in names_in(table)}
         unknown = {name: Value(UNTYPED, None) for _, name in step.variables_used()}
         unknown = {name: value for name, value in unknown.items() if name not in self.scope}
         return self.scope.after(unknown | {name: Value(UNTYPED, name) for name in in_names})

@@ -28,7 +28,7 @@ from runs.models import Run, State
 from runs.services.preview_calls import CallPreviewer
 from runs.services.preview_earlier import Earlier
 from runs.services.preview_results import Preview, Sample
-from runs.services.unsaved_runs import unsaved_run
+from runs.services.starting import unsaved_run
 from workflows.definition.calling import Loop, MacroCall
 from workflows.definition.context import SAMPLE_ROWS, Files, StepContext
 from workflows.definition.document import Document

@@ -137,8 +137,7 @@ def _save(user: Actor, schedule: Schedule, wanted: Settings) -> Schedule:
 
 def usual_variables(workflow: Workflow) -> Scope:
     """What a run has where the schedule gives no value."""
-    project = {variable.name: variable.typed for variable in workflow.project.variables.all()}
-    return Scope(project, workflow.document.variables)
+    return Scope(workflow.project.typed_variables(), workflow.document.variables)
 
 
 def _checked_variables(schedule: Schedule, due: datetime) -> dict[str, Any]:

@@ -7,6 +7,7 @@ from pathlib import PurePosixPath
 from typing import IO, Any, BinaryIO, cast
 from uuid import uuid4
 
+from django.contrib.auth.models import AnonymousUser
 from django.db import IntegrityError, transaction
 
 from macroportal.files.limits import check_file_size
@@ -91,6 +92,11 @@ def prepared(user: Actor, workflow: Workflow) -> Run:
     run = _new(user, workflow.project, workflow=workflow, name=workflow.name)
     run.revision, run.content = workflow.revision, workflow.content
     return with_callees(run)
+
+
+def unsaved_run(project: Project, document: Document) -> Run:
+    """For trying a document's steps from a page."""
+    return with_callees(_new(AnonymousUser(), project, content=stored(document)))
 
 
 def give_variables(

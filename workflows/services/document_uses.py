@@ -22,7 +22,7 @@ class Use:
 def uses_of(project: Project, path: str) -> list[Use]:
     """Of the path, or of anything under it, in the latest revisions."""
     names = Documents.checked_path(path).split("/")
-    stored = {variable.name: variable.typed for variable in project.variables.all()}
+    stored = project.typed_variables()
     return [
         Use(workflow.name, step.name, text)
         for workflow in project.workflows.order_by("name")

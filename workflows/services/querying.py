@@ -16,7 +16,6 @@ from macroportal.warehouse.browsing import queries
 from macroportal.warehouse.connection import sessions
 from macroportal.warehouse.connection.sessions import Session
 from macroportal.warehouse.sql.placeholders import Variables
-from macroportal.warehouse.sql.values import Value
 from macroportal.warehouse.tables.workspace import Workspace
 from workflows.definition.document import Document, WorkflowType
 from workflows.definition.fields import Model, Query, field
@@ -45,7 +44,7 @@ class TypedQuery(Model):
 
 def first_rows(user: Actor, project: Project, typed: TypedQuery, limit: int) -> queries.Answer:
     require(user, project, Role.EDITOR)
-    variables = _variables(project)
+    variables = project.typed_variables()
     with (
         sessions.limited(project.database, settings.QUERY_SECONDS) as session,
         session.transaction(commit=False),
@@ -58,7 +57,7 @@ def download(
     user: Actor, project: Project, typed: TypedQuery, kind: str, options: ExportOptions
 ) -> FileResponse:
     require(user, project, Role.EDITOR)
-    variables = _variables(project)
+    variables = project.typed_variables()
 
     def rows(session: Session) -> Rows:
         space = Workspace.of_project(session)
@@ -96,8 +95,3 @@ def save_as_step(
             last = [other.name for other in document.steps if other.name not in awaited]
             step = step.model_copy(update={"after": last})
         return saving.update(user, workflow, document.changed(steps=[*document.steps, step]), None)
-
-
-def _variables(project: Project) -> Variables:
-    stored = project.variables.values_list("name", "value")
-    return {name: Value.from_json(value) for name, value in stored}

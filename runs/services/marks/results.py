@@ -103,7 +103,7 @@ class Marks:
         library = library_of(project, *workflows.values())
         steps = {pk: unfolded(workflow.document, library) for pk, workflow in workflows.items()}
         are_used = any(key.startswith("variable:") for r in runs.values() for key in r.sources)
-        variables = {v.name: v.typed for v in project.variables.all()} if are_used else {}
+        variables = project.typed_variables() if are_used else {}
         # A document that somebody has replaced is no longer what its origin describes.
         self.origins = {
             item: origin

@@ -238,7 +238,7 @@ class StepForm(DefinitionForm[Step]):
     @cached_property
     def _variable_types(self) -> dict[str, str]:
         """Of the variables that the workflow to run starts with."""
-        usual = {variable.name: variable.typed for variable in self.project.variables.all()}
+        usual = self.project.typed_variables()
         usual |= self.draft.workflow.document.variables
         usual |= self.called.revision.document.variables if self.called else {}
         return {name: value.type_name or UNTYPED for name, value in usual.items()}
