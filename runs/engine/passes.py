@@ -121,13 +121,12 @@ def _kept_anyway(tracker: Tracker) -> list[Message]:
     ]
     if not kept:
         return []
-    more = [Message("And %(count)s more.", count=len(kept) - MOST_LISTED)] * (
-        len(kept) > MOST_LISTED
-    )
+    if len(kept) > MOST_LISTED:
+        kept[MOST_LISTED:] = [Message("And %(count)s more.", count=len(kept) - MOST_LISTED)]
     return [
         Message(
             "Finished work was kept though it is out of date, so the results may mix old and new "
             "figures. %(list)s",
-            list=[*kept[:MOST_LISTED], *more],
+            list=kept,
         )
     ]

@@ -2,13 +2,11 @@ from typing import Literal
 
 from macroportal.messages import translatable
 from macroportal.warehouse.connection.accesses import How
-from macroportal.warehouse.sql.clearing import dropped_first, emptied
+from macroportal.warehouse.sql.clearing import dropped_first, emptied, only_adds_rows
 from macroportal.warehouse.sql.placeholders import fill
 from workflows.definition.context import StepContext
 from workflows.definition.fields import Expression, Script, field
 from workflows.definition.step import Group, Step, condition_field
-
-_CHANGING = {"delete", "update", "merge", "truncate", "drop", "conflict", "alter", "do", "call"}
 
 
 class SqlScript(Step):
@@ -23,9 +21,7 @@ class SqlScript(Step):
 
     @property
     def writing(self) -> How:
-        words = self.script.template.words
-        changes = words & _CHANGING or ("create" in words and "exists" not in words)
-        return How.CHANGED if changes else How.APPENDED
+        return How.APPENDED if only_adds_rows(self.script) else How.CHANGED
 
     @property
     def empties(self) -> set[str]:

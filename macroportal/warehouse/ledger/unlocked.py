@@ -25,7 +25,6 @@ _CATALOG = re.compile(
 # A block that fails gives up its locks.
 _CATCHES = re.compile(r"(?<!raise )\bexception\b")
 _NOT_ONLY_INSERTS = {"update", "delete", "merge", "truncate", "conflict", "execute"}
-_RESTARTS = re.compile(r"\b(drop\s+sequence|restart|setval)\b", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
@@ -64,10 +63,6 @@ def traits(
             return Traits(words, frozenset(called), is_volatile, unseen)
         called.update(more)
         found += (_traits(known[item].source) for item in more)
-
-
-def restarts_sequence(script: str) -> bool:
-    return bool(_RESTARTS.search(script))
 
 
 @lru_cache(maxsize=1024)

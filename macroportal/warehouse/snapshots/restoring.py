@@ -11,6 +11,7 @@ from macroportal.warehouse.snapshots.automatic import KeepingWorkspace
 from macroportal.warehouse.snapshots.records import Snapshot
 from macroportal.warehouse.tables import catalog
 from macroportal.warehouse.tables.catalog import Column
+from macroportal.warehouse.tables.plain_copies import STORED_ORDER
 from macroportal.warehouse.tables.row_sets import RowSet, comma
 
 
@@ -28,9 +29,7 @@ def restore(space: KeepingWorkspace, snapshots: Sequence[Snapshot]) -> None:
         session.execute(sql.SQL("lock table {} in access share mode").format(snapshot.identifier))
         if not records.find(session, snapshot.table, str(snapshot.id)):
             raise Conflict("The snapshot “%(name)s” has just been deleted.", name=snapshot.name)
-        # A large scan would otherwise start wherever the last one stopped.
-        session.defer("set local synchronize_seqscans = off")
-        session.defer("set local max_parallel_workers_per_gather = 0")
+        session.defer(STORED_ORDER)
         columns = space.columns(snapshot.reference)
         space.replace_table(snapshot.table, _rows(space, snapshot, columns))
         space.note_totals(space.table(snapshot.table), columns)

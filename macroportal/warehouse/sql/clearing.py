@@ -1,4 +1,8 @@
-"""The tables whose rows a script throws away, going by its text."""
+"""What a script seems to do, going by its text.
+
+Planning and the copies kept for a retry rest on these guesses. What a script did is known from its
+locks, once it has run.
+"""
 
 import re
 from collections.abc import Iterator
@@ -13,10 +17,28 @@ _DISCARDS = re.compile(
     r'\b(?:drop\s+(?:table|(?:materialized\s+)?view)|truncate)\b([^;]*)|replace\s+view\s+((?:"[^"]*"|\S)+)',
     re.IGNORECASE,
 )
+_RESTARTS = re.compile(r"\b(drop\s+sequence|restart|setval)\b", re.IGNORECASE)
+_CHANGING = {"delete", "update", "merge", "truncate", "drop", "conflict", "alter", "do", "call"}
+_DEFINING = {"function", "procedure", "routine", "aggregate", "type", "domain", "cascade"}
+
+
+def only_adds_rows(text: str) -> bool:
+    """Perhaps to a table that it creates if that is missing."""
+    words = script(text).words
+    return not (words & _CHANGING or ("create" in words and "exists" not in words))
+
+
+def may_write_functions(text: str) -> bool:
+    """Or types, in a DO block too."""
+    return bool(words_in(text) & _DEFINING)
+
+
+def restarts_sequence(text: str) -> bool:
+    return bool(_RESTARTS.search(text))
 
 
 def emptied(text: str) -> set[str]:
-    """Those that it surely empties before any other use, with the keywords around them."""
+    """The tables that it surely empties before any other use, with the keywords around them."""
     before, found = set[str](), set[str]()
     for shape, tokens in _statements(text):
         if _EMPTIES.fullmatch(shape):
@@ -28,21 +50,21 @@ def emptied(text: str) -> set[str]:
 
 
 def dropped_first(text: str) -> Iterator[str]:
-    """Those of the `drop table if exists` that it begins with."""
+    """The tables of the `drop table if exists` that it begins with."""
     for shape, tokens in _statements(text):
         if not _DROPS.fullmatch(shape):
             return
         yield from filter(None, map(identifier, tokens[4::2]))
 
 
-def makes_anew(script: str, name: str) -> bool:
+def makes_anew(text: str, name: str) -> bool:
     """Whether a script that makes this table or view takes no notice of one that is there."""
     before = r"drop\s+[\w\s]+?\s+if\s+exists[^;]*?|or\s+replace\s+view\s+\S*?"
-    return bool(re.search(rf"(?:{before})(?<!\w){re.escape(name)}(?!\w)", script, re.IGNORECASE))
+    return bool(re.search(rf"(?:{before})(?<!\w){re.escape(name)}(?!\w)", text, re.IGNORECASE))
 
 
 def discarded(text: str) -> Iterator[str]:
-    """Those that it may drop, empty or define again, in a DO block too, and some keywords."""
+    """The tables that it may drop, empty or define again, in a DO block too, and some keywords."""
     for statement in map("".join, _DISCARDS.findall(text)):
         for quoted, bare in re.findall(r'"((?:[^"]|"")+)"|([\w{}$]+)', statement):
             yield quoted.replace('""', '"') or re.sub(r"\{.*?\}|[A-Z]", _folded, bare)

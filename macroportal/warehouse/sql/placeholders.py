@@ -30,7 +30,9 @@ PLACEHOLDER = (
     rf"|(?P<possible>\{{\{{{_ANY_NAME}\}}\}}|\{{{_ANY_NAME}\}})"
 )
 _FORMATTED = re.compile(rf"(.+?)(?::({_FORMAT}))?")
-_PLACEHOLDER = re.compile(PLACEHOLDER)
+IN_TEXT = re.compile(PLACEHOLDER)
+# In E'…', a brace after a backslash opens no placeholder.
+IN_ESCAPE_STRING = re.compile(rf"\\.|{PLACEHOLDER}", re.DOTALL)
 _BARE = re.compile(rf"\{{{NAME}(?::{_FORMAT})?\}}")
 
 
@@ -104,7 +106,7 @@ def _refuse_near_miss(possible: Placeholder, variables: Variables) -> None:
 
 
 @lru_cache(maxsize=1024)
-def split(text: str, pattern: re.Pattern[str] = _PLACEHOLDER) -> Parts:
+def split(text: str, pattern: re.Pattern[str] = IN_TEXT) -> Parts:
     """Cut text at its placeholders. What else `pattern` matches is passed over as text."""
     parts: list[str | Placeholder] = []
     position = 0

@@ -5,15 +5,12 @@ from collections.abc import Collection, Mapping
 
 from macroportal.warehouse.sql.lexer import TokenKind
 from macroportal.warehouse.sql.mentions import table_places
-from macroportal.warehouse.sql.placeholders import PLACEHOLDER
+from macroportal.warehouse.sql.placeholders import IN_ESCAPE_STRING, IN_TEXT
 from macroportal.warehouse.sql.templates import SqlTemplate, identifier, script
-
-_PLACEHOLDER = re.compile(PLACEHOLDER)
-_IN_ESCAPE_STRING = re.compile(rf"\\.|{PLACEHOLDER}", re.DOTALL)
 
 
 def variables_in_text(
-    text: str, names: Mapping[str, str], pattern: re.Pattern[str] = _PLACEHOLDER
+    text: str, names: Mapping[str, str], pattern: re.Pattern[str] = IN_TEXT
 ) -> str:
     def renamed(found: re.Match[str]) -> str:
         old = found["name"]
@@ -27,7 +24,7 @@ def variables_in_sql(text: str, names: Mapping[str, str]) -> str:
     texts = [token.text for token in template.tokens]
     for index in template.code:
         escapes = template.tokens[index].kind is TokenKind.ESCAPE_STRING
-        pattern = _IN_ESCAPE_STRING if escapes else _PLACEHOLDER
+        pattern = IN_ESCAPE_STRING if escapes else IN_TEXT
         texts[index] = variables_in_text(texts[index], names, pattern)
     return "".join(texts)
 

@@ -13,7 +13,7 @@ from macroportal.warehouse.sql.guesses import Literals
 from macroportal.warehouse.sql.lexer import Token, TokenKind, tokenize
 from macroportal.warehouse.sql.names import check_text, checked_name
 from macroportal.warehouse.sql.placeholders import (
-    PLACEHOLDER,
+    IN_ESCAPE_STRING,
     Parts,
     Placeholder,
     Variables,
@@ -29,7 +29,6 @@ from macroportal.warehouse.sql.values import DIMENSION, INTEGER_TYPES, UNCLEAR_D
 Relations: TypeAlias = Callable[[Value], sql.Composable]
 
 MAX_BLOCK_DEPTH = 8
-_IN_ESCAPE_STRING = re.compile(rf"\\.|{PLACEHOLDER}", re.DOTALL)
 _BLANK = (TokenKind.SPACE, TokenKind.COMMENT)
 _STRINGS = (TokenKind.STRING, TokenKind.DOLLAR_STRING)
 _CERTAIN = ("date", "numeric", *INTEGER_TYPES)
@@ -219,7 +218,7 @@ def _inside(token: Token) -> str:
 
 def _parts(token: Token) -> Parts:
     if token.kind in (TokenKind.ESCAPE_STRING, TokenKind.UNICODE_QUOTE):
-        return split(token.text, _IN_ESCAPE_STRING)
+        return split(token.text, IN_ESCAPE_STRING)
     return split(token.text if token.kind is TokenKind.PLACEHOLDER else _inside(token))
 
 

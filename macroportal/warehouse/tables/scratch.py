@@ -167,10 +167,12 @@ class Scratch(Workspace):
     def _set_aside(self, name: str) -> bool:
         return False
 
-    def replace_table(self, name: str, query: sql.Composable, check: Check = int) -> int:
+    def replace_table(self, name: str, query: sql.Composable, check: Check | None = None) -> int:
         if self.reserve([name]):
             return super().replace_table(name, query, check)
-        check(rows := self.add_table(name, query))
+        rows = self.add_table(name, query)
+        if check:
+            check(rows)
         return rows
 
     def add_table(self, name: str, query: sql.Composable) -> int:

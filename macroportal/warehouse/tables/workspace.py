@@ -149,14 +149,15 @@ class Workspace:
         for name in in_use:
             self._set_aside(name)
 
-    def replace_table(self, name: str, query: sql.Composable, check: Check = int) -> int:
+    def replace_table(self, name: str, query: sql.Composable, check: Check | None = None) -> int:
         """Put a query's rows in a table, which the query may itself read. Returns their number,
         which `check` is given while the old table is still there."""
         # Reserved first, so that what another writer adds meanwhile is not read past and lost.
         in_use = self.reserve([name])
         spare = spare_name()
         rows = self.create_table(sql.Identifier(self.spare_schema, spare), query)
-        check(rows)
+        if check:
+            check(rows)
         self.exclude_readers(in_use)
         self.move_in(self.spare_schema, spare, name, replacing=bool(in_use))
         return rows

@@ -1,7 +1,7 @@
 """Making several calls of a macro in one transaction, with one statement for each."""
 
 from collections.abc import Callable, Mapping, Sequence
-from datetime import UTC, datetime, timedelta
+from datetime import UTC, datetime
 
 from macroportal.warehouse.connection.stopping import StopSignal
 from macroportal.warehouse.tables.shared_scratch import SharedScratch
@@ -29,7 +29,8 @@ class BatchRunner:
 
     @classmethod
     def of(cls, macro: Document) -> "BatchRunner | None":
-        """None unless all its steps compile, and they make all its outputs."""
+        """None unless all its steps compile, and they make all its outputs. SQL cannot read a name
+        that stands for two tables, since each WITH query needs its own."""
         steps = [step for step in macro.ordered_steps if is_compilable(step)]
         written = set[str]().union(*(step.writes for step in steps))
         if (
@@ -58,13 +59,11 @@ class BatchRunner:
             outputs, origin = {}, None
             for (place, compiled), text in zip(queued.items(), texts, strict=True):
                 measured, record = compiled.measured(text), calls[place].record
-                origin = origin or began - timedelta(seconds=measured.moments[0])
+                origin = origin or measured.origin(began)
                 if steps := measured.records(origin):
                     record.steps = steps
                     record.started_at, record.ended_at = steps[0].started_at, steps[-1].ended_at
-                    rows = {
-                        table: measured.rows.get(name, 0) for table, name in compiled.names.items()
-                    }
+                    rows = {str(p.name): measured.rows[compiled.names[p.name]] for p in self._ports}
                     outputs[place] = self._outputs(scratch, calls[place], place, rows)
             deliver(outputs)
 

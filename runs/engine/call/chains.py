@@ -8,7 +8,7 @@ import math
 import time
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from datetime import UTC, datetime, timedelta
+from datetime import UTC, datetime
 from functools import cached_property
 
 from psycopg import sql
@@ -90,6 +90,7 @@ class ChainRunner:
 
 
 def _usual(chain: Chain, records: Sequence[StepRecord], seconds: float) -> float | None:
+    """Its new `seconds`, once its steps have run one by one."""
     if any(record.report.sample for record in records):
         return None
     if chain.always_pays:
@@ -117,7 +118,7 @@ def _try_as_one(chain: Chain, scratch: Scratch, context: StepContext) -> list[St
             )
             measured = compiled.measured(text)
             measured.rows[last.name] = rows
-            records = measured.records(began - timedelta(seconds=measured.moments[0]))
+            records = measured.records(measured.origin(began))
             if records is None:
                 raise Problem("The steps cannot run as one.")
     except (Problem, Interrupted) as error:

@@ -122,11 +122,12 @@ class Measured:
     # By the server's clock: when the first step began, and when each ended.
     moments: list[float]
 
-    def records(self, origin: datetime) -> list[StepRecord] | None:
-        """None where a step has rows to show, for which it must run alone. Raises where one fails.
+    def origin(self, began: datetime) -> datetime:
+        """The time here at which the server's clock stood at 0, if the first step `began` then."""
+        return began - timedelta(seconds=self.moments[0])
 
-        `origin` is the time here at which the server's clock stood at 0.
-        """
+    def records(self, origin: datetime) -> list[StepRecord] | None:
+        """None where a step must run alone, to show some rows. Raises where one fails."""
         records, moments = [], [origin + timedelta(seconds=moment) for moment in self.moments]
         for place, (part, found) in enumerate(zip(self.parts, self.found, strict=True)):
             step, rows, said = part.step, self.rows[part.name], part.report

@@ -78,9 +78,8 @@ class Plan:
                     if planned.mode is not destination.mode:
                         raise modes_differ(name)
                     planned.calls.append(index)
-                    planned.tags += (
-                        [destination.tags] if planned.mode is Mode.REPLACE_MATCHING else []
-                    )
+                    if planned.mode is Mode.REPLACE_MATCHING:
+                        planned.tags.append(destination.tags)
                 paths = set(self.exports(call, caller))
                 for path in paths & exported:
                     raise exported_twice(path)

@@ -95,8 +95,8 @@ class FanOutRunner:
     def _stage_and_call(self, reasons: dict[int, Reason], counting: Job | None) -> None:
         review, tracker, session = self._review, self._tracker, self._session
         rows = list(range(len(review.calls)) if counting else reasons)
-        for job in [counting] if counting else []:
-            tracker.require(job)
+        if counting:
+            tracker.require(counting)
         for index in reasons:
             tracker.require(review.calls[index], writes=False)
         sliced = list(slicings(self._plan, rows))
@@ -278,9 +278,8 @@ class FanOutRunner:
         record.reused = bool(works) and is_old and not (self._failures or held)
         tables = (name for work in works for name in work.names_written("table"))
         record.tables = list(islice(tables, NAMES_KEPT))
-        record.documents = sorted(path for call in calls for path in call.result["files"])[
-            :NAMES_KEPT
-        ]
+        paths = (path for call in calls for path in call.result["files"])
+        record.documents = sorted(paths)[:NAMES_KEPT]
         if not self._review.calls:
             report.notes.append(Message("The driver has no row, so no call was made."))
             report.notes += [

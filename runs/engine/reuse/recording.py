@@ -14,13 +14,11 @@ from macroportal.warehouse.ledger.entries import Ledger
 from macroportal.warehouse.ledger.functions import Function, functions
 from macroportal.warehouse.ledger.locked import Locked, locked
 from macroportal.warehouse.ledger.versions import ABSENT, Version, Write, Writer
-from macroportal.warehouse.sql.clearing import makes_anew
+from macroportal.warehouse.sql.clearing import makes_anew, may_write_functions
 from macroportal.warehouse.sql.names import MAX_NAME_BYTES, PROJECT_SCHEMA
 from macroportal.warehouse.tables import locks
 from runs.engine.reuse.tracker import Tracker
 from runs.engine.reuse.work import PRESENT, Job, Work
-
-_WRITING_FUNCTIONS = {"function", "procedure", "routine", "aggregate", "type", "domain", "cascade"}
 
 
 class UsedDocuments(Protocol):
@@ -101,12 +99,7 @@ class Recording:
         texts = [*job.texts, *used.views]
         known = functions(session) if texts or used.reads or used.rows_only else {}
         traits = unlocked.traits(texts, known, {*used.reads, *used.writes})
-        hashed = {
-            **self._functions_written(known),
-            **(documents.writes(session) if documents else {}),
-        }
-        read = {item: known[item].content for item in traits.functions - hashed.keys()}
-        read |= documents.reads if documents else {}
+        read, hashed = self._hashed_uses(known, traits, documents)
         emptied = self._emptied(used, traits)
         used.reads -= emptied
         used.writes |= dict.fromkeys(emptied, Intent(How.REPLACED))
@@ -114,23 +107,15 @@ class Recording:
         seen = versions.current(
             session, {*used.reads, *used.writes}, since=self._since, holding=used.writes
         )
-        for item, intent in used.writes.items():
-            is_created = job.script and intent.how is How.REPLACED and seen[item].content == ABSENT
-            if (
-                is_created
-                and not makes_anew(job.script, item.name)
-                and item not in job.anew | job.emptied
-            ):
-                used.reads.add(item)
+        used.reads |= self._found_missing(used, seen)
         moved = {item for item in used.reads | emptied if seen[item].is_later}
-        if lost := moved & used.writes.keys():
-            self._contended.update(item.name for item in lost if item.kind == "table")
-            raise Collision("Another run kept changing the same tables. Run this one again.")
+        self._refuse_lost_writes(moved & used.writes.keys())
         read |= {item: seen[item].content for item in used.reads}
         seen |= {item: Version(content=write.before) for item, write in hashed.items()}
         seen |= {item: Version(content=read[item]) for item in read.keys() - used.reads}
         intents = used.writes | {item: Intent(write.how) for item, write in hashed.items()}
         self.tracker.check(job, seen, read, intents, shared)
+        has_no_trace = bool(job.script and not intents and not read)
         work = self.tracker.begin_work(
             job,
             # It may have seen either side of a write that was committed meanwhile.
@@ -138,12 +123,37 @@ class Recording:
             used.writes,
             may_have_read=self._may_have_read(traits, {*read, *intents}),
             slices=slices,
-            is_volatile=job.is_volatile
-            or traits.is_volatile
-            or used.is_volatile
-            or bool(job.script and not intents and not read),
+            is_volatile=job.is_volatile or traits.is_volatile or used.is_volatile or has_no_trace,
         )
         return replace(work, writes={**work.writes, **hashed}, uses_sequence=used.uses_sequence)
+
+    def _hashed_uses(
+        self,
+        known: Mapping[Item, Function],
+        traits: unlocked.Traits,
+        documents: UsedDocuments | None,
+    ) -> tuple[dict[Item, int], dict[Item, Write]]:
+        """The functions and documents that it read, and those that it wrote. They take no lock."""
+        writes = self._functions_written(known)
+        writes |= documents.writes(self.session) if documents else {}
+        reads = {item: known[item].content for item in traits.functions - writes.keys()}
+        return reads | (documents.reads if documents else {}), writes
+
+    def _found_missing(self, used: Locked, seen: Mapping[Item, Version]) -> set[Item]:
+        """The tables that a script has created, and would not have if they had been there."""
+        job = self.job
+        return {
+            item
+            for item, intent in used.writes.items()
+            if job.script and intent.how is How.REPLACED and seen[item].content == ABSENT
+            if not makes_anew(job.script, item.name) and item not in job.anew | job.emptied
+        }
+
+    def _refuse_lost_writes(self, items: Collection[Item]) -> None:
+        """It has written these, from a content that another run has changed since."""
+        if items:
+            self._contended.update(item.name for item in items if item.kind == "table")
+            raise Collision("Another run kept changing the same tables. Run this one again.")
 
     def _emptied(self, used: Locked, traits: unlocked.Traits) -> set[Item]:
         """The tables of which no row is left, or was read through a view or a function."""
@@ -177,8 +187,7 @@ class Recording:
 
     @property
     def _may_write_functions(self) -> bool:
-        job = self.job
-        return bool(job.script and unlocked.traits(job.texts, {}).words & _WRITING_FUNCTIONS)
+        return bool(self.job.script) and any(map(may_write_functions, self.job.texts))
 
     def _functions_written(self, now: Mapping[Item, Function]) -> dict[Item, Write]:
         if not self._may_write_functions:

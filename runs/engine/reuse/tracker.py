@@ -17,6 +17,7 @@ from macroportal.warehouse.connection.stopping import Interrupted
 from macroportal.warehouse.ledger import unlocked
 from macroportal.warehouse.ledger.entries import Ledger
 from macroportal.warehouse.ledger.versions import ABSENT, Version
+from macroportal.warehouse.sql.clearing import restarts_sequence
 from macroportal.warehouse.sql.names import digest
 from macroportal.warehouse.tables.catalog import under_views
 from runs.engine.reuse import wording
@@ -116,7 +117,7 @@ class Tracker:
         if old.is_volatile and not self.is_own(old):
             return Reason(wording.VOLATILE)
         # A step that fails still uses up numbers, so a clean run's are only had by starting again.
-        restarts = unlocked.restarts_sequence(job.script)
+        restarts = restarts_sequence(job.script)
         self._has_restarted_sequence |= restarts and old.uses_sequence
         if old.uses_sequence and self._has_restarted_sequence and old.run != self.ledger.run.hex:
             return Reason(wording.VOLATILE)
@@ -266,7 +267,7 @@ class Tracker:
         is_volatile: bool = False,
     ) -> Work:
         """The record for a job. Done again on the same inputs, it gives the same contents."""
-        old, lineage = self.earlier(job), self.ledger.lineage.hex
+        old = self.earlier(job)
         with self._lock:
             reason = old and self._outdated(job, old)
             befores = {
@@ -284,8 +285,15 @@ class Tracker:
                 i in old.writes and old.writes[i].before == c for i, c in befores.items()
             )
         work = Work(
-            *(uuid4().hex, *job.key, job.place.path, self.ledger.run.hex, lineage),
-            *(job.definition, job.values, old.seed if old and is_same else uuid4().hex),
+            id=uuid4().hex,
+            job=job.place.key,
+            unit=job.unit,
+            path=job.place.path,
+            run=self.ledger.run.hex,
+            lineage=self.ledger.lineage.hex,
+            definition=job.definition,
+            values=job.values,
+            seed=old.seed if old and is_same else uuid4().hex,
             reads=reads,
             may_have_read=may_have_read,
             slices=slices,

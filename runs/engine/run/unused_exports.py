@@ -43,7 +43,8 @@ class UnusedExports:
         for text in handled_paths(step):
             with suppress(Problem):
                 own.add(Documents.checked_path(fill_path(text, variables)))
-                wildcards += [fill_wildcard(text, variables)] * isinstance(text, WildcardPath)
+                if isinstance(text, WildcardPath):
+                    wildcards.append(fill_wildcard(text, variables))
         callees = called_by(step, self._library).values() if isinstance(step, Calling) else ()
         texts = (text for c in callees for s in c.document.steps for text in handled_paths(s))
         # Their variables are not known, and a path such as `{file}` would fit every document.

@@ -75,28 +75,28 @@ class StepInParts:
             return None
         if (table := step.driver) is None:
             assert isinstance(step, Loop)
-            return self._repeat(step, callee.document, context)
+            return self._loop_until(step, callee.document, context)
         check_driver_names(step, callee.document, context)
         job = jobs.driver_job(self.place, table, self.scope)
         rows = self._part(
             context, job, lambda: read_driver(context.space, table, self.scope).to_json()
         )
         if isinstance(step, Loop):
-            return self._loop(step, callee.document, Driver.from_json(rows), context)
+            return self._loop_over(step, callee.document, Driver.from_json(rows), context)
         return self._fan_out(step, callee, Driver.from_json(rows), context)
 
     def _holds(self, step: Step, context: StepContext) -> bool:
         if step.condition is None:
             return True
-        job, quiet = (
-            jobs.condition_job(self.place, step, self.scope),
-            replace(context, report=Report()),
-        )
-        holds: bool = self._part(context, job, lambda: {"holds": condition_holds(step, quiet)})[
-            "holds"
-        ]
-        context.report.notes += [] if holds else [CONDITION_NOT_MET]
+        job = jobs.condition_job(self.place, step, self.scope)
+        quiet = replace(context, report=Report())
+        holds = self._test(context, job, lambda: condition_holds(step, quiet))
+        if not holds:
+            context.report.notes.append(CONDITION_NOT_MET)
         return holds
+
+    def _test(self, context: StepContext, job: Job, holds: Callable[[], bool]) -> bool:
+        return bool(self._part(context, job, lambda: {"holds": holds()})["holds"])
 
     def _part(
         self, context: StepContext, job: Job, do: Callable[[], Mapping[str, Any]]
@@ -109,22 +109,17 @@ class StepInParts:
     def _fan_out(
         self, step: FanOut, macro: Definition, driver: Driver, context: StepContext
     ) -> int | None:
-        environment, plan = (
-            self.frame.environment,
-            Plan(
-                step,
-                macro.document,
-                dict(self.scope),
-                driver,
-                self.frame.environment.fingerprints.of_macro(step).minds_order,
-            ),
-        )
+        environment = self.frame.environment
+        minds_order = environment.fingerprints.of_macro(step).minds_order
+        plan = Plan(step, macro.document, dict(self.scope), driver, minds_order)
         common = jobs.calls_job(environment.fingerprints, self.place, step, self.scope)
         review = Review(environment.tracker, common, plan, environment.scope, self.stop)
         self.has_begun = True
         return FanOutRunner(environment, self.record, review, macro.revision, context).run()
 
-    def _loop(self, step: Loop, document: Document, driver: Driver, context: StepContext) -> int:
+    def _loop_over(
+        self, step: Loop, document: Document, driver: Driver, context: StepContext
+    ) -> int:
         record, total, failures = self.record, len(driver.rows), []
         warnings = list(
             check_turns(step, self.frame.document, driver, self.frame.environment.library)
@@ -151,8 +146,7 @@ class StepInParts:
         record.reused = 0 < total == record.calls_before
         return total
 
-    def _repeat(self, step: Loop, document: Document, context: StepContext) -> int:
-        """A loop with no driver."""
+    def _loop_until(self, step: Loop, document: Document, context: StepContext) -> int:
         environment, record = self.frame.environment, self.record
         context.report.warnings += check_turns(step, self.frame.document, None, environment.library)
         for number in range(1, step.turn_limit + 1):
@@ -175,7 +169,7 @@ class StepInParts:
 
     def _has_ended(self, step: Loop, number: int, context: StepContext) -> bool:
         job = jobs.end_job(self.place, step, number, context.variables)
-        return bool(self._part(context, job, lambda: {"holds": step.has_ended(context)})["holds"])
+        return self._test(context, job, lambda: step.has_ended(context))
 
     def _run_child(
         self, step: SubWorkflow, document: Document, context: StepContext, turn: Turn | None = None

@@ -8,15 +8,13 @@ from macroportal.warehouse.connection.failures import Disconnected
 from macroportal.warehouse.connection.stopping import Interrupted, StopSignal
 from runs.engine.reuse.tracker import Replan
 from runs.engine.reuse.work import STEP
-from runs.engine.run.mailing import RunMailer
 from runs.engine.run.records import StepRecord, unpacked
-from runs.engine.step import CONDITION_NOT_MET, Perform, Test, condition_holds, run_step
+from runs.engine.step import CONDITION_NOT_MET, Perform, run_step
 from runs.engine.workflow.frame import Frame
 from runs.engine.workflow.graph import run_graph
 from runs.engine.workflow.in_parts import StepInParts
 from runs.engine.workflow.whole_step import WholeStep
 from runs.models import State
-from workflows.definition.context import StepContext
 from workflows.definition.prechecks import step_failed, unseen_variables
 
 
@@ -97,7 +95,8 @@ class _Tries:
     def run(self, stop: StopSignal, warning: Message | None) -> None:
         environment, record, key = self._environment, self._record, self._place.key
         if error := environment.failed.get((key, STEP)):
-            return record.end(State.FAILED, error)
+            record.end(State.FAILED, error)
+            return
         used = (name for _, name in record.step.variables_used() if name in self._scope)
         record.variables = {name: self._scope[name] for name in used}
         record.tries = environment.tries.get(key, 0)
@@ -122,10 +121,9 @@ class _Tries:
             environment.tries |= dict.fromkeys(inner, 0) | {key: record.tries - 1}
             environment.tries_used += 1
             raise Replan
+        attempt = self._whole if record.step.atomic else self._in_parts
         try:
-            return (
-                self._whole(stop, perform) if record.step.atomic else self._in_parts(stop, perform)
-            )
+            return attempt(stop, perform)
         except (Problem, Interrupted) as ending:
             self._must_replan = not record.step.atomic or isinstance(ending, Disconnected)
             raise
@@ -133,12 +131,7 @@ class _Tries:
     def _whole(self, stop: StopSignal, perform: Perform) -> State:
         record = self._record
         whole = WholeStep(self._frame, record.step, self._place, self._scope)
-
-        def with_mailer(context: StepContext, holds: Test = condition_holds) -> State:
-            context.mailer = RunMailer(self._environment, self._place.key, stop)
-            return perform(context, holds)
-
-        work = whole.attempt(record, stop, with_mailer)
+        work = whole.attempt(record, stop, perform)
         record.reused = work.run != self._environment.run.id.hex
         # An earlier pass did it, and wrote a fuller record.
         is_from_this_run = (

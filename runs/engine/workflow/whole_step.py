@@ -18,6 +18,7 @@ from runs.engine.reuse import jobs
 from runs.engine.reuse.recording import Recording, enter, renewed
 from runs.engine.reuse.work import Job, Place, Work
 from runs.engine.run.exports import Exports, release
+from runs.engine.run.mailing import RunMailer
 from runs.engine.run.records import StepRecord, packed
 from runs.engine.step import Perform, condition_holds
 from runs.engine.workflow.frame import Frame
@@ -63,20 +64,19 @@ class WholeStep:
     def attempt(self, record: StepRecord, stop: StopSignal, perform: Perform) -> Work:
         environment, job = self.frame.environment, self.job
         tracker = environment.tracker
-        reason, kept = tracker.reason_to_do(job), tracker.earlier(job)
+        reason, old = tracker.reason_to_do(job), tracker.earlier(job)
+        kept = old
         if reason:
             tracker.require(job, writes=not reason.unless_same_rows)
             environment.record_writer.note(record)
             with environment.session(stop) as session:
-                old, kept = (
-                    kept,
-                    self._renewed(session, kept) if kept and reason.unless_same_rows else None,
-                )
+                kept = self._renewed(session, old) if old and reason.unless_same_rows else None
                 if kept is None:
                     tracker.require(job, reads=False)
                     work = self._do(session, record, perform)
-                    again = Message("It was done again. %(reason)s", reason=reason.message)
-                    record.report.notes += [again] if old else []
+                    if old:
+                        again = Message("It was done again. %(reason)s", reason=reason.message)
+                        record.report.notes.append(again)
                     return work
         assert kept
         written = kept.names_written("document")
@@ -113,6 +113,7 @@ class WholeStep:
         environment = self.frame.environment
         environment.keeping.before(session, environment.tracker, self.job, self.step, self.scope)
         recording = Recording(environment.tracker, session, self.job)
+        mailer = RunMailer(environment, self.place.key, session.stop)
 
         def recorded() -> Work:
             exports.discard()
@@ -120,7 +121,7 @@ class WholeStep:
             report = Report()
             space = environment.workspace(session, report.warnings)
             context = StepContext(
-                space, self.scope, exports, engine, report, grants=environment.grants
+                space, self.scope, exports, engine, report, mailer=mailer, grants=environment.grants
             )
             state = perform(context)
             environment.unused_exports.note(self.step, self.place.path, exports.reads, exports.held)
