@@ -2,8 +2,8 @@ from typing import Literal
 
 from macroportal.messages import translatable
 from macroportal.warehouse.connection.accesses import How
-from macroportal.warehouse.sql.clearing import dropped_first, emptied, only_adds_rows
 from macroportal.warehouse.sql.placeholders import fill
+from macroportal.warehouse.sql.scripts import dropped_first, emptied, only_adds_rows
 from workflows.definition.context import StepContext
 from workflows.definition.fields import Expression, Script, field
 from workflows.definition.step import Group, Step, condition_field

@@ -10,7 +10,7 @@ from functools import lru_cache
 
 from macroportal.warehouse.connection.accesses import Item
 from macroportal.warehouse.ledger.functions import Function
-from macroportal.warehouse.sql.clearing import words_in
+from macroportal.warehouse.sql.scripts import words_in
 
 _VOLATILE = re.compile(
     r"""\b(current_(date|time|timestamp)|localtime(stamp)?|tablesample|ctid|xmin|tableoid)\b

@@ -8,9 +8,9 @@ from macroportal.messages import Problem
 from macroportal.projects.documents import Documents
 from macroportal.warehouse.connection.accesses import How, Intent, Item
 from macroportal.warehouse.ledger import unlocked
-from macroportal.warehouse.sql.clearing import makes_anew
 from macroportal.warehouse.sql.mentions import mentions
 from macroportal.warehouse.sql.placeholders import Variables, fill
+from macroportal.warehouse.sql.scripts import makes_anew
 from macroportal.warehouse.sql.values import DIMENSION, UNTYPED
 from runs.engine.reuse.work import CONDITION, DRIVER, END, STEP, Job, Place
 from workflows.definition import fields

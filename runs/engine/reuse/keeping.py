@@ -3,7 +3,7 @@
 from macroportal.warehouse.connection.accesses import Item
 from macroportal.warehouse.connection.sessions import Session
 from macroportal.warehouse.ledger import origins, unlocked
-from macroportal.warehouse.sql import clearing
+from macroportal.warehouse.sql import scripts
 from macroportal.warehouse.tables.kept_copies import keep_copies, unmovable
 from runs.engine.reuse.jobs import filled
 from runs.engine.reuse.tracker import Tracker
@@ -28,12 +28,12 @@ class Keeping:
         self, session: Session, tracker: Tracker, job: Job, step: Step, scope: Scope
     ) -> None:
         words, workflow = unlocked.traits([job.script], {}).words, tracker.ledger.workflow
-        discarded = {*job.emptied, *filled(Item.table, clearing.discarded(job.script), scope)}
+        discarded = {*job.emptied, *filled(Item.table, scripts.discarded(job.script), scope)}
         if words & {"execute", "call"} and workflow:
             # Its text does not name its tables, but its last run has.
             last = origins.of_workflows(session, [workflow]).items()
             discarded.update(i for i, origin in last if origin.step.rpartition("/")[2] == step.name)
-        moved = set(filled(Item.table, clearing.dropped_first(job.script), scope))
+        moved = set(filled(Item.table, scripts.dropped_first(job.script), scope))
         replaced, discarded = job.anew | moved, discarded - moved
         if not job.script:
             replaced = {item for item in replaced if not _is_own(tracker, item)}

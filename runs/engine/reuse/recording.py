@@ -14,8 +14,8 @@ from macroportal.warehouse.ledger.entries import Ledger
 from macroportal.warehouse.ledger.functions import Function, functions
 from macroportal.warehouse.ledger.locked import Locked, locked
 from macroportal.warehouse.ledger.versions import ABSENT, Version, Write, Writer
-from macroportal.warehouse.sql.clearing import makes_anew, may_write_functions
 from macroportal.warehouse.sql.names import MAX_NAME_BYTES, PROJECT_SCHEMA
+from macroportal.warehouse.sql.scripts import makes_anew, may_write_functions
 from macroportal.warehouse.tables import locks
 from runs.engine.reuse.tracker import Tracker
 from runs.engine.reuse.work import PRESENT, Job, Work

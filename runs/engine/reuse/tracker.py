@@ -17,8 +17,8 @@ from macroportal.warehouse.connection.stopping import Interrupted
 from macroportal.warehouse.ledger import unlocked
 from macroportal.warehouse.ledger.entries import Ledger
 from macroportal.warehouse.ledger.versions import ABSENT, Version
-from macroportal.warehouse.sql.clearing import restarts_sequence
 from macroportal.warehouse.sql.names import digest
+from macroportal.warehouse.sql.scripts import restarts_sequence
 from macroportal.warehouse.tables.catalog import under_views
 from runs.engine.reuse import wording
 from runs.engine.reuse.folders import Folders

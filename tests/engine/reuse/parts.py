@@ -13,6 +13,11 @@ GATE = step("check", "gate", query="select from gate where not is_called and {re
 BOOK = script("book", "insert into report select {region}, total from slice")
 LOOP = step("workflow_loop", workflow="turn", driver={"table": "regions"}, on_error="continue")
 NORTH = {"given": {"region": "N"}}
+STOP = step("check", "stop", query="select * from stops")
+MORE = "insert into sales values ('N', 100)"
+DOUBLES = """create function doubles() returns trigger language plpgsql as
+    $$ begin new.amount := new.amount * 2; return new; end $$;"""
+TRIGGER = "create trigger t before insert on {} for each row execute function doubles()"
 
 
 def opened(shop, run, **options):
@@ -20,6 +25,14 @@ def opened(shop, run, **options):
     assert run.state == "failed"
     shop.sql("select nextval('gate')")
     return shop.retry(run, **options)
+
+
+def again(shop, how, steps, change):
+    """Run, make the change, then retry or run what changed."""
+    shop.sql("create table stops as select 1 as x" + " where false" * (how == "changed"))
+    run = shop.attempt(*steps, STOP)
+    shop.sql(f"delete from stops; {change}")
+    return shop.retry(run) if how == "retry" else shop.start("main", changed_only=True)
 
 
 def turns(shop, *steps):

@@ -5,7 +5,7 @@ import pytest
 from macroportal.warehouse.connection import sessions
 from macroportal.warehouse.tables.recipes import recipes
 from macroportal.warehouse.tables.workspace import Workspace
-from tests.engine.reuse.test_scripts import DOUBLES, MORE, TRIGGER, again
+from tests.engine.reuse.parts import DOUBLES, MORE, TRIGGER, again
 from tests.fixtures import fan_out, query, script, text_of, total_macro
 from tests.steps.builders import step
 

@@ -3,29 +3,16 @@
 import pytest
 
 from macroportal.messages import Conflict
-from macroportal.warehouse.sql.clearing import emptied
+from macroportal.warehouse.sql.scripts import emptied
 from runs.engine.reuse import keeping
-from tests.engine.reuse.parts import LOOP
+from tests.engine.reuse.parts import DOUBLES, LOOP, MORE, STOP, TRIGGER, again
 from tests.fixtures import query, script, text_of
 from tests.steps.builders import step
 
-STOP = step("check", "stop", query="select * from stops")
 EMPTY = query("w", "w", "select ''::text as region, 0 as amount where false")
 FILL = step("append", "fill", source="sales", target="w")
 SUM = query("sum", "out", "select sum(amount) from w")
-MORE = "insert into sales values ('N', 100)"
-DOUBLES = """create function doubles() returns trigger language plpgsql as
-    $$ begin new.amount := new.amount * 2; return new; end $$;"""
-TRIGGER = "create trigger t before insert on {} for each row execute function doubles()"
 both_ways = pytest.mark.parametrize("how", ["retry", "changed"])
-
-
-def again(shop, how, steps, change):
-    """Run, make the change, then retry or run what changed."""
-    shop.sql("create table stops as select 1 as x" + " where false" * (how == "changed"))
-    run = shop.attempt(*steps, STOP)
-    shop.sql(f"delete from stops; {change}")
-    return shop.retry(run) if how == "retry" else shop.start("main", changed_only=True)
 
 
 def result(shop, run):
