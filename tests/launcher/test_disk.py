@@ -96,6 +96,6 @@ def test_short_of_room_the_log_says_so_and_tables_can_still_be_deleted(tmp_path)
         assert "disk has less than" in remote.wait(remote.start("setup"))["error"]
         file = {"file": ("more.csv", b"a\n1\n")}
         refused = remote.api.post(f"{remote.base}tables/", data={"name": "more"}, files=file)
-        assert (refused.status_code, "no room" in refused.text) == (409, True)
+        assert (refused.status_code, "no room" in refused.text) == (400, True)
         assert remote.api.delete(f"{remote.base}tables/big/").status_code == 204
         assert remote.results(f"{remote.base}tables/") == []
