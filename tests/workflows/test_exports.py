@@ -3,9 +3,10 @@
 import io
 
 import pytest
+import yaml
 from django.core.management import CommandError, call_command
 
-from macroportal.messages import Problem
+from macroportal.messages import Invalid, Problem
 from tests.fixtures import call, from_yaml, port, text_of, total_macro
 from tests.unattended.test_transfer import file_of
 from tests.workflows.test_references import calls, figure, get, rename, restore, result, wrapper
@@ -147,3 +148,14 @@ def test_the_command_does_not_demote_a_called_macro_unless_it_is_told_to(shop, t
     assert get(shop, "total").is_macro
     call_command("import", shop.project.slug, path, on_break="allow", stdout=(out := io.StringIO()))
     assert "warning   Step “once” of “main”: “total” is not a macro" in out.getvalue()
+
+
+@pytest.mark.slow
+def test_a_file_whose_calls_nest_far_too_deep_is_refused(empty_shop):
+    def calling(number):
+        steps = [{"name": "next", "type": "macro_run", "macro": f"m{number + 1}"}]
+        return {"name": f"m{number}", "type": "macro", "steps": steps if number < 70 else []}
+
+    with pytest.raises(Invalid, match="past the depth of 16"):
+        imported(empty_shop, yaml.safe_dump([*map(calling, range(71))]).encode())
+    assert not empty_shop.project.workflows.exists()

@@ -89,6 +89,15 @@ def _bad_callee(step: Calling, library: Library) -> Message | None:
     return None
 
 
+def is_far_too_deep(step: Calling, library: Library) -> bool:
+    """Past any chain that ordinary edits can have left, and soon past what can be gone through."""
+    level = {reference(step)}
+    for _ in range(4 * MAX_DEPTH):
+        found = filter(None, map(library, level))
+        level = {reference(inner) for one in found for inner in calling_steps(one.document)}
+    return bool(level)
+
+
 def _bad_nesting(step: Calling, document: Document, library: Library) -> Message | None:
     # The greatest depth at which each was checked, so that shared callees are walked once.
     checked: dict[Reference, int] = {}

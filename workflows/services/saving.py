@@ -22,7 +22,7 @@ from workflows.definition.library import (
     reference,
 )
 from workflows.definition.renames import evident_renames
-from workflows.definition.rules import breaches
+from workflows.definition.rules import breaches, is_far_too_deep
 from workflows.models import CallingStep, FormerName, PinnedMacro, Revision, Step, Workflow, stored
 from workflows.services import deleted
 from workflows.services.finding import library_of
@@ -252,7 +252,8 @@ def _grave_breaches(document: Document, library: Library) -> Iterator[tuple[Fiel
     places = list(document.steps_by_name)
     for finding in breaches(document, library):
         step = document.steps_by_name[finding.step]
-        if isinstance(step, Calling) and not (document.is_macro and step.effect):
+        may_be_broken = not (document.is_macro and step.effect)
+        if isinstance(step, Calling) and may_be_broken and not is_far_too_deep(step, library):
             reached = {name for name, _ in called_by(step, library)}
             if step.callee.startswith(MISSING) or (reached and document.name not in reached):
                 continue

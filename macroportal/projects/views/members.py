@@ -10,7 +10,7 @@ from macroportal.messages import Invalid, Message
 from macroportal.projects import services
 from macroportal.projects.access import get_project
 from macroportal.projects.forms import MemberForm, RoleForm
-from macroportal.projects.models import Member, Role
+from macroportal.projects.models import Member, Project, Role
 from macroportal.web.dialogs import Question, ask
 from macroportal.web.edits import merging
 from macroportal.web.errors import translated
@@ -43,8 +43,8 @@ def member_add(request: HttpRequest, slug: str) -> HttpResponse:
 @transaction.atomic
 def member_edit(request: HttpRequest, slug: str, username: str) -> HttpResponse:
     project = get_project(request.user, slug, Role.OWNER)
-    members = project.members.select_for_update(of=["self"])
-    member = get_object_or_404(members, user__username=username)
+    project.refresh_from_db(from_queryset=Project.objects.select_for_update(no_key=True))
+    member = get_object_or_404(project.members, user__username=username)
 
     def change(answer: dict[str, Any]) -> HttpResponse:
         services.set_member(request.user, project, username, answer["role"])

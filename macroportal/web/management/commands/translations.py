@@ -12,6 +12,7 @@ KEYWORDS = [
     "translatable",
     "Message",
     "Problem",
+    "CannotCompile",
     "Collision",
     "Conflict",
     "Disconnected",
