@@ -391,6 +391,7 @@ def test_a_viewers_pages_hold_no_control_that_leads_to_a_refusal(world):
     assert len(seen) > len([name for name in readable if not name.startswith("api_")])
 
 
+@pytest.mark.slow
 def test_the_documented_production_settings_pass_every_deployment_check(server):
     public = {"MACROPORTAL_PUBLIC_URL": "https://close.example.com"}
     finished = server.command("check", "--deploy", "--fail-level=WARNING", env=public, check=True)

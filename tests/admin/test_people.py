@@ -15,7 +15,8 @@ def edit(office, user, **fields):
 
 def test_the_admin_offers_no_table_of_a_library():
     names = {model._meta.label for model in admin.site._registry}
-    foreign = {name for name in names if not name.startswith(("projects.", "workflows.", "runs."))}
+    own = "projects.", "connections.", "workflows.", "runs."
+    foreign = {name for name in names if not name.startswith(own)}
     assert foreign == {"auth.User", "admin.LogEntry"}
 
 

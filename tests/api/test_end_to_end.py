@@ -5,6 +5,7 @@ import io
 from decimal import Decimal
 
 import psycopg
+import pytest
 
 from tests.fixtures import SALES, call, fan_out, port, query, script, total_macro
 from tests.public_files import DATA, needs_public_files
@@ -82,6 +83,7 @@ def test_stop_cancels_the_active_calls_and_starts_no_other(server, remote):
     assert len(remote.rows("results")) == 20
 
 
+@pytest.mark.slow
 def test_two_runs_that_replace_two_tables_in_opposite_order_never_mix_them(server, remote):
     ports = [port("p", "output", "table"), port("q", "output", "table")]
     steps = [query(name, name, "select current_schema()::text as call") for name in "pq"]
@@ -126,6 +128,7 @@ def test_a_second_run_of_a_workflow_waits_and_a_repeated_key_gives_the_first(ser
     assert remote.wait(second)["state"] == "succeeded"
 
 
+@pytest.mark.slow
 def test_the_run_command_shows_progress_and_exits_by_the_outcome(server, remote):
     remote.put(
         {

@@ -94,6 +94,7 @@ def test_each_fan_out_of_a_run_has_its_own_calls(page, home, remote):
         expect(tabs).to_be_in_viewport()
 
 
+@pytest.mark.slow
 def test_a_failed_call_is_found_and_retried_with_the_mended_macro(page, home, remote):
     remote.put(total_macro(query("sum", "result", f"{TOTAL} having 1 / (sum(amount) - 5) > -9")))
     remote.put({"name": "main", "steps": [fan_out()]})

@@ -51,6 +51,7 @@ def test_every_type_is_opened_saved_unchanged_and_run(page, workflows, remote, r
     run(remote)
 
 
+@pytest.mark.slow
 def test_sql_is_completed_and_previewed_from_the_keyboard(page, workflows, remote):
     remote.put({"name": "main", "variables": {"threshold": 15}})
     page.goto(f"{workflows}main/add-step/sql/")

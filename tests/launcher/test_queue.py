@@ -60,6 +60,7 @@ def test_a_task_is_queued_only_if_its_transaction_commits():
     assert healthz() == 503
 
 
+@pytest.mark.slow
 def test_clusters_share_the_queue_and_run_each_task_once(tmp_path):
     held, also_held, counted = tmp_path / "held", tmp_path / "also", tmp_path / "counted"
     with cluster(1), cluster(1):
@@ -81,6 +82,7 @@ def test_clusters_share_the_queue_and_run_each_task_once(tmp_path):
     assert len({backend for _, backend, _ in notes(counted)}) <= 2
 
 
+@pytest.mark.slow
 def test_a_cluster_outlives_failures_without_repeating_a_task(tmp_path):
     failed, held, done = tmp_path / "failed", tmp_path / "held", tmp_path / "done"
 

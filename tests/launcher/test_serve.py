@@ -123,6 +123,7 @@ def test_a_bad_setting_is_named_in_one_line(tmp_path, name, value):
     assert name in error_line(Server(tmp_path).command("help", env={name: value}))
 
 
+@pytest.mark.slow
 def test_a_public_url_passes_the_deployment_checks_with_no_database(tmp_path):
     server = Server(tmp_path, env={"MACROPORTAL_PUBLIC_URL": "https://close.example.com"})
     finished = server.command("check", "--deploy", "--tag=security", "--fail-level=WARNING")

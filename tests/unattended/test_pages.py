@@ -18,6 +18,7 @@ def make_due(server, schedule):
         application.execute("update runs_schedule set next_at = now() where id = %s", [schedule])
 
 
+@pytest.mark.slow
 def test_a_schedule_made_by_the_api_is_fired_and_its_failure_mailed(server, remote, analyst):
     remote.put(CLOSE)
     api, url = remote.api, f"{remote.base}workflows/close/schedules/"

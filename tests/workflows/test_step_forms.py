@@ -23,6 +23,7 @@ def main(shop):
     return shop.project.workflows.get(name="main")
 
 
+@pytest.mark.slow
 def test_every_type_is_made_from_its_form_and_saved_again_unchanged(shop):
     shop.put(total_macro(name="regional_total"))
     shop.put({"name": "report"})
