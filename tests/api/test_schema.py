@@ -107,7 +107,9 @@ class World(Remote):
         self.put({"name": "failing", "steps": [check]})
         self.failed = self.wait(self.start("failing"))
         self.put({"name": "slow", "steps": [script("sleep", "select pg_sleep(60)")]})
-        inputs = {"region": {"value": "N"}, "sales": {"table": "sales"}}
+        # Other requests change `sales`, and a run is saved as a test only while its rows last.
+        self.sql("create table tested as table sales")
+        inputs = {"region": {"value": "N"}, "sales": {"table": "tested"}}
         self.test_run = {"inputs": inputs}
         url = f"{self.base}workflows/total/test-runs/"
         self.tested = self.wait(self.ok(api.post(url, json=self.test_run)))

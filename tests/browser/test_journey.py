@@ -74,11 +74,7 @@ def create(page, opener, name, confirmation):
     press(page, opener)
     dialog = page.get_by_role("dialog")
     field(dialog, _("Name")).fill(name)
-    # So that a failure says whether the form was not sent, not answered, or refused.
-    with (
-        page.expect_response(lambda response: response.request.method == "POST") as answer,
-        page.expect_request(lambda request: request.method == "POST"),
-    ):
+    with page.expect_response(lambda response: response.request.method == "POST") as answer:
         press(dialog, confirmation)
     assert "hx-redirect" in answer.value.headers, answer.value.text()
 
@@ -183,7 +179,8 @@ def test_an_analyst_builds_a_macro_calls_it_and_downloads_its_figures(
     closing, france, america, europe = WRITTEN[locale]
     sign_in(page, server, analyst)
     expect(page.locator("html")).to_have_attribute("lang", locale[:2])
-    create(page, _("New project"), "Journey", _("Create project"))
+    # The same name within a minute is taken for a double click, and gives the same project.
+    create(page, _("New project"), f"Journey {locale}", _("Create project"))
     upload(page, FILES[locale])
     build_macro(page)
     build_caller(page, closing)
