@@ -40,6 +40,8 @@ PARTS = {
     "pages": pages.measure,
     "tables": tables.measure,
     "crowd": crowd.measure,
+    # Last, since a worker's peak memory counts from the server's start.
+    "driver": fan_outs.long_driver,
 }
 
 parser = argparse.ArgumentParser(prog="python -m tests.benchmarks")

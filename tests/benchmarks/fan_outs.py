@@ -62,10 +62,9 @@ def growth(new_bench, rounds):
             ratio <= 12,
         )
     report("A worker's peak memory in fan-outs", f"{peak:.0f} MB", "300 MB", peak < 300)
-    _long_driver(new_bench)
 
 
-def _long_driver(new_bench):
+def long_driver(new_bench, rounds):
     with new_bench() as bench:
         close.load(bench, close.LONG_DRIVER)
         [(calls,)] = bench.execute("select count(*) from driver")
