@@ -33,6 +33,14 @@ hypothesis.settings.load_profile("seeded")
 # The usual five seconds can pass on a busy machine.
 expect.set_options(timeout=30_000)
 
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    for item in items:
+        if "browser" in item.fixturenames:
+            item.add_marker(pytest.mark.slow)
+
+
 # Playwright leaves an event loop running in this thread. Django would take tests for asynchronous
 # code, refuse their queries and swap their connection for another.
 os.environ["DJANGO_ALLOW_ASYNC_UNSAFE"] = "1"

@@ -217,7 +217,13 @@ def test_every_url_has_a_rule():
     assert set(ROUTES) == set(RULE_OF)
 
 
-@pytest.mark.parametrize("person", [*PEOPLE, pytest.param(ADMINISTRATOR, marks=pytest.mark.slow)])
+@pytest.mark.parametrize(
+    "person",
+    [
+        p if p in (VIEWER, EDITOR) else pytest.param(p, marks=pytest.mark.slow)
+        for p in (*PEOPLE, ADMINISTRATOR)
+    ],
+)
 def test_each_url_follows_its_rule(world, person):
     pages, api, faults = world.client(person), world.client(person, api=True), []
     for name in ROUTES.keys() & RULE_OF.keys():

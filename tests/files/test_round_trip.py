@@ -31,7 +31,11 @@ def tables(draw):
 
 @pytest.mark.parametrize(
     ("filename", "conventions"),
-    [("a.csv", "standard"), ("a.csv", "french"), ("a.xlsx", "standard")],
+    [
+        ("a.csv", "standard"),
+        ("a.csv", "french"),
+        pytest.param("a.xlsx", "standard", marks=pytest.mark.slow),
+    ],
 )
 @settings(max_examples=120)
 @given(tables())

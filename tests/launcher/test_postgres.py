@@ -23,6 +23,8 @@ from macroportal.launcher.errors import LaunchError
 from macroportal.launcher.postgres import EmbeddedPostgres
 from tests.databases import changed_url
 
+pytestmark = pytest.mark.slow
+
 
 def ask(url, query):
     with psycopg.connect(url) as connection:

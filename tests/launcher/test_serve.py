@@ -12,6 +12,8 @@ from django.contrib.auth.hashers import PBKDF2PasswordHasher
 
 from tests.server import Server, free_port, wait_until
 
+pytestmark = pytest.mark.slow
+
 
 def healthy(server):
     try:
@@ -50,7 +52,6 @@ def error_line(finished):
     return line
 
 
-@pytest.mark.slow
 def test_an_installation_survives_crashes_and_stops_cleanly(tmp_path):
     server = Server(tmp_path / "home", workers=1)
     with server:
@@ -88,7 +89,6 @@ def test_an_installation_survives_crashes_and_stops_cleanly(tmp_path):
     assert "Traceback" not in server.log
 
 
-@pytest.mark.slow
 def test_users_can_be_added_before_the_first_start(tmp_path):
     server = Server(tmp_path)
     assert len(server.user("analyst").token.split()) == 1
@@ -123,7 +123,6 @@ def test_a_bad_setting_is_named_in_one_line(tmp_path, name, value):
     assert name in error_line(Server(tmp_path).command("help", env={name: value}))
 
 
-@pytest.mark.slow
 def test_a_public_url_passes_the_deployment_checks_with_no_database(tmp_path):
     server = Server(tmp_path, env={"MACROPORTAL_PUBLIC_URL": "https://close.example.com"})
     finished = server.command("check", "--deploy", "--tag=security", "--fail-level=WARNING")

@@ -24,6 +24,8 @@ from tests.fixtures import SALES, Remote, Shop, fan_out, query, script, text_of,
 from tests.server import Server, wait_until
 from workflows.services import ports, saving
 
+pytestmark = pytest.mark.slow
+
 OWN_OBJECTS = """
     create type mood as enum ('low', 'high');
     create function positive(n numeric) returns boolean immutable return n > 0;
@@ -98,7 +100,6 @@ def original(postgres_url, tmp_path_factory):
         yield SimpleNamespace(**locals(), seen=seen_by(remote))
 
 
-@pytest.mark.slow
 def test_a_restored_installation_is_the_same_and_works(original, installation, tmp_path):
     assert original.file.stat().st_mode & 0o777 == 0o600
     # The wheel has the newest PostgreSQL, whichever the original ran on.
@@ -282,7 +283,6 @@ def test_a_table_that_is_replaced_during_the_dump_keeps_its_rows(shop):
             copy.drop()
 
 
-@pytest.mark.slow
 def test_old_revisions_keep_their_renamed_and_deleted_callees(installation, shop, tmp_path):
     shop.put({"name": "main", "steps": [fan_out()]})
     shop.put({"name": "main"})

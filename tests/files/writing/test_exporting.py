@@ -85,6 +85,7 @@ def test_a_sum_takes_in_all_of_a_column_or_none_of_it(export, load):
     assert sheets(endless)["Data"][1] == (1 / 3,)
 
 
+@pytest.mark.slow
 def test_a_long_quotient_is_a_number_to_a_spreadsheet_and_comes_back_whole(export, load):
     content = export("SELECT n, n / 3.0 AS third FROM generate_series(-2, 40000) n", "a.xlsx")
     thirds = [row[1] for row in sheets(content)["Data"][1:]]
