@@ -220,7 +220,7 @@ def test_every_url_has_a_rule():
 @pytest.mark.parametrize(
     "person",
     [
-        p if p in (VIEWER, EDITOR) else pytest.param(p, marks=pytest.mark.slow)
+        p if p == VIEWER else pytest.param(p, marks=pytest.mark.slow)
         for p in (*PEOPLE, ADMINISTRATOR)
     ],
 )
@@ -284,6 +284,7 @@ def test_each_url_keeps_a_token_within_its_limits(world, kinds):
     assert sorted(faults) == []
 
 
+@pytest.mark.slow
 def test_no_url_opens_as_a_fragment(world):
     client, fragments = world.client(OWNER), []
     for name in ROUTES:
@@ -317,6 +318,7 @@ def test_the_admin_is_for_administrators_alone(world, person):
             assert outcome(response) == 403 or response.request["PATH_INFO"] == "/sign-in/", url
 
 
+@pytest.mark.slow
 def test_what_one_project_holds_is_not_found_through_another(world):
     twin = Shop(world.shop.user, services.create_project(world.shop.user, "Twin"))
     pages, api = world.client(OWNER), world.client(OWNER, api=True)
@@ -374,6 +376,7 @@ class Controls(HTMLParser):
             self.disabled.pop()
 
 
+@pytest.mark.slow
 def test_a_viewers_pages_hold_no_control_that_leads_to_a_refusal(world):
     client, seen, faults = world.client(VIEWER), set(), set()
     readable = [name for name in RULE_OF if may(VIEWER, name, "get")]

@@ -96,6 +96,7 @@ def test_the_first_page_warns_when_no_worker_is_there(office):
     assert "No worker is taking runs" in office.get("/admin/").text
 
 
+@pytest.mark.slow
 def test_the_links_between_pages_lead_somewhere(office, shop):
     shop.run(call())
     for page in ("", "auth/user/", "projects/project/", "admin/logentry/"):
@@ -103,6 +104,7 @@ def test_the_links_between_pages_lead_somewhere(office, shop):
             assert office.get(html.unescape(url)).status_code == 200, url
 
 
+@pytest.mark.slow
 def test_every_page_opens_and_no_list_needs_more_queries_for_more_rows(office, shop):
     def grow(name):
         workflow = shop.put({"name": name, "steps": [call()]})

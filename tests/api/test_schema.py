@@ -52,6 +52,7 @@ def fits(component, value):
     return jsonschema.Draft202012Validator(schema).is_valid(value)
 
 
+@pytest.mark.slow
 def test_the_schema_is_valid_and_made_without_a_warning():
     GENERATOR_STATS.reset()
     call_command("spectacular", validate=True, fail_on_warn=True, stdout=io.StringIO())

@@ -9,7 +9,7 @@ from macroportal.projects.services import create_project
 from tests.fixtures import Shop
 from tests.model.case import Case
 
-FIRST, END = map(int, os.environ.get("MODEL_SEEDS", "6:106").split(":"))
+FIRST, END = map(int, os.environ.get("MODEL_SEEDS", "0:100").split(":"))
 # One test is one transaction, which grows slow.
 AT_ONCE = 50
 SLOW = [
@@ -26,7 +26,7 @@ def twin(empty_shop):
     shop.documents.delete_all()
 
 
-@pytest.mark.parametrize("seeds", [range(6), *SLOW], ids=str)
+@pytest.mark.parametrize("seeds", SLOW, ids=str)
 def test_a_retry_and_a_run_of_what_changed_equal_a_clean_run(empty_shop, twin, seeds):
     outcomes, failures = Counter(), []
     for seed in seeds:

@@ -132,6 +132,7 @@ def make(shop, columns):
     shop.sql(f"create table t as select 1 as n, {cells}; insert into t (n) values (2)")
 
 
+@pytest.mark.slow
 def test_no_step_shows_a_raw_error_for_the_types_that_files_give(empty_shop):
     make(empty_shop, IMPORTED)
     steps = [one for name in IMPORTED for one in uses(name, ["date"], ["2026-02-30"])]

@@ -42,6 +42,7 @@ def extract(source="items", **more):
     return {"name": "e", "type": "extract", "source": source, "target": "found", **more}
 
 
+@pytest.mark.slow
 def test_a_value_is_read_in_the_type_of_its_column(shop):
     shop.sql(ITEMS)
     for column, operator, typed, stored, found in [

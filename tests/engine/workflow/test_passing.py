@@ -92,6 +92,7 @@ def test_a_loop_takes_its_turns_in_the_order_asked(shop):
         assert shop.rows("seen") == [(expected,)]
 
 
+@pytest.mark.slow
 def test_without_a_sort_a_loop_keeps_the_order_of_its_rows_or_refuses(shop):
     turn(shop, CARRY)
     done = [{"name": "done", "value": True}]
