@@ -94,3 +94,16 @@ def session_role(url):
             end_sessions(server, role)
             execute(server, "DROP DATABASE {}", role)
             execute(server, "DROP ROLE {}", role)
+
+
+def leftovers(url, project):
+    """The databases and roles of a project that are still on the server."""
+    names = "select datname from pg_database union all select rolname from pg_roles"
+    with psycopg.connect(url) as server:
+        return [name for (name,) in server.execute(names) if project.key in name]
+
+
+def sleepers(url):
+    """How many of the server's queries are in pg_sleep."""
+    with psycopg.connect(url) as server:
+        return server.execute("select from pg_stat_activity where wait_event = 'PgSleep'").rowcount

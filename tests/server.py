@@ -127,7 +127,10 @@ class Server:
         password = secrets.token_urlsafe(16)
         flags = ["--admin"] if admin else []
         self.command("adduser", name, *flags, env={"MACROPORTAL_PASSWORD": password}, check=True)
-        return Account(name, password, self.command("token", name, check=True).stdout.strip())
+        return Account(name, password, self.token(name))
+
+    def token(self, name):
+        return self.command("token", name, check=True).stdout.strip()
 
     def api(self, token):
         client = httpx.Client(

@@ -6,9 +6,8 @@ from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from datetime import timedelta
 from functools import partial
-from html.parser import HTMLParser
 from unittest import mock
-from urllib.parse import parse_qs, unquote, urljoin, urlsplit
+from urllib.parse import parse_qs, unquote, urlsplit
 
 import pytest
 from django.contrib.auth.models import User
@@ -43,6 +42,8 @@ from tests.access_rules import (
     may,
     routes,
 )
+from tests.clients import signed_in
+from tests.controls import Controls
 from tests.fixtures import Shop, call, fan_out, sales_test, script, total_macro
 from tests.sharing.parts import without_database
 from workflows.services.sharing import owners
@@ -100,9 +101,7 @@ class World:
             return Client()
         if api:
             return Client(headers={"Authorization": f"Bearer {self.tokens[person][1]}"})
-        client = Client()
-        client.force_login(self.users[person], "django.contrib.auth.backends.ModelBackend")
-        return client
+        return signed_in(self.users[person])
 
     def url(self, name, person=OWNER, **instead):
         kinds = {"table": "one", "dimension": "Geography", "workflow_variable": "main"}
@@ -301,10 +300,6 @@ def test_a_sign_in_does_not_open_the_api_nor_a_token_the_pages(world):
     assert outcome(world.client(OWNER, api=True).get(world.url("table_list"))) == "sign in"
 
 
-def test_nobody_revokes_the_token_of_another(world):
-    assert outcome(world.client(OWNER).post(world.url("token_revoke", VIEWER))) == 404
-
-
 @pytest.mark.parametrize("person", [ANYONE, OWNER])
 def test_the_admin_is_for_administrators_alone(world, person):
     User.objects.update(is_staff=True)
@@ -345,37 +340,6 @@ def test_what_one_project_holds_is_not_found_through_another(world):
         twin.project.database.drop()
 
 
-class Controls(HTMLParser):
-    """The method and the address of each link, usable form and HTMX request of a page."""
-
-    def __init__(self, url, html):
-        super().__init__()
-        self.url, self.found, self.form, self.disabled = url, [], [], []
-        self.feed(html)
-
-    def handle_starttag(self, tag, pairs):
-        has = dict(pairs)
-        targets = [(verb, has[f"hx-{verb}"]) for verb in ("get", "post") if f"hx-{verb}" in has]
-        if tag == "form":
-            self.form, targets = targets or [(has.get("method", "get"), has.get("action", ""))], []
-        elif tag == "fieldset":
-            self.disabled.append("disabled" in has)
-        elif tag == "a" and "href" in has:
-            targets.append(("get", has["href"]))
-        elif tag in ("button", "input", "select", "textarea"):
-            if "disabled" in has or any(self.disabled):
-                return
-            if has.get("type") not in ("hidden", "button"):
-                targets += [("post", has["formaction"])] if "formaction" in has else self.form
-        self.found += [(method, urljoin(self.url, address)) for method, address in targets]
-
-    def handle_endtag(self, tag):
-        if tag == "form":
-            self.form = []
-        elif tag == "fieldset":
-            self.disabled.pop()
-
-
 @pytest.mark.slow
 def test_a_viewers_pages_hold_no_control_that_leads_to_a_refusal(world):
     client, seen, faults = world.client(VIEWER), set(), set()
@@ -398,10 +362,3 @@ def test_a_viewers_pages_hold_no_control_that_leads_to_a_refusal(world):
                 queue += [(name, *control) for control in Controls(url, response.text).found]
     assert sorted(faults) == []
     assert len(seen) > len([name for name in readable if not name.startswith("api_")])
-
-
-@pytest.mark.slow
-def test_the_documented_production_settings_pass_every_deployment_check(server):
-    public = {"MACROPORTAL_PUBLIC_URL": "https://close.example.com"}
-    finished = server.command("check", "--deploy", "--fail-level=WARNING", env=public, check=True)
-    assert "no issues" in finished.stdout

@@ -1,5 +1,4 @@
 import gettext
-import os
 import re
 import shutil
 from importlib import import_module
@@ -13,6 +12,7 @@ from django.utils import translation
 from macroportal.messages import Invalid, Problem
 from macroportal.web.management.commands.translations import KEYWORDS
 from tests.fixtures import query
+from tests.programs import missing
 
 ROOT = Path(__file__).parent.parent
 CATALOGUE = Path("macroportal/locale/fr/LC_MESSAGES")
@@ -66,8 +66,7 @@ def compiled(root):
 def extracted(tmp_path_factory):
     """A copy of the source, in which the catalogue has been updated and compiled afresh."""
     if not shutil.which("xgettext"):
-        give_up = pytest.fail if os.environ.get("CI") else pytest.skip
-        give_up("Extracting messages needs GNU gettext.")
+        missing("Extracting messages needs GNU gettext.")
     copy = tmp_path_factory.mktemp("source")
     unwanted = shutil.ignore_patterns("__pycache__", "static", "*.mo")
     for folder in ("macroportal", "workflows", "runs", "templates"):

@@ -1,6 +1,7 @@
 import pytest
 from django.contrib.auth.models import User
-from django.test import Client
+
+from tests.clients import signed_in
 
 
 @pytest.fixture
@@ -11,9 +12,7 @@ def root(db):
 @pytest.fixture
 def office(root):
     """An administrator who is a member of no project."""
-    client = Client()
-    client.force_login(root, "django.contrib.auth.backends.ModelBackend")
-    return client
+    return signed_in(root)
 
 
 @pytest.fixture

@@ -8,45 +8,12 @@ from django.contrib.auth.models import User
 from django.core.management import CommandError, call_command
 from django.test import Client
 
-from macroportal.projects import services
-from tests.admin.test_people import PASSWORD, edit
-
-NEW = "another long and unusual password"
-
-
-class Olga:
-    """A user who is signed in and has a token."""
-
-    def __init__(self):
-        self.user = User.objects.create_user("olga", "olga@example.com", PASSWORD)
-        self.secret = services.create_token(self.user, "job")[1]
-        self.browser = Client()
-        self.browser.post("/sign-in/", {"username": "olga", "password": PASSWORD})
-
-    def access(self):
-        """Whether her session and her token work."""
-        token = {"Authorization": f"Bearer {self.secret}"}
-        answers = self.browser.get("/"), Client().get("/api/v1/projects/", headers=token)
-        return [answer.status_code == 200 for answer in answers]
-
-    def sign_in(self, password, **more):
-        data = {"username": "olga", "password": password}
-        return Client().post("/sign-in/", data, **more).status_code
-
-    def lock_out(self, **more):
-        for _ in range(5):
-            self.sign_in("wrong", **more)
-        assert self.sign_in(PASSWORD, **more) == 429
+from tests.admin.parts import NEW_PASSWORD, PASSWORD, Olga, edit, set_password
 
 
 @pytest.fixture
 def olga(db):
     return Olga()
-
-
-def set_password(office, user, usable="true"):
-    data = {"password1": NEW, "password2": NEW, "usable_password": usable, "unset-password": ""}
-    return office.post(f"/admin/auth/user/{user.pk}/password/", data, follow=True)
 
 
 @pytest.mark.parametrize("before_the_upgrade", [False, True])
@@ -67,20 +34,24 @@ def test_a_new_password_revokes_tokens_and_lifts_a_lockout(office, olga, monkeyp
     if way == "admin":
         set_password(office, olga.user)
     elif way == "command":
-        monkeypatch.setattr(getpass, "getpass", lambda prompt: NEW)
+        monkeypatch.setattr(getpass, "getpass", lambda prompt: NEW_PASSWORD)
         call_command("changepassword", "olga", stdout=io.StringIO())
     else:
         assert olga.browser.get("/account/").context["form"]["revoke_tokens"].value()
-        data = {"old_password": PASSWORD, "new_password1": NEW, "new_password2": NEW}
+        data = {
+            "old_password": PASSWORD,
+            "new_password1": NEW_PASSWORD,
+            "new_password2": NEW_PASSWORD,
+        }
         olga.browser.post("/account/", data | {"revoke_tokens": "on"})
     assert olga.access() == [way == "own page", False]
-    assert olga.sign_in(NEW) == 302
+    assert olga.sign_in(NEW_PASSWORD) == 302
 
 
 def test_an_administrator_cannot_disable_their_own_password(office, root):
     set_password(office, root)
     assert "your own access" in set_password(office, root, usable="false").text
-    assert User.objects.get().check_password(NEW)
+    assert User.objects.get().check_password(NEW_PASSWORD)
     assert office.get("/admin/").status_code == 200
 
 
@@ -97,10 +68,13 @@ def test_no_new_name_differs_from_another_by_case_alone(office, olga, monkeypatc
 
 
 def test_accounts_that_already_differ_by_case_go_on_working(office, olga):
-    twin = User.objects.create_user("Olga", password=NEW)
+    twin = User.objects.create_user("Olga", password=NEW_PASSWORD)
     assert edit(office, twin, is_active="on", email="twin@example.com").status_code == 302
-    assert Client().post("/sign-in/", {"username": "Olga", "password": NEW}).status_code == 302
-    assert (olga.sign_in(NEW), olga.sign_in(PASSWORD)) == (200, 302)
+    assert (
+        Client().post("/sign-in/", {"username": "Olga", "password": NEW_PASSWORD}).status_code
+        == 302
+    )
+    assert (olga.sign_in(NEW_PASSWORD), olga.sign_in(PASSWORD)) == (200, 302)
 
 
 def test_a_user_sets_their_address_with_their_password(olga):

@@ -14,8 +14,7 @@ from django.utils.html import strip_tags
 from macroportal.projects import services
 from macroportal.projects.models import ChangeContext, Project, Variable
 from macroportal.warehouse.sql.values import Value
-from tests.admin.test_accounts import NEW, Olga, set_password
-from tests.admin.test_people import PASSWORD, edit
+from tests.admin.parts import NEW_PASSWORD, PASSWORD, Olga, edit, set_password
 from tests.fixtures import script
 
 
@@ -30,7 +29,7 @@ def changes(office, **filters):
 
 def test_commands_are_logged_as_commands(office, act, monkeypatch):
     monkeypatch.setenv("MACROPORTAL_PASSWORD", PASSWORD)
-    monkeypatch.setattr(getpass, "getpass", lambda prompt: NEW)
+    monkeypatch.setattr(getpass, "getpass", lambda prompt: NEW_PASSWORD)
     for command in ("adduser new --admin", "token new", "changepassword new"):
         call_command(*command.split(), stdout=io.StringIO())
     office.post("/sign-in/", {"username": "new", "password": "wrong"})

@@ -8,7 +8,7 @@ from macroportal.projects.models import Project, Server
 from macroportal.warehouse.sql.values import Value
 from runs.models import Schedule
 from tests.open_form import OpenForm
-from tests.unattended.test_schedules import due_schedule
+from tests.schedules.parts import due_schedule
 
 
 def test_two_edits_of_a_user_are_both_kept_unless_they_clash(office):

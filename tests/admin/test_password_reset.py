@@ -7,7 +7,7 @@ import pytest
 from django.contrib.auth.models import User
 from django.test import Client
 
-from tests.admin.test_accounts import NEW, Olga
+from tests.admin.parts import NEW_PASSWORD, Olga
 from tests.mail_server import mail_server
 
 PUBLIC = "http://close.example.com"
@@ -37,15 +37,15 @@ def test_a_link_sets_the_password_once_and_ends_what_the_old_one_opened(ask):
     _, [link] = ask("OLGA@example.com", host="elsewhere.example")
     assert link.startswith(f"{PUBLIC}/")
     form = browser.get(link.removeprefix(PUBLIC))["Location"]
-    browser.post(form, {"new_password1": NEW, "new_password2": NEW})
+    browser.post(form, {"new_password1": NEW_PASSWORD, "new_password2": NEW_PASSWORD})
     assert olga.access() == [False, False]
     assert "has been used" in Client().get(link.removeprefix(PUBLIC)).text
-    assert olga.sign_in(NEW) == 302
+    assert olga.sign_in(NEW_PASSWORD) == 302
 
 
 def test_the_answer_is_the_same_for_any_address_and_an_account_gets_three_links_an_hour(ask):
     Olga()
-    User.objects.create_user("left", "left@example.com", NEW, is_active=False)
+    User.objects.create_user("left", "left@example.com", NEW_PASSWORD, is_active=False)
     for address, mailed in [("nobody", 0), ("left", 0), *(("olga", n) for n in (1, 2, 3, 3))]:
         page, links = ask(f"{address}@example.com")
         assert ("a link is on its way" in page, len(links)) == (True, mailed)

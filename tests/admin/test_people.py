@@ -5,12 +5,7 @@ from django.contrib.auth.models import User
 from django.test import Client
 
 from macroportal.projects import services
-
-PASSWORD = "a long and unusual password"
-
-
-def edit(office, user, **fields):
-    return office.post(f"/admin/auth/user/{user.pk}/change/", {"username": user.username, **fields})
+from tests.admin.parts import PASSWORD, edit
 
 
 def test_the_admin_offers_no_table_of_a_library():

@@ -9,7 +9,7 @@ from psycopg.conninfo import conninfo_to_dict
 from macroportal.projects import services, sizes
 from macroportal.projects.documents import Documents
 from macroportal.projects.models import Project, Server
-from tests.databases import changed_url, random_name
+from tests.databases import changed_url, leftovers, random_name
 
 ADD = "/admin/projects/server/add/"
 
@@ -104,7 +104,5 @@ def test_deleting_a_project_asks_first_and_leaves_nothing(office, act, shop, set
     assert shop.tables()
     act("delete_selected", project, post="yes") if bulk else office.post(at, {"post": "yes"})
     assert not Project.objects.exists()
-    with psycopg.connect(settings.MACROPORTAL_DATABASE_URL) as server:
-        names = "select datname from pg_database union all select rolname from pg_roles"
-        assert not [name for (name,) in server.execute(names) if project.key in name]
+    assert leftovers(settings.MACROPORTAL_DATABASE_URL, project) == []
     assert not (settings.MEDIA_ROOT / project.key).exists()

@@ -1,9 +1,9 @@
 from functools import partial
 
 import pytest
-from rest_framework.test import APIClient
 
 from macroportal.messages import Message
+from tests.clients import api_client
 from tests.fixtures import call, fan_out, port, query, total_macro
 from workflows.services import editing, history
 
@@ -12,9 +12,7 @@ STEP = query("a", "t", "select 1")
 
 @pytest.fixture
 def api(shop):
-    client = APIClient()
-    client.force_authenticate(shop.user)
-    return client
+    return api_client(shop.user)
 
 
 @pytest.fixture

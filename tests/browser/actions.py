@@ -10,6 +10,14 @@ SERIOUS_FINDINGS = """axe.run({resultTypes: ["violations"]}).then(({violations})
 
 
 _cookies = {}
+# In milliseconds, for what waits for a worker.
+LONG = 60_000
+PASTE = """(cell, text) => {
+    const clipboardData = new DataTransfer();
+    clipboardData.setData("text/plain", text);
+    const options = {clipboardData, bubbles: true, cancelable: true};
+    cell.dispatchEvent(new ClipboardEvent("paste", options));
+}"""
 
 
 def sign_in(page, server, account):
@@ -31,6 +39,10 @@ def sign_in_by_form(page, server, account):
     expect(page.get_by_role("heading", name="Projects", exact=True)).to_be_visible()
 
 
+def set_language(page, server, language):
+    page.context.add_cookies([{"name": "django_language", "value": language, "url": server.url}])
+
+
 def press(scope, name):
     scope.get_by_role("button", name=name, exact=True).click()
 
@@ -47,3 +59,12 @@ def serious_findings(page):
     # Playwright is slow to carry axe's whole result out of the page.
     page.evaluate(AXE)
     return page.evaluate(SERIOUS_FINDINGS)
+
+
+def follow(scope, name):
+    scope.get_by_role("link", name=name, exact=True).click()
+
+
+def save_step(page):
+    press(page, "Save")
+    expect(page.get_by_text("The step was saved.")).to_be_visible()

@@ -26,7 +26,6 @@ def check(page):
     assert serious_findings(page) == [], page.url
 
 
-@pytest.mark.slow
 def test_an_administrator_mends_a_port_retries_a_run_and_deletes_a_project(office, remote):
     page, name = office, f"macro {secrets.token_hex(3)}"
     remote.sql(SALES)

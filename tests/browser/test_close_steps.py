@@ -3,15 +3,13 @@
 import pytest
 from playwright.sync_api import expect
 
-from tests.browser.actions import field, group, press, serious_findings, sign_in
-from tests.steps.test_allocation_page import TABLES
-
-pytestmark = pytest.mark.slow
+from tests.browser.actions import field, group, press, save_step, serious_findings, sign_in
+from tests.runs.parts import COSTS
 
 
 @pytest.fixture
 def project(server, analyst, remote, page):
-    remote.sql(TABLES)
+    remote.sql(COSTS)
     remote.put({"name": "main"})
     sign_in(page, server, analyst)
     return f"{server.url}/projects/{remote.slug}/"
@@ -52,8 +50,7 @@ def test_an_allocated_amount_is_explained_and_tied_out(page, project, remote):
     fill(page, {"Name": "spread", "Source table": "costs", "Driver table": "headcount"})
     fill(page, {"Target table": "spread", "Amount to split": "amount", "Weight": "people"})
     fill(add_row(page, "Keys"), {"Source column": "pool", "Driver column": "pool"})
-    press(page, "Save")
-    expect(page.get_by_text("The step was saved.")).to_be_visible()
+    save_step(page)
     assert remote.wait(remote.start("main"))["state"] == "succeeded"
 
     page.goto(f"{project}tables/spread/rows/")

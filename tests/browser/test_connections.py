@@ -1,13 +1,11 @@
 import secrets
 
-import pytest
 from playwright.sync_api import expect
 
 from tests.browser.actions import field, press, serious_findings, sign_in
 from tests.outside.servers import PASSWORD
 
 
-@pytest.mark.slow
 def test_a_connection_is_registered_tested_browsed_and_imported_from(
     page, server, administrator, analyst, remote, outside_postgres
 ):

@@ -1,57 +1,11 @@
 import re
-from contextlib import contextmanager
 
 import pytest
 from playwright.sync_api import expect
 
-from tests.browser.actions import press, serious_findings, sign_in
-from tests.fixtures import query, script
-
-
-class Editor:
-    def __init__(self, page, remote, url):
-        self.page, self.remote, self.url = page, remote, url
-
-    def put(self, kind, **after):
-        steps = [query(name, name, "select 1 as n", after=list(a)) for name, a in after.items()]
-        self.remote.put({"name": "main", "type": kind, "steps": steps})
-
-    def open(self, kind, address="", **after):
-        self.put(kind, **after)
-        self.page.goto(self.url + address)
-
-    def step(self, name):
-        return self.page.locator(f'.bench [data-step="{name}"]')
-
-    def saved(self, revision):
-        """The steps by name, once the page shows that revision."""
-        expect(self.page.locator("#editor")).to_have_attribute("data-revision", str(revision))
-        document = self.remote.ok(self.remote.api.get(f"{self.remote.base}workflows/main/"))
-        return {step["name"]: step for step in document["steps"]}
-
-    @contextmanager
-    def redrawn(self):
-        """For an edit that makes no revision."""
-        self.page.locator("#editor").evaluate("editor => editor.dataset.old = ''")
-        yield
-        expect(self.page.locator("#editor:not([data-old])")).to_be_visible()
-
-    def drag(self, start, end):
-        self.page.mouse.move(*start)
-        self.page.mouse.down()
-        self.page.mouse.move(*end, steps=3)
-        self.page.mouse.up()
-
-
-def middle(locator):
-    box = locator.bounding_box()
-    return box["x"] + box["width"] / 2, box["y"] + box["height"] / 2
-
-
-@pytest.fixture
-def editor(server, analyst, remote, page):
-    sign_in(page, server, analyst)
-    return Editor(page, remote, f"{server.url}/{remote.base}workflows/main/editor/")
+from tests.browser.actions import press, serious_findings
+from tests.browser.editor import middle
+from tests.fixtures import script
 
 
 def test_the_canvas_connects_moves_deletes_and_tidies_without_losing_its_zoom(page, editor):
@@ -97,7 +51,6 @@ def test_a_canvas_opens_with_the_whole_graph_in_view(page, editor):
         expect(editor.step(name)).to_be_in_viewport(ratio=0.99)
 
 
-@pytest.mark.slow
 def test_the_palette_and_the_steps_lead_to_their_forms(page, editor):
     editor.open("advanced", "?step=a", a="")
     page.get_by_role("link", name="SQL", exact=True).drag_to(page.locator(".graph-view"))
@@ -107,7 +60,6 @@ def test_the_palette_and_the_steps_lead_to_their_forms(page, editor):
     expect(page).to_have_url(re.compile("/steps/a/$"))
 
 
-@pytest.mark.slow
 def test_a_graph_is_edited_from_the_keyboard_in_its_list(page, editor):
     editor.open("macro", "?view=list", a="", b="")
     editor.step("b").get_by_role("link").press("Enter")
@@ -128,7 +80,6 @@ def test_a_graph_is_edited_from_the_keyboard_in_its_list(page, editor):
     assert list(editor.saved(5)) == ["a"]
 
 
-@pytest.mark.slow
 def test_a_list_is_reordered_by_keys_and_by_dragging_then_run(page, editor):
     editor.open("standard", a="", b="", c="")
     editor.step("a").get_by_role("button", name="Move down").press("Enter")
@@ -145,7 +96,6 @@ def test_a_list_is_reordered_by_keys_and_by_dragging_then_run(page, editor):
     expect(editor.step("a")).not_to_contain_text("Succeeded")
 
 
-@pytest.mark.slow
 def test_a_run_is_followed_without_disturbing_a_drag_or_a_choice(page, editor):
     steps = [script("a", "select pg_sleep(60)"), script("b", "select 1")]
     editor.remote.put({"name": "main", "steps": steps[:1], "type": "advanced"})
@@ -154,7 +104,7 @@ def test_a_run_is_followed_without_disturbing_a_drag_or_a_choice(page, editor):
     listed = page.context.new_page()
     listed.goto(f"{editor.url}?view=list")
     page.goto(f"{editor.url}?step=a")
-    expect(editor.step("a")).to_contain_text("Running", timeout=30_000)
+    expect(editor.step("a")).to_contain_text("Running")
     page.get_by_label("A step to run after").select_option("b")
     x, y = middle(editor.step("a"))
     page.mouse.move(x, y)
@@ -163,7 +113,7 @@ def test_a_run_is_followed_without_disturbing_a_drag_or_a_choice(page, editor):
     editor.remote.ok(editor.remote.api.post(f"runs/{run['id']}/stop/"))
     in_list = listed.locator("tr[data-step=a]")
     for place in (page.locator("#last-run"), editor.step("a"), page.locator(".facts"), in_list):
-        expect(place).to_contain_text("Stopped", timeout=30_000)
+        expect(place).to_contain_text("Stopped")
     expect(page.locator("[data-active]")).to_have_count(0)
     expect(page.get_by_label("A step to run after")).to_have_value("connect/b/a")
     with editor.redrawn():

@@ -11,10 +11,8 @@ import pytest
 from playwright.sync_api import expect
 
 from tests.browser import contact_sheets, site
-from tests.browser.actions import serious_findings, sign_in
+from tests.browser.actions import serious_findings, set_language, sign_in
 from tests.server import new_server
-
-pytestmark = pytest.mark.slow
 
 LAYOUT_FAULTS = Path(__file__).with_name("layout_faults.js").read_text()
 WIDTHS = (1000, 390)
@@ -56,7 +54,7 @@ def test_every_page_fits_a_phone_and_half_a_screen(
     language, browser, page, server, account, addresses
 ):
     sign_in(page, server, account)
-    page.context.add_cookies([{"name": "django_language", "value": language, "url": server.url}])
+    set_language(page, server, language)
     folder, faults, pictures = os.environ.get("SHEETS"), [], {width: {} for width in WIDTHS}
     for address in addresses:
         site.visit(page, server, address)

@@ -1,11 +1,9 @@
-import pytest
 from playwright.sync_api import expect
 
-from tests.browser.actions import field, press, sign_in
+from tests.browser.actions import field, press, save_step, sign_in
 from tests.fixtures import SALES, query
 
 
-@pytest.mark.slow
 def test_a_loop_gives_up_its_driver_for_a_table_that_must_become_empty(
     page, server, analyst, remote
 ):
@@ -20,7 +18,6 @@ def test_a_loop_gives_up_its_driver_for_a_table_that_must_become_empty(
     press(page, "Save")
     expect(page.get_by_text("Say in one way how long").first).to_be_visible()
     field(page, "Table").fill("")
-    press(page, "Save")
-    expect(page.get_by_text("The step was saved.")).to_be_visible()
+    save_step(page)
     run = remote.wait(remote.start("main"))
     assert (run["state"], run["steps"][0]["rows"]) == ("succeeded", 3)

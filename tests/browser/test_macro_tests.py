@@ -1,16 +1,7 @@
-import pytest
 from playwright.sync_api import expect
 
-from tests.browser.actions import field, press, serious_findings, sign_in
+from tests.browser.actions import PASTE, field, press, serious_findings, set_language, sign_in
 from tests.fixtures import SALES, total_macro
-
-pytestmark = pytest.mark.slow
-
-PASTE = """(field, text) => {
-    const clipboardData = new DataTransfer();
-    clipboardData.setData("text/plain", text);
-    field.dispatchEvent(new ClipboardEvent("paste", {clipboardData, bubbles: true}));
-}"""
 
 
 def paste_table(page, port, text):
@@ -39,7 +30,7 @@ def test_a_test_is_pasted_mended_and_made_from_a_test_run(page, server, analyst,
     expect(page.locator("mark")).to_have_text(["1,020.05", "1,020.50"])
     assert serious_findings(page) == []
 
-    page.context.add_cookies([{"name": "django_language", "value": "fr", "url": server.url}])
+    set_language(page, server, "fr")
     page.get_by_role("link", name="two sales", exact=True).click()
     expect(field(page, "amount, ligne 1")).to_have_value("1000,50")
     field(page, "total, ligne 1").fill("1 020,5")

@@ -1,9 +1,9 @@
 import pytest
 from playwright.sync_api import expect
 
-from tests.browser.actions import sign_in
+from tests.browser.actions import set_language, sign_in
 from tests.fixtures import port, total_macro
-from tests.workflows.test_typed_values import DAY, ITEMS, extract
+from tests.workflows.items import DAY, ITEMS, extract
 
 TYPED = {
     "en": {"amount": "1,000.50", "shown": "1000.50", "day": "2026-02-01", "unclear": "1,2"},
@@ -11,7 +11,6 @@ TYPED = {
 }
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize("language", TYPED)
 def test_values_are_typed_in_the_language_of_the_page(page, server, analyst, remote, language):
 
@@ -25,7 +24,7 @@ def test_values_are_typed_in_the_language_of_the_page(page, server, analyst, rem
         {"name": "main", "variables": {"rate": 1.5, "day": DAY, "on": True}, "steps": [step]}
     )
     sign_in(page, server, analyst)
-    page.context.add_cookies([{"name": "django_language", "value": language, "url": server.url}])
+    set_language(page, server, language)
 
     page.goto(f"{base}/tables/items/rows/")
     page.locator("[name='f.amount']").fill(typed["unclear"])

@@ -55,7 +55,6 @@ def test_the_grid_sorts_filters_pages_and_goes_back(page, project_url):
     assert len(Path(download.value.path()).read_text().splitlines()) == 61
 
 
-@pytest.mark.slow
 def test_a_refused_upload_keeps_its_files_which_can_then_be_imported(page, project_url):
     page.goto(f"{project_url}documents/")
     dialog = page.get_by_role("dialog")
@@ -79,7 +78,6 @@ def test_a_refused_upload_keeps_its_files_which_can_then_be_imported(page, proje
     expect(page.get_by_label("Table name")).to_have_value("é")
 
 
-@pytest.mark.slow
 def test_what_was_typed_outlives_a_lost_connection_and_an_expired_sign_in(
     page, project_url, server, analyst, console_errors
 ):
@@ -124,7 +122,6 @@ def test_a_dialog_opened_as_a_page_shows_its_errors_in_place(page, project_url):
     expect(page.get_by_role("row", name="year")).to_contain_text("2026")
 
 
-@pytest.mark.slow
 def test_a_new_token_works_until_it_is_revoked(page, server, analyst):
     sign_in(page, server, analyst)
     page.goto(f"{server.url}/account/")
@@ -141,7 +138,6 @@ def test_a_new_token_works_until_it_is_revoked(page, server, analyst):
     assert api.get("projects/").status_code == 401
 
 
-@pytest.mark.slow
 def test_the_connect_page_makes_a_token_that_reads_its_feed(page, project_url):
     page.goto(f"{project_url}tables/a%252Fb/connect/")
     dialog = page.get_by_role("dialog")
@@ -156,7 +152,6 @@ def test_the_connect_page_makes_a_token_that_reads_its_feed(page, project_url):
         assert reader.get(address).text.startswith("n,region,amount\n1,South,1000.50\n")
 
 
-@pytest.mark.slow
 def test_the_theme_and_the_language_follow_their_switches(page, project_url):
     page.goto(f"{project_url}dimensions/")
     page.get_by_label("Search dimensions").fill("geo")

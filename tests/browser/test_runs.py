@@ -3,10 +3,9 @@ import re
 import pytest
 from playwright.sync_api import expect
 
-from tests.browser.actions import press, serious_findings, sign_in
+from tests.browser.actions import LONG, press, serious_findings, sign_in
 from tests.fixtures import SALES, fan_out, query, script, total_macro
 
-LONG = 60_000
 TOTAL = "select {region} as region, sum(amount) as total from sales"
 
 
@@ -45,7 +44,6 @@ def test_a_fan_out_is_started_and_watched_to_its_end(page, home, remote):
     expect(page.locator("#listing tbody tr")).to_have_count(1)
 
 
-@pytest.mark.slow
 def test_polling_leaves_the_reader_alone_until_the_run_is_stopped(page, home, remote, analyst):
     remote.put(pausing(120))
     steps = [query("first", "one", "select 1 as n"), fan_out("total_{region}")]
@@ -78,7 +76,6 @@ def test_polling_leaves_the_reader_alone_until_the_run_is_stopped(page, home, re
     expect(page.locator("dt:text-is('Stopped by') + dd")).to_have_text(analyst.name)
 
 
-@pytest.mark.slow
 def test_each_fan_out_of_a_run_has_its_own_calls(page, home, remote):
     remote.put(total_macro())
     north = fan_out("north", name="north", driver={"table": "regions", "filter": "region = 'N'"})
@@ -94,7 +91,6 @@ def test_each_fan_out_of_a_run_has_its_own_calls(page, home, remote):
         expect(tabs).to_be_in_viewport()
 
 
-@pytest.mark.slow
 def test_a_failed_call_is_found_and_retried_with_the_mended_macro(page, home, remote):
     remote.put(total_macro(query("sum", "result", f"{TOTAL} having 1 / (sum(amount) - 5) > -9")))
     remote.put({"name": "main", "steps": [fan_out()]})

@@ -1,14 +1,12 @@
 import secrets
 
-import pytest
 from playwright.sync_api import expect
 
-from tests.browser.actions import field, press, serious_findings, sign_in
+from tests.browser.actions import field, press, save_step, serious_findings, sign_in
 from tests.fixtures import SALES, Remote
 from tests.sharing.parts import factor, scale
 
 
-@pytest.mark.slow
 def test_a_macro_is_shared_found_called_and_upgraded(page, server, analyst):
     name = f"Caller {secrets.token_hex(4)}"
     remote = Remote(server.api(analyst.token), name)
@@ -41,15 +39,13 @@ def test_a_macro_is_shared_found_called_and_upgraded(page, server, analyst):
     page.locator("[name='outputs.result.table']").fill("scaled")
     press(page, "Preview")
     expect(page.locator("#preview").get_by_role("cell", name="84")).to_be_visible()
-    press(page, "Save")
-    expect(page.get_by_text("The step was saved.")).to_be_visible()
+    save_step(page)
 
     library.put(factor(3))
     page.reload()
     page.get_by_role("link", name="Compare and upgrade…").click()
     expect(page.locator("#pin-change ins")).to_contain_text("value: 3")
     assert serious_findings(page) == []
-    press(page, "Save")
-    expect(page.get_by_text("The step was saved.")).to_be_visible()
+    save_step(page)
     assert remote.wait(remote.start("main"))["state"] == "succeeded"
     assert remote.rows("scaled") == [{"total": 126}]

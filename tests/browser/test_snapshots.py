@@ -1,10 +1,7 @@
-import pytest
 from playwright.sync_api import expect
 
 from tests.browser.actions import field, group, press, serious_findings, sign_in
 from tests.fixtures import query
-
-pytestmark = pytest.mark.slow
 
 
 def test_a_run_is_kept_compared_with_an_upload_and_restored(page, server, analyst, remote):

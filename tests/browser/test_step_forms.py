@@ -1,7 +1,7 @@
 import pytest
 from playwright.sync_api import expect
 
-from tests.browser.actions import field, group, press, serious_findings, sign_in
+from tests.browser.actions import field, group, press, save_step, serious_findings, sign_in
 from tests.fixtures import SALES, query, total_macro
 from workflows.definition.step import Step
 
@@ -16,17 +16,11 @@ def workflows(server, analyst, remote, page):
     return f"{server.url}/projects/{remote.slug}/workflows/"
 
 
-def save(page):
-    press(page, "Save")
-    expect(page.get_by_text("The step was saved.")).to_be_visible()
-
-
 def run(remote):
     ended = remote.wait(remote.start("main"))
     assert ended["state"] == "succeeded", ended["error"]
 
 
-@pytest.mark.slow
 def test_every_type_is_opened_saved_unchanged_and_run(page, workflows, remote, remote_erp):
     remote.put(total_macro(name="regional_total"))
     remote.put({"name": "report", "steps": [query("count", "counted", "select 1")]})
@@ -51,7 +45,6 @@ def test_every_type_is_opened_saved_unchanged_and_run(page, workflows, remote, r
     run(remote)
 
 
-@pytest.mark.slow
 def test_sql_is_completed_and_previewed_from_the_keyboard(page, workflows, remote):
     remote.put({"name": "main", "variables": {"threshold": 15}})
     page.goto(f"{workflows}main/add-step/sql/")
@@ -82,7 +75,6 @@ def test_sql_is_completed_and_previewed_from_the_keyboard(page, workflows, remot
     expect(page.get_by_text("The step was saved.")).to_be_visible()
 
 
-@pytest.mark.slow
 def test_a_macro_is_called_once_and_tried_alone(page, workflows, remote):
     page.goto(f"{workflows}main/add-step/macro_run/")
     field(page, "Macro to Run").select_option("total")
@@ -99,7 +91,7 @@ def test_a_macro_is_called_once_and_tried_alone(page, workflows, remote):
     press(page, "Preview")
     expect(page.locator("#preview tbody tr")).to_have_text(["N30"])
     assert serious_findings(page) == []
-    save(page)
+    save_step(page)
     run(remote)
     assert remote.rows("north") == [{"region": "N", "total": 30}]
 
@@ -119,7 +111,6 @@ def test_a_macro_is_called_once_and_tried_alone(page, workflows, remote):
     expect(page.locator("#preview tbody tr")).to_have_text(["42"])
 
 
-@pytest.mark.slow
 def test_a_fan_out_shows_its_calls_and_destinations_before_it_runs(page, workflows, remote):
     page.goto(f"{workflows}main/add-step/macro_concurrent/")
     parts = ["Driver", "Table Data Selection", "Driver Filter", "Macro"]
@@ -136,6 +127,6 @@ def test_a_fan_out_shows_its_calls_and_destinations_before_it_runs(page, workflo
     page.keyboard.press("Tab")
     expect(page.locator(".destinations li")).to_have_text(["results stacked from 2 calls"])
     assert serious_findings(page) == []
-    save(page)
+    save_step(page)
     run(remote)
     assert sorted(row["total"] for row in remote.rows("results")) == [5, 30]

@@ -1,12 +1,7 @@
-import pytest
 from playwright.sync_api import expect
 
-from tests.browser.actions import field, press, serious_findings, sign_in
+from tests.browser.actions import LONG, field, press, serious_findings, sign_in
 from tests.fixtures import SALES, fan_out, query, total_macro
-
-pytestmark = pytest.mark.slow
-
-LONG = 60_000
 
 
 def test_the_editor_shows_a_step_s_rows_and_follows_a_run_that_starts_later(

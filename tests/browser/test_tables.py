@@ -3,27 +3,17 @@
 import pytest
 from playwright.sync_api import expect
 
-from tests.browser.actions import field, press, serious_findings, sign_in
-
-pytestmark = pytest.mark.slow
+from tests.browser.actions import LONG, PASTE, field, press, serious_findings, set_language, sign_in
 
 RATES = """create table rates as select 'C' || n as code, n * 1.5 as rate,
     date '2026-01-01' as since from generate_series(1, 60) n"""
-PASTE = """(cell, text) => {
-    const clipboardData = new DataTransfer();
-    clipboardData.setData("text/plain", text);
-    const options = {clipboardData, bubbles: true, cancelable: true};
-    cell.dispatchEvent(new ClipboardEvent("paste", options));
-}"""
 
 
 @pytest.fixture(params=["en", "fr"])
 def say(request, page, server, analyst):
     """Picks the text for the page's language. French is shown on a phone."""
     sign_in(page, server, analyst)
-    page.context.add_cookies(
-        [{"name": "django_language", "value": request.param, "url": server.url}]
-    )
+    set_language(page, server, request.param)
     if request.param == "fr":
         page.set_viewport_size({"width": 390, "height": 800})
     return lambda english, french: french if request.param == "fr" else english
@@ -97,7 +87,7 @@ def test_a_file_updates_a_table_by_key(page, server, remote, say):
     expect(page.locator("#id_keys_error")).to_be_hidden()
     check_page(page)
     page.locator("#import").click()
-    page.wait_for_url("**/rates/rows/", timeout=60_000)
+    page.wait_for_url("**/rates/rows/", timeout=LONG)
     rates = {row["code"]: row["rate"] for row in remote.rows("rates")}
     assert rates == {"USD": "1.2", "GBP": "0.8", "CHF": "1"}
 

@@ -6,11 +6,9 @@ import secrets
 import pytest
 from playwright.sync_api import expect
 
-from tests.browser.actions import field, group, press, serious_findings, sign_in
-from tests.browser.test_editor import Editor, editor, middle  # noqa: F401
+from tests.browser.actions import LONG, field, group, press, save_step, serious_findings, sign_in
+from tests.browser.editor import Editor, middle
 from tests.fixtures import total_macro
-
-pytestmark = pytest.mark.slow
 
 
 @pytest.fixture(scope="module")
@@ -19,7 +17,7 @@ def colleague(server):
 
 
 @pytest.fixture
-def theirs(browser, server, remote, colleague, editor):  # noqa: F811
+def theirs(browser, server, remote, colleague, editor):
     """The same editor in a colleague's browser."""
     member = {"role": "editor"}
     remote.ok(remote.api.put(f"{remote.base}members/{colleague.name}/", json=member))
@@ -30,7 +28,7 @@ def theirs(browser, server, remote, colleague, editor):  # noqa: F811
 
 
 @pytest.fixture
-def mine(editor):  # noqa: F811
+def mine(editor):
     return editor
 
 
@@ -45,11 +43,6 @@ def type_sql(page, text):
     page.keyboard.press("Escape")
 
 
-def save(page):
-    press(page, "Save")
-    expect(page.get_by_text("The step was saved.")).to_be_visible()
-
-
 def test_two_step_forms_merge_and_a_clash_shows_both_sides(page, mine, theirs, colleague):
     mine.put("advanced", a="", b="")
     for who in (mine, theirs):
@@ -57,7 +50,7 @@ def test_two_step_forms_merge_and_a_clash_shows_both_sides(page, mine, theirs, c
     field(theirs.page, "Name").fill("second")
     field(theirs.page, "a").check()
     type_sql(theirs.page, "select 2 as theirs")
-    save(theirs.page)
+    save_step(theirs.page)
 
     field(page, "Target table").fill("mine")
     type_sql(page, "select 3 as mine")
@@ -69,7 +62,7 @@ def test_two_step_forms_merge_and_a_clash_shows_both_sides(page, mine, theirs, c
     assert serious_findings(page) == []
     type_sql(page, "select 2 as theirs, 3 as mine")
     page.get_by_role("radio", name=re.compile("^Mine")).check()
-    save(page)
+    save_step(page)
     step = mine.saved(3)["second"]
     assert (step["after"], step["target"]) == (["a"], "mine")
     assert step["query"] == "select 2 as theirs, 3 as mine"
@@ -130,7 +123,7 @@ def test_the_inspector_acts_on_what_it_shows_when_the_canvas_is_older(page, mine
     mine.open("advanced", a="")
     open_form(theirs, "a")
     field(theirs.page, "Name").fill("first")
-    save(theirs.page)
+    save_step(theirs.page)
     theirs.step("first").click()
     press(theirs.page, "Disable")
     theirs.saved(3)
@@ -165,7 +158,7 @@ def test_a_move_that_cannot_be_saved_is_not_left_drawn(page, mine, console_error
 def test_the_editor_shows_a_run_that_starts_after_it_opened(mine):
     mine.open("advanced", a="")
     mine.remote.start("main")
-    expect(mine.step("a")).to_contain_text("Succeeded", timeout=60_000)
+    expect(mine.step("a")).to_contain_text("Succeeded", timeout=LONG)
 
 
 def test_leaving_unsaved_sql_warns_and_back_saves_what_it_shows(page, mine):
@@ -179,7 +172,7 @@ def test_leaving_unsaved_sql_warns_and_back_saves_what_it_shows(page, mine):
     page.go_back()
     expect(page.locator(".sql-editor").first).to_contain_text("select 1 as n")
     field(page, "Target table").fill("t")
-    save(page)
+    save_step(page)
     assert mine.saved(2)["a"]["query"] == "select 1 as n"
     assert warnings == ["beforeunload"]
 

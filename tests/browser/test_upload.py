@@ -4,8 +4,8 @@ import pytest
 import xlsxwriter
 from playwright.sync_api import expect
 
-from tests.browser.actions import press, serious_findings, sign_in
-from tests.files.reading.test_sheets import workbook
+from tests.browser.actions import LONG, press, serious_findings, sign_in
+from tests.files.workbooks import workbook
 
 FRENCH = "Relevé de janvier\n\nJour;Libellé;Code;Montant\n01/02/2026;Café;12;1 234,50\n"
 
@@ -32,12 +32,11 @@ def test_an_ambiguous_french_file_is_settled_in_the_preview(page, remote, choose
     expect(page.locator("#grid tbody")).to_contain_text("2026-02-01")
     page.get_by_label("Type of Code").select_option("string")
     press(page, "Import")
-    page.wait_for_url("**/rows/", timeout=60_000)
+    page.wait_for_url("**/rows/", timeout=LONG)
     expected = {"Jour": "2026-02-01", "Libellé": "Café", "Code": "12", "Montant": "1234.50"}
     assert remote.rows("relevé") == [expected]
 
 
-@pytest.mark.slow
 def test_a_workbook_s_second_sheet_replaces_a_table_after_a_warning(page, remote, choose):
     remote.sql("create table budget (old integer)")
     content = io.BytesIO()
@@ -55,30 +54,28 @@ def test_a_workbook_s_second_sheet_replaces_a_table_after_a_warning(page, remote
     expect(page.locator("#preview")).to_contain_text("not those of the earlier one, old")
     assert serious_findings(page) == []
     press(page, "Import")
-    page.wait_for_url("**/budget/rows/", timeout=60_000)
+    page.wait_for_url("**/budget/rows/", timeout=LONG)
     assert remote.rows("budget") == [{"account": "rent", "amount": 250}]
     expect(page.locator("#lineage")).to_contain_text("Upload")
 
 
-@pytest.mark.slow
 def test_two_sheets_are_imported_from_one_upload(page, remote, choose):
     choose("months.xlsx", workbook(Jan=[["n"], [1]], Feb=[["n"], [22]]))
     page.get_by_label("Sheet").select_option("Jan")
     expect(page.locator("#grid tbody")).to_contain_text("1")
     press(page, "Import, then another sheet")
-    expect(page.get_by_label("Table name")).to_have_value("Feb", timeout=60_000)
+    expect(page.get_by_label("Table name")).to_have_value("Feb", timeout=LONG)
     expect(page.locator("#grid tbody")).to_contain_text("22")
     press(page, "Import")
-    page.wait_for_url("**/Feb/rows/", timeout=60_000)
+    page.wait_for_url("**/Feb/rows/", timeout=LONG)
     assert (remote.rows("months"), remote.rows("Feb")) == ([{"n": 1}], [{"n": 22}])
 
 
-@pytest.mark.slow
 def test_a_reports_subtotals_are_skipped_from_the_preview(page, remote, choose):
     choose("towns.csv", b"town,amount\na,1\nb,2\nTotal N,3\nc,4\nd,8\nTotal S,12\nTotal,15\n")
     expect(page.locator("#id_totals_error")).to_contain_text("totals among its rows: 3")
     page.get_by_label("Total rows").select_option("skip")
     expect(page.locator("#grid tbody tr")).to_have_count(4)
     press(page, "Import")
-    page.wait_for_url("**/rows/", timeout=60_000)
+    page.wait_for_url("**/rows/", timeout=LONG)
     assert [row["amount"] for row in remote.rows("towns")] == [1, 2, 4, 8]

@@ -5,7 +5,7 @@ import pytest
 from playwright.sync_api import expect
 
 from tests.benchmarks.bench import Bench
-from tests.browser.actions import sign_in
+from tests.browser.actions import set_language, sign_in
 from tests.fixtures import query
 
 SAID = {
@@ -23,7 +23,6 @@ GATED = """
 """
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize("language", SAID)
 def test_pages_say_what_they_wait_for(page, server, analyst, language):
     reading, ready, using = SAID[language]
@@ -31,9 +30,7 @@ def test_pages_say_what_they_wait_for(page, server, analyst, language):
         bench.sql(GATED)
         base = f"{server.url}/{bench.base}"
         sign_in(page, server, analyst)
-        page.context.add_cookies(
-            [{"name": "django_language", "value": language, "url": server.url}]
-        )
+        set_language(page, server, language)
 
         with page.expect_download(timeout=2 * SLOWLY) as download, bench.connect() as other:
             other.execute("select pg_advisory_lock(1)")

@@ -3,6 +3,7 @@ from playwright.sync_api import expect
 
 from tests.browser.actions import press, serious_findings, sign_in
 from tests.fixtures import call, query, total_macro
+from tests.schedules.parts import YEARLY
 
 
 @pytest.fixture
@@ -15,7 +16,6 @@ def ports_of(remote, name):
     return remote.ok(remote.api.get(f"{remote.base}workflows/{name}/"))["ports"]
 
 
-@pytest.mark.slow
 def test_a_workflow_becomes_a_macro_with_ports_that_outlive_a_demotion(page, remote, listing):
     page.goto(listing)
     dialog, kind = page.get_by_role("dialog"), page.locator("#workflow-type")
@@ -86,7 +86,6 @@ def test_selecting_a_row_has_its_own_address_and_spares_unsaved_ports(page, remo
     expect(title).to_have_text("total")
 
 
-@pytest.mark.slow
 def test_a_revision_is_read_and_restored(page, remote, listing):
     for text in ("select 1", "select 2"):
         remote.put({"name": "main", "steps": [query("a", "a", text)]})
@@ -100,7 +99,6 @@ def test_a_revision_is_read_and_restored(page, remote, listing):
     expect(page.locator("#details")).to_contain_text("revision 3")
 
 
-@pytest.mark.slow
 def test_a_port_is_renamed_with_its_callers_and_a_break_is_confirmed(page, remote, listing):
     remote.put(total_macro())
     remote.put({"name": "main", "steps": [call()]})
@@ -123,7 +121,6 @@ def test_a_port_is_renamed_with_its_callers_and_a_break_is_confirmed(page, remot
     expect(page.get_by_role("row").filter(has_text="Broken")).to_contain_text("main")
 
 
-@pytest.mark.slow
 def test_a_project_variable_is_deleted_only_once_what_needs_it_was_shown(page, remote, listing):
     remote.ok(remote.api.put(f"{remote.base}variables/year/", json={"value": 2026}))
     remote.put({"name": "close", "steps": [query("totals", "totals", "select {year} as year")]})
@@ -138,3 +135,29 @@ def test_a_project_variable_is_deleted_only_once_what_needs_it_was_shown(page, r
     assert serious_findings(page) == []
     press(dialog, "Delete")
     expect(page.get_by_text("The variable was deleted.")).to_be_visible()
+
+
+def test_an_import_shows_what_it_will_change_and_changes_nothing_else(
+    server, remote, analyst, page
+):
+    def choose(text):
+        file = {"name": "w.yaml", "mimeType": "application/yaml", "buffer": text.encode()}
+        page.get_by_label("YAML file").set_input_files(file)
+
+    remote.put(YEARLY)
+    sign_in(page, server, analyst)
+    page.goto(f"{server.url}/{remote.base}import-workflows/")
+    choose("name: a\ntype: other")
+    expect(page.get_by_text("Line 2, workflow “a”, type")).to_be_visible()
+    choose("name: close\n---\nname: fresh")
+    expect(page.get_by_role("row", name="close")).to_contain_text("Will be replaced")
+    expect(page.get_by_role("row", name="fresh")).to_contain_text("Will be created")
+    assert serious_findings(page) == []
+    remote.put(YEARLY | {"description": "Changed meanwhile"})
+    press(page, "Import")
+    expect(page.get_by_text("so nothing was imported")).to_be_visible()
+    assert len(remote.results(f"{remote.base}workflows/")) == 1
+    press(page, "Import")
+    expect(page.get_by_text("2 workflows were imported.")).to_be_visible()
+    exported = page.request.get(f"{server.url}/{remote.base}export-workflows/?name=fresh")
+    assert exported.text() == "name: fresh\ntype: standard\nformat_version: 1\nsteps: []\n"

@@ -10,6 +10,7 @@ import httpx
 import psutil
 import psycopg
 
+from tests.databases import sleepers
 from tests.fixtures import Remote, fan_out, port, query, script
 from tests.server import wait_until
 
@@ -128,7 +129,6 @@ class Storm:
             for table in ("run", "steprun", "call"):
                 active = f"select id from runs_{table} where state in ('queued', 'running')"
                 assert connection.execute(active).fetchall() == []
-            sleeping = "select pid from pg_stat_activity where wait_event = 'PgSleep'"
-            assert connection.execute(sleeping).fetchall() == []
             batched = "select count(*) from runs_call where detail ->> 'batch' <> '1'"
             [(self.tally["calls made in batches"],)] = connection.execute(batched)
+        assert sleepers(self.server.database_url) == 0

@@ -5,6 +5,7 @@ import psycopg
 import pytest
 
 from macroportal.launcher.postgres import EmbeddedPostgres
+from tests.databases import sleepers
 from tests.faults.storm import Storm
 from tests.fixtures import SALES, Remote, fan_out, query, script, total_macro
 from tests.server import COMMAND, Server, wait_until
@@ -23,10 +24,6 @@ def ask(url, text, *values):
         return connection.execute(text, values or None).fetchall()
 
 
-def sleepers(url):
-    return len(ask(url, "select pid from pg_stat_activity where wait_event = 'PgSleep'"))
-
-
 def worker_of(server, run):
     [(worker,)] = ask(server.database_url, "select worker from runs_run where id = %s", run["id"])
     return psutil.Process(int(worker.rpartition(":")[2]))
@@ -34,8 +31,11 @@ def worker_of(server, run):
 
 def test_every_row_is_there_once_after_killed_workers_and_a_crashed_database(own_server):
     storm = Storm(own_server, seed=7)
-    for number, fault in enumerate(["kill the workers", "crash PostgreSQL"], 1):
+    for number, fault in enumerate(["kill the workers", "crash PostgreSQL"] * 10, 1):
         storm.round(number, fault)
+        # A fault may strike after the run has ended, and then proves nothing.
+        if fault == "crash PostgreSQL" and storm.tally["retries"]:
+            break
     assert storm.tally["retries"]
 
 

@@ -5,7 +5,7 @@ from decimal import Decimal
 
 import pytest
 
-from tests.files.reading.test_sheets import workbook
+from tests.files.workbooks import workbook
 
 JANUARY = "Day;Code;Debit;Paid;At\n13/01/2026;012;1,50;20/01/2026;2026-01-13 10:00\n"
 

@@ -1,12 +1,12 @@
 """The canvas, the SQL editor and Back in Firefox, which has its own way to restore a page."""
 
-import os
 import shutil
 
 import pytest
 
 from tests.fixtures import query
 from tests.integration import firefox
+from tests.programs import missing
 
 pytestmark = pytest.mark.slow
 
@@ -15,8 +15,7 @@ pytestmark = pytest.mark.slow
 def signed_in(server, analyst, tmp_path_factory):
     program = shutil.which("firefox-esr") or shutil.which("firefox")
     if program is None:
-        give_up = pytest.fail if os.environ.get("CI") else pytest.skip
-        give_up("These tests need Firefox, and there is none on the PATH.")
+        missing("These tests need Firefox, and there is none on the PATH.")
     with firefox.running(program, tmp_path_factory.mktemp("firefox")) as tab:
         tab.open(f"{server.url}/sign-in/")
         for name, text in (("username", analyst.name), ("password", analyst.password)):

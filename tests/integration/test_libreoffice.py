@@ -1,8 +1,5 @@
 """Workbooks that LibreOffice saves, and ours as LibreOffice shows them."""
 
-import os
-import shutil
-import subprocess
 from datetime import date, datetime, time
 from decimal import Decimal
 
@@ -37,21 +34,6 @@ COLUMNS = {
         ["Société!", "É", "yes"],
     ),
 }
-
-
-@pytest.fixture(scope="module")
-def convert(tmp_path_factory):
-    if not shutil.which("soffice"):
-        (pytest.fail if os.environ.get("CI") else pytest.skip)("This test needs LibreOffice Calc.")
-    profile = f"-env:UserInstallation={tmp_path_factory.mktemp('profile').as_uri()}"
-
-    def run(file, to):
-        folder = tmp_path_factory.mktemp("converted")
-        command = ["soffice", profile, "--headless", "--convert-to", to, "--outdir", folder, file]
-        subprocess.run(command, check=True, timeout=300, env=os.environ | {"LC_ALL": "C.UTF-8"})
-        return {made.name: made.read_bytes() for made in folder.iterdir()}
-
-    return run
 
 
 @pytest.fixture(scope="module", params=["xls", "ods", "xlsx"])

@@ -10,6 +10,7 @@ import pytest
 
 from macroportal.launcher import postgres
 from macroportal.launcher.binaries import WHEEL_FOLDER, server_binaries
+from tests.programs import missing
 
 pytestmark = pytest.mark.slow
 
@@ -34,7 +35,7 @@ def test_steps_and_the_grid_give_the_same_rows(programs, options, own_rules, tmp
     monkeypatch.setenv("MACROPORTAL_POSTGRES", programs)
     monkeypatch.setattr(postgres, "LOCALES", options)
     if not programs and server_binaries().folder == WHEEL_FOLDER:
-        (pytest.fail if os.environ.get("CI") else pytest.skip)("ICU needs a system's PostgreSQL.")
+        missing("ICU needs a system's PostgreSQL.")
     server = postgres.EmbeddedPostgres(tmp_path, durable=False)
     with server.running():
         with psycopg.connect(server.url) as connection:

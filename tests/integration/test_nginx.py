@@ -13,11 +13,12 @@ from urllib.parse import urlsplit
 
 import httpx
 import psutil
-import psycopg
 import pytest
 
+from tests.databases import sleepers
 from tests.fixtures import Remote
 from tests.integration.certificates import self_signed
+from tests.programs import missing
 from tests.server import Server, free_port, wait_until
 
 MANUAL = Path(__file__).parents[2] / "docs" / "operations.md"
@@ -30,7 +31,7 @@ pytestmark = pytest.mark.slow
 def nginx(folder, port, upstream):
     program = shutil.which("nginx", path=f"{os.environ['PATH']}:/usr/sbin")
     if program is None:
-        (pytest.fail if os.environ.get("CI") else pytest.skip)("This test needs nginx.")
+        missing("This test needs nginx.")
     block = re.search(r"```nginx\n(.*?)```", MANUAL.read_text(), re.S)[1]
     certificate, key = self_signed(folder)
     kinds = ("client_body", "proxy", "fastcgi", "uwsgi", "scgi")
@@ -100,19 +101,14 @@ def test_signing_in_works_with_secure_cookies(proxied):
 
 
 def test_a_query_ends_when_the_proxys_client_hangs_up(proxied):
-    def sleepers():
-        with psycopg.connect(proxied.server.database_url) as connection:
-            return connection.execute(
-                "select from pg_stat_activity where wait_event = 'PgSleep'"
-            ).rowcount
-
+    url = proxied.server.database_url
     proxied.sql("create view slow as select 1 from pg_sleep(3600)")
     address = urlsplit(proxied.public)
     with closing(HTTPSConnection(address.netloc, context=proxied.trust)) as client:
         headers = {"Authorization": proxied.api.headers["Authorization"]}
         client.request("GET", f"/api/v1/{proxied.base}tables/slow/rows/", headers=headers)
-        wait_until(sleepers)
-    wait_until(lambda: not sleepers())
+        wait_until(lambda: sleepers(url))
+    wait_until(lambda: not sleepers(url))
 
 
 def test_a_cut_download_never_looks_whole(proxied):

@@ -5,8 +5,7 @@ import zipfile
 
 import pytest
 
-from tests.integration.test_libreoffice import convert  # noqa: F401
-from tests.steps.test_packs import RESULTS, designed, logo, pack, poured, shop  # noqa: F401
+from tests.steps.packs import RESULTS, TABLES, designed, logo, pack, poured
 
 pytestmark = pytest.mark.slow
 
@@ -15,7 +14,13 @@ AS_SHOWN = "csv:Text - txt - csv (StarCalc):59,34,76,1,,0,false,true,true,false,
 
 
 @pytest.fixture
-def shown(shop, convert, tmp_path):  # noqa: F811
+def shop(empty_shop):
+    empty_shop.sql(TABLES)
+    return empty_shop
+
+
+@pytest.fixture
+def shown(shop, convert, tmp_path):
     def show(change=lambda content: content):
         with (
             shop.documents.open("out.xlsx") as file,
@@ -30,7 +35,7 @@ def shown(shop, convert, tmp_path):  # noqa: F811
     return show
 
 
-def test_a_pack_s_totals_are_right_as_saved_and_as_worked_out(shop, shown):  # noqa: F811
+def test_a_pack_s_totals_are_right_as_saved_and_as_worked_out(shop, shown):
     results = {"title": "=Results", "formats": {"amount": "#,##0.00"}, "totals": ["amount"]}
     shop.run(pack(RESULTS | results, {"name": "None", "source": "none", "totals": ["amount"]}))
     rows = ["S;0.10;", "N;0.20;2026-01-31", "E;1,234.50;", "Total;1,234.80;"]
@@ -42,7 +47,7 @@ def test_a_pack_s_totals_are_right_as_saved_and_as_worked_out(shop, shown):  # n
     assert shown(lambda content: content.replace(b"</f><v>1234.8</v>", b"</f>")) == expected
 
 
-def test_a_template_that_it_saved_gives_this_month_s_totals(shop, shown, convert, tmp_path):  # noqa: F811
+def test_a_template_that_it_saved_gives_this_month_s_totals(shop, shown, convert, tmp_path):
     def draw(book, summary):
         summary.write_formula("B1", '=SUMIF(Data!A:A,"E",Data!B:B)', None, 987654)
         chart = book.add_chart({"type": "column"})

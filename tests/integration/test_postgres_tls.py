@@ -15,6 +15,7 @@ from macroportal.launcher.binaries import WHEEL_FOLDER
 from tests.databases import changed_url, scratch_database
 from tests.fixtures import SALES, Remote, fan_out, total_macro
 from tests.integration.certificates import self_signed
+from tests.programs import missing
 from tests.server import Server, free_port, wait_until
 
 pytestmark = pytest.mark.slow
@@ -25,7 +26,7 @@ def external():
     """Its address, which leaves TLS to libpq's default, and its folder."""
     programs = max(Path("/usr/lib/postgresql").glob("*/bin/postgres"), default=None)
     if programs is None:
-        (pytest.fail if os.environ.get("CI") else pytest.skip)("This needs Debian's PostgreSQL.")
+        missing("This needs Debian's PostgreSQL.")
     with tempfile.TemporaryDirectory(dir="/tmp") as name:
         folder, port, user = Path(name), free_port(), "postgres" if os.geteuid() == 0 else None
         certificate, key = self_signed(folder)
@@ -65,7 +66,7 @@ def test_runs_backups_and_restores_never_go_in_clear(external, tmp_path):
         return Server(tmp_path / name, workers=1, env=env)
 
     with scratch_database(url) as first, installation("first", first) as server:
-        token = server.command("token", "admin", check=True).stdout.strip()
+        token = server.token("admin")
         remote = Remote(server.api(token))
         remote.sql(SALES)
         remote.put(total_macro())

@@ -11,10 +11,11 @@ import pytest
 from macroportal.projects.documents import Documents
 from macroportal.projects.models import Project
 from tests.databases import scratch_database
-from tests.engine.reuse.parts import GATE, SLICE, opened, reused, turns
+from tests.engine.reuse.parts import GATE, SLICE, open_and_retry, reused, turns
 from tests.fixtures import Remote
 from tests.server import Server
 from tests.steps.builders import step
+from tests.steps.documents import content
 
 pytestmark = pytest.mark.slow
 
@@ -70,11 +71,6 @@ def s3_shop(request, shop, new_bucket, settings):
     return shop
 
 
-def content(shop, path):
-    with shop.documents.open(path) as file:
-        return file.read()
-
-
 def test_an_installation_works_on_a_bucket_and_is_restored_to_another(
     new_bucket, postgres_url, tmp_path
 ):
@@ -99,7 +95,7 @@ def test_an_installation_works_on_a_bucket_and_is_restored_to_another(
     # Past the size at which the client sends a file in parts.
     large = os.urandom(9_000_000)
     with installation("original", options) as server:
-        token = server.command("token", "admin", check=True).stdout.strip()
+        token = server.token("admin")
         remote = Remote(api := server.api(token))
         url = f"{remote.base}documents/"
         remote.ok(api.post(url, data={"path": "in/é +%.csv"}, files={"file": ("x", b"old")}))
@@ -168,7 +164,7 @@ def test_a_retry_puts_a_replaced_document_back(s3_shop):
     s3_shop.sql("create sequence gate")
     export = step("export_file", source="slice", path="out.csv")
     send = step("copy_document", path="out.csv", to="{region}.csv")
-    assert opened(s3_shop, turns(s3_shop, SLICE, export, GATE, send)).state == "succeeded"
+    assert open_and_retry(s3_shop, turns(s3_shop, SLICE, export, GATE, send)).state == "succeeded"
     found = [content(s3_shop, path) for path in ("N.csv", "out.csv")]
     assert found == [b"total\n30\n", b"total\n7\n"]
 

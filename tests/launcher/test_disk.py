@@ -4,7 +4,6 @@ from pathlib import Path
 
 import pytest
 from django.core.files.uploadedfile import SimpleUploadedFile
-from rest_framework.test import APIClient
 
 from macroportal.launcher import disk
 from macroportal.launcher.errors import LaunchError
@@ -12,8 +11,8 @@ from macroportal.launcher.postgres import EmbeddedPostgres
 from macroportal.messages import Conflict
 from macroportal.warehouse.connection import clients, sessions
 from macroportal.web.request_stop import RequestStop
+from tests.clients import api_client, signed_in
 from tests.fixtures import Remote, script
-from tests.runs.test_pages import signed_in
 from tests.server import Server, wait_until
 
 RUNAWAY = "create table runaway as select 1; select pg_sleep(600)"
@@ -57,8 +56,7 @@ def test_a_file_is_refused_before_it_takes_the_room_that_is_kept_free(shop, sett
     monkeypatch.setattr(disk, "free_megabytes", lambda folder: 502)
     shop.save_document("kept.csv", bytes(2 * 2**20))
     monkeypatch.setattr(disk, "free_megabytes", lambda folder: 501)
-    api, pages = APIClient(), signed_in(shop.user)
-    api.force_authenticate(shop.user)
+    api, pages = api_client(shop.user), signed_in(shop.user)
     base = f"/projects/{shop.project.slug}/documents/"
 
     def put(size):
@@ -87,7 +85,7 @@ def test_a_server_that_cannot_start_on_a_full_disk_says_so(tmp_path, monkeypatch
 @pytest.mark.slow
 def test_short_of_room_the_log_says_so_and_tables_can_still_be_deleted(tmp_path):
     with Server(tmp_path, workers=1) as server:
-        token = server.command("token", "admin", check=True).stdout.strip()
+        token = server.token("admin")
         remote = Remote(server.api(token))
         remote.sql("create table big as select 1")
     with Server(tmp_path, workers=1, env={"MACROPORTAL_MIN_FREE_MB": str(10**9)}) as server:

@@ -4,8 +4,7 @@ import pytest
 
 from macroportal import settings as product_settings
 from macroportal.launcher.proxy import client_address
-from tests.admin.test_accounts import Olga
-from tests.admin.test_people import PASSWORD
+from tests.admin.parts import PASSWORD, Olga
 
 HTTP, HTTPS = ({"PUBLIC_URL": f"{scheme}://close.example.com"} for scheme in ("http", "https"))
 

@@ -85,7 +85,7 @@ def test_an_installation_survives_crashes_and_stops_cleanly(tmp_path):
         assert PBKDF2PasswordHasher().verify(password, admin_password_hash(server))
         processes = offspring(server) + orphans
         assert server.stop() == 0
-    wait_until(lambda: not alive(processes), seconds=10)
+    wait_until(lambda: not alive(processes))
     assert "Traceback" not in server.log
 
 
@@ -128,3 +128,9 @@ def test_a_public_url_passes_the_deployment_checks_with_no_database(tmp_path):
     finished = server.command("check", "--deploy", "--tag=security", "--fail-level=WARNING")
     assert finished.returncode == 0, finished.stderr
     assert not (tmp_path / "postgres").exists()
+
+
+def test_the_documented_production_settings_pass_every_deployment_check(server):
+    public = {"MACROPORTAL_PUBLIC_URL": "https://close.example.com"}
+    finished = server.command("check", "--deploy", "--fail-level=WARNING", env=public, check=True)
+    assert "no issues" in finished.stdout

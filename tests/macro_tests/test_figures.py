@@ -150,7 +150,7 @@ def test_the_time_limit_is_no_expected_failure(empty_shop, monkeypatch):
     assert_says(outcomes(empty_shop, steps, [{"fails_with": "e"}]), ["ended at the time limit"])
 
 
-def test_it_sees_nothing_of_the_project_and_leaves_nothing(shop):
+def test_a_test_sees_nothing_of_the_project_and_leaves_nothing(shop):
     load = {"name": "load", "type": "load_dimension", "dimension": "Geography"}
     shop.run(load | {"source": "regions", "levels": ["region"]})
     set_variable(shop.user, shop.project, "rate", Value.from_json(2))

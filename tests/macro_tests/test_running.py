@@ -38,7 +38,7 @@ def states(shop):
     return {w.name: verdict(w.latest) for w in shop.project.workflows.all()}
 
 
-def test_they_run_after_a_save_and_after_a_change_to_a_callee(shop):
+def test_tests_run_after_a_save_and_after_a_change_to_a_callee(shop):
     for macro in (calling("a", "total"), calling("b", "a"), calling("pinned", "total", revision=1)):
         shop.put(macro)
     shop.put(calling("through", "a", revision=1))
@@ -133,7 +133,7 @@ def test_the_examples_in_the_manual_pass(empty_shop):
 
 
 @pytest.mark.slow
-def test_they_do_not_wait_for_long_runs(server, remote):
+def test_tests_do_not_wait_for_long_runs(server, remote):
     runs = []
     for number in range(8):
         remote.put({"name": f"long{number}", "steps": [script("s", "select pg_sleep(600)")]})

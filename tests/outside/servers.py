@@ -12,12 +12,12 @@ from urllib.parse import quote
 
 import psycopg
 import pymysql
-import pytest
 from psycopg import sql
 from psycopg.conninfo import conninfo_to_dict
 
 from macroportal.outside.address import Address
 from tests.databases import execute, random_name, scratch_database
+from tests.programs import missing
 from tests.server import free_port, wait_until
 
 MARIADB = Path("/usr/sbin/mariadbd")
@@ -91,7 +91,7 @@ def postgres(server_url):
 @contextmanager
 def mariadb():
     if not MARIADB.exists():
-        (pytest.fail if os.environ.get("CI") else pytest.skip)("This needs Debian's MariaDB.")
+        missing("This needs Debian's MariaDB.")
     with tempfile.TemporaryDirectory(dir="/tmp") as name:
         folder, port, secret = Path(name), free_port(), secrets.token_hex(8)
         common = ["--no-defaults", f"--datadir={folder}/data", "--innodb-log-file-size=8M"]

@@ -10,13 +10,13 @@ from django.test import Client
 
 from macroportal.connections.models import Connection
 from macroportal.projects import services
+from tests.clients import signed_in
 from tests.databases import scratch_database
 from tests.fixtures import Remote
 from tests.open_form import OpenForm
 from tests.outside.fixtures import importing, register
 from tests.outside.servers import MARK, PASSWORD
 from tests.server import Server, new_server
-from tests.workflows.forms import signed_in
 
 API, ADMIN = "/api/v1/connections/", "/admin/connections/connection/"
 

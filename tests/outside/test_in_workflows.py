@@ -6,13 +6,13 @@ from decimal import Decimal
 
 from django.urls import reverse
 
-from tests.engine.reuse.parts import called, reused
+from tests.clients import signed_in
+from tests.engine.reuse.parts import GATE_FOR_ALL, called, open_and_retry, reused
 from tests.fixtures import call, fan_out, query, total_macro
 from tests.outside.fixtures import importing, register
-from tests.runs.test_previews import tried
+from tests.runs.parts import tried
 from tests.sharing.parts import without_database
-from tests.steps.builders import step
-from tests.workflows.forms import Form, signed_in
+from tests.workflows.forms import Form
 from workflows.services.sharing import owners
 
 REGION = "select region, amount from gl where region = {region}"
@@ -56,11 +56,10 @@ def test_a_retry_keeps_what_was_imported_and_a_run_of_what_changed_does_not(shop
     failed = shop.attempt(
         importing("table rates"),
         query("double", "doubled", "select rate * 2 from entries"),
-        step("check", "gate", query="select from gate where not is_called"),
+        GATE_FOR_ALL,
     )
     erp.sql("update rates set rate = 5")
-    shop.sql("select nextval('gate')")
-    retried = shop.retry(failed)
+    retried = open_and_retry(shop, failed)
     assert (retried.state, reused(retried)) == ("succeeded", ["import", "double"])
     assert shop.rows("doubled") == [(2,)]
     assert shop.start("main", changed_only=True).state == "succeeded"

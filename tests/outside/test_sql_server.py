@@ -8,7 +8,7 @@ import pytest
 
 from tests.outside import tds
 from tests.outside.fixtures import importing, register
-from tests.runs.test_previews import tried
+from tests.runs.parts import tried
 
 DIGITS = 12345678901234567890123456789012345670
 DAY = (date(2026, 1, 31).toordinal() - 1).to_bytes(3, "little")

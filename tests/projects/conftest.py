@@ -1,13 +1,12 @@
 import pytest
 from django.contrib.auth.models import User
-from django.test import Client
 from psycopg import sql
-from rest_framework.test import APIClient
 
 from macroportal.projects import services
 from macroportal.projects.models import Project
 from macroportal.warehouse.connection import sessions
 from macroportal.warehouse.tables.workspace import Workspace
+from tests.clients import signed_in, with_token
 
 
 @pytest.fixture
@@ -33,33 +32,13 @@ def member(owner, project):
 
 
 @pytest.fixture
-def api_as():
-    def connect(user):
-        client = APIClient()
-        client.credentials(HTTP_AUTHORIZATION=f"Bearer {services.create_token(user, 'test')[1]}")
-        return client
-
-    return connect
+def api(owner):
+    return with_token(owner)
 
 
 @pytest.fixture
-def api(api_as, owner):
-    return api_as(owner)
-
-
-@pytest.fixture
-def pages_as():
-    def sign_in(user):
-        client = Client()
-        client.force_login(user, "django.contrib.auth.backends.ModelBackend")
-        return client
-
-    return sign_in
-
-
-@pytest.fixture
-def pages(pages_as, owner):
-    return pages_as(owner)
+def pages(owner):
+    return signed_in(owner)
 
 
 @pytest.fixture

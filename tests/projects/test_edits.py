@@ -17,6 +17,7 @@ from psycopg import sql
 from macroportal.warehouse.connection import sessions
 from macroportal.warehouse.ledger.row_order import is_as_added
 from macroportal.warehouse.tables.workspace import Workspace
+from tests.clients import signed_in
 from tests.fixtures import Shop, query
 from tests.server import wait_until
 
@@ -161,9 +162,9 @@ def test_the_page_shows_and_reads_values_in_its_language(shop, pages):
     assert "160 → 1,000.50" in history
 
 
-def test_two_people_keep_each_others_edits(shop, pages, pages_as, member):
+def test_two_people_keep_each_others_edits(shop, pages, member):
     shop.sql("insert into rates values ('EUR', 1), ('EUR', 1)")
-    other = pages_as(member("editor"))
+    other = signed_in(member("editor"))
     mine, theirs, late = Page(pages), Page(other), Page(other)
     first = {"row": 0, "values": {"rate": "2"}}, {"row": 3, "delete": True}
     assert not mine.save(*first, {"values": {"code": "CHF"}})

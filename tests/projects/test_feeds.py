@@ -16,11 +16,11 @@ from django.utils import timezone
 from hypothesis import given
 from hypothesis import strategies as st
 from psycopg import sql
-from rest_framework.test import APIClient
 
 from macroportal.projects import services
 from macroportal.projects.feeds import text_literal
 from macroportal.projects.models import ApiToken, Project
+from tests.clients import bearer, signed_in
 
 LITERAL = r'"(?:[^"]|"")*"'
 AWKWARD = 'a/b?#(lf) 100% "é" </textarea>'
@@ -34,10 +34,6 @@ def text_of(literal):
         return {'""': '"', "#(#)": "#"}.get(found[0]) or chr(int(found[1], 16))
 
     return re.sub(r'""|#\((.*?)(?:\)|$)', unescaped, literal[1:-1], flags=re.DOTALL)
-
-
-def bearer(secret):
-    return APIClient(headers={"Authorization": f"Bearer {secret}"})
 
 
 def basic(secret):
@@ -116,10 +112,7 @@ def test_the_page_the_api_and_the_command_set_the_same_limits(project, pages, ap
     [seen] = bearer(made["token"]).get("/api/v1/projects/").json()["results"]
     assert (seen["slug"], seen["role"]) == ("sales", "viewer")
     assert made["token"] not in api.get("/api/v1/tokens/").text
-    admin = Client()
-    admin.force_login(
-        User.objects.create_superuser("root"), "django.contrib.auth.backends.ModelBackend"
-    )
+    admin = signed_in(User.objects.create_superuser("root"))
     tokens.filter(pk=made["id"]).update(expires_at=timezone.now())
     expired = admin.get("/admin/projects/apitoken/?revoked=expired").context["cl"].result_list
     assert [token.pk for token in expired] == [made["id"]]

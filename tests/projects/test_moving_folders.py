@@ -4,14 +4,12 @@ from itertools import count
 import pytest
 from django.core.files.storage import FileSystemStorage, InMemoryStorage
 from django.urls import reverse
-from rest_framework.test import APIClient
 
 from macroportal.messages import Conflict, Problem
-from macroportal.projects import services
 from macroportal.projects.documents import Documents
 from macroportal.projects.models import Project
+from tests.clients import signed_in, with_token, words
 from tests.projects.object_store import ObjectStore
-from tests.runs.test_pages import signed_in, words
 from workflows.services.document_uses import uses_of
 
 BEFORE = {"in/a": b"one", "in/jan/b": b"two", "in/empty": None, "inbox": b"three"}
@@ -101,7 +99,7 @@ def test_the_steps_that_name_a_folder_are_told_before_it_moves(shop):
     assert {use.step: use.path for use in uses_of(shop.project, "in/jan")} == naming
     shop.save_document("in/jan/a.csv", b"n\n1\n")
 
-    api = APIClient(headers={"Authorization": f"Bearer {services.create_token(shop.user, 't')[1]}"})
+    api = with_token(shop.user)
     url, move = reverse("api_move", args=[shop.project.slug]), {"path": "in/jan", "to": "old/jan"}
     refusal = api.post(url, move, format="json")
     assert (refusal.status_code, shop.documents.exists("in/jan/a.csv")) == (409, True)

@@ -15,8 +15,7 @@ from macroportal.projects import services
 from macroportal.web.errors import api_exception_handler
 from macroportal.web.notation import standard
 from macroportal.web.templatetags.web import duration, local
-
-HTMX = {"HX-Request": "true"}
+from tests.clients import HTMX
 
 
 @given(st.decimals(-(10**25), 10**25, places=3) | st.dates(), st.sampled_from(["en", "fr"]))

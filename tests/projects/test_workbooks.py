@@ -11,6 +11,7 @@ from macroportal.projects.documents import Documents
 from macroportal.projects.models import Workbook
 from macroportal.projects.services import workbooks
 from runs import queue
+from tests.clients import signed_in
 
 PAGE = "/projects/sales/tables/t/download/"
 
@@ -32,7 +33,7 @@ def ordered(pages, **filters):
     return url, url.rpartition("=")[2]
 
 
-def test_the_page_waits_for_the_worker_and_then_gives_the_file(project, pages, pages_as, member):
+def test_the_page_waits_for_the_worker_and_then_gives_the_file(project, pages, member):
     assert first_column(pages.get(PAGE, {"as": "xlsx", "f.n": "<3"})) == ["n", 1, 2]
     url, workbook = ordered(pages, sort="n", descending="1", **{"f.n": "<4"})
     assert queue.queued_keys() == {f"workbook:{project.pk}"}
@@ -40,7 +41,7 @@ def test_the_page_waits_for_the_worker_and_then_gives_the_file(project, pages, p
     workbooks.build(workbook)
     assert "The workbook is ready" in pages.get(url).text
     assert first_column(pages.get(f"{url}&as=xlsx")) == ["n", 3, 2, 1]
-    assert pages_as(member("editor")).get(f"{url}&as=xlsx").status_code == 404
+    assert signed_in(member("editor")).get(f"{url}&as=xlsx").status_code == 404
     assert pages.get(PAGE, {"workbook": "x"}).status_code == 404
 
     Workbook.objects.update(wanted_at=timezone.now() - timedelta(hours=2))

@@ -1,7 +1,7 @@
 import pytest
 from django.urls import reverse
 
-from tests.runs.test_pages import signed_in
+from tests.clients import signed_in
 
 
 @pytest.fixture

@@ -9,7 +9,7 @@ from django.test import Client
 from macroportal.projects import services
 from runs.models import Run
 from tests.fixtures import script, text_of
-from tests.runs.test_next_month import JANUARY, TYPES, upload
+from tests.runs.uploads import JANUARY, TYPES, upload
 from tests.steps.builders import step, wrapped
 from tests.steps.reports import notes_of, warnings_of
 

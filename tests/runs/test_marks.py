@@ -1,36 +1,20 @@
 """Out-of-date marks, lineage, and the links of an old run."""
 
 import pytest
-from django.urls import reverse
-from rest_framework.test import APIClient
 
 from macroportal.projects.services import set_variable
 from macroportal.warehouse.sql.values import Value
 from runs.services import starting
 from runs.services.marks import results
+from tests.clients import words
 from tests.fixtures import fan_out, query, script, total_macro
-from tests.runs.test_pages import signed_in, words
+from tests.runs.parts import api, marked, page
 from tests.steps.builders import step
 
 A = query("a", "a", "select amount * {k} * {rate} as n from sales")
 B = query("b", "b", "select sum(n) as n from a")
 C = query("c", "c", "table regions")
 ADD = script("add", "insert into a values (1)")
-
-
-def marked(shop):
-    found = results.of_tables(shop.project, shop.tables())
-    return {name: " ".join(map(str, reasons)) for name, reasons in found.items()}
-
-
-def page(shop, name, *args):
-    return signed_in(shop.user).get(reverse(name, args=[shop.project.slug, *args]))
-
-
-def api(shop, path):
-    client = APIClient()
-    client.force_authenticate(shop.user)
-    return client.get(f"/api/v1/projects/{shop.project.slug}/{path}").json()
 
 
 def set_rate(shop, rate):

@@ -1,7 +1,6 @@
 """What an upload or an import step remembers, from one month's file to the next."""
 
 import html
-import io
 import re
 from datetime import date
 
@@ -9,24 +8,13 @@ import pytest
 from django.core.files.uploadedfile import SimpleUploadedFile
 from django.urls import reverse
 
-from macroportal.files.options import ImportOptions
-from runs.services import starting
-from tests.files.reading.test_sheets import workbook
+from tests.clients import signed_in
+from tests.files.workbooks import workbook
 from tests.fixtures import text_of
+from tests.runs.uploads import FEBRUARY, JANUARY, RENAMED, TYPES, upload
 from tests.steps.builders import step, where
 from tests.steps.reports import warnings_of
-from tests.workflows.forms import Form, signed_in
-
-JANUARY = b"day;code;amount;paid\n13/01/2026;012;1,50;20/01/2026\n"
-FEBRUARY = b"day;code;amount;paid\n01/02/2026;12;;\n"
-RENAMED = b"day;code;net;paid\n01/03/2026;12;2,50;\n"
-TYPES = {"day": "date", "code": "text", "amount": "numeric", "paid": "date"}
-
-
-def upload(shop, content, sheet=None, **more):
-    token = starting.hold_upload(shop.user, shop.project, io.BytesIO(content))
-    arguments = shop.user, shop.project, "ledger", token, "a.csv", ImportOptions(sheet=sheet)
-    return shop.finish(starting.start_upload(*arguments, **more))
+from tests.workflows.forms import Form
 
 
 def test_an_upload_keeps_its_table_s_types_until_a_change_is_accepted(empty_shop):

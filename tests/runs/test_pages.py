@@ -1,44 +1,24 @@
 import io
 import re
 from datetime import timedelta
-from html import unescape
 from uuid import uuid4
 
 import pytest
 from django.contrib.auth.models import User
-from django.core.files.uploadedfile import SimpleUploadedFile
 from django.db import connection
-from django.test import Client
 from django.test.utils import CaptureQueriesContext
-from django.utils.html import strip_tags
 
 from macroportal.projects.services import set_member, set_variable
 from macroportal.warehouse.sql.values import Value
 from runs.api.serializers import CallSerializer
 from runs.models import Call, Run
 from runs.services import starting
+from tests.clients import signed_in, words
 from tests.fixtures import call, fan_out, query, script, total_macro
+from tests.runs.parts import FRAGILE, WARNING, started
+from tests.runs.uploads import preview_of
 
 POLL = 'id="poll"'
-# Fails for the region S alone.
-FRAGILE = query("sum", "result", "select 10 / (sum(amount) - 5) as total from sales")
-WARNING = {"name": "look", "type": "check", "query": "table regions", "severity": "warn"}
-
-
-def signed_in(user):
-    client = Client()
-    client.force_login(user, "django.contrib.auth.backends.ModelBackend")
-    return client
-
-
-def words(response):
-    assert response.status_code == 200
-    return " ".join(unescape(strip_tags(response.text.replace("><", "> <"))).split())
-
-
-def started(shop, response):
-    assert response.status_code == 302, words(response)
-    return shop.finish(Run.objects.get(id=re.search(r"runs/([^/]+)/", response.url)[1]))
 
 
 def counts(response):
@@ -271,12 +251,8 @@ def test_a_viewer_follows_runs_and_has_no_control(shop, url):
         assert pages.post(action).status_code == 403
 
 
-def upload(pages, url, content, name="ledger.csv"):
-    return pages.post(url("table_upload"), {"file": SimpleUploadedFile(name, content)}).url
-
-
 def test_what_a_file_cannot_decide_is_asked_beside_its_field(shop, pages, url):
-    preview = upload(pages, url, b"day;code\n01/02/2026;12\n")
+    preview = preview_of(pages, url, b"day;code\n01/02/2026;12\n")
     form = pages.get(preview).context["form"]
     assert (form["name"].value(), list(form.errors)) == ("ledger", ["date_order"])
     answers = {"name": "ledger", "import": "1", "type.code": "string", "type.gone": "date"}
@@ -289,7 +265,7 @@ def test_what_a_file_cannot_decide_is_asked_beside_its_field(shop, pages, url):
 
 
 def test_a_table_is_replaced_only_after_the_warning(shop, pages, url):
-    preview = upload(pages, url, b"a,b\nx,1\n")
+    preview = preview_of(pages, url, b"a,b\nx,1\n")
     asked = {"name": "sales", "import": "1"}
     assert "The table “sales” exists" in words(pages.post(preview, asked))
     started(shop, pages.post(preview, asked | {"replaced": "sales"}))
@@ -298,14 +274,14 @@ def test_a_table_is_replaced_only_after_the_warning(shop, pages, url):
 
 def test_a_file_too_long_to_preview_can_still_be_imported(shop, pages, url, monkeypatch):
     monkeypatch.setattr("runs.views.upload.PREVIEW_SECONDS", 0)
-    preview = upload(pages, url, b"a,b\nx,1\n")
+    preview = preview_of(pages, url, b"a,b\nx,1\n")
     assert "too long to be previewed" in words(pages.get(preview))
     started(shop, pages.post(preview, {"name": "ledger", "import": "1"}))
     assert shop.rows("ledger") == [("x", 1)]
 
 
 def test_a_total_row_is_asked_about_beside_its_field_and_can_be_kept(shop, pages, url):
-    preview = upload(pages, url, b"a,b\nx,1\ny,2\nTotal,3\n")
+    preview = preview_of(pages, url, b"a,b\nx,1\ny,2\nTotal,3\n")
     assert list(pages.get(preview).context["form"].errors) == ["totals"]
     started(shop, pages.post(preview, {"name": "ledger", "import": "1", "totals": "keep"}))
     assert len(shop.rows("ledger")) == 3

@@ -10,18 +10,12 @@ from macroportal.warehouse.tables.workspace import Workspace
 from runs.models import Run
 from runs.services import previews, starting
 from tests.fixtures import call, fan_out, query, script, total_macro
+from tests.runs.parts import tried
 from tests.steps.builders import step, where
 from tests.workflows.forms import Form
 from workflows.definition.document import Document
 from workflows.definition.step import Effect, Step
 from workflows.definition.validation import validate
-
-
-def tried(shop, *steps, **document):
-    """The preview of the last step, in a workflow that is saved without them."""
-    workflow = shop.put({"name": "main", **document})
-    draft = validate(Document, {"name": "main", "steps": list(steps), **document})
-    return previews.preview(shop.user, workflow, draft, steps[-1]["name"])
 
 
 def test_no_preview_changes_anything(shop, erp):
@@ -87,10 +81,14 @@ def said(found):
 def test_a_preview_follows_changes_to_earlier_steps_that_have_run(shop, monkeypatch):
     stage, read = query("stage", "staged", "select 1 as n"), query("read", "t", "table staged")
     shop.run(stage, read)
+    monkeypatch.setattr(previews, "SECONDS_CHANGING", 90)
     found = tried(shop, stage | {"query": "select 2 as n"}, read)
     assert (found.samples[0].rows, said(found), shop.rows("staged")) == ([[2]], "", [(1,)])
-    monkeypatch.setattr(previews, "SECONDS_CHANGING", 0.3)
-    for text, why in (("select 1 / 0", "may fail before"), ("select pg_sleep(9)::text", "")):
+    for text, seconds, why in [
+        ("select 1 / 0", 90, "may fail before"),
+        ("select pg_sleep(600)::text", 0.3, ""),
+    ]:
+        monkeypatch.setattr(previews, "SECONDS_CHANGING", seconds)
         found = tried(shop, stage | {"query": text}, read)
         assert found.samples[0].rows == [[1]]
         assert why in said(found)

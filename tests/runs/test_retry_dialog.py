@@ -1,12 +1,10 @@
 """The plan of a retry, a run of what changed, and a workflow whose steps have no set order."""
 
 from django.urls import reverse
-from rest_framework.test import APIClient
 
+from tests.clients import HTMX, api_client, signed_in, words
 from tests.fixtures import fan_out, query, script, total_macro
-from tests.runs.test_pages import FRAGILE, signed_in, started, words
-
-HTMX = {"HX-Request": "true"}
+from tests.runs.parts import FRAGILE, started
 
 
 def planned(pages, run, **asked):
@@ -36,8 +34,7 @@ def test_keeping_what_finished_is_offered_unticked_and_ends_with_a_warning(shop)
         query("divide", "x", "select 1 / d as n from divisors"),
     )
     shop.sql("update divisors set d = 1; update sales set amount = 1")
-    pages, api = signed_in(shop.user), APIClient()
-    api.force_authenticate(shop.user)
+    pages, api = signed_in(shop.user), api_client(shop.user)
     refused, allowed = planned(pages, run), planned(pages, run, keep_finished="on")
     assert "“book” is out of date and cannot be done twice" in words(refused)
     assert (" checked" in refused.text, " disabled" in refused.text) == (False, True)

@@ -6,9 +6,11 @@ from html import unescape
 from macroportal.projects.services import set_variable
 from macroportal.warehouse.sql.values import Value
 from runs.api.serializers import CallDetailSerializer
-from tests.files.reading.test_sheets import workbook
+from tests.clients import words
+from tests.files.workbooks import workbook
 from tests.fixtures import call, fan_out, query, script, total_macro
-from tests.runs.test_pages import WARNING, started, upload, words
+from tests.runs.parts import WARNING, started
+from tests.runs.uploads import preview_of
 
 
 def link(response, part):
@@ -67,7 +69,7 @@ def test_lineage_opens_the_calls_that_wrote_the_table_however_deep(shop, pages, 
 
 def test_the_sheets_of_one_upload_are_imported_one_after_another(shop, pages, url):
     book = workbook(Jan=[["n"], [1]], **{"2026": [["n"], [2]]}, Mar=[["n"], [3]])
-    preview = upload(pages, url, book, "months.xlsx")
+    preview = preview_of(pages, url, book, "months.xlsx")
     preview += "&sheet=Jan"
     for table, number in [("Jan", 1), ("2026", 2), ("Mar", 3)]:
         form = pages.get(preview).context["form"]

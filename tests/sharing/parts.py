@@ -1,9 +1,9 @@
 """A project that shares `scale`, which calls `factor`, and the steps that call it."""
 
 from django.contrib.auth.models import User
-from rest_framework.test import APIClient
 
 from macroportal.projects.models import Member, Project
+from tests.clients import api_client
 from tests.fixtures import Shop, port, query
 
 SLUG = "group-library"
@@ -55,8 +55,7 @@ def without_database(username, name, slug):
 
 
 def api(shop, method, path, data=None, **options):
-    client = APIClient()
-    client.force_authenticate(shop.user)
+    client = api_client(shop.user)
     url = f"/api/v1/projects/{shop.project.slug}/{path}"
     return getattr(client, method)(url, data, **options)
 

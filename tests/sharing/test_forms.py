@@ -3,9 +3,10 @@
 import pytest
 from django.urls import reverse
 
+from tests.clients import signed_in
 from tests.fixtures import total_macro
 from tests.sharing.parts import SLUG, api, factor, put, scale, scaling, share
-from tests.workflows.forms import Form, signed_in
+from tests.workflows.forms import Form
 
 
 def saved_step(shop):

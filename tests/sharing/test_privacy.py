@@ -10,11 +10,11 @@ from django.urls import resolve, reverse
 from macroportal.projects.models import Member
 from macroportal.projects.services import set_variable
 from macroportal.warehouse.sql.values import Value
+from tests.clients import signed_in
+from tests.controls import Controls
 from tests.fixtures import query
 from tests.open_form import OpenForm
 from tests.sharing.parts import SLUG, api, factor, put, scale, scaling, share, without_database
-from tests.test_access import Controls
-from tests.workflows.forms import signed_in
 
 OF_LIBRARY = re.compile("Treasury|librarian|unseen")
 OF_CALLER = re.compile("Takeover|takeover|buyer|bid_price")

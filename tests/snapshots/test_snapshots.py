@@ -1,14 +1,11 @@
-import io
 from unittest import mock
 
 import pytest
 from django.contrib.admin.models import LogEntry
-from django.core.files import File
 from django.test import Client
 from hypothesis import given
 from hypothesis import strategies as st
 
-from macroportal.files.options import ImportOptions
 from macroportal.messages import Problem
 from macroportal.projects import audit, services
 from macroportal.projects.services.snapshots import delete_snapshot, restore_snapshot, take_snapshot
@@ -18,9 +15,10 @@ from macroportal.warehouse.snapshots import records, storing, taking
 from macroportal.warehouse.snapshots.automatic import Keeping, KeepingWorkspace
 from macroportal.warehouse.snapshots.records import Cause
 from runs.engine.reuse.recording import Recording
-from runs.services import starting
 from runs.services.snapshots import take_run_snapshot
+from tests.clients import signed_in
 from tests.fixtures import call, fan_out, query, script, total_macro
+from tests.runs.uploads import upload
 from tests.steps.builders import step
 from workflows.views.step_forms.suggestions import suggestions
 
@@ -34,12 +32,6 @@ def take(shop, table="sales", name="Jan"):
 def listed(shop, table=None):
     with sessions.reading(shop.project.database) as session:
         return records.listed(session, table)
-
-
-def upload(shop, table, content):
-    token = starting.hold_upload(shop.user, shop.project, File(io.BytesIO(content), "a.csv"))
-    run = starting.start_upload(shop.user, shop.project, table, token, "a.csv", ImportOptions())
-    return shop.finish(run)
 
 
 @pytest.fixture
@@ -114,7 +106,7 @@ def test_no_step_changes_a_snapshot_and_no_macro_reaches_it(shop):
     ]
     for one in steps:
         assert "is a snapshot, which can only be read" in shop.fail(one), one
-    assert upload(shop, "sales@Jan", b"n\n1\n").state == "failed"
+    assert upload(shop, b"n\n1\n", table="sales@Jan").state == "failed"
     shop.put(total_macro(query("sum", "result", 'table public."sales@Jan"')))
     assert "not allowed" in shop.fail(call())
     assert shop.rows("sales@Jan") == SALES
@@ -191,10 +183,10 @@ def test_the_most_tables_of_a_run_are_kept_restored_and_deleted_at_once(shop):
     assert len(restored) == len(listed(shop)) == taking.MAX_RUN_TABLES
 
 
-def test_an_upload_keeps_the_last_five_states_all_or_nothing(shop, settings, client):
+def test_an_upload_keeps_the_last_five_states_all_or_nothing(shop, settings):
     take(shop)
     stored = shop.select("select pg_relation_filenode('sales')")
-    run = upload(shop, "sales", b"n\n0\n")
+    run = upload(shop, b"n\n0\n", table="sales")
     assert [*run.results] == ["table:sales"]
     first = listed(shop)[0]
     assert (first.cause, first.taken_by, first.row_count) == ("upload", shop.user.username, 4)
@@ -203,13 +195,13 @@ def test_an_upload_keeps_the_last_five_states_all_or_nothing(shop, settings, cli
         shop.sql(f'delete from "{first.reference}"')
     shop.sql(f'create index on sales (n); create view v as table "{first.reference}"')
     for number in range(1, 7):
-        assert upload(shop, "sales", b"n\n%d\n" % number).state == "succeeded"
+        assert upload(shop, b"n\n%d\n" % number, table="sales").state == "succeeded"
     kept = [[(5,)], [(4,)], [(3,)], [(2,)], [(1,)], SALES, SALES]
     assert [shop.rows(one.reference) for one in listed(shop)] == kept
     with pytest.raises(Problem, match="while a view"):
         delete_snapshot(shop.user, shop.project, "sales", first.name)
     with mock.patch.object(Recording, "end", side_effect=Problem("It broke.")):
-        failed = upload(shop, "sales", b"n\n7\n")
+        failed = upload(shop, b"n\n7\n", table="sales")
     assert ([shop.rows(one.reference) for one in listed(shop)], shop.rows("sales")) == (
         kept,
         [(6,)],
@@ -219,9 +211,8 @@ def test_an_upload_keeps_the_last_five_states_all_or_nothing(shop, settings, cli
     restore_snapshot(shop.user, shop.project, "sales", oldest.name)
     assert (shop.rows("sales"), shop.rows(listed(shop)[0].reference)) == ([(2,)], [(7,)])
     settings.AUTOMATIC_SNAPSHOT_MB, before = 0, listed(shop)
-    run = upload(shop, "sales", b"n\n8\n")
-    client.force_login(shop.user, "django.contrib.auth.backends.ModelBackend")
-    page = client.get(f"{run.get_absolute_url()}?then=table", follow=True)
+    run = upload(shop, b"n\n8\n", table="sales")
+    page = signed_in(shop.user).get(f"{run.get_absolute_url()}?then=table", follow=True)
     assert "No snapshot of the earlier rows of “sales” is kept" in page.text
     assert listed(shop) == before
 
@@ -246,7 +237,7 @@ def test_a_scripts_types_and_functions_stay_out_of_a_snapshot(shop, api):
     assert shop.rows(take(shop, "who").reference) == [(f"{shop.project.database.name}_flow",)]
     take(shop, "own")
     assert api("get", "tables/own/snapshots/Jan/compare/").json()["count"] == 0
-    upload(shop, "own", b"n\n1\n")
+    upload(shop, b"n\n1\n", table="own")
     restore_snapshot(shop.user, shop.project, "own", "Jan")
     assert shop.columns("own") == {"m": "public.mood", "n": "public.money2", "t": "text"}
     shop.sql("drop type mood, money2 cascade")

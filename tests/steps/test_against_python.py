@@ -10,21 +10,14 @@ from decimal import Decimal
 from fractions import Fraction
 
 import pytest
-from psycopg import sql
 
 from tests.steps.builders import step, wrapped
 from tests.steps.reports import warnings_of
+from tests.steps.tables import load
 
 CASES = 150
 DAYS = [date(2025, 12, 31), *(date(2026, month, day) for month in (1, 2, 4) for day in (1, 28))]
 SIZES = pytest.mark.parametrize("cases", [CASES, 0], ids=["full", "empty"])
-
-
-def load(shop, rng, name, columns, rows):
-    rows = rng.sample(rows, len(rows))
-    values = ", ".join(f"({', '.join(map(sql.quote, row))})" for row in rows)
-    filling = f"insert into {name} values {values}" if rows else ""
-    shop.sql(f"drop table if exists {name}; create table {name} ({columns}); {filling}")
 
 
 def money(rng):

@@ -158,7 +158,7 @@ def test_amounts_under_two_names_are_not_said_to_agree(shop):
         assert "amount in “balances”, and Amount in “other”" in shop.fail(compare(keys=keys))
 
 
-def test_they_are_passed_over_until_a_source_changes(shop):
+def test_these_steps_are_passed_over_until_a_source_changes(shop):
     shop.sql(TABLES)
     shop.run(
         window("running_sum", "month") | {"target": "a"},

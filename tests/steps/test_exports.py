@@ -1,4 +1,3 @@
-import openpyxl
 import pytest
 
 from macroportal.messages import Problem
@@ -6,23 +5,10 @@ from macroportal.projects.documents import Documents
 from macroportal.warehouse.sql.values import Value
 from tests.fixtures import port
 from tests.steps.builders import macro, step
+from tests.steps.documents import export, lines, sheets
 from tests.steps.reports import warnings_of
 from workflows.definition.fields import DocumentPath, TargetDocument
 from workflows.definition.paths import fill_path
-
-
-def lines(shop, path):
-    with shop.documents.open(path) as file:
-        return file.read().decode().splitlines()[1:]
-
-
-def sheets(shop, path):
-    with shop.documents.open(path) as file:
-        return {sheet.title: list(sheet.values)[1:] for sheet in openpyxl.load_workbook(file)}
-
-
-def export(name, path, source="sales", **options):
-    return step("export_file", name, source=source, path=path, options=options)
 
 
 def test_an_export_is_sorted_by_a_column_that_it_leaves_out_and_by_its_own_type(shop):

@@ -2,7 +2,7 @@ import pytest
 
 from tests.fixtures import port, query, script, text_of
 from tests.steps.builders import macro, step
-from tests.steps.test_exports import export, lines, sheets
+from tests.steps.documents import export, lines, sheets
 
 LOST = "its file would be lost"
 SLICE = query("slice", "slice", "select amount from sales where region = {region}")
@@ -116,7 +116,7 @@ def test_a_loop_may_rewrite_a_file_that_each_turn_uses(shop):
     assert [lines(shop, f"{region}.csv") for region in "NSE"] == [["10", "20"], ["5"], ["7"]]
 
 
-def test_such_a_loop_goes_on_after_a_failed_turn_and_can_be_retried(shop):
+def test_a_loop_that_rewrites_a_file_goes_on_after_a_failed_turn_and_can_be_retried(shop):
     shop.sql("create table gate as select 'S' as closed")
     gate = script("gate", "select 1 / count(*) from gate where closed <> {region}")
     copy = step("copy_document", path="t.csv", to="{region}.csv")

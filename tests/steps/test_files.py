@@ -11,6 +11,7 @@ from django.core.files.storage import default_storage
 from tests.fixtures import port, query, script
 from tests.public_files import DATA, needs_public_files
 from tests.steps.builders import macro, step, wrapped
+from tests.steps.documents import content
 from tests.steps.reports import warnings_of
 
 EXPORT = step("export_file", source="sales", path="out/sales.csv")
@@ -26,11 +27,6 @@ EACH_MONTH = step(
     concurrency=4,
     inputs={"month": {"value": "{month}"}},
 )
-
-
-def content(shop, path):
-    with shop.documents.open(path) as file:
-        return file.read()
 
 
 def paths(shop, folder):

@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 
 from macroportal.warehouse.sql.values import Value
 from tests.fixtures import port, text_of
-from tests.runs.test_previews import tried
+from tests.runs.parts import tried
 from tests.steps.builders import macro, step
 from tests.steps.reports import notes_of, warnings_of
 from workflows.definition.paths import fill_wildcard

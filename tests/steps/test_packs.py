@@ -7,36 +7,23 @@ from decimal import Decimal
 
 import openpyxl
 import pytest
-import xlsxwriter
 from openpyxl.styles import PatternFill
 from openpyxl.worksheet.table import Table
-from PIL import Image
 
 from macroportal.messages import Invalid
 from tests.engine.reuse.parts import reused
-from tests.runs.test_previews import tried
+from tests.runs.parts import tried
 from tests.steps.builders import step, wrapped
+from tests.steps.packs import RESULTS, TABLES, designed, logo, pack, poured
 from workflows.definition.validation import validate
 from workflows.steps.export_workbook import ExportWorkbook
 
 NASTY = ["=1+1", "#N/A", "<r>&</r>", " _x0041_\x01"]
-RESULTS = {"name": "Data", "source": "t", "sort": [{"column": "amount"}]}
-
-
-def pack(*sheets, **fields):
-    return step("export_workbook", path="out.xlsx", sheets=list(sheets), **fields)
-
-
-def poured(**sheet):
-    return pack(RESULTS | sheet, template="model.xlsx")
 
 
 @pytest.fixture
 def shop(empty_shop):
-    empty_shop.sql(
-        """create table t as select * from (values ('N', 0.2, date '2026-01-31'), ('S', 0.1, null),
-        ('E', 1234.50, null)) v (region, amount, day); create table none as table t limit 0"""
-    )
+    empty_shop.sql(TABLES)
     return empty_shop
 
 
@@ -59,22 +46,6 @@ def template(shop, rows, formula=None, change=lambda sheet: None):
     change(book.active)
     book.save(saved)
     shop.save_document("model.xlsx", saved.getvalue())
-
-
-def designed(shop, draw):
-    """A template with results saved in it, as a spreadsheet makes one."""
-    with xlsxwriter.Workbook(saved := io.BytesIO()) as book:
-        data, summary = book.add_worksheet("Data"), book.add_worksheet("Summary")
-        data.write_row("A1", ["region", "amount", "day"])
-        data.write_row("A2", ["Old", 987654])
-        summary.write_formula("A1", "=SUM(Data!B:B)", None, 987654)
-        draw(book, summary)
-    shop.save_document("model.xlsx", saved.getvalue())
-
-
-def logo():
-    Image.new("RGB", (4, 4), "navy").save(picture := io.BytesIO(), "png")
-    return {"image_data": picture}
 
 
 def test_a_pack_has_titles_formats_widths_and_exact_totals(shop):
@@ -261,7 +232,7 @@ def test_a_template_that_would_show_a_wrong_figure_is_refused(shop):
 
 
 @pytest.mark.slow
-def test_it_is_written_again_when_a_table_or_the_template_has_changed(shop):
+def test_a_pack_is_written_again_when_a_table_or_the_template_has_changed(shop):
     template(shop, [])
     shop.run(poured())
     assert reused(shop.start("main", changed_only=True)) == ["export_workbook"]

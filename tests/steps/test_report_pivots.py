@@ -8,7 +8,7 @@ from statistics import mean
 import pytest
 
 from tests.steps.builders import step, wrapped
-from tests.steps.test_against_python import load
+from tests.steps.tables import load
 from workflows.steps.parts.spreading import FEW_HEADINGS
 
 FUNCTIONS = {

@@ -1,9 +1,9 @@
 import json
 
 import pytest
-from rest_framework.test import APIClient
 
 from macroportal.messages import Conflict, Invalid
+from tests.clients import api_client
 from tests.fixtures import query
 from workflows.definition import formats
 from workflows.definition.document import read_document
@@ -15,8 +15,7 @@ FIRST = {"name": "main", "type": "standard", "steps": [query("q", "t", "select 1
 
 @pytest.fixture
 def api(empty_shop):
-    client = APIClient()
-    client.force_authenticate(empty_shop.user)
+    client = api_client(empty_shop.user)
     url = f"/api/v1/projects/{empty_shop.project.slug}/workflows/main/"
     client.save = lambda document: client.put(url, document, format="json")
     client.read = lambda path="": client.get(url + path)

@@ -2,10 +2,10 @@
 
 from html.parser import HTMLParser
 
-from django.test import Client
 from django.urls import reverse
 
 from macroportal.warehouse.sql.values import Value
+from tests.clients import signed_in
 
 
 class Fields(HTMLParser):
@@ -31,12 +31,6 @@ class Fields(HTMLParser):
         if self._in_text:
             lines = data.removeprefix("\n").replace("\r\n", "\n")
             self.sent[self._name], self._in_text = lines.replace("\n", "\r\n"), False
-
-
-def signed_in(user, language="en"):
-    client = Client(headers={"Accept-Language": language})
-    client.force_login(user, "django.contrib.auth.backends.ModelBackend")
-    return client
 
 
 class Form:

@@ -11,9 +11,8 @@ from macroportal.projects.services import create_token
 from runs.services import schedules
 from tests.fixtures import call, fan_out, port, query, total_macro
 from tests.workflows.forms import Form
-from tests.workflows.test_pages import Pages, accepting
-from tests.workflows.test_references import get, rename
-from tests.workflows.test_together import port_rows
+from tests.workflows.pages import Pages, accepting, port_rows
+from tests.workflows.parts import get, rename
 from workflows.definition.document import read_document
 from workflows.services import ports, saving
 

@@ -8,8 +8,7 @@ from django.core.management import CommandError, call_command
 
 from macroportal.messages import Invalid, Problem
 from tests.fixtures import call, from_yaml, port, text_of, total_macro
-from tests.unattended.test_transfer import file_of
-from tests.workflows.test_references import calls, figure, get, rename, restore, result, wrapper
+from tests.workflows.parts import calls, figure, file_of, get, rename, restore, result, wrapper
 from workflows.models import CallingStep, Revision, Workflow
 from workflows.services import ports, transfer
 from workflows.services.calls import checked_callers

@@ -3,47 +3,13 @@ import re
 import pytest
 from django.contrib.auth.models import User
 from django.db import connection
-from django.test import Client
 from django.test.utils import CaptureQueriesContext
-from django.urls import reverse
 
 from macroportal.projects.services import set_member
 from macroportal.warehouse.sql.values import Value
 from runs.services import starting
 from tests.fixtures import call, fan_out, port, query, total_macro
-
-
-def step(name, *after):
-    return query(name, name, "select 1 as one", after=list(after))
-
-
-class Pages:
-    def __init__(self, shop, user):
-        self.shop = shop
-        self.client = Client()
-        self.client.force_login(user, "django.contrib.auth.backends.ModelBackend")
-
-    def url(self, view, *arguments):
-        return reverse(f"workflow_{view}", args=[self.shop.project.slug, *arguments])
-
-    def get(self, view, /, *arguments, **parameters):
-        response = self.client.get(self.url(view, *arguments), parameters)
-        assert response.status_code == 200
-        return response.text
-
-    def post(self, view, workflow, *arguments, **data):
-        data.setdefault("revision", self.workflow(workflow).revision)
-        return self.client.post(self.url(view, workflow, *arguments), data)
-
-    def edit(self, edit, **data):
-        return self.post("edit", "main", edit=edit, **data)
-
-    def workflow(self, name="main"):
-        return self.shop.project.workflows.get(name=name)
-
-    @property
-    def graph(self):
-        return self.workflow().document.graph
+from tests.workflows.pages import Pages, accepting, step
 
 
 @pytest.fixture
@@ -55,11 +21,6 @@ def pages(shop):
 def diamond(shop):
     steps = [step("a"), step("b", "a"), step("c", "a"), step("d", "b", "c")]
     return shop.put({"name": "main", "type": "advanced", "steps": steps})
-
-
-def accepting(page):
-    """What a page sends back once it has shown what a change would break."""
-    return {"accepted": re.search(r'name="accepted" value="(\w+)"', page)[1]}
 
 
 def port_fields(*ports):

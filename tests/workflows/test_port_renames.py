@@ -3,15 +3,15 @@
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from rest_framework.test import APIClient
 
 from macroportal.messages import Problem
 from macroportal.projects.services import set_variable
 from macroportal.warehouse.sql import renaming
 from macroportal.warehouse.sql.templates import script as template_of
 from macroportal.warehouse.sql.values import Value
+from tests.clients import api_client
 from tests.fixtures import call, fan_out, port, query, script, total_macro
-from tests.workflows.test_references import get, restore
+from tests.workflows.parts import get, restore
 from workflows.definition.carrying import check_free, rebound, variables_of, with_uses_renamed
 from workflows.definition.document import read_document
 from workflows.definition.ports import Port
@@ -52,8 +52,7 @@ def test_a_table_is_renamed_in_sql_and_a_column_of_its_name_is_not(text):
 
 @pytest.fixture
 def api(shop):
-    client = APIClient()
-    client.force_authenticate(shop.user)
+    client = api_client(shop.user)
     base = f"/api/v1/projects/{shop.project.slug}/workflows/total/"
     return lambda method, path, body=None: getattr(client, method)(base + path, body)
 

@@ -5,46 +5,11 @@ from django.db import IntegrityError, connection, transaction
 from django.http import Http404
 
 from macroportal.messages import Conflict, Problem
-from tests.fixtures import call, port, query, total_macro
+from tests.fixtures import call, query, total_macro
+from tests.workflows.parts import calls, figure, get, rename, restore, result, wrapper
 from workflows.models import CallingStep, Revision, Workflow
 from workflows.services import saving
 from workflows.services.finding import get_workflow
-
-
-def figure(name, value):
-    steps = [query("make", "result", f"select {value} as n")]
-    return {
-        "name": name,
-        "type": "macro",
-        "ports": [port("result", "output", "table")],
-        "steps": steps,
-    }
-
-
-def calls(macro, table="result", **more):
-    outputs = {"result": {"table": table}}
-    return {"name": "call", "type": "macro_run", "macro": macro, "outputs": outputs, **more}
-
-
-def wrapper(name, macro, **more):
-    return figure(name, 0) | {"steps": [calls(macro, **more)]}
-
-
-def get(shop, name):
-    return shop.project.workflows.get(name=name)
-
-
-def rename(shop, old, new):
-    saving.update(shop.user, get(shop, old), get(shop, old).document.changed(name=new), None)
-
-
-def restore(shop, name, number):
-    return saving.restore(shop.user, get(shop, name).revisions.get(number=number))
-
-
-def result(shop):
-    assert (run := shop.start("main")).state == "succeeded", run.error
-    return shop.rows("result")[0][0]
 
 
 @pytest.fixture

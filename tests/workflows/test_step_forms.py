@@ -15,12 +15,9 @@ from macroportal.projects.services import set_member
 from macroportal.warehouse.sql.values import Value
 from tests.fixtures import call, fan_out, port, query, total_macro
 from tests.workflows.forms import Form
+from tests.workflows.parts import main
 from workflows.definition.step import Step
 from workflows.views.step_forms.definitions import DefinitionForm
-
-
-def main(shop):
-    return shop.project.workflows.get(name="main")
 
 
 @pytest.mark.slow

@@ -10,7 +10,7 @@ from macroportal.projects.services import set_member
 from macroportal.warehouse.sql.values import Value
 from tests.fixtures import call, port, query, total_macro
 from tests.workflows.forms import Form
-from tests.workflows.test_pages import Pages, step
+from tests.workflows.pages import Pages, port_rows, step
 from workflows.services import history, ports
 from workflows.services.layout import places
 
@@ -44,15 +44,6 @@ def sides(page):
 
 def choosing(side, page):
     return dict.fromkeys(re.findall(r'name="(clash-\w+)"', page), side)
-
-
-def port_rows(pages, **typed):
-    """The port editor's fields as it opens, with `p0_name="x"` typed over them."""
-    shown = pages.client.get(pages.url("list"), {"selected": "total"}).context
-    rows = shown["ports"].ports
-    data = {"port": [row.prefix for row in rows], "revision": shown["revision"], "carry": "yes"}
-    data |= {field.html_name: field.value() or "" for row in rows for field in row}
-    return data | {name.replace("_", "-"): text for name, text in typed.items()}
 
 
 def test_a_step_form_keeps_a_colleagues_edge_option_and_new_name(shop, me, olga, colleague):

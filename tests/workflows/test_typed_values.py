@@ -8,22 +8,11 @@ from macroportal.messages import Message
 from macroportal.projects.services import set_variable
 from macroportal.warehouse.sql.values import Value
 from macroportal.web.errors import translated
-from runs.forms.test_run import of_call
-from runs.services import starting
-from tests.fixtures import call, fan_out, port, query, total_macro
-from tests.workflows.forms import Form, signed_in
-
-ITEMS = """create table items as select * from (values
-    (1, '1,2', 1000.50, date '2026-02-01', true, timestamp '2026-02-01 12:00'),
-    (2, '1.2', 1.2, date '2026-01-02', false, timestamp '2026-02-01 09:00')
-) v (id, code, amount, day, paid, at)"""
-DAY = {"type": "date", "value": "2026-01-31"}
-
-
-@pytest.fixture(autouse=True)
-def _back_to_english():
-    yield
-    translation.deactivate()
+from tests.clients import signed_in
+from tests.fixtures import call, port, query, total_macro
+from tests.workflows.forms import Form
+from tests.workflows.items import DAY, ITEMS, extract
+from tests.workflows.parts import main
 
 
 def french(shop, view, *parts):
@@ -32,14 +21,6 @@ def french(shop, view, *parts):
 
 def french_client(shop):
     return signed_in(shop.user, "fr")
-
-
-def main(shop):
-    return shop.project.workflows.get(name="main")
-
-
-def extract(source="items", **more):
-    return {"name": "e", "type": "extract", "source": source, "target": "found", **more}
 
 
 @pytest.mark.slow
@@ -186,35 +167,3 @@ def test_a_type_is_named_in_french(shop):
         said = translated(error)
     assert "entier" in said
     assert "chaîne" in said
-
-
-def test_a_driver_column_may_have_any_name(shop):
-    shop.sql('create table named as select region as "Region Name" from regions')
-    shop.put(total_macro())
-    step = fan_out("of {Region Name}", driver={"table": "named"})
-    step["inputs"] = {
-        "region": {"value": "{Region Name}"},
-        "sales": {"table": "sales", "filter": "region = {Region Name}"},
-    }
-    shop.run(step)
-    assert [shop.rows(f"of {name}") for name in "NSE"] == [[("N", 30)], [("S", 5)], [("E", 7)]]
-
-    again = of_call(main(shop).runs.get().calls.order_by("index").first())
-    macro = shop.project.workflows.get(name="total")
-    run = starting.start_test(shop.user, macro, again.inputs, again.variables)
-    assert shop.finish(run).state == "succeeded"
-
-    shop.put({"name": "turn", "steps": [query("a", "in {Region Name}", "select '{Region Name}'")]})
-    shop.run({"name": "l", "type": "workflow_loop", "workflow": "turn", "driver": step["driver"]})
-    assert shop.rows("in S") == [("S",)]
-
-
-def test_a_driver_column_never_stays_text_where_its_value_does_not_reach(shop):
-    shop.sql('create table named as select region as "Region Name", region from regions')
-    shop.put(total_macro())
-    renamed = {"table": "named", "columns": [{"source": "Region Name", "target": "region"}]}
-    for driver in (renamed, {"table": "named", "columns": ["region"]}):
-        said = shop.fail(fan_out("of {Region Name}", driver=driver))
-        assert "{Region Name} names a column of the driver" in said
-    shop.put(total_macro(query("a", "result", "select '{Region Name}' as name")))
-    assert "through a port" in shop.fail(fan_out(driver={"table": "named"}))

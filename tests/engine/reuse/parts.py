@@ -10,6 +10,7 @@ DOUBLE = step(
 )
 # It fails for N until the sequence `gate` is used, which changes no table.
 GATE = step("check", "gate", query="select from gate where not is_called and {region} = 'N'")
+GATE_FOR_ALL = step("check", "gate", query="select from gate where not is_called")
 BOOK = script("book", "insert into report select {region}, total from slice")
 LOOP = step("workflow_loop", workflow="turn", driver={"table": "regions"}, on_error="continue")
 NORTH = {"given": {"region": "N"}}
@@ -20,14 +21,13 @@ DOUBLES = """create function doubles() returns trigger language plpgsql as
 TRIGGER = "create trigger t before insert on {} for each row execute function doubles()"
 
 
-def opened(shop, run, **options):
-    """Open the gate, and retry."""
+def open_and_retry(shop, run, **options):
     assert run.state == "failed"
     shop.sql("select nextval('gate')")
     return shop.retry(run, **options)
 
 
-def again(shop, how, steps, change):
+def redo_after(shop, how, steps, change):
     """Run, make the change, then retry or run what changed."""
     shop.sql("create table stops as select 1 as x" + " where false" * (how == "changed"))
     run = shop.attempt(*steps, STOP)

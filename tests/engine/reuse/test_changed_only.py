@@ -87,7 +87,7 @@ def test_work_that_uses_the_clock_chance_or_a_sequence_is_always_done(shop, text
     assert reused(changed(shop)) == ["b"]
 
 
-def test_so_is_a_call_whose_macro_does(shop):
+def test_a_call_whose_macro_uses_chance_is_always_made(shop):
     shop.put(total_macro(query("sum", "result", "select random()")))
     shop.run(fan_out(), call())
     assert called(changed(shop)) == ["E", "N", "N", "S"]

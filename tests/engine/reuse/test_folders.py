@@ -5,16 +5,15 @@ import os
 import pytest
 from django.core.files.storage import default_storage
 
-from tests.engine.reuse.parts import opened, reused
+from tests.engine.reuse.parts import GATE_FOR_ALL, open_and_retry, reused
 from tests.fixtures import port, script, text_of
-from tests.runs.test_marks import marked
+from tests.runs.parts import marked
 from tests.steps.builders import macro, step
 
 READ = step("import_file", "read", path="in/*.csv", target="t")
 LIST = step("list_documents", "read", folder="in", pattern="*.csv", target="t")
 CALL = step("macro_run", "read", macro="inner", outputs={"t": {"table": "t"}})
 CALLS = CALL | {"type": "macro_concurrent", "driver": {"table": "divisors"}}
-GATE = step("check", "gate", query="select from gate where not is_called")
 
 
 @pytest.fixture
@@ -56,11 +55,11 @@ def test_each_change_is_marked_and_run_again(shop, read):
 
 @pytest.mark.parametrize("read", [READ, *slow(LIST)], ids=lambda one: one["type"])
 def test_a_retry_reads_the_folder_as_it_is_now(shop, read):
-    run = shop.attempt(read, GATE)
+    run = shop.attempt(read, GATE_FOR_ALL)
     for expected in changes(shop):
         run = shop.retry(run)
         assert sizes(shop) == expected
-    assert reused(opened(shop, run)) == ["read"]
+    assert reused(open_and_retry(shop, run)) == ["read"]
 
 
 def test_a_list_notices_a_new_time_and_a_file_of_another_format(shop):
@@ -74,12 +73,12 @@ def test_a_list_notices_a_new_time_and_a_file_of_another_format(shop):
 
 def test_a_retry_does_not_miss_the_files_that_its_run_archived(shop):
     move = step("rename_document", path="in/a.csv", to="done/a.csv")
-    run = shop.attempt(LIST | {"name": "list", "target": "files"}, READ, move, GATE)
+    run = shop.attempt(LIST | {"name": "list", "target": "files"}, READ, move, GATE_FOR_ALL)
     assert marked(shop) == {}
     run = shop.retry(run)
     assert reused(run) == ["list", "read", "rename_document"]
     shop.save_document("in/b.csv", b"size\n8\n")
-    assert opened(shop, run).state == "succeeded"
+    assert open_and_retry(shop, run).state == "succeeded"
     assert sizes(shop) == [7, 8]
     assert not shop.documents.exists("in/a.csv")
 
@@ -88,9 +87,9 @@ def test_a_retry_does_not_miss_the_files_that_its_run_archived(shop):
 def test_a_new_call_of_a_retry_does_not_miss_them_either(shop):
     shop.save_document("in/b.csv", b"size\n8\n")
     move = step("rename_document", path="in/a.csv", to="done/a.csv")
-    run = shop.attempt(CALLS, move, GATE)
+    run = shop.attempt(CALLS, move, GATE_FOR_ALL)
     shop.sql("insert into divisors values (1)")
-    assert opened(shop, run).state == "succeeded"
+    assert open_and_retry(shop, run).state == "succeeded"
     assert sizes(shop) == [7, 7, 8, 8]
 
 

@@ -55,7 +55,7 @@ def test_a_write_between_the_reading_and_the_replacing_of_a_table_fails_the_run(
     assert len(shop.rows("sales")) == 5
 
 
-def test_so_does_one_between_a_fan_outs_reading_and_its_calls(shop):
+def test_a_write_between_a_fan_outs_reading_and_its_calls_fails_the_run(shop):
     shop.sql("delete from regions where region <> 'N'")
     with once_before(
         call_thread.CallThread, "make_calls", lambda: shop.sql("insert into sales values ('W', 1)")

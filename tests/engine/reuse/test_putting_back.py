@@ -5,7 +5,7 @@ import pytest
 from macroportal.warehouse.connection import sessions
 from macroportal.warehouse.tables.recipes import recipes
 from macroportal.warehouse.tables.workspace import Workspace
-from tests.engine.reuse.parts import DOUBLES, MORE, TRIGGER, again
+from tests.engine.reuse.parts import DOUBLES, MORE, TRIGGER, redo_after
 from tests.fixtures import fan_out, query, script, text_of, total_macro
 from tests.steps.builders import step
 
@@ -66,7 +66,9 @@ def looks(shop):
 def test_a_step_whose_condition_is_now_false_leaves_all_as_it_was(shop, before, making):
     shop.sql(before)
     expected = looks(shop)
-    run = again(shop, "retry", [making | {"condition": "(select count(*) < 5 from sales)"}], MORE)
+    run = redo_after(
+        shop, "retry", [making | {"condition": "(select count(*) < 5 from sales)"}], MORE
+    )
     assert text_of(run.error) == ""
     assert looks(shop) == expected
     assert not shop.select("select from pg_tables where schemaname = 'macroportal_kept'")
@@ -84,11 +86,11 @@ def test_a_step_whose_condition_is_now_false_leaves_all_as_it_was(shop, before, 
         pytest.param("create materialized view if not exists new as table w", marks=SLOW),
     ],
 )
-def test_so_it_leaves_a_materialized_view_which_can_still_be_refreshed(shop, text):
+def test_a_materialized_view_is_put_back_and_can_still_be_refreshed(shop, text):
     shop.sql(STALE)
     expected = {name: shop.select(f"table {name}") for name in "uvw"}
     making = script("s", text, condition="(select count(*) < 5 from sales)")
-    assert text_of(again(shop, "retry", [making], MORE).error) == ""
+    assert text_of(redo_after(shop, "retry", [making], MORE).error) == ""
     assert {name: shop.select(f"table {name}") for name in "uvw"} == expected
     assert "new" not in shop.tables()
     shop.sql("refresh materialized view w; refresh materialized view u")
@@ -99,7 +101,7 @@ def test_so_it_leaves_a_materialized_view_which_can_still_be_refreshed(shop, tex
 def test_the_rows_that_row_security_hides_come_back_too(shop):
     shop.sql(SECURED)
     making = script("s", "truncate w", condition="(select count(*) < 5 from sales)")
-    assert text_of(again(shop, "retry", [making], MORE).error) == ""
+    assert text_of(redo_after(shop, "retry", [making], MORE).error) == ""
     shop.sql("alter table w disable row level security")
     assert shop.rows("w") == [("hidden", 2), ("old", 1)]
 
@@ -121,23 +123,25 @@ def test_a_step_that_was_edited_away_leaves_all_as_it_was(shop, before, making):
     assert looks(shop) == expected
 
 
-def test_so_it_leaves_a_dimension(shop):
+def test_a_dimension_is_put_back(shop):
     load = step("load_dimension", dimension="Geo", source="regions", levels=["region"])
     shop.run(load)
     shop.sql("delete from regions where region = 'N'")
-    run = again(shop, "retry", [load | {"condition": "(select count(*) < 5 from sales)"}], MORE)
+    run = redo_after(
+        shop, "retry", [load | {"condition": "(select count(*) < 5 from sales)"}], MORE
+    )
     assert run.state == "succeeded"
     assert len(shop.select("table macroportal.members")) == 3
 
 
 @SLOW
-def test_so_it_leaves_a_table_that_only_dynamic_sql_names(shop):
+def test_a_table_that_only_dynamic_sql_names_is_put_back(shop):
     text = """do $$ begin if (select count(*) < 5 from sales) then
         execute 'drop table if exists ' || 'w'; execute 'create table w as table sales';
         end if; end $$"""
     shop.run(script("s", text))
     shop.sql("update sales set amount = 0")
-    assert again(shop, "retry", [script("s", text)], MORE).state == "succeeded"
+    assert redo_after(shop, "retry", [script("s", text)], MORE).state == "succeeded"
     assert sum(amount for _, amount in shop.rows("w")) == 42
 
 
@@ -150,5 +154,7 @@ def test_a_driver_row_that_goes_leaves_its_destination_as_it_was(shop, gives_row
         macro["ports"][2]["required"] = False
         shop.put(macro)
     expected = looks(shop)["out_N"]
-    run = again(shop, "retry", [fan_out("out_{region}")], "delete from regions where region = 'N'")
+    run = redo_after(
+        shop, "retry", [fan_out("out_{region}")], "delete from regions where region = 'N'"
+    )
     assert (text_of(run.error), looks(shop)["out_N"]) == ("", expected)

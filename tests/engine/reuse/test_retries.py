@@ -16,7 +16,7 @@ from tests.engine.reuse.parts import (
     SLICE,
     TOTAL,
     called,
-    opened,
+    open_and_retry,
     reused,
     turns,
 )
@@ -30,7 +30,7 @@ DIVIDES = "select {region} as region, sum(amount + 0 / amount) as total from sal
 def refusal(shop, run, **options):
     before = {name: shop.rows(name) for name in shop.tables()}
     with pytest.raises(Conflict) as refused:
-        opened(shop, run, **options)
+        open_and_retry(shop, run, **options)
     assert {name: shop.rows(name) for name in shop.tables()} == before
     return str(refused.value)
 
@@ -84,7 +84,7 @@ def test_a_failed_turn_is_put_in_its_place_in_a_carried_balance(shop):
     shop.sql("create table balance as select 1 as total")
     carry = query("carry", "balance", f"select total * 2 + ({TOTAL}) as total from balance")
     run = turns(shop, GATE, carry, query("show", "after_{region}", "table balance"))
-    assert opened(shop, run).state == "succeeded"
+    assert open_and_retry(shop, run).state == "succeeded"
     assert [shop.rows(f"after_{region}") for region in "NSE"] == [[(32,)], [(69,)], [(145,)]]
 
 
@@ -126,7 +126,7 @@ def test_an_old_run_is_not_retried_after_a_new_one(shop, mode, keep_finished):
 def test_a_later_run_that_wrote_other_tables_is_no_obstacle(shop):
     north = shop.attempt(GATE, query("sum", "out_{region}", TOTAL), **NORTH)
     shop.start("main", {"region": "S"})
-    assert (opened(shop, north).state, shop.rows("out_N")) == ("succeeded", [(30,)])
+    assert (open_and_retry(shop, north).state, shop.rows("out_N")) == ("succeeded", [(30,)])
 
 
 def test_another_workflows_result_is_not_undone(shop):
@@ -140,7 +140,7 @@ def test_a_working_table_that_another_workflow_replaced_is_made_again(shop):
     run = shop.attempt(SLICE, GATE, BOOK, **NORTH)
     shop.put({"name": "other", "steps": [query("slice", "slice", "select 31 as total")]})
     shop.start("other")
-    assert (opened(shop, run).state, shop.rows("report")) == ("succeeded", [("N", 30)])
+    assert (open_and_retry(shop, run).state, shop.rows("report")) == ("succeeded", [("N", 30)])
 
 
 @pytest.mark.parametrize("mode", ["replace", "append", "replace_matching"])
@@ -176,7 +176,7 @@ def test_a_table_is_made_again_however_a_step_reads_it(shop, how):
     )
     run = shop.attempt(SLICE, GATE, HIDDEN_READS[how], **NORTH)
     shop.sql("update slice set total = 999")
-    assert (opened(shop, run).state, shop.rows("out")) == ("succeeded", [(30,)])
+    assert (open_and_retry(shop, run).state, shop.rows("out")) == ("succeeded", [(30,)])
 
 
 def test_a_script_that_catches_errors_counts_as_reading_every_table(shop):
@@ -184,7 +184,7 @@ def test_a_script_that_catches_errors_counts_as_reading_every_table(shop):
         exception when division_by_zero then create table out as select 'failed'::text; end $$"""
     run = shop.attempt(script("try", text), GATE, **NORTH)
     shop.sql("update divisors set divisor = 1")
-    assert (opened(shop, run).state, shop.rows("out")) == ("succeeded", [("ok",)])
+    assert (open_and_retry(shop, run).state, shop.rows("out")) == ("succeeded", [("ok",)])
 
 
 def test_a_changed_function_view_or_dimension_is_a_changed_source(shop):
@@ -209,18 +209,18 @@ def test_a_changed_function_view_or_dimension_is_a_changed_source(shop):
         *steps, members, GATE, variables={"d": {"type": "dimension", "value": "D"}}, **NORTH
     )
     define(2)
-    assert reused(opened(shop, run)) == []
+    assert reused(open_and_retry(shop, run)) == []
     assert [shop.rows(name) for name in "abc"] == [[(2,)]] * 3
 
 
 def test_update_rows_is_done_again_with_the_table_that_it_changes(shop):
     logged = script("log", "insert into log values ({region})")
-    assert opened(shop, turns(shop, logged, SLICE, DOUBLE, GATE, BOOK)).state == "succeeded"
+    assert open_and_retry(shop, turns(shop, logged, SLICE, DOUBLE, GATE, BOOK)).state == "succeeded"
     assert shop.rows("report") == [("E", 14), ("N", 60), ("S", 10)]
     assert shop.rows("log") == [("E",), ("N",), ("S",)]
 
 
-def test_so_it_is_in_a_loops_own_second_try(shop):
+def test_update_rows_is_done_again_in_a_loops_own_second_try(shop):
     opening = script("open", "select nextval('gate')")
     shop.put({"name": "turn", "steps": [SLICE, DOUBLE, GATE, BOOK, opening]})
     run = shop.run(LOOP | {"retries": 1})
@@ -234,7 +234,7 @@ def test_a_step_whose_condition_is_now_false_leaves_the_table_as_it_was_before(s
         shop.sql(f"create table slice as select {before} as total")
     run = shop.attempt(SLICE | {"condition": "0 in (table divisors)"}, GATE, **NORTH)
     shop.sql("update divisors set divisor = 1")
-    assert opened(shop, run).state == "succeeded"
+    assert open_and_retry(shop, run).state == "succeeded"
     assert shop.rows("slice") == [(before,)] if before else "slice" not in shop.tables()
 
 
@@ -245,7 +245,7 @@ def test_a_step_that_failed_inside_a_finished_sub_workflow_is_tried_again(shop):
     total = query("total", "total", "select sum(amount) from clean")
     run = shop.attempt(step("run_workflow", workflow="child"), total, GATE, **NORTH)
     shop.sql("update divisors set divisor = 1")
-    again = opened(shop, run)
+    again = open_and_retry(shop, run)
     assert (shop.rows("total"), control.warnings_of(again)) == ([(42,)], [])
 
 
@@ -285,7 +285,7 @@ def test_an_append_is_kept_when_others_append_too_or_other_rows_change(shop):
     shop.put({"name": "other", "steps": [script("add", "insert into report values ('X', 1)")]})
     shop.start("other")
     shop.sql("update sales set amount = 6 where region = 'S'")
-    assert reused(opened(shop, run)) == ["book"]
+    assert reused(open_and_retry(shop, run)) == ["book"]
     assert shop.rows("report") == [("N", 30), ("X", 1)]
 
 
@@ -300,7 +300,7 @@ def test_a_source_that_the_run_has_changed_is_never_changed_twice(shop):
 def test_merges_of_later_turns_come_after_the_failed_turns(shop):
     row = query("row", "row", f"select 'last' as name, ({TOTAL}) as total")
     run = turns(shop, GATE, row, step("append", source="row", target="latest", keys=["name"]))
-    assert (opened(shop, run).state, shop.rows("latest")) == ("succeeded", [("last", 7)])
+    assert (open_and_retry(shop, run).state, shop.rows("latest")) == ("succeeded", [("last", 7)])
 
 
 def test_a_document_and_a_dimension_are_made_again(shop):
@@ -309,7 +309,10 @@ def test_a_document_and_a_dimension_are_made_again(shop):
     send = step("copy_document", path="out.csv", to="{region}.csv")
     members = query("members", "members_{region}", "select member from {geo}")
     shop.project.variables.create(name="geo", value={"type": "dimension", "value": "Totals"})
-    assert opened(shop, turns(shop, SLICE, export, load, GATE, send, members)).state == "succeeded"
+    assert (
+        open_and_retry(shop, turns(shop, SLICE, export, load, GATE, send, members)).state
+        == "succeeded"
+    )
     with shop.documents.open("N.csv") as north, shop.documents.open("out.csv") as last:
         assert (north.read(), last.read()) == (b"total\n30\n", b"total\n7\n")
     assert shop.rows("members_N") == [("30",)]
@@ -324,14 +327,14 @@ def test_a_file_that_was_moved_away_is_kept_until_another_takes_its_place(shop):
     run = shop.attempt(*steps, GATE, BOOK, **NORTH)
     assert reused(shop.retry(run)) == ["import_file", "rename_document"]
     shop.save_document("in.csv", b"total\n31\n")
-    assert (opened(shop, run).state, shop.rows("report")) == ("succeeded", [("N", 31)])
+    assert (open_and_retry(shop, run).state, shop.rows("report")) == ("succeeded", [("N", 31)])
     assert [entry.path for entry in shop.documents.listing()] == ["done.csv"]
 
 
 def test_finished_work_that_used_chance_is_kept_with_its_warnings(shop):
     warn = step("check", query="table sales", severity="warn", message="Odd")
     run = shop.attempt(query("draw", "drawn", "select random(), now()"), warn, GATE, **NORTH)
-    drawn, again = shop.rows("drawn"), opened(shop, run)
+    drawn, again = shop.rows("drawn"), open_and_retry(shop, run)
     assert (shop.rows("drawn"), reused(again)) == (drawn, ["draw", "check"])
     assert "Odd." in str(*control.warnings_of(again))
 
@@ -395,4 +398,4 @@ def test_a_call_reads_a_document_as_the_steps_before_it_left_it(shop):
         export("early"), each, query("next", "next", "select 1"), export("late"), GATE, **NORTH
     )
     mend_south(shop)
-    assert (opened(shop, run).state, shop.rows("out_S")) == ("succeeded", [(1,)])
+    assert (open_and_retry(shop, run).state, shop.rows("out_S")) == ("succeeded", [(1,)])

@@ -5,7 +5,7 @@ import pytest
 from macroportal.messages import Conflict
 from macroportal.warehouse.sql.scripts import emptied
 from runs.engine.reuse import keeping
-from tests.engine.reuse.parts import DOUBLES, LOOP, MORE, STOP, TRIGGER, again
+from tests.engine.reuse.parts import DOUBLES, LOOP, MORE, STOP, TRIGGER, redo_after
 from tests.fixtures import query, script, text_of
 from tests.steps.builders import step
 
@@ -24,14 +24,14 @@ def result(shop, run):
 def test_a_table_made_again_gets_its_unique_index_again(shop, how):
     key = script("key", "create unique index on w (region)")
     fill = script("fill", "insert into w table sales on conflict do nothing")
-    assert result(shop, again(shop, how, [EMPTY, key, fill, SUM], MORE)) == [(22,)]
+    assert result(shop, redo_after(shop, how, [EMPTY, key, fill, SUM], MORE)) == [(22,)]
 
 
 @both_ways
 def test_a_table_made_again_gets_its_trigger_again(shop, how):
     shop.sql(DOUBLES)
     steps = [EMPTY, script("trigger", TRIGGER.format("w")), FILL, SUM]
-    assert result(shop, again(shop, how, steps, MORE)) == [(284,)]
+    assert result(shop, redo_after(shop, how, steps, MORE)) == [(284,)]
 
 
 @both_ways
@@ -44,13 +44,13 @@ def test_a_table_made_again_gets_its_trigger_again(shop, how):
 )
 def test_a_new_child_changes_its_parent(shop, how, kind, change):
     shop.sql(f"create table w (like sales) {kind}")
-    assert result(shop, again(shop, how, [SUM], change)) == [(42,)]
+    assert result(shop, redo_after(shop, how, [SUM], change)) == [(42,)]
 
 
 def test_analysing_and_indexing_a_source_do_not_change_it(shop):
     tune = script("tune", "analyze sales; create index if not exists i on sales (region)")
     total = query("sum", "out", "select sum(amount) from sales")
-    assert result(shop, again(shop, "retry", [tune, total], MORE)) == [(142,)]
+    assert result(shop, redo_after(shop, "retry", [tune, total], MORE)) == [(142,)]
 
 
 @pytest.mark.parametrize(
@@ -59,7 +59,7 @@ def test_analysing_and_indexing_a_source_do_not_change_it(shop):
 def test_a_sequence_that_the_workflow_restarts_starts_again(shop, start):
     shop.sql("create sequence n")
     number = query("number", "out", "select max(n) from (select nextval('n') as n from sales) t")
-    assert result(shop, again(shop, "retry", [script("start", start), number], MORE)) == [(5,)]
+    assert result(shop, redo_after(shop, "retry", [script("start", start), number], MORE)) == [(5,)]
 
 
 @both_ways
@@ -83,13 +83,13 @@ def test_a_sequence_that_the_workflow_restarts_starts_again(shop, start):
 )
 def test_a_changed_type_is_a_changed_source(shop, how, before, text, change, expected):
     shop.sql(before)
-    assert result(shop, again(shop, how, [query("out", "out", text)], change)) == [(expected,)]
+    assert result(shop, redo_after(shop, how, [query("out", "out", text)], change)) == [(expected,)]
 
 
 def test_a_type_that_the_workflow_makes_and_drops_is_made_again(shop):
     use = query("use", "out", "select sum((row(amount)::k).a) from sales")
     steps = [script("make", "create type k as (a int)"), use, script("tidy", "drop type k")]
-    assert result(shop, again(shop, "retry", steps, MORE)) == [(142,)]
+    assert result(shop, redo_after(shop, "retry", steps, MORE)) == [(142,)]
 
 
 logs = pytest.mark.parametrize(
@@ -137,19 +137,19 @@ REFILL = script("load", "truncate w; insert into w table sales")
 )
 def test_emptying_and_filling_can_be_done_twice(shop, how, steps):
     shop.sql("create table w as table sales")
-    assert result(shop, again(shop, how, [*steps, SUM], MORE)) == [(142,)]
+    assert result(shop, redo_after(shop, how, [*steps, SUM], MORE)) == [(142,)]
 
 
-def test_so_can_refreshing_a_materialized_view(shop):
+def test_refreshing_a_materialized_view_can_be_done_twice(shop):
     shop.sql("create materialized view w as table sales")
     steps = [script("refresh", "refresh materialized view w"), SUM]
-    assert result(shop, again(shop, "retry", steps, MORE)) == [(142,)]
+    assert result(shop, redo_after(shop, "retry", steps, MORE)) == [(142,)]
 
 
 def test_a_refill_follows_a_change_of_its_tables_columns(shop):
     shop.sql("create table w (region text, amount numeric)")
     change = "alter table w alter amount type numeric(9, -1)"
-    found = result(shop, again(shop, "changed", [REFILL, SUM], change))
+    found = result(shop, redo_after(shop, "changed", [REFILL, SUM], change))
     assert found == result(shop, shop.start("main")) != [(42,)]
 
 
@@ -157,7 +157,7 @@ def test_a_table_that_a_script_replaced_is_put_back_when_the_script_is_skipped(s
     shop.sql("create table out as select 1 as older")
     text = "drop table if exists w, out; create table out as table sales"
     make = script("make", text, condition="(select count(*) < 5 from sales)")
-    assert result(shop, again(shop, "retry", [make], MORE)) == [(1,)]
+    assert result(shop, redo_after(shop, "retry", [make], MORE)) == [(1,)]
 
 
 def test_a_dropped_table_does_not_keep_its_type_from_being_dropped(shop):
@@ -170,7 +170,7 @@ def test_a_view_that_each_turn_makes_anew_is_no_obstacle(shop):
     view = script("view", 'drop view if exists v; create view v as table "t_{region}"')
     turn = [query("t", "t_{region}", "table sales"), view, query("sum", "out", "table v")]
     shop.put({"name": "turn", "steps": turn})
-    assert len(result(shop, again(shop, "retry", [LOOP], MORE))) == 5
+    assert len(result(shop, redo_after(shop, "retry", [LOOP], MORE))) == 5
 
 
 MOVE = script("move", "create table out as select * from v union all table sales; truncate w")
@@ -178,14 +178,14 @@ MOVE = script("move", "create table out as select * from v union all table sales
 
 def test_rows_that_were_read_before_the_emptying_are_put_back_to_be_read_again(shop):
     shop.sql("create table w as table sales; create view v as table w")
-    assert sum(amount for _, amount in result(shop, again(shop, "retry", [MOVE], MORE))) == 184
+    assert sum(amount for _, amount in result(shop, redo_after(shop, "retry", [MOVE], MORE))) == 184
 
 
-def test_they_cannot_be_read_again_where_they_were_too_many_to_copy(shop, monkeypatch):
+def test_emptied_rows_that_were_too_many_to_copy_cannot_be_read_again(shop, monkeypatch):
     monkeypatch.setattr(keeping, "MOST_ROUTINE_BYTES", 0)
     shop.sql("create table w as table sales; create view v as table w")
     with pytest.raises(Conflict, match="cannot be done twice"):
-        again(shop, "retry", [MOVE], MORE)
+        redo_after(shop, "retry", [MOVE], MORE)
 
 
 @pytest.mark.parametrize(

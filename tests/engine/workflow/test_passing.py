@@ -7,9 +7,12 @@ from macroportal.projects.services import set_variable
 from macroportal.warehouse.connection import sessions
 from macroportal.warehouse.ledger import versions
 from macroportal.warehouse.sql.values import Value
+from runs.forms.test_run import of_call
+from runs.services import starting
 from tests.fixtures import call, fan_out, port, query, script, total_macro
 from tests.steps.builders import macro, step, where
 from tests.steps.reports import warnings_of
+from tests.workflows.parts import main
 
 KEEP = step("append", "keep", source="one", target="kept")
 MONTHS = "create table months as select n as month, false as done from generate_series(1, 4) n"
@@ -163,3 +166,35 @@ def test_a_runs_value_that_only_a_macro_uses_is_refused(shop):
     shop.run(call(), given={"rate": 2})
     with pytest.raises(Invalid, match="would not get this value"):
         shop.start("main", {"rate": 3})
+
+
+def test_a_driver_column_may_have_any_name(shop):
+    shop.sql('create table named as select region as "Region Name" from regions')
+    shop.put(total_macro())
+    step = fan_out("of {Region Name}", driver={"table": "named"})
+    step["inputs"] = {
+        "region": {"value": "{Region Name}"},
+        "sales": {"table": "sales", "filter": "region = {Region Name}"},
+    }
+    shop.run(step)
+    assert [shop.rows(f"of {name}") for name in "NSE"] == [[("N", 30)], [("S", 5)], [("E", 7)]]
+
+    again = of_call(main(shop).runs.get().calls.order_by("index").first())
+    macro = shop.project.workflows.get(name="total")
+    run = starting.start_test(shop.user, macro, again.inputs, again.variables)
+    assert shop.finish(run).state == "succeeded"
+
+    shop.put({"name": "turn", "steps": [query("a", "in {Region Name}", "select '{Region Name}'")]})
+    shop.run({"name": "l", "type": "workflow_loop", "workflow": "turn", "driver": step["driver"]})
+    assert shop.rows("in S") == [("S",)]
+
+
+def test_a_driver_column_never_stays_text_where_its_value_does_not_reach(shop):
+    shop.sql('create table named as select region as "Region Name", region from regions')
+    shop.put(total_macro())
+    renamed = {"table": "named", "columns": [{"source": "Region Name", "target": "region"}]}
+    for driver in (renamed, {"table": "named", "columns": ["region"]}):
+        said = shop.fail(fan_out("of {Region Name}", driver=driver))
+        assert "{Region Name} names a column of the driver" in said
+    shop.put(total_macro(query("a", "result", "select '{Region Name}' as name")))
+    assert "through a port" in shop.fail(fan_out(driver={"table": "named"}))

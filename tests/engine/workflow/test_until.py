@@ -64,7 +64,7 @@ def test_a_retry_takes_the_turns_of_a_clean_run(shop):
     assert shop.start("main", changed_only=True).steps.get(name="settle").detail["reused"]
 
 
-def test_its_results_rest_on_what_the_last_test_read(shop):
+def test_a_loops_results_rest_on_what_its_condition_last_read(shop):
     shop.sql("create table tolerance as select 5 as n")
     shop.run(START, loop(until="(table remaining) < (table tolerance)"))
     shop.sql("update tolerance set n = 2")

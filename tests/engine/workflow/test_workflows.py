@@ -66,7 +66,7 @@ def test_a_step_completes_or_leaves_its_target_as_it_was(shop):
     assert shop.rows("sales") == before
 
 
-def test_step_options(shop):
+def test_a_step_may_be_disabled_conditional_passed_over_timed_or_retried(shop):
     shop.sql("create sequence tries")
     run = shop.run(
         say("off", disabled=True),
@@ -197,7 +197,7 @@ def test_a_macro_is_not_run_directly(shop):
         shop.start("total")
 
 
-def test_one_step_alone(shop):
+def test_a_run_of_one_step_skips_the_others(shop):
     shop.put({"name": "main", "steps": [say("a"), say("b"), say("c")]})
     assert states(shop.start("main", only=["b"])) == {
         "a": "skipped",

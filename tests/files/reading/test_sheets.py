@@ -10,19 +10,7 @@ import xlsxwriter
 from openpyxl.utils.datetime import CALENDAR_MAC_1904
 
 from macroportal.files import limits
-
-
-def workbook(epoch=None, **sheets):
-    book = openpyxl.Workbook()
-    book.remove(book.active)
-    book.epoch = epoch or book.epoch
-    for name, rows in sheets.items():
-        sheet = book.create_sheet(name)
-        for row in rows:
-            sheet.append(row)
-    file = io.BytesIO()
-    book.save(file)
-    return file.getvalue()
+from tests.files.workbooks import workbook
 
 
 def test_sparse_cells_stay_in_their_columns(load):

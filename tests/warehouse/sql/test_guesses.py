@@ -9,7 +9,7 @@ from macroportal.messages import Problem
 from macroportal.warehouse.connection.failures import explain
 from macroportal.warehouse.sql import placeholders
 from macroportal.warehouse.sql.values import Value
-from tests.warehouse.sql.test_templates import AWKWARD, render
+from tests.warehouse.sql.parts import AWKWARD, render
 
 ROW = "from (values ('4010', 9.5, date '2025-12-31')) t (code, amount, day)"
 

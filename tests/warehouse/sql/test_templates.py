@@ -8,13 +8,8 @@ from macroportal.messages import Problem
 from macroportal.warehouse.sql import placeholders, templates
 from macroportal.warehouse.sql.mentions import mentions
 from macroportal.warehouse.sql.values import Value
+from tests.warehouse.sql.parts import AWKWARD, render
 
-AWKWARD = st.lists(
-    st.sampled_from(
-        [*"'\"\\%;{}$e\n é1", "--", "/*", "*/", "$$", "$a$", "{x}", "{{x}}", "''", "\\'", "😀"]
-    ),
-    max_size=8,
-).map("".join)
 NOISE = st.sampled_from(
     [" ", "/* {no} /* ' */ \" */", "-- {no} it's\n", "/**/", "\n", "/* $$ */", "-- /*\r\n"]
 )
@@ -31,11 +26,6 @@ FORMS = [
     ("('{1,2}'::int[])[2] || '\\d{4}' || {x}", "2\\d{{4}}{}"),
     ("('{\"a\": {\"b\": 1}}'::json -> 'a' ->> 'b') || {x}", "1{}"),
 ]
-
-
-def render(text, null_matches=False, **variables):
-    values = {k: v if isinstance(v, Value) else Value.from_json(v) for k, v in variables.items()}
-    return templates.script(text).render(values, None, null_matches=null_matches)
 
 
 @settings(max_examples=400)

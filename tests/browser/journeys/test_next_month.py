@@ -1,17 +1,14 @@
 """A first month's file and a second one, by upload and by step, in both languages."""
 
-import pytest
 from django.utils.translation import gettext as _
 from playwright.sync_api import expect
 
-from tests.browser.actions import field, press, serious_findings
-from tests.browser.test_journey import follow, locale, page, sign_in  # noqa: F401
-from tests.runs.test_next_month import FEBRUARY, JANUARY, RENAMED
-
-pytestmark = pytest.mark.slow
+from tests.browser.actions import LONG, field, follow, press, serious_findings
+from tests.browser.journeys.actions import sign_in
+from tests.runs.uploads import FEBRUARY, JANUARY, RENAMED
 
 
-def test_an_upload_remembers_and_asks_about_a_change(page, server, analyst, remote):  # noqa: F811
+def test_an_upload_remembers_and_asks_about_a_change(page, server, analyst, remote):
     def choose(name, content):
         page.goto(f"{server.url}/{remote.base}tables/")
         follow(page, _("Upload a table"))
@@ -23,13 +20,13 @@ def test_an_upload_remembers_and_asks_about_a_change(page, server, analyst, remo
     sign_in(page, server, analyst)
     choose("january.csv", JANUARY)
     press(page, _("Import"))
-    page.wait_for_url("**/ledger/rows/", timeout=60_000)
+    page.wait_for_url("**/ledger/rows/", timeout=LONG)
 
     choose("february.csv", FEBRUARY)
     remembered = _("Remembered: %(value)s") % {"value": _("day first")}
     expect(field(page, _("Date order")).locator(":checked")).to_have_text(remembered)
     press(page, _("Import"))
-    page.wait_for_url("**/ledger/rows/", timeout=60_000)
+    page.wait_for_url("**/ledger/rows/", timeout=LONG)
     assert remote.rows("ledger") == [
         {"day": "2026-02-01", "code": "12", "amount": None, "paid": None}
     ]
@@ -40,11 +37,11 @@ def test_an_upload_remembers_and_asks_about_a_change(page, server, analyst, remo
     field(page, _("Accept these changes")).check()
     expect(page.locator("#changes .field-error")).to_have_count(0)
     press(page, _("Import"))
-    page.wait_for_url("**/ledger/rows/", timeout=60_000)
+    page.wait_for_url("**/ledger/rows/", timeout=LONG)
     assert remote.rows("ledger")[0]["net"] == "2.50"
 
 
-def test_a_step_remembers_its_preview_s_file(page, server, analyst, remote):  # noqa: F811
+def test_a_step_remembers_its_preview_s_file(page, server, analyst, remote):
     def save(content):
         remote.api.put(f"{remote.base}documents/a.csv", content=content).raise_for_status()
 

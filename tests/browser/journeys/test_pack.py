@@ -3,19 +3,16 @@
 import io
 
 import openpyxl
-import pytest
 from django.utils.translation import gettext as _
 from playwright.sync_api import expect
 
-from tests.browser.actions import field, group, press, serious_findings
-from tests.browser.test_journey import locale, page, sign_in  # noqa: F401
-
-pytestmark = pytest.mark.slow
+from tests.browser.actions import LONG, field, group, press, serious_findings
+from tests.browser.journeys.actions import sign_in
 
 FILES = {"fr.csv": "account;amount\n007;1 234,50\n", "us.txt": "amount,account,note\n0.25,401,a\n"}
 
 
-def test_a_folder_is_listed_imported_and_made_a_pack(page, server, analyst, remote, locale):  # noqa: F811
+def test_a_folder_is_listed_imported_and_made_a_pack(page, server, analyst, remote, locale):
     def add(kind, **texts):
         page.goto(f"{server.url}/{remote.base}workflows/main/add-step/{kind}/")
         for label, text in texts.items():
@@ -27,7 +24,7 @@ def test_a_folder_is_listed_imported_and_made_a_pack(page, server, analyst, remo
 
     def preview_and_save(shown):
         press(page, _("Preview"))
-        expect(page.locator("#preview")).to_contain_text(shown, timeout=60_000)
+        expect(page.locator("#preview")).to_contain_text(shown, timeout=LONG)
         assert serious_findings(page) == []
         press(page, _("Save"))
         page.wait_for_url("**/editor/**")

@@ -6,7 +6,7 @@ from runs.models import Schedule
 from runs.services import schedules
 from runs.services.schedules import Settings
 from tests.open_form import OpenForm
-from tests.unattended.test_relative_dates import CLOSE, LAST_MONTH
+from tests.schedules.parts import LAST_MONTH, MONTHLY
 
 
 def opened(client, schedule):
@@ -17,7 +17,7 @@ def opened(client, schedule):
 def schedule(empty_shop, client):
     client.force_login(empty_shop.user)
     wanted = Settings("00 06 * * *", "UTC", {"year": 2026, "a": 1}, ["a@x.org", "b@x.org"])
-    return schedules.create(empty_shop.user, empty_shop.put(CLOSE), wanted)
+    return schedules.create(empty_shop.user, empty_shop.put(MONTHLY), wanted)
 
 
 def test_each_save_applies_only_what_its_author_changed(client, schedule):

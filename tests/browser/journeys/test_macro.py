@@ -3,14 +3,12 @@
 from datetime import datetime
 
 import openpyxl
-import pytest
-from django.utils import translation
 from django.utils.translation import gettext as _
 from playwright.sync_api import expect
 
-from tests.browser.actions import field, group, press
+from tests.browser.actions import LONG, field, follow, group, press
+from tests.browser.journeys.actions import create, name_and_save, open_tab, sign_in
 
-LONG = 60_000
 FILES = {
     "en-GB": (
         "day,zone,country,amount\n"
@@ -38,47 +36,6 @@ TOTAL = (
 )
 
 
-@pytest.fixture(params=[pytest.param(name, marks=pytest.mark.slow) for name in FILES])
-def locale(request):
-    with translation.override(request.param[:2]):
-        yield request.param
-
-
-@pytest.fixture
-def page(browser, locale):
-    errors = []
-    context = browser.new_context(viewport={"width": 1280, "height": 800}, locale=locale)
-    context.on("console", lambda note: note.type == "error" and errors.append(note.text))
-    context.on("weberror", lambda event: errors.append(str(event.error)))
-    yield context.new_page()
-    context.close()
-    assert errors == []
-
-
-def follow(scope, name):
-    scope.get_by_role("link", name=name, exact=True).click()
-
-
-def open_tab(page, name):
-    follow(page.get_by_role("navigation", name=_("Project")), name)
-
-
-def sign_in(page, server, account):
-    page.goto(server.url)
-    page.get_by_label(_("Username")).fill(account.name)
-    page.get_by_label(_("Password")).fill(account.password)
-    press(page, _("Sign in"))
-
-
-def create(page, opener, name, confirmation):
-    press(page, opener)
-    dialog = page.get_by_role("dialog")
-    field(dialog, _("Name")).fill(name)
-    with page.expect_response(lambda response: response.request.method == "POST") as answer:
-        press(dialog, confirmation)
-    assert "hx-redirect" in answer.value.headers, answer.value.text()
-
-
 def upload(page, content):
     open_tab(page, _("Tables"))
     follow(page, _("Upload a table"))
@@ -94,12 +51,6 @@ def add_row(page, list_label, text):
     count = rows.count()
     press(group(page, list_label), _("Add a row"))
     rows.nth(count).locator("input").first.fill(text)
-
-
-def save_step(page, name):
-    page.locator("[name=name]").fill(name)
-    press(page, _("Save"))
-    expect(page.locator(f'.bench [data-step="{name}"]')).to_be_visible()
 
 
 def build_macro(page):
@@ -128,7 +79,7 @@ def build_macro(page):
     page.locator(".sql-editor").first.click()
     page.keyboard.insert_text(TOTAL)
     field(page, _("Target table")).fill("result")
-    save_step(page, "sum")
+    name_and_save(page, "sum")
 
 
 def bind(page, closing, geo, destination):
@@ -149,24 +100,24 @@ def build_caller(page, closing):
     field(page, _("Source table")).fill("sales")
     for level in ("zone", "country"):
         add_row(page, _("Level columns"), level)
-    save_step(page, "geography")
+    name_and_save(page, "geography")
 
     follow(page, _("Macro: Run"))
     bind(page, closing, "Geography:France", "france")
-    save_step(page, "once")
+    name_and_save(page, "once")
 
     follow(page, _("Extract"))
     field(page, _("Source table")).fill("sales")
     add_row(page, _("Group by"), "zone")
     field(page, _("Target table")).fill("zones")
-    save_step(page, "zones")
+    name_and_save(page, "zones")
 
     follow(page, _("Macro: Concurrent Run"))
     field(page, _("Table")).fill("zones")
     field(page, _("Concurrent Runs")).fill("2")
     bind(page, closing, "Geography:{zone}", "totals")
     add_row(page, _("Tag"), "zone")
-    save_step(page, "each")
+    name_and_save(page, "each")
 
 
 def expect_cells(page, *cells):

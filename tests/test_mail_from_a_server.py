@@ -5,14 +5,13 @@ import re
 import pytest
 from playwright.sync_api import expect
 
+from tests.admin.parts import PASSWORD
 from tests.browser.actions import field, press, serious_findings, sign_in_by_form
 from tests.fixtures import Remote
 from tests.mail_server import mail_server
 from tests.server import Account, Server, wait_until
 
 pytestmark = pytest.mark.slow
-
-PASSWORD = "a long and unusual password"
 
 
 @pytest.fixture(scope="module")
@@ -39,7 +38,7 @@ def mail_to(smtp, address):
 def test_the_owner_hears_that_a_schedule_lost_its_author_whose_mailbox_is_gone(site, smtp):
     add_user(site, "owner")
     remote, author = Remote(site.api(site.user("author").token)), "members/author/"
-    owner = site.api(site.command("token", "owner", check=True).stdout.strip())
+    owner = site.api(site.token("owner"))
     smtp.refused = {"author@example.com"}
     remote.put({"name": "close"})
     yearly = {"cron": "0 6 1 1 *", "recipients": ["author@example.com", "team@example.com"]}

@@ -10,6 +10,7 @@ from hypothesis import strategies as st
 
 from macroportal.messages import Invalid, Problem
 from tests.fixtures import fan_out, from_yaml, query, total_macro
+from tests.workflows.parts import file_of
 from workflows.definition import formats
 from workflows.definition.document import Document
 from workflows.definition.step import Step
@@ -127,10 +128,6 @@ REFUSED = {
 def test_a_bad_file_is_refused_with_its_line(said):
     with pytest.raises(Problem, match=said):
         from_yaml(REFUSED[said].encode())
-
-
-def file_of(*documents):
-    return yaml.safe_dump_all(documents, sort_keys=False).encode()
 
 
 def test_an_import_is_all_or_nothing(shop):

@@ -8,7 +8,7 @@ from runs.models import Notice, Run, Schedule
 from runs.services import firing, notices
 from tests.fixtures import query
 from tests.mail_server import mail_server
-from tests.unattended.test_schedules import due_schedule
+from tests.schedules.parts import due_schedule
 
 
 @pytest.fixture

@@ -8,7 +8,7 @@ from runs.models import Run, Schedule
 from runs.services import firing, notices, schedules
 from runs.services.schedule_checks import why_not_start
 from tests.fixtures import call, port, query, total_macro
-from tests.unattended.test_schedules import due_schedule
+from tests.schedules.parts import due_schedule
 
 
 def close(text, **variables):

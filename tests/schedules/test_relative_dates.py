@@ -16,18 +16,14 @@ from runs.services import cron, firing, notices, schedules
 from runs.services.relative_dates import RelativeDate, dates_at
 from runs.services.schedules import Settings
 from tests.fixtures import port, query, text_of
-from tests.unattended.test_schedules import at
-from tests.workflows.test_references import calls, figure
-
-LAST_MONTH = {"month": {"relative": "previous_month_start"}}
-USUAL = {"month": {"type": "date", "value": "2020-01-01"}, "year": 2020}
-CLOSE = {"name": "close", "variables": USUAL, "steps": [query("q", "out", "select {month} as m")]}
+from tests.schedules.parts import LAST_MONTH, MONTHLY, USUAL, at
+from tests.workflows.parts import calls, figure
 
 
 def due_since(shop, monkeypatch, first, now, variables=LAST_MONTH):
     """At 00:30 in Paris on the first of each month, which in UTC is still the month before."""
     wanted = Settings("30 0 1 * *", "Europe/Paris", variables, ["team@example.com"])
-    schedules.create(shop.user, shop.put(CLOSE), wanted)
+    schedules.create(shop.user, shop.put(MONTHLY), wanted)
     Schedule.objects.update(next_at=at(first))
     monkeypatch.setattr(timezone, "now", lambda: at(now))
 
@@ -121,7 +117,7 @@ def test_times_past_the_limit_are_named_and_mailed(
 
 def test_a_relative_date_takes_the_type_of_its_variable_or_is_refused(empty_shop):
     usual = USUAL | {"plain": "2020-01-01", "text": {"type": "string", "value": ""}}
-    workflow = empty_shop.put(CLOSE | {"variables": usual})
+    workflow = empty_shop.put(MONTHLY | {"variables": usual})
     day = {"relative": "due_date"}
     for name, value, said in [
         ("year", day, "cannot take a date"),
@@ -163,7 +159,7 @@ def test_a_value_that_would_not_reach_the_steps_is_refused(empty_shop):
 
     for steps, variables, said in [
         ([calls("takes")], LAST_MONTH, "“takes” uses {month}"),
-        ([calls("takes"), *CLOSE["steps"]], LAST_MONTH, "“takes” uses {month}"),
+        ([calls("takes"), *MONTHLY["steps"]], LAST_MONTH, "“takes” uses {month}"),
         ([calls("takes")], {"year": 2027}, "“takes” uses {year}"),
         ([calls("stores")], LAST_MONTH, "“stores” uses {month}"),
         ([{"name": "r", "type": "run_workflow", "workflow": "inner"}], LAST_MONTH, "“period”?"),
@@ -185,7 +181,7 @@ def test_the_api_gives_the_values_of_each_next_time_and_refuses_a_stale_put(
         headers["Authorization"] = f"Bearer {secret}"
         return method(url, body, content_type="application/json", headers=headers)
 
-    empty_shop.put(CLOSE)
+    empty_shop.put(MONTHLY)
     _, secret = services.create_token(empty_shop.user, "test")
     monkeypatch.setattr(timezone, "now", lambda: at("2026-12-15 12:00"))
     url = f"/api/v1/projects/{empty_shop.project.slug}/workflows/close/schedules/"

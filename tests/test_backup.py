@@ -76,7 +76,7 @@ def original(postgres_url, tmp_path_factory):
         scratch_database(postgres_url) as url,
         Server(folder / "home", workers=1, env={"MACROPORTAL_DATABASE_URL": url}) as server,
     ):
-        token = server.command("token", "admin", check=True).stdout.strip()
+        token = server.token("admin")
         remote = Remote(server.api(token))
         remote.sql(f"{SALES}; {OWN_OBJECTS}")
         database = database_of(server)

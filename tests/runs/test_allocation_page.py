@@ -3,15 +3,10 @@
 import pytest
 
 from tests.fixtures import query
+from tests.reader import Reader
+from tests.runs.parts import COSTS
 from tests.steps.builders import step, wrapped
-from tests.steps.reader import Reader
 
-TABLES = """
-    create table costs (pool, label, day, amount) as values
-        ('IT', '<b>Licences', date '2026-01-31', 100000.00), ('IT', null, null, -0.05),
-        ('HR', 'Rent', null, 10), ('HR', 'Rent', null, 10);
-    create table headcount (pool, label, people) as values
-        ('IT', 'Sales', 4), ('IT', 'Plant', 4), ('IT', 'Legal', 4), ('HR', 'Sales', 1)"""
 ALLOCATE = step(
     "allocate",
     **{"source": "costs", "amount": "amount", "drivers": "headcount", "weight": "people"},
@@ -22,7 +17,7 @@ LARGEST = "?f.pool=IT&sort=allocated&descending=1"
 
 @pytest.fixture
 def reader(shop):
-    shop.sql(TABLES)
+    shop.sql(COSTS)
     return Reader(shop)
 
 

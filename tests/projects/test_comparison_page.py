@@ -1,7 +1,7 @@
 from django.urls import reverse
 
 from macroportal.projects.services import create_token
-from tests.steps.reader import Reader
+from tests.reader import Reader
 
 
 def test_any_two_tables_are_compared_on_a_page_and_in_the_api(shop):

@@ -3,15 +3,15 @@
 import html
 import re
 
-from django.test import Client
 from django.urls import reverse
 from django.utils.html import strip_tags
+
+from tests.clients import signed_in
 
 
 class Reader:
     def __init__(self, shop):
-        self.slug, self.client = shop.project.slug, Client()
-        self.client.force_login(shop.user, "django.contrib.auth.backends.ModelBackend")
+        self.slug, self.client = shop.project.slug, signed_in(shop.user)
 
     def links(self, address, pattern):
         page = self.client.get(address).text

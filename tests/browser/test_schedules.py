@@ -2,52 +2,15 @@
 
 import re
 
-import psycopg
-import pytest
 from playwright.sync_api import expect
 
 from tests.browser.actions import field, press, serious_findings, sign_in
-from tests.fixtures import query
+from tests.schedules.parts import YEARLY, make_due
 from tests.server import wait_until
 
-CLOSE = {"name": "close", "variables": {"year": 2025}, "steps": [query("q", "t", "select {year}")]}
 
-
-def make_due(server, schedule):
-    with psycopg.connect(server.database_url) as application:
-        application.execute("update runs_schedule set next_at = now() where id = %s", [schedule])
-
-
-@pytest.mark.slow
-def test_a_schedule_made_by_the_api_is_fired_and_its_failure_mailed(server, remote, analyst):
-    remote.put(CLOSE)
-    api, url = remote.api, f"{remote.base}workflows/close/schedules/"
-    assert api.post(url, json={"cron": "61 * * * *"}).json()["errors"][0]["path"] == "cron"
-    made = remote.ok(api.post(url, json={"cron": "0 6 1 1 *", "time_zone": "Europe/Paris"}))
-    assert made["author"] == analyst.name
-    assert [time[4:] for time in made["next_times"]] == ["-01-01T05:00:00Z"] * 5
-    own = f"{url}{made['id']}/"
-    assert api.post(f"{own}pause/").json()["next_times"] == []
-    assert api.post(f"{own}resume/").json() == made
-    remote.ok(
-        api.put(own, json={"cron": "0 6 1 1 *", "variables": {"year": 7}, "changed_only": True})
-    )
-    make_due(server, made["id"])
-    [firing] = wait_until(lambda: remote.results(url)[0]["recent"])
-    run = remote.wait({"id": firing["run"], "state": "queued"})
-    assert (run["state"], run["changed_only"]) == ("succeeded", True)
-    assert list(remote.rows("t")[0].values()) == [7]
-    remote.put(CLOSE | {"steps": [query("q", "t", "select 1 / 0")]})
-    remote.ok(api.put(own, json={"cron": "0 6 1 1 *", "recipients": ["night@example.com"]}))
-    make_due(server, made["id"])
-    wait_until(lambda: "To: night@example.com" in server.log)
-    assert api.delete(own).status_code == 204
-    assert api.get(f"runs/{firing['run']}/").status_code == 200
-
-
-@pytest.mark.slow
 def test_a_schedule_is_made_without_knowing_cron(server, remote, analyst, page):
-    remote.put(CLOSE)
+    remote.put(YEARLY)
     sign_in(page, server, analyst)
     page.goto(f"{server.url}/{remote.base}workflows/close/schedules/")
     press(page, "New schedule")
@@ -84,37 +47,9 @@ def test_a_schedule_is_made_without_knowing_cron(server, remote, analyst, page):
     expect(page.get_by_text("No schedules yet")).to_be_visible()
 
 
-@pytest.mark.slow
-def test_an_import_shows_what_it_will_change_and_changes_nothing_else(
-    server, remote, analyst, page
-):
-    def choose(text):
-        file = {"name": "w.yaml", "mimeType": "application/yaml", "buffer": text.encode()}
-        page.get_by_label("YAML file").set_input_files(file)
-
-    remote.put(CLOSE)
-    sign_in(page, server, analyst)
-    page.goto(f"{server.url}/{remote.base}import-workflows/")
-    choose("name: a\ntype: other")
-    expect(page.get_by_text("Line 2, workflow “a”, type")).to_be_visible()
-    choose("name: close\n---\nname: fresh")
-    expect(page.get_by_role("row", name="close")).to_contain_text("Will be replaced")
-    expect(page.get_by_role("row", name="fresh")).to_contain_text("Will be created")
-    assert serious_findings(page) == []
-    remote.put(CLOSE | {"description": "Changed meanwhile"})
-    press(page, "Import")
-    expect(page.get_by_text("so nothing was imported")).to_be_visible()
-    assert len(remote.results(f"{remote.base}workflows/")) == 1
-    press(page, "Import")
-    expect(page.get_by_text("2 workflows were imported.")).to_be_visible()
-    exported = page.request.get(f"{server.url}/{remote.base}export-workflows/?name=fresh")
-    assert exported.text() == "name: fresh\ntype: standard\nformat_version: 1\nsteps: []\n"
-
-
-@pytest.mark.slow
 def test_two_people_edit_one_schedule_and_neither_edit_is_lost(server, remote, analyst, page):
     month = {"month": {"type": "date", "value": "2020-01-01"}}
-    remote.put(CLOSE | {"variables": CLOSE["variables"] | month})
+    remote.put(YEARLY | {"variables": YEARLY["variables"] | month})
     url, colleague = f"{remote.base}workflows/close/schedules/", server.user("scheduler")
     remote.ok(remote.api.put(f"{remote.base}members/{colleague.name}/", json={"role": "editor"}))
     remote.ok(remote.api.post(url, json={"cron": "0 6 1 1 *"}))
@@ -144,11 +79,10 @@ def test_two_people_edit_one_schedule_and_neither_edit_is_lost(server, remote, a
     assert saved["time_zone"] == "Asia/Tokyo"
 
 
-@pytest.mark.slow
 def test_a_second_click_while_the_next_page_loads_makes_no_second_schedule(
     server, remote, analyst, page
 ):
-    remote.put(CLOSE)
+    remote.put(YEARLY)
     url = f"{remote.base}workflows/close/schedules/"
     sign_in(page, server, analyst)
     page.goto(f"{server.url}/{url}")

@@ -3,23 +3,11 @@
 from datetime import datetime
 
 import openpyxl
-import pytest
 from django.utils.translation import gettext as _
 from playwright.sync_api import expect
 
-from tests.browser.actions import field, group, press
-from tests.browser.test_journey import (  # noqa: F401
-    LONG,
-    create,
-    follow,
-    locale,
-    open_tab,
-    page,
-    save_step,
-    sign_in,
-)
-
-pytestmark = pytest.mark.slow
+from tests.browser.actions import LONG, field, follow, group, press
+from tests.browser.journeys.actions import create, name_and_save, open_tab, sign_in
 
 TABLES = {
     "costs": "month,currency,cost\n2026-01-31,USD,124.9950\n2026-02-28,USD,-20.00\n",
@@ -65,12 +53,12 @@ def add_columns(scope, label, *columns):
         pick_in(new_row(scope, label).locator("input").first, column)
 
 
-def add_step(page, kind, tables):  # noqa: F811
+def add_step(page, kind, tables):
     follow(page.locator(".palette"), _(kind))
     fill(page, tables)
 
 
-def declare_macro(page):  # noqa: F811
+def declare_macro(page):
     create(page, _("New workflow"), "spread", _("Create workflow"))
     press(page, _("Convert to Advanced"))
     press(page, _("Convert to Macro…"))
@@ -85,7 +73,7 @@ def declare_macro(page):  # noqa: F811
     expect(page.get_by_text(_("The ports were saved."))).to_be_visible()
 
 
-def translate(page):  # noqa: F811
+def translate(page):
     add_step(page, "Join", {"Left table": "costs", "Right table": "rates", "Target table": "rated"})
     pick(new_row(page, "Keys"), {"Left column": "currency", "Right column": "currency"})
     page.locator("summary", has_text=_("In force on a date")).click()
@@ -93,7 +81,7 @@ def translate(page):  # noqa: F811
         page,
         {"Date of the left row": "month", "Date from which the right row applies": "valid_from"},
     )
-    save_step(page, "rate")
+    name_and_save(page, "rate")
 
     add_step(page, "Extract", {"Source table": "rated", "Target table": "euros"})
     formula = new_row(page, "Computed columns")
@@ -106,14 +94,14 @@ def translate(page):  # noqa: F811
     pick(rounded, {"From column": "amount"})
     choose(rounded, "Operation", "rounded to decimals")
     fill(rounded, {"Value": "2"})
-    save_step(page, "translate")
+    name_and_save(page, "translate")
 
 
-def allocate(page):  # noqa: F811
+def allocate(page):
     tables = {"Source table": "euros", "Driver table": "headcount", "Target table": "parts"}
     add_step(page, "Allocate", tables)
     pick(page, {"Amount to split": "amount", "Weight": "people"})
-    save_step(page, "split")
+    name_and_save(page, "split")
 
     add_step(page, "Window", {"Source table": "parts", "Target table": "result"})
     add_columns(page, "Group by", "department")
@@ -122,37 +110,37 @@ def allocate(page):  # noqa: F811
     fill(computed, {"Name": "ytd"})
     choose(computed, "Function", "Running sum")
     pick(computed, {"Column": "allocated"})
-    save_step(page, "year to date")
+    name_and_save(page, "year to date")
 
 
-def tie_out(page):  # noqa: F811
+def tie_out(page):
     add_step(page, "Extract", {"Source table": "result", "Target table": "added"})
     add_columns(page, "Group by", "month")
     total = new_row(page, "Totals")
     fill(total, {"Name": "amount"})
     pick(total, {"Column": "allocated"})
-    save_step(page, "add up")
+    name_and_save(page, "add up")
 
     tables = {"Left table": "euros", "Right table": "added", "Target table": "differences"}
     add_step(page, "Compare", tables)
     add_columns(page, "Match rows by", "month")
     add_columns(page, "Columns to compare", "amount")
     field(page, _("When there are differences")).select_option("fail")
-    save_step(page, "tie out")
+    name_and_save(page, "tie out")
 
 
-def export(page):  # noqa: F811
+def export(page):
     texts = {"Document": "pack.xlsx", "Sheet": "Costs", "Source table": "result", "Title": "2026"}
     add_step(page, "Export workbook", texts)
     add_columns(page, "Totals", "allocated")
     add_columns(page, "Sort by", "month", "department")
     add_columns(page, "Columns", "department", "month", "allocated", "ytd")
     fill(new_row(page, "Sheets"), {"Sheet": "Differences", "Source table": "differences"})
-    save_step(page, "pack")
+    name_and_save(page, "pack")
 
 
 def test_an_analyst_builds_a_close_and_downloads_its_pack(
-    page,  # noqa: F811
+    page,
     server,
     analyst,
     remote,
@@ -177,7 +165,7 @@ def test_an_analyst_builds_a_close_and_downloads_its_pack(
     field(page, _("Macro to Run")).select_option("spread")
     expect(field(group(page, "rates"), _("Source table"))).to_have_value("rates")
     fill(page, {"Destination": "charged"})
-    save_step(page, "call")
+    name_and_save(page, "call")
     press(page, _("Run all"))
     expect(page.locator("#run-state")).to_have_text(_("Succeeded"), timeout=LONG)
     with page.expect_download() as download:

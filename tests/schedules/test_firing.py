@@ -1,6 +1,6 @@
 import threading
 from concurrent.futures import ThreadPoolExecutor
-from datetime import UTC, datetime, timedelta
+from datetime import timedelta
 from itertools import islice
 
 import pytest
@@ -16,20 +16,8 @@ from macroportal.projects.models import Member, Role
 from runs.models import Firing, Run, Schedule
 from runs.services import cron, firing, notices, schedules
 from runs.services.schedules import Settings
-from tests.fixtures import query, text_of
-
-
-def at(text):
-    return datetime.fromisoformat(text).replace(tzinfo=UTC)
-
-
-def due_schedule(shop, text="select {year} as year", ago=timedelta(minutes=1), **more):
-    steps = [query("q", "out", text)]
-    workflow = shop.put({"name": "close", "variables": {"year": 2025}, "steps": steps})
-    wanted = {"recipients": ["team@example.com"], "origin": "http://portal.test", **more}
-    schedule = schedules.create(shop.user, workflow, Settings("0 6 1 1 *", "UTC", **wanted))
-    Schedule.objects.update(next_at=timezone.now() - ago)
-    return schedule
+from tests.fixtures import text_of
+from tests.schedules.parts import at, due_schedule
 
 
 @pytest.mark.parametrize(

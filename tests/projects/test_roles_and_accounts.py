@@ -1,7 +1,6 @@
 import io
 from contextlib import closing
 
-import psycopg
 import pytest
 from django.contrib.admin.models import LogEntry
 from django.contrib.auth.models import User
@@ -18,26 +17,9 @@ from macroportal.projects.access import as_administrator, require
 from macroportal.projects.api import urls as api_urls
 from macroportal.projects.documents import Documents
 from macroportal.projects.models import ApiToken, Role, Server
-
-FOR_OWNERS = {"project_rename", "project_delete", "member_add", "member_edit", "member_remove"}
-FOR_VIEWERS = {
-    "project_home",
-    "table_list",
-    "table_rows",
-    "table_columns",
-    "table_download",
-    "table_connect",
-    "table_history",
-    "table_compare",
-    "table_snapshots",
-    "table_snapshot_compare",
-    "snapshot_list",
-    "dimension_list",
-    "dimension_tree",
-    "document_list",
-    "document_download",
-    "member_list",
-}
+from tests.access_rules import may
+from tests.clients import bearer, signed_in, with_token
+from tests.databases import leftovers
 
 
 def addresses(patterns, **outer):
@@ -49,9 +31,9 @@ def addresses(patterns, **outer):
             yield pattern, reverse(pattern.name, kwargs={"slug": "sales", **arguments})
 
 
-def test_a_project_does_not_exist_for_a_superuser_who_is_no_member(project, pages_as, api_as):
+def test_a_project_does_not_exist_for_a_superuser_who_is_no_member(project):
     outsider = User.objects.create_superuser("outsider")
-    pages, api = pages_as(outsider), api_as(outsider)
+    pages, api = signed_in(outsider), with_token(outsider)
     for _, url in addresses(urls.in_project):
         assert (pages.get(url).status_code, pages.post(url).status_code) == (404, 404), url
         assert Client().get(url)["Location"].startswith("/sign-in/")
@@ -65,18 +47,16 @@ def test_a_project_does_not_exist_for_a_superuser_who_is_no_member(project, page
 
 
 @pytest.mark.parametrize("role", ["viewer", "editor"])
-def test_a_role_opens_only_its_own_pages(role, member, pages_as):
-    pages = pages_as(member(role))
+def test_a_role_opens_only_its_own_pages(role, member):
+    pages = signed_in(member(role))
     for pattern, url in addresses(urls.in_project):
-        allowed = pattern.name in FOR_VIEWERS or (
-            role == "editor" and pattern.name not in FOR_OWNERS
-        )
+        allowed = may(role, pattern.name, "post")
         assert (pages.post(url).status_code != 403) == allowed, url
 
 
-def test_a_viewer_changes_nothing_through_the_api_or_the_services(project, member, api_as):
+def test_a_viewer_changes_nothing_through_the_api_or_the_services(project, member):
     viewer = member("viewer")
-    api = api_as(viewer)
+    api = with_token(viewer)
     for pattern, url in addresses(api_urls.in_project):
         for method in ("post", "put", "delete"):
             if hasattr(pattern.callback.cls, method):
@@ -123,9 +103,7 @@ def test_deleting_a_project_removes_its_database_roles_and_files(project, pages,
     url = "/projects/sales/delete/"
     assert pages.post(url, {"name": "Other"}).status_code == 200
     assert pages.post(url, {"name": "Sales"}).status_code == 302
-    with psycopg.connect(settings.MACROPORTAL_DATABASE_URL) as server:
-        names = "select datname from pg_database union all select rolname from pg_roles"
-        assert not [name for (name,) in server.execute(names) if project.key in name]
+    assert leftovers(settings.MACROPORTAL_DATABASE_URL, project) == []
     assert not (settings.MEDIA_ROOT / project.key).exists()
     assert LogEntry.objects.latest("pk").is_deletion()
 
@@ -135,7 +113,7 @@ def test_a_token_is_stored_hashed_and_written_to_once_for_many_requests(owner):
     call_command("token", "owner", stdout=printed)
     [secret] = printed.getvalue().splitlines()
     assert secret not in str(list(ApiToken.objects.values()))
-    client = Client(headers={"Authorization": f"Bearer {secret}"})
+    client = bearer(secret)
     with CaptureQueriesContext(connection) as queries:
         assert [client.get("/api/v1/projects/").status_code for _ in "123"] == [200] * 3
     assert sum(query["sql"].startswith("UPDATE") for query in queries) == 1
@@ -188,6 +166,4 @@ def test_repeated_failed_sign_ins_are_throttled(owner):
 def test_a_project_is_deleted_although_it_has_sessions(owner, project, settings):
     with closing(project.database.connect()):
         services.delete_project(owner, project)
-    with psycopg.connect(settings.MACROPORTAL_DATABASE_URL) as server:
-        names = "select datname from pg_database union all select rolname from pg_roles"
-        assert not [name for (name,) in server.execute(names) if project.key in name]
+    assert leftovers(settings.MACROPORTAL_DATABASE_URL, project) == []
