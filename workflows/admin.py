@@ -1,18 +1,17 @@
 """Workflows in the admin. Each is one document, so its ports are saved as a new revision."""
 
+import secrets
 from typing import Any
 
-from django import forms
 from django.contrib import admin, messages
 from django.db.models import QuerySet
-from django.http import HttpRequest, HttpResponse
+from django.http import HttpRequest, HttpResponse, QueryDict
 from django.shortcuts import get_object_or_404, redirect, render
 from django.urls import path
 from django.utils.html import format_html
 from django.utils.translation import gettext
 from django.utils.translation import gettext_lazy as _
 
-from macroportal.messages import Conflict, Invalid
 from macroportal.projects.admin.base import (
     ReadOnly,
     ReadOnlyInline,
@@ -20,68 +19,26 @@ from macroportal.projects.admin.base import (
     actor,
     time_column,
 )
-from macroportal.projects.forms import SCALAR_TYPES
-from macroportal.web.errors import add_problem
-from workflows.definition import ports
-from workflows.definition.document import MAX_PORTS, dump_step
+from workflows.definition.document import dump_step
 from workflows.definition.library import calling_steps
-from workflows.definition.merging import Clashing
-from workflows.forms.clashes import choices_in, stopped_by
-from workflows.forms.consent import Unseen, save_ports
-from workflows.models import DIRECTIONS, KINDS, Revision, Step, Workflow
-from workflows.services import merged_saving, saving, yaml_text
-from workflows.services.merged_saving import Edit, Opened
+from workflows.forms.clashes import opened_revision
+from workflows.forms.ports import PortForm, PortsForm
+from workflows.models import Revision, Step, Workflow
+from workflows.services import saving, yaml_text
 
 
-class PortForm(forms.Form):
-    # The port's name when the form was opened, which finds what the form does not show.
-    was = forms.CharField(required=False, widget=forms.HiddenInput)
-    name = forms.CharField(label=_("Name"))
-    direction = forms.ChoiceField(label=_("Direction"), choices=DIRECTIONS, initial="input")
-    kind = forms.ChoiceField(label=_("Kind"), choices=KINDS, initial="table")
-    type = forms.ChoiceField(
-        label=_("Type"),
-        required=False,
-        choices={"": "", **SCALAR_TYPES},
-    )
-    required = forms.BooleanField(label=_("Required"), required=False, initial=True)
-    default = forms.CharField(label=_("Default"), required=False, strip=False)
-    memo = forms.CharField(label=_("Memo"), required=False, widget=forms.Textarea({"rows": 1}))
+def _with_kept_rows(posted: QueryDict) -> QueryDict:
+    """The page has no script to add and remove ports: it has spare rows, and a box to tick."""
 
-    def __init__(self, *args: Any, **kwargs: Any) -> None:
-        super().__init__(*args, **kwargs)
-        for field in self.fields.values():
-            field.widget.attrs["aria-label"] = field.label or False
+    def is_kept(key: str) -> bool:
+        is_spare = key.startswith("n") and not any(
+            posted.get(f"{key}-{field}") for field in ("name", "default", "memo")
+        )
+        return not is_spare and key not in posted.getlist("removed")
 
-    @staticmethod
-    def shown(port: ports.Port) -> dict[str, Any]:
-        default = port.default.text if port.default else None
-        return port.model_dump(mode="json") | {"was": port.name, "default": default or ""}
-
-    def port(self, known: dict[str, ports.Port]) -> dict[str, Any]:
-        data = {name: self.cleaned_data[name] for name in self.base_fields}
-        data |= {name: data[name] or None for name in ("type", "default")}
-        if old := known.get(data.pop("was")):
-            if self.cleaned_data["default"] == self.shown(old)["default"]:
-                data["default"] = old.default
-            if data["kind"] == ports.PortKind.TABLE:
-                data["columns"] = old.columns
-        return data
-
-
-PortForms = forms.formset_factory(PortForm, extra=2, can_delete=True, max_num=MAX_PORTS)
-
-
-class BasisForm(forms.Form):
-    based_on = forms.IntegerField(widget=forms.HiddenInput)
-
-
-def _edit(request: HttpRequest, opened: Opened, rows: list[PortForm]) -> Edit:
-    known = {str(port.name): port for port in opened.document.ports}
-    document = opened.document.changed(ports=[row.port(known) for row in rows])
-    names = {row.cleaned_data["was"]: row.cleaned_data["name"] for row in rows}
-    renamed = {old: new for old, new in names.items() if old in known}
-    return Edit(opened, document, {"ports": renamed}, choices_in(request))
+    data = posted.copy()
+    data.setlist("port", [key for key in posted.getlist("port") if is_kept(key)])
+    return data
 
 
 class StepInline(ReadOnlyInline):
@@ -144,34 +101,18 @@ class WorkflowAdmin(ReadOnly, ServiceAdmin):
 
     def edit_ports(self, request: HttpRequest, pk: int) -> HttpResponse:
         workflow = get_object_or_404(Workflow, pk=pk, type="macro")
-        data = request.POST if request.method == "POST" else None
-        basis = BasisForm(data, initial={"based_on": workflow.revision})
-        shown = [PortForm.shown(port) for port in workflow.document.ports]
-        # Bound rows get no initial values: they would be matched by place, in a list that changes.
-        rows = PortForms(data) if data else PortForms(initial=shown)
-        stale, asked = None, {}
-        if data and basis.is_valid() and rows.is_valid():
-            kept = [row for row in rows if row.cleaned_data and not row.cleaned_data["DELETE"]]
-            try:
-                opened = merged_saving.opened(workflow, basis.cleaned_data["based_on"])
-                save_ports(request, actor(request), workflow, _edit(request, opened, kept))
-            except Unseen as unseen:
-                asked = unseen.context
-            except Clashing as clashing:
-                stale = stopped_by(clashing, request, workflow, opened.number)
-            except Conflict as conflict:
-                add_problem(basis, conflict)
-            except Invalid as invalid:
-                for where, message in invalid.errors:
-                    match where:
-                        case ("ports", int(index), *inner):
-                            add_problem(kept[index], Invalid([(tuple(inner), message)]))
-                        case _:
-                            add_problem(basis, Invalid([((), message)]))
-            else:
-                messages.success(request, gettext("The ports were saved."))
-                return redirect("admin:workflows_workflow_change", pk)
-        title = gettext("Ports of “%(name)s”") % {"name": workflow.name}
-        context = {"title": title, "workflow": workflow, "basis": basis, "rows": rows}
-        context |= {"stale": stale, **asked}
+        opened = opened_revision(request, workflow)
+        data = _with_kept_rows(request.POST) if request.method == "POST" else None
+        form = PortsForm(opened.document, data)
+        if form.is_bound and form.save(request, actor(request), workflow, opened):
+            messages.success(request, gettext("The ports were saved."))
+            return redirect("admin:workflows_workflow_change", pk)
+        context = {
+            "title": gettext("Ports of “%(name)s”") % {"name": workflow.name},
+            "workflow": workflow,
+            "revision": opened.number,
+            "form": form,
+            "rows": [*form.ports, *(PortForm(f"n{secrets.token_hex(4)}") for _ in range(2))],
+            **form.questions,
+        }
         return render(request, "admin/ports.html", self.admin_site.each_context(request) | context)

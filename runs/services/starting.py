@@ -27,7 +27,7 @@ from workflows.definition.bindings import InputBinding
 from workflows.definition.document import Document
 from workflows.definition.fields import AnyKey, Given, Key, Model, field
 from workflows.definition.library import reachable
-from workflows.definition.order import Order
+from workflows.definition.order import StepOrder
 from workflows.definition.prechecks import step_failed
 from workflows.definition.validation import validate
 from workflows.models import Workflow, parsed, stored
@@ -209,7 +209,7 @@ def refuse_races(run: Run) -> None:
     own, inner = run.document, (parsed(callee["content"]) for callee in run.callees)
     for document in (own, *(document for document in inner if not document.is_macro)):
         only, inside = (run.only, None) if document is own else (None, document.name)
-        for race in Order(document, run.library).races(only):
+        for race in StepOrder(document, run.library).races(only):
             refusal = Unordered.of(step_failed(race.step, race.message, inside))
             refusal.workflow, refusal.step = document.name, race.step
             raise refusal

@@ -25,11 +25,11 @@ from workflows.definition.document import Document
 from workflows.definition.macro_tests import MAX_COLUMNS, MAX_ROWS, MacroTest
 from workflows.definition.merging import Clashing
 from workflows.definition.renames import Renames
-from workflows.forms.clashes import choices_in, stopped_by
+from workflows.forms.clashes import choices_in, opened_revision, stopped_by
 from workflows.models import Workflow
 from workflows.services import history
 from workflows.services.merged_saving import Edit, Opened, opened
-from workflows.views.revising import find_workflow, opened_revision
+from workflows.views.revising import find_workflow
 
 MOST_MISTAKES = 10
 

@@ -23,14 +23,19 @@ def ports_form(office, macro):
     """Its address, and what a browser would send for it untouched."""
     url = f"/admin/workflows/workflow/{macro.pk}/ports/"
     context = office.get(url).context
-    forms = [context["basis"], context["rows"].management_form, *context["rows"]]
-    return url, {f.html_name: f.value() for form in forms for f in form if f.value() is not None}
+    data = {"revision": context["revision"], "port": [row.prefix for row in context["rows"]]}
+    for row in context["rows"]:
+        data[f"{row.prefix}-column"] = [column.prefix for column in row.columns]
+        data |= {f.html_name: f.value() or "" for form in (row, *row.columns) for f in form}
+    return url, data
 
 
 def test_editing_ports_makes_a_revision_and_keeps_what_was_not_touched(office, root, macro):
     url, data = ports_form(office, macro)
     before = macro.document.ports
-    data |= {"form-1-memo": "The slice", "form-2-DELETE": "on", "form-3-name": "more"}
+    data |= {"p1-memo": "The slice", "removed": "p2"}
+    added = port("more", "input", "table")
+    data |= {f"{data['port'][3]}-{field}": value for field, value in added.items()}
     assert office.post(url, data).status_code == 302
     macro.refresh_from_db()
     region, sales, more = macro.document.ports
@@ -46,7 +51,7 @@ def test_editing_ports_makes_a_revision_and_keeps_what_was_not_touched(office, r
 )
 def test_ports_that_the_pages_would_refuse_are_refused(office, macro, field, typed, said):
     url, data = ports_form(office, macro)
-    page = office.post(url, data | {f"form-0-{field}": typed})
+    page = office.post(url, data | {f"p0-{field}": typed})
     assert said in str([row.errors.get(field) for row in page.context["rows"]])
     assert macro.revisions.first().number == macro.revision
 
@@ -54,11 +59,11 @@ def test_ports_that_the_pages_would_refuse_are_refused(office, macro, field, typ
 def test_ports_are_merged_with_a_newer_revision_unless_they_clash(office, shop, macro):
     url, data = ports_form(office, macro)
     newer = shop.put(total_macro() | {"ports": [port("result", "output", "table")]})
-    page = office.post(url, data | {"form-0-memo": "What was typed"}).text
+    page = office.post(url, data | {"p0-memo": "What was typed"}).text
     assert "Your change clashes" in page
     assert "What was typed" in page
     assert macro.revisions.first().number == newer.revision
-    office.post(url, data | {"form-2-memo": "What was typed"})
+    office.post(url, data | {"p2-memo": "What was typed"})
     assert [(p.name, p.memo) for p in macro.revisions.first().document.ports] == [
         ("result", "What was typed")
     ]

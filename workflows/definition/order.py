@@ -38,7 +38,7 @@ def race(name: str, other: str) -> Message:
     )
 
 
-class Order:
+class StepOrder:
     def __init__(self, document: Document, library: Library) -> None:
         self._document, self._library = document, library
 

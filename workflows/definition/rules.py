@@ -91,32 +91,34 @@ def _bad_callee(step: Calling, library: Library) -> Message | None:
 
 def is_far_too_deep(step: Calling, library: Library) -> bool:
     """Past any chain that ordinary edits can have left, and soon past what can be gone through."""
-    level = {reference(step)}
-    for _ in range(4 * MAX_DEPTH):
-        found = filter(None, map(library, level))
-        level = {reference(inner) for one in found for inner in calling_steps(one.document)}
-    return bool(level)
+    return any(len(chain) > 4 * MAX_DEPTH for chain in _chains(step, library))
 
 
 def _bad_nesting(step: Calling, document: Document, library: Library) -> Message | None:
-    # The greatest depth at which each was checked, so that shared callees are walked once.
-    checked: dict[Reference, int] = {}
-
-    def walk(key: Reference, chain: tuple[str, ...]) -> Message | None:
-        chain = (*chain, key[0])
-        if key[0] in chain[:-1]:
+    for callees in _chains(step, library):
+        chain = (document.name, *callees)
+        if chain[-1] in chain[:-1]:
             return Message("These call each other in a cycle: %(chain)s.", chain=" → ".join(chain))
-        if len(chain) - (not document.is_macro) > MAX_DEPTH:
+        if len(callees) + document.is_macro > MAX_DEPTH:
             return Message(
                 "Calls are nested past the depth of %(limit)s: %(chain)s.",
                 limit=MAX_DEPTH,
                 chain=" → ".join(chain),
             )
-        if checked.get(key, 0) < len(chain) and (definition := library(key)):
-            for inner in calling_steps(definition.document):
-                if message := walk(reference(inner), chain):
-                    return message
-            checked[key] = len(chain)
-        return None
+    return None
 
-    return walk(reference(step), (document.name,))
+
+def _chains(step: Calling, library: Library) -> Iterator[tuple[str, ...]]:
+    """The names along each way down from a step. A cycle has no end, so the reader must stop."""
+    # The greatest depth at which each was walked, so that a shared callee is not walked each time.
+    walked: dict[Reference, int] = {}
+
+    def walk(key: Reference, above: tuple[str, ...]) -> Iterator[tuple[str, ...]]:
+        chain = (*above, key[0])
+        yield chain
+        if walked.get(key, 0) < len(chain) and (definition := library(key)):
+            for inner in calling_steps(definition.document):
+                yield from walk(reference(inner), chain)
+            walked[key] = len(chain)
+
+    return walk(reference(step), ())

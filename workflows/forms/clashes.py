@@ -1,4 +1,4 @@
-"""Why a save was stopped, for `workflows/stale.html`: who saved first, and both sides."""
+"""The revision that a form was opened on, and who saved since, for `workflows/stale.html`."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -8,7 +8,7 @@ from django.http import HttpRequest
 from django.utils.translation import gettext as _
 from pydantic import BaseModel
 
-from macroportal.messages import LabelledEnum, Message
+from macroportal.messages import LabelledEnum, Message, Problem
 from macroportal.warehouse.sql.values import UNTYPED, Value
 from macroportal.web.errors import translated
 from macroportal.web.notation import shown_text
@@ -16,7 +16,8 @@ from workflows.definition.document import dump_step
 from workflows.definition.merging import MISSING, Choice, Clashing, Connected
 from workflows.definition.step import Step
 from workflows.models import Workflow
-from workflows.services import yaml_text
+from workflows.services import merged_saving, yaml_text
+from workflows.services.merged_saving import Opened
 
 _FIELD = "clash-"
 
@@ -104,3 +105,16 @@ def _plain(value: Any) -> Any:
         case dict():
             return {str(key): _plain(item) for key, item in value.items()}
     return str(value) if isinstance(value, str) else value
+
+
+def shown_revision(request: HttpRequest) -> int:
+    try:
+        return int(request.POST["revision"])
+    except (KeyError, ValueError):
+        raise Problem("The page did not say which revision it shows. Reload it.") from None
+
+
+def opened_revision(request: HttpRequest, workflow: Workflow) -> Opened:
+    """A form is read against the revision that it was drawn from, until it is saved."""
+    posted = request.method == "POST"
+    return merged_saving.opened(workflow, shown_revision(request) if posted else workflow.revision)

@@ -8,18 +8,23 @@ from collections.abc import Sequence
 from typing import Any
 
 from django import forms
-from django.http import QueryDict
+from django.http import HttpRequest, QueryDict
 from django.utils.translation import gettext_lazy as _
 
-from macroportal.messages import FieldPath, Invalid, Message, Problem
+from macroportal.messages import Invalid, Problem
+from macroportal.projects.access import Actor
 from macroportal.projects.forms import SCALAR_TYPES, VALUE_TYPES
 from macroportal.warehouse.sql.values import DIMENSION, ScalarType, Value
 from macroportal.web.errors import add_problem, translated
 from macroportal.web.notation import shown_text, typed_value
 from workflows.definition.document import Document
+from workflows.definition.merging import Clashing
 from workflows.definition.ports import Direction, Port, PortKind
+from workflows.forms.clashes import choices_in, stopped_by
+from workflows.forms.consent import Unseen, save_ports
 from workflows.forms.workflow import LinesField
-from workflows.models import DIRECTIONS, KINDS
+from workflows.models import DIRECTIONS, KINDS, Workflow
+from workflows.services.merged_saving import Edit, Opened
 
 
 class ColumnForm(forms.Form):
@@ -95,16 +100,37 @@ class PortsForm(forms.Form):
             self.ports = [PortForm(key, port=port) for key, port in self._saved.items()]
         else:
             self.ports = [PortForm(key, data) for key in _keys(data, "port")]
+        # For the page, after a save that stopped at a clash or at what it would break.
+        self.questions: dict[str, Any] = {}
         self.blank_port = PortForm("__key__")
         self.blank_column = ColumnForm(prefix="__key__")
 
     @property
-    def renamed(self) -> dict[str, str]:
+    def _renamed(self) -> dict[str, str]:
         """The new name of each port that was given one. Needs valid rows."""
         rows = ((self._saved.get(str(row.prefix)), row.cleaned_data["name"]) for row in self.ports)
         return {str(port.name): name for port, name in rows if port and port.name != name}
 
-    def changed_document(self) -> Document | None:
+    def save(
+        self, request: HttpRequest, user: Actor, macro: Workflow, opened: Opened
+    ) -> Workflow | None:
+        """None when nothing was saved, and then the form has errors or `questions`."""
+        if not (document := self._changed_document()):
+            return None
+        edit = Edit(opened, document, {"ports": self._renamed}, choices_in(request))
+        try:
+            return save_ports(request, user, macro, edit)
+        except Unseen as unseen:
+            self.questions = unseen.context
+        except Clashing as clashing:
+            self.questions = {"stale": stopped_by(clashing, request, macro, opened.number)}
+        except Invalid as invalid:
+            self._place_errors(invalid)
+        except Problem as problem:
+            add_problem(self, problem)
+        return None
+
+    def _changed_document(self) -> Document | None:
         """None when something is wrong, and then each error is beside its field."""
         rows: Sequence[forms.Form] = [
             self,
@@ -117,23 +143,19 @@ class PortsForm(forms.Form):
         try:
             document = self.document.changed(ports=ports)
         except Invalid as invalid:
-            self.blame(invalid)
+            self._place_errors(invalid)
             return None
         return None if any(form.errors for form in self.ports) else document
 
-    def blame(self, invalid: Invalid) -> None:
-        """Put each error beside its field."""
+    def _place_errors(self, invalid: Invalid) -> None:
         for path, message in invalid.errors:
-            self._blame(path, message)
-
-    def _blame(self, path: FieldPath, message: Message) -> None:
-        form: forms.Form = self
-        match path:
-            case ("ports", int(port), "columns", int(column), *_):
-                form = self.ports[port].columns[column]
-            case ("ports", int(port), *_):
-                form = self.ports[port]
-        add_problem(form, Invalid([(path, message)]))
+            form: forms.Form = self
+            match path:
+                case ("ports", int(port), "columns", int(column), *_):
+                    form = self.ports[port].columns[column]
+                case ("ports", int(port), *_):
+                    form = self.ports[port]
+            add_problem(form, Invalid([(path, message)]))
 
 
 def _shown(port: Port) -> dict[str, Any]:

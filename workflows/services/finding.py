@@ -9,7 +9,7 @@ from django.utils.translation import gettext as _
 from macroportal.connections.grants import not_granted
 from macroportal.projects.models import Project
 from workflows.definition.library import Definition, Library, Reference, calling_steps, is_shared
-from workflows.definition.order import Order
+from workflows.definition.order import StepOrder
 from workflows.definition.prechecks import Precheck, unbound_inputs, unseen_variables
 from workflows.definition.rules import Finding
 from workflows.models import Workflow
@@ -62,7 +62,8 @@ def warnings(workflow: Workflow) -> list[Finding]:
     document, library = workflow.document, library_of(workflow.project, workflow)
     precheck = Precheck(library, workflow.project.variables.values_list("name", flat=True))
     races = (
-        Finding(race.step, ("after",), race.message) for race in Order(document, library).races()
+        Finding(race.step, ("after",), race.message)
+        for race in StepOrder(document, library).races()
     )
     return [
         *precheck.failures(document),

@@ -16,8 +16,9 @@ from macroportal.web.errors import translated
 from macroportal.web.responses import render_page, with_toast
 from workflows.definition.document import Document, WorkflowType
 from workflows.definition.graph import ancestors
-from workflows.definition.order import Order
+from workflows.definition.order import StepOrder
 from workflows.definition.step import Group, Step
+from workflows.forms.clashes import opened_revision
 from workflows.forms.consent import Unseen, if_accepted
 from workflows.models import Workflow
 from workflows.services import finding, history, merged_saving
@@ -25,7 +26,7 @@ from workflows.services.merged_saving import step_names
 from workflows.services.sharing import pinning
 from workflows.views.edits import Outcome, for_latest, make_edit
 from workflows.views.graph import SYMBOLS, StepState, graph_data
-from workflows.views.revising import find_workflow, opened_revision, revision_number
+from workflows.views.revising import find_workflow, revision_number
 
 PARTIAL_RUNS = 20
 
@@ -142,7 +143,9 @@ def _state_of(run: Any) -> str:
 
 def _unordered(workflow: Workflow) -> dict[str, set[str]]:
     found: dict[str, set[str]] = {}
-    for race in Order(workflow.document, finding.library_of(workflow.project, workflow)).races():
+    for race in StepOrder(
+        workflow.document, finding.library_of(workflow.project, workflow)
+    ).races():
         found.setdefault(race.step, set()).add(race.writer)
     return found
 

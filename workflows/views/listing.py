@@ -9,23 +9,18 @@ from django.shortcuts import redirect, render
 from django.utils.translation import gettext as _
 from django.views.decorators.cache import never_cache
 
-from macroportal.messages import Invalid
 from macroportal.projects.access import get_project
 from macroportal.projects.models import Project, Role
-from macroportal.web.errors import problems_on
 from macroportal.web.listing import page_of, search_text
 from macroportal.web.responses import render_page, with_toast
-from workflows.definition.merging import Clashing
-from workflows.forms.clashes import choices_in, stopped_by
-from workflows.forms.consent import Unseen, save_ports
+from workflows.forms.clashes import opened_revision
 from workflows.forms.ports import PortsForm
 from workflows.models import TYPES, MacroTestResult, Verdict, Workflow
 from workflows.services.calls import broken_calls, checked_callers
 from workflows.services.finding import get_workflow
-from workflows.services.merged_saving import Edit
 from workflows.services.sharing import owners
 from workflows.views.graph import STATES
-from workflows.views.revising import details_url, find_workflow, opened_revision
+from workflows.views.revising import details_url, find_workflow
 from workflows.views.variables import variable_rows
 
 
@@ -48,25 +43,14 @@ def workflow_ports(request: HttpRequest, slug: str, name: str) -> HttpResponse:
         return redirect(details_url(workflow))
     opened = opened_revision(request, workflow)
     form = PortsForm(opened.document, request.POST)
-    context: dict[str, Any] = {"ports": form, "revision": opened.number}
-    if document := form.changed_document():
-        edit = Edit(opened, document, {"ports": form.renamed}, choices_in(request))
-        with problems_on(form):
-            try:
-                saved = save_ports(request, request.user, workflow, edit)
-            except Unseen as unseen:
-                context |= unseen.context
-            except Clashing as clashing:
-                context["stale"] = stopped_by(clashing, request, workflow, opened.number)
-            except Invalid as invalid:
-                form.blame(invalid)
-            else:
-                details = _details(request, saved)
-                page = render(request, "workflows/details.html", details)
-                if details["broken"]:
-                    said = _("The ports were saved, and some callers no longer fit them.")
-                    return with_toast(page, said, "error")
-                return with_toast(page, _("The ports were saved."))
+    if saved := form.save(request, request.user, workflow, opened):
+        details = _details(request, saved)
+        page = render(request, "workflows/details.html", details)
+        if details["broken"]:
+            said = _("The ports were saved, and some callers no longer fit them.")
+            return with_toast(page, said, "error")
+        return with_toast(page, _("The ports were saved."))
+    context = {"ports": form, "revision": opened.number, **form.questions}
     return render(request, "workflows/details.html", _details(request, workflow) | context)
 
 

@@ -20,12 +20,18 @@ from macroportal.web.errors import problems_on
 from macroportal.web.responses import finish
 from workflows.definition.document import Document
 from workflows.definition.merging import Clashing
-from workflows.forms.clashes import StaleSave, choices_in, stopped_by
+from workflows.forms.clashes import (
+    StaleSave,
+    choices_in,
+    opened_revision,
+    shown_revision,
+    stopped_by,
+)
 from workflows.forms.consent import Unseen, accepted_in, if_accepted
 from workflows.models import Workflow
 from workflows.services import merged_saving
 from workflows.services.finding import get_workflow
-from workflows.services.merged_saving import Edit, Opened
+from workflows.services.merged_saving import Edit
 from workflows.services.saving import Stale
 
 
@@ -40,19 +46,6 @@ def find_workflow(request: HttpRequest, slug: str, name: str, role: Role = Role.
 
 def revision_number(text: str) -> int | None:
     return int(text) if text.isdecimal() and len(text) < 10 else None
-
-
-def shown_revision(request: HttpRequest) -> int:
-    try:
-        return int(request.POST["revision"])
-    except (KeyError, ValueError):
-        raise Problem("The page did not say which revision it shows. Reload it.") from None
-
-
-def opened_revision(request: HttpRequest, workflow: Workflow) -> Opened:
-    """A form is read against the revision that it was drawn from, until it is saved."""
-    posted = request.method == "POST"
-    return merged_saving.opened(workflow, shown_revision(request) if posted else workflow.revision)
 
 
 def details_url(workflow: Workflow) -> str:

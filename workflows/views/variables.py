@@ -14,7 +14,8 @@ from macroportal.web.dialogs import Question, deletion
 from macroportal.web.errors import at_field
 from workflows.definition.document import Document
 from workflows.definition.fields import Identifier
-from workflows.views.revising import ask_and_merge, find_workflow, opened_revision
+from workflows.forms.clashes import opened_revision
+from workflows.views.revising import ask_and_merge, find_workflow
 
 
 def variable_rows(document: Document) -> list[VariableRow]:

@@ -92,6 +92,7 @@ def table_rows(request: HttpRequest, slug: str, name: str) -> HttpResponse:
         except Invalid as invalid:
             context["problem"] = invalid.message
         context |= {
+            "table_tab": "rows",
             "selection": shown,
             "headings": [_heading(request, column, shown) for column in table.columns],
             "shown_query": _shown_query(shown, request.LANGUAGE_CODE),
@@ -107,7 +108,8 @@ def table_columns(request: HttpRequest, slug: str, name: str) -> HttpResponse:
         found = summaries(session, table, sampled=sampled)
         around = frame(session, name)
     context = {"project": project, "table": table, "summaries": found, "sampled": sampled}
-    return render(request, "projects/table_columns.html", context | around)
+    context |= {"table_tab": "columns", **around}
+    return render(request, "projects/table_columns.html", context)
 
 
 def table_download(request: HttpRequest, slug: str, name: str) -> HttpResponseBase:

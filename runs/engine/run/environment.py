@@ -24,7 +24,7 @@ from runs.engine.run.unused_exports import UnusedExports
 from runs.models import Run
 from workflows.definition.document import Document
 from workflows.definition.fingerprints import Fingerprints
-from workflows.definition.order import Order
+from workflows.definition.order import StepOrder
 
 
 def ledger_of(run: Run) -> Ledger:
@@ -53,7 +53,7 @@ class Environment:
         self.record_writer = RecordWriter(run.id)
         self.stop = StopSignal()
         self._username = run.user.get_username() if run.kind == Run.Kind.UPLOAD and run.user else ""
-        self._orders: dict[int, Order] = {}
+        self._orders: dict[int, StepOrder] = {}
         self._sessions: set[Session] = set()
         self._lock = threading.Lock()
 
@@ -67,9 +67,9 @@ class Environment:
             return Workspace.of_project(session)
         return KeepingWorkspace(session, keeping(Cause.UPLOAD, self._username), warnings)
 
-    def order_of(self, document: Document) -> Order:
+    def order_of(self, document: Document) -> StepOrder:
         if id(document) not in self._orders:
-            self._orders[id(document)] = Order(document, self.library)
+            self._orders[id(document)] = StepOrder(document, self.library)
         return self._orders[id(document)]
 
     @contextmanager

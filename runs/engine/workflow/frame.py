@@ -14,7 +14,7 @@ from runs.engine.run.records import described
 from workflows.definition.calling import MacroCall, SubWorkflow
 from workflows.definition.document import Document
 from workflows.definition.fingerprints import fingerprint_of
-from workflows.definition.order import Order
+from workflows.definition.order import StepOrder
 from workflows.definition.scopes import Scope
 from workflows.definition.step import Step
 
@@ -48,7 +48,7 @@ class Frame:
     set_by: dict[str, Variables] = field(default_factory=dict)
 
     @property
-    def order(self) -> Order:
+    def order(self) -> StepOrder:
         return self.environment.order_of(self.document)
 
     def path(self, step: Step) -> str:
