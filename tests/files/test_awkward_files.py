@@ -118,7 +118,7 @@ def test_a_separator_inside_every_cell_of_a_column_is_not_the_file_s(load):
     ],
 )
 def test_numbers_and_dates_become_text_only_with_a_warning(load, cells):
-    content = "k;v\n" + "".join(f"k;{cell}\n" for cell in cells.split("|"))
+    content = "k;v\n" + "".join(f"a;{cell}\n" for cell in cells.split("|"))
     assert "“v” is text" in load(content).warnings
     assert load(content, types={"v": "string"}).warnings == ""
 

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from itertools import pairwise, takewhile
 
 from macroportal.files.cells.kinds import CellKind, kind_of
-from macroportal.files.cells.rows import NUMBER_CELL, Row, is_empty
+from macroportal.files.cells.rows import NUMBER_CELL, Row, is_empty, shown
 from macroportal.files.layout.headers import (
     cells_under,
     has_periods,
@@ -40,6 +40,13 @@ def header_questions(lines: Sequence[int], rows: Sequence[Row], header: int) -> 
             "Line %(line)s looks like values, not column names. Say which line is the header "
             "(header_row), or that there is none (no_header).",
             line=lines[header],
+        )
+    elif cell := _like_those_below(rows, header):
+        yield Message(
+            "Line %(line)s may hold values, not column names: “%(value)s” is like the cells below "
+            "it. Say which line is the header (header_row), or that there is none (no_header).",
+            line=lines[header],
+            value=shown(cell),
         )
     if other := _other_header(rows, header):
         yield Message(
@@ -121,6 +128,27 @@ def _looks_like_values(rows: Sequence[Row], header: int) -> bool:
         or any(own == CellKind.TEXT and _REFERENCE.fullmatch(name) for name, own in unlike)
         or not _are_headings([name.removeprefix(NUMBER_CELL).strip() for name in numbers])
     )
+
+
+def is_assumed(rows: Sequence[Row], header: int) -> bool:
+    """Whether no cell shows that it is a name, as a word above a number or a date does."""
+    pairs = zip(rows[header], cells_under(rows, header), strict=True)
+    under = {kind_of(cell) for name, cell in pairs if kind_of(name) == CellKind.TEXT}
+    return CellKind.TEXT in under and under <= {CellKind.TEXT, CellKind.BLANK}
+
+
+def _like_those_below(rows: Sequence[Row], header: int) -> str | None:
+    """A cell of an assumed header that comes again in its column, or is a code like all there."""
+    for n, name in enumerate(map(str.strip, rows[header]) if is_assumed(rows, header) else ()):
+        below = {row[n].strip() for row in rows[header + 1 :] if n < len(row)} - {""}
+        is_code = kind_of(name) == CellKind.TEXT and _REFERENCE.fullmatch(name)
+        if name in below or (is_code and set(map(_pattern, below)) == {_pattern(name)}):
+            return name
+    return None
+
+
+def _pattern(code: str) -> str:
+    return re.sub(r"\d", "9", re.sub(r"[^\W\d_]", "A", code))
 
 
 def _are_headings(numbers: list[str]) -> bool:

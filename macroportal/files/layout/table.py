@@ -8,7 +8,7 @@ from macroportal.files import limits
 from macroportal.files.cells.formula_guard import unguard
 from macroportal.files.cells.rows import NUMBER_CELL, Batch, Batches, Findings, Row, is_empty, shown
 from macroportal.files.cells.spool import Cells, Spool, decode, encode
-from macroportal.files.layout.header_questions import header_questions
+from macroportal.files.layout.header_questions import header_questions, is_assumed
 from macroportal.files.layout.headers import find_header, name_columns, names_values
 from macroportal.files.layout.row_widths import checked_widths
 from macroportal.messages import Message, Problem
@@ -67,6 +67,15 @@ def _split_header(batches: Batches, findings: Findings) -> tuple[Row, Batches]:
     known = {*(options.types or ()), *findings.remembered.columns}
     if not options.header_row and known.isdisjoint(map(str.strip, rows[index])):
         findings.problems += header_questions(lines, rows, index)
+        if is_assumed(rows, index):
+            findings.notes.append(
+                Message(
+                    "Line %(line)s, “%(row)s”, is text like the rows below it, and was taken as "
+                    "the header. If it is a row, say that there is no header (no_header).",
+                    line=lines[index],
+                    row=shown(", ".join(filter(str.strip, rows[index]))),
+                )
+            )
     body = chain([(lines[index + 1 :], rows[index + 1 :])], batches)
     return rows[index], _without_header(body, rows[index], findings)
 

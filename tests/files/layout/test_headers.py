@@ -110,3 +110,25 @@ def test_a_header_with_one_period_under_a_title_is_asked_about(load, refusal, to
 )
 def test_a_row_with_a_number_like_a_year_is_a_row(load, content):
     assert len(load(content).rows) == 3
+
+
+@pytest.mark.parametrize(
+    ("content", "sign"),
+    [
+        ("Paris,France\nLyon,France\nBonn,Germany\n", "“France”"),
+        ("North\nSouth\nNorth\n", "“North”"),
+        ("CC-100,Sales\nCC-200,Legal\nFR-310,Plant\n", "“CC-100”"),
+        ("Acme,2025\nBolt,2026\nCog,2025\n", "“2025”"),
+    ],
+)
+def test_a_first_row_of_text_that_is_like_the_others_is_asked_about(load, refusal, content, sign):
+    message = refusal(content)
+    assert sign in message
+    assert "(no_header)" in message
+    assert len(load(content, no_header=True).rows) == 3
+    assert len(load(content, header_row=1).rows) == 2
+
+
+def test_a_header_that_nothing_tells_from_the_rows_is_named(load):
+    assert "“Paris, France”" in load("Paris,France\nBonn,Germany\n").notes
+    assert not load("Type,Amount\nType,5\nFee,6\n").notes
