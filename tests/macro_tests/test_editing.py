@@ -132,3 +132,18 @@ def test_a_test_run_becomes_a_test_that_needs_nothing_of_the_project(shop):
     assert settled(macro.latest) == "passed"
     with pytest.raises(Conflict, match="now gives other figures"):
         save_as_test(shop.user, old, "south")
+
+
+def test_every_row_of_a_test_run_counts_in_its_test(shop):
+    shop.sql("create table long as select n as amount from generate_series(1, 30) n")
+    macro = shop.put(total_macro(query("copy", "result", "table sales")))
+    inputs = {"region": {"value": "N"}, "sales": {"table": "long"}}
+    run = shop.finish(starting.start_test(shop.user, macro, inputs))
+    macro = save_as_test(shop.user, run, "long")
+    assert settled(macro.latest) == "passed"
+    wrong = query("copy", "result", "select nullif(amount, 30) as amount from sales")
+    tests = macro.document.to_json()["tests"]
+    assert settled(shop.put(total_macro(wrong) | {"tests": tests}).latest) == "failed"
+    shop.sql("update long set amount = 0 where amount = 30")
+    with pytest.raises(Conflict, match="now gives other figures"):
+        save_as_test(shop.user, run, "changed since")

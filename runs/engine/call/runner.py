@@ -14,6 +14,7 @@ from macroportal.warehouse.connection.stopping import Interrupted, StopSignal
 from macroportal.warehouse.dimensions.members import members_query
 from macroportal.warehouse.sql.values import Value
 from macroportal.warehouse.tables import catalog
+from macroportal.warehouse.tables.checksums import Checksum
 from macroportal.warehouse.tables.publishing import publish
 from macroportal.warehouse.tables.scratch import Scratch
 from macroportal.warehouse.tables.workspace import Workspace
@@ -30,6 +31,7 @@ from runs.models import State
 from workflows.definition.calling import MacroCall
 from workflows.definition.context import SAMPLE_ROWS, StepContext
 from workflows.definition.document import Document
+from workflows.definition.macro_tests import MAX_ROWS
 from workflows.definition.passing import unkept_outputs
 from workflows.definition.ports import PortKind
 from workflows.definition.prechecks import step_failed
@@ -169,9 +171,14 @@ class CallRunner:
                     continue
                 query = sql.SQL("table {}").format(scratch.table(table.name))
                 first = scratch.rows(sql.SQL("{} limit {}").format(query, SAMPLE_ROWS))
-                types = {c.name: c.base_type for c in scratch.columns(table.name)}
+                columns, count = scratch.columns(table.name), scratch.count(query)
+                types = {column.name: column.base_type for column in columns}
                 empty = {"columns": list(types), "rows": []}
-                sample = {"name": table.name, "row_count": scratch.count(query), "types": types}
+                sample = {"name": table.name, "row_count": count, "types": types}
+                if count <= MAX_ROWS:
+                    checksum = Checksum(columns)
+                    of_all = checksum.query(scratch.table(table.name)).as_string()
+                    [sample["checksum"]] = checksum.take(scratch, [of_all])
                 self.record.samples.append(sample | (as_grid(first) or empty))
 
 

@@ -117,7 +117,8 @@ class CallRecord(Record):
     # The destinations that it feeds, and the documents that it exports.
     tables: list[str] = field(default_factory=list)
     documents: list[str] = field(default_factory=list)
-    # In a test run, {name, row_count, columns, types, rows} for every table that it made.
+    # In a test run, {name, row_count, columns, types, rows} for every table that it made. One that
+    # a test could hold also has a checksum of all its rows.
     samples: list[dict[str, Any]] = field(default_factory=list)
     # How many calls were made in its transaction.
     batch: int = 1
