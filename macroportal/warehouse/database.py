@@ -18,6 +18,8 @@ from macroportal.warehouse import migrations
 
 Role: TypeAlias = Literal["flow", "macro"]
 
+# By this name, our own sessions are told from those of other programs.
+APPLICATION = "macroportal"
 _SETTINGS = {
     "search_path": "pg_catalog",
     "standard_conforming_strings": "on",
@@ -71,7 +73,9 @@ class ProjectDatabase:
 
     def connect(self) -> psycopg.Connection[Any]:
         # Users' SQL could replace a prepared statement, which would then run as the login role.
-        return psycopg.connect(self.conninfo, autocommit=True, prepare_threshold=None)
+        return psycopg.connect(
+            self.conninfo, autocommit=True, prepare_threshold=None, application_name=APPLICATION
+        )
 
     def create(self) -> None:
         try:

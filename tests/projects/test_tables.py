@@ -5,6 +5,7 @@ from decimal import Decimal
 from urllib.parse import quote, unquote
 
 import openpyxl
+import psycopg
 import pytest
 from django.urls import resolve, reverse
 from hypothesis import given
@@ -270,9 +271,13 @@ def test_what_is_kept_of_a_large_table_follows_each_change(project, run_sql, api
     with changing(project.database) as session:
         session.execute("delete from public.big where n = 1")
     assert seen() == (1999, [{"n": 2}], {"n": "2000999"})
-    with project.database.connect() as other:
-        other.execute("update public.big set n = -1 where n = 2000")
-    wait_until(lambda: seen() == (1999, [{"n": -1}], {"n": "1998998"}))
+    with psycopg.connect(project.database.conninfo, application_name="other") as other:
+        for last in (1999, 2000):
+            other.execute("update public.big set n = -n where n = %s", [last])
+            other.commit()
+            assert seen()[1] == [{"n": -last}]
+        assert seen()[2] == {"n": "1993001"}
+    assert seen() == (1999, [{"n": -2000}], {"n": "1993001"})
 
 
 def test_the_list_does_not_wait_for_a_writer(project, run_sql, pages):

@@ -121,19 +121,20 @@ def open_table(session: Session, name: str) -> Table | None:
         return None
     identifier = sql.Identifier(PROJECT_SCHEMA, name)
     try:
-        [(is_view, blocks, estimate, state)] = session.execute(
+        [(state, is_view, blocks, estimate)] = session.execute(
             session.lock_timeout,
             Workspace.of_project(session).wrapped(
                 "run", sql.SQL("select from {} limit 0").format(identifier)
             ),
+            # The state comes first: a transaction reads a table's statistics only once.
             sql.SQL(
-                """select relkind = 'v',
+                """select {}, relkind = 'v',
                     case when relkind in ('r', 'm') then pg_relation_size(oid) / 8192 end,
                     case when {} then
                         (reltuples / nullif(relpages, 0) * (pg_relation_size(oid) / 8192))::bigint
-                    end, {}
+                    end
                 from pg_class c where oid = {}::regclass"""
-            ).format(_IS_CURRENT, STATE, identifier.as_string()),
+            ).format(STATE, _IS_CURRENT, identifier.as_string()),
         )
     except errors.UndefinedTable:
         return None

@@ -8,20 +8,25 @@ from typing import Any, TypeVar, cast
 from psycopg import sql
 
 from macroportal.warehouse.connection.sessions import Session
+from macroportal.warehouse.database import APPLICATION
 
 T = TypeVar("T")
 
 MOST_ANSWERS = 128
 # Of `pg_class c`: a text that changes with the table's rows, or NULL where something else can
 # change what they show. Versions miss what other programs write, so the statistics count too.
+# A session reports those late, but before it leaves, so none may be connected.
 STATE = sql.SQL(
     """case when relkind = 'r' and not (relhassubclass or relrowsecurity)
         and current_setting('transaction_read_only') = 'on'
+        and current_setting('track_counts') = 'on'
+        and not exists (select from pg_stat_activity where datname = current_database()
+            and usesysid is not null and application_name <> {})
         and not exists (select from pg_attribute where attrelid = c.oid and atttypid >= 16384)
     then concat_ws(' ', (select max(version) from macroportal.versions where relation = c.oid),
         c.oid, relfilenode, pg_relation_size(c.oid), pg_stat_get_tuples_inserted(c.oid),
         pg_stat_get_tuples_updated(c.oid), pg_stat_get_tuples_deleted(c.oid)) end"""
-)
+).format(APPLICATION)
 
 _answers = OrderedDict[tuple[str, str, str], Any]()
 _lock = threading.Lock()
