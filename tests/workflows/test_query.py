@@ -93,6 +93,12 @@ def test_a_query_has_a_workflows_rights_and_changes_nothing(shop, ask, part):
     shop.sql("drop function unlock")
     ask("select set_config('transaction_read' || '_only', null, true), nextval('numbers')", part)
     assert shop.select("select is_called from numbers") == [(False,)]
+    shop.sql(
+        """create view hidden as
+        select set_config('transaction_read_only', null, true), setval('numbers', 5)"""
+    )
+    ask("table hidden", part)
+    assert shop.select("select is_called from numbers") == [(False,)]
     assert b"_flow" in ask("select current_user", part).getvalue()
 
 

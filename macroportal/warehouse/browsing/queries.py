@@ -26,7 +26,8 @@ MAX_CHARACTERS = 20_000_000
 
 # It holds until the transaction, or its savepoint, has ended.
 _READ_ONLY = "set local transaction_read_only = on"
-# PostgreSQL 15 lets a query reset that setting, by itself or in a function.
+# PostgreSQL 15 lets a query reset that setting: by itself, in a function, or through a view, a
+# policy or a constraint. Those are read as stored, since writing them out waits for their tables.
 _ALTERING = sql.SQL(
     """select format('alter sequence %s increment %s', seqrelid::regclass, seqincrement)
     from pg_sequence join pg_class on oid = seqrelid
@@ -34,7 +35,11 @@ _ALTERING = sql.SQL(
         and current_setting('server_version_num')::int < 160000
         and exists (select from (select {query} union all
             select pg_get_functiondef(oid) from pg_proc
-            where pronamespace = {schema}::regnamespace and prokind <> 'a') texts (text)
+            where pronamespace = {schema}::regnamespace and prokind <> 'a' union all
+            select (regexp_matches(tree::text, ':funcid ([0-9]+)', 'g'))[1]::oid::regproc::text
+            from (select oid, ev_action from pg_rewrite union all select oid, polqual from pg_policy
+                union all select oid, conbin from pg_constraint) stored (id, tree)
+            where id >= 16384) texts (text)
             where text ~* 'set_config|_read_only|_to_xml')
     order by seqrelid"""
 )
