@@ -2,7 +2,9 @@
 
 import pytest
 
-from macroportal.projects.services import snapshots
+from macroportal.messages import Invalid
+from macroportal.projects.services import editing, snapshots
+from macroportal.warehouse.editing.changes import Change
 from tests.fixtures import fan_out, query, script, total_macro
 from tests.runs.test_marks import api, page
 from tests.runs.test_pages import words
@@ -139,3 +141,95 @@ def test_it_is_known_in_a_table_that_a_retry_puts_back(shop, report):
     shop.put({"name": "main", "steps": [read | {"limit": 9}], "variables": {"least": -99}})
     assert shop.retry(failed, latest=True).state == "succeeded"
     assert (len(shop.rows("read")), total(shop, "read")) == (3, "110")
+
+
+LOST = "could no longer be told from them"
+UPPER = {"name": "line", "column": "line", "operation": "upper"}
+
+
+def test_its_label_follows_formulas_keys_and_sql(shop, report):
+    shop.sql("create table layout as select line from report")
+    keys = [{"left": "line", "right": "line"}]
+    shop.run(
+        extract("replaced", computed=[UPPER]),
+        extract("updated"),
+        step("update_rows", table="updated", assignments=[UPPER]),
+        step("join", left="layout", right="report", keys=keys, target="joined"),
+        query("select", "selected", 'select line, "All" from report'),
+    )
+    for name in ("replaced", "updated", "joined", "selected"):
+        assert total(shop, name) == "110", name
+    assert "“OPERATING" in shop.fail(extract("out", "replaced", aggregates=SUM))
+
+
+def test_steps_refuse_to_lose_its_label(shop, report):
+    same = {"name": "line", "value": "x"}
+    filled = [{"name": "line", "function": "previous", "column": "line"}]
+    kind = {"name": "kind", "value": 1, "when": [where("line", "not_equals", LABEL)]}
+    call = wrapped(shop, [extract("o")], ["report"], ["o"])
+    call["inputs"]["report"]["columns"] = ["All"]
+    for refused in (
+        extract("out", columns=["All"]),
+        extract("out", computed=[same]),
+        extract("out", computed=[UPPER | {"name": "item"}], columns=["All"]),
+        step("update_rows", table="report", assignments=[same]),
+        step("append", source="report", columns=["All"], target="out"),
+        step("unpivot", source="report", keep=["N"], columns=["S"], target="out"),
+        step("window", source="report", sort=[{"column": "N"}], computed=filled, target="out"),
+        call,
+    ):
+        assert LOST in shop.fail(refused), refused
+    assert TWICE in shop.fail(extract("out", computed=[kind], group_by=["kind"], aggregates=SUM))
+    shop.run(extract("out", columns=["All"], where=[where("line", "not_equals", LABEL)]))
+    assert total(shop, "out") == "110"
+
+
+def test_its_label_cannot_be_typed_over(shop, report):
+    def rename(line):
+        editing.edit_table(
+            shop.user, shop.project, "report", [Change({"line": line}, {"line": "x"})]
+        )
+
+    with pytest.raises(Invalid, match="keeps the total row out of sums"):
+        rename(LABEL)
+    rename("Costs")
+    assert total(shop, "report") == "110"
+
+
+def test_a_total_column_is_known_when_it_is_turned_into_rows(shop, report):
+    def unpivot(source, **more):
+        fields = {"keep": ["line"], "values_to": "All", "target": f"long_{source}"} | more
+        return step("unpivot", f"unpivot {source}", source=source, **fields)
+
+    scaled = [{"name": "Both", "column": "All", "operation": "multiply", "value": 1}]
+    turned = {"source": "report", "group_by": [], "names_from": "line", "values_from": "All"}
+    shop.run(
+        pivot("wide", total_row=None),
+        extract("scaled", computed=scaled, columns=["line", "N", "S"]),
+        query("select", "selected", "table report"),
+        pivot("turned", **turned, total_row=None, total_column=None) | {"name": "turn"},
+        *map(unpivot, ("report", "wide", "scaled", "selected")),
+        unpivot("turned", keep=[]),
+        extract("long_only", "long_report", where=[where("name", "equals", "All")]),
+    )
+    for name in ("report", "wide", "scaled", "selected", "turned", "only"):
+        assert total(shop, f"long_{name}") == "110", name
+    assert total(shop, "long_report", "?f.name=All") == "110"
+    only = [where("name", "equals", "All")]
+    for source, tests in (("long_wide", []), ("long_report", only)):
+        assert "count them twice" in shop.fail(extract("o", source, where=tests, aggregates=SUM))
+
+
+@pytest.mark.slow
+def test_a_total_column_and_sql_are_followed_through_macros(shop, report):
+    steps = [pivot("p"), query("a", "a", "table p"), query("b", "out", "table a")]
+    long = step("unpivot", source="out", keep=["line"], values_to="All", target="long")
+    shop.sql("insert into regions select n from generate_series(1, 30) n")
+    shop.run(wrapped(shop, steps, ["ledger"], ["out"]), long)
+    assert total(shop, "long") == "110"
+    shop.run(pivot(total_row=None))
+    each = fan_out(tag=["region"])
+    each["inputs"]["sales"] = {"table": "report"}
+    shop.put(total_macro(long | {"source": "sales", "target": "result"}))
+    shop.run(each)
+    assert total(shop, "results") == str(33 * 110)

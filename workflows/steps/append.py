@@ -2,6 +2,7 @@ from typing import Literal
 
 from macroportal.messages import Message, translatable
 from macroportal.warehouse.connection.accesses import How
+from macroportal.warehouse.tables.total_rows import refuse_losing_labels
 from workflows.definition.bindings import SelectedColumn
 from workflows.definition.context import StepContext
 from workflows.definition.fields import ChangedTable, ColumnName, SourceTable, field
@@ -40,5 +41,8 @@ class Append(ChangingStep):
         return How.UPSERTED if self.keys else How.APPENDED
 
     def describe(self, context: StepContext) -> Description:
-        rows = chosen(context.source(self.source), self.columns)
+        source = context.source(self.source)
+        kept = [source.column(column.source) for column in self.columns]
+        refuse_losing_labels(context.space, source, kept or source.columns)
+        rows = chosen(source, self.columns)
         return adding(context, context.name(self.target), rows, self.keys)

@@ -1,3 +1,4 @@
+from dataclasses import replace
 from typing import Literal
 
 from psycopg import sql
@@ -5,6 +6,7 @@ from psycopg import sql
 from macroportal.messages import translatable
 from macroportal.warehouse.tables.column_types import comparable
 from macroportal.warehouse.tables.row_sets import RowSet, comma
+from macroportal.warehouse.tables.total_rows import refuse_losing_labels, relabelled
 from workflows.definition.bindings import SelectedColumn
 from workflows.definition.context import StepContext
 from workflows.definition.fields import Calculation, ColumnName, NewColumn, SourceTable, field
@@ -75,6 +77,7 @@ class Extract(QueryStep):
             table = self._grouped(context, table)
         pairs = table.picked(self._kept(made))
         check_distinct(new.name for _, new in pairs)
+        refuse_losing_labels(context.space, table, [old for old, _ in pairs])
         if self.distinct:
             rows = sql.SQL("(select distinct * from ({}) kept) kept").format(selected(table, pairs))
             table = RowSet(rows, tuple(comparable(new) for _, new in pairs))
@@ -96,7 +99,9 @@ class Extract(QueryStep):
         for computed in self.computed:
             cell = computed.cell(context, table)
             columns = {column.name: column for column in table.columns}
-            columns[computed.name] = column_of(context, table, computed.name, cell)
+            new = column_of(context, table, computed.name, cell)
+            new = replace(new, is_total_column=computed.gives_total_column(table))
+            columns[computed.name] = relabelled(context.space, table, new, cell)
             cells = (named(cell, n) if n == computed.name else sql.Identifier(n) for n in columns)
             relation = sql.SQL("(select {}\nfrom {}) {}")
             table = RowSet(

@@ -9,7 +9,7 @@ from macroportal.warehouse.sql.values import Value
 from macroportal.warehouse.tables.catalog import Column
 from macroportal.warehouse.tables.column_types import comparable
 from macroportal.warehouse.tables.row_sets import RowSet, comma
-from macroportal.warehouse.tables.total_rows import is_total
+from macroportal.warehouse.tables.total_rows import is_total, refuse_losing_labels
 from workflows.definition.context import StepContext
 from workflows.definition.fields import ColumnName, NewColumn, SourceTable, Text, field
 from workflows.definition.sorting import sort_terms
@@ -84,6 +84,8 @@ class Pivot(QueryStep):
         if isinstance(figure, Total):
             groups = ([] if self.total_row else keys) + ([] if self.total_column else [names_from])
             figure.check_rows(context.space, table, groups)
+        else:
+            refuse_losing_labels(context.space, table, [*keys, names_from, figure])
         totals = bool(self.total_column), bool(self.total_row)
         spread = Spreading(table, keys, names_from, headings, figure, figure_type, *totals)
         names = [checked_name(heading.name) for heading in headings]
@@ -101,10 +103,15 @@ class Pivot(QueryStep):
             comma([*(key.identifier for key in keys), _IS_TOTAL, *map(sql.Identifier, names)]),
             comma([_IS_TOTAL, *self._row_terms(context, keys)]),
         )
+        summing = [h.name for h in headings if set(h.texts) & set(names_from.total_labels)]
+        made = [
+            Column(name, figure_type, figure_type, (), name in (*summing, self.total_column))
+            for name in names
+        ]
         if not self.total_row:
-            return Description(query, labelling=keys)
+            return Description(query, labelling=[*keys, *made])
         labels = Column(keys[0].name, "text", "text", (str(self.total_row),))
-        return Description(query, [self._same_label(table, labels)], labelling=[labels])
+        return Description(query, [self._same_label(table, labels)], labelling=[labels, *made])
 
     def _same_label(self, table: RowSet, labels: Column) -> Guard:
         """Such a row could not be told from the total row, and would be left out of sums too."""

@@ -54,11 +54,12 @@ class RollUp(QueryStep):
         own = sql.Identifier("source", table.column(self.member).name)
         grouped = [comparable(table.column(name)) for name in self.group_by]
         keys = [column.identifier for column in grouped]
-        totals = []
+        totals, made = [], []
         for aggregate in self.aggregates:
             total = aggregate.total(context, table)
             total.check_rows(context.space, table, grouped)
             totals.append(named(total.cell(), aggregate.name))
+            made.append(total.column(aggregate.name))
         shown = [*self.group_by, *(aggregate.name for aggregate in self.aggregates)]
         query = sql.SQL(
             "select m.member, m.parent, m.depth, {shown}\n"
@@ -83,7 +84,7 @@ class RollUp(QueryStep):
         return Description(
             query,
             [self._strays(table, own, members), *self._on_parents(table, own, members)],
-            labelling=grouped,
+            labelling=[*grouped, *made],
         )
 
     def _on_parents(

@@ -3,9 +3,11 @@ from typing import Literal
 from psycopg import sql
 
 from macroportal.messages import Problem, translatable
+from macroportal.warehouse.tables.catalog import Column
 from macroportal.warehouse.tables.column_types import cast, retyped
 from macroportal.warehouse.tables.keys import shared_type
 from macroportal.warehouse.tables.row_sets import comma
+from macroportal.warehouse.tables.total_rows import refuse_losing_labels
 from workflows.definition.context import StepContext
 from workflows.definition.fields import ColumnName, NewColumn, SourceTable, field
 from workflows.definition.step import Group
@@ -57,6 +59,8 @@ class Unpivot(QueryStep):
             value = retyped(turned[0], "text")
         else:
             value = shared_type(context.space, self.values_to, [(table, c) for c in turned])
+        refuse_losing_labels(context.space, table, [*kept, value])
+        totals = tuple(column.name for column in turned if column.is_total_column)
         cells = [
             *(sql.Identifier("source", column.name) for column in kept),
             named(sql.SQL("turned.name"), self.names_to),
@@ -70,4 +74,4 @@ class Unpivot(QueryStep):
             comma(sql.SQL("({}, source.{})").format(c.name, cast(c, value)) for c in turned),
             sql.SQL("\nwhere turned.value is not null" if self.skip_null else ""),
         )
-        return Description(query, labelling=kept)
+        return Description(query, labelling=[*kept, Column(self.names_to, "text", "text", totals)])

@@ -10,6 +10,7 @@ from macroportal.warehouse.tables.column_types import FLOATS, cast
 from macroportal.warehouse.tables.keys import shared_type
 from macroportal.warehouse.tables.publishing import widen_to_fit
 from macroportal.warehouse.tables.row_sets import RowSet, comma
+from macroportal.warehouse.tables.total_rows import relabelled
 from workflows.definition.context import StepContext
 from workflows.definition.fields import Calculation, ChangedTable, ColumnName, field
 from workflows.definition.step import Group
@@ -75,7 +76,7 @@ class UpdateRows(ChangingStep):
         table = context.source(self.table)
         test = predicate(context, table, self.where, self.match, self.filter)
         cells: dict[str, sql.Composable] = {}
-        misfits, remarks = [], []
+        misfits, remarks, labels = [], [], []
         for assignment in self.assignments:
             column, cell = table.column(assignment.name), assignment.cell(context, table)
             new = column_of(context, table, column.name, cell)
@@ -93,6 +94,11 @@ class UpdateRows(ChangingStep):
             via = "::text" if new.base_type in FLOATS and wide.base_type == "numeric" else ""
             typed = sql.SQL("({}){}::{}").format(cell, sql.SQL(via), sql.SQL(wide.base_type))
             cells[column.name] = typed
+            if column.total_labels:
+                after = sql.SQL("case when {} then {} else {} end")
+                labels.append(
+                    relabelled(space, table, wide, after.format(test, typed, column.identifier))
+                )
 
         def change() -> int:
             if misfits:
@@ -101,6 +107,7 @@ class UpdateRows(ChangingStep):
             update = sql.SQL("update {} set {}\nwhere {}").format(
                 table.relation, comma(pairs), test
             )
+            space.note_totals(space.table(name), labels)
             return space.run(context.logged(update))
 
         shown = comma(named(cells.get(c.name, c.identifier), c.name) for c in table.columns)

@@ -1,3 +1,4 @@
+from dataclasses import replace
 from typing import Literal
 
 from psycopg import sql
@@ -9,7 +10,7 @@ from macroportal.warehouse.tables.catalog import Column
 from macroportal.warehouse.tables.column_types import TEXTS, comparable
 from macroportal.warehouse.tables.keys import row_spelled_out
 from macroportal.warehouse.tables.row_sets import RowSet, comma
-from macroportal.warehouse.tables.total_rows import refuse_counting_twice
+from macroportal.warehouse.tables.total_rows import refuse_counting_twice, refuse_losing_labels
 from macroportal.warehouse.tables.workspace import Workspace
 from workflows.definition.context import StepContext
 from workflows.definition.fields import ColumnName, Model, NewColumn, SourceTable, field
@@ -149,6 +150,13 @@ class Window(QueryStep):
             cells[computed.name] = named(self._cell(context.space, table, computed), computed.name)
         query = sql.SQL("select {}\nfrom {}\nwindow {}")
         kept = [c for c in table.columns if all(c.name != one.name for one in self.computed)]
+        refuse_losing_labels(context.space, table, kept)
+        kept += [
+            replace(column, name=one.name)
+            for one in self.computed
+            for column in table.columns
+            if column.name == one.column and column.is_total_column
+        ]
         if not self.top:
             whole = query.format(comma(cells.values()), table.relation, windows)
             return Description(whole, labelling=kept)

@@ -9,7 +9,8 @@ from macroportal.warehouse.browsing.grid import GridQuery, Table, figures
 from macroportal.warehouse.connection.sessions import Session
 from macroportal.warehouse.tables.catalog import Column
 from macroportal.warehouse.tables.column_types import FLOATS, NUMBERS
-from macroportal.warehouse.tables.total_rows import is_total, labels_in
+from macroportal.warehouse.tables.row_sets import comma
+from macroportal.warehouse.tables.total_rows import labelled, level
 
 
 @dataclass(frozen=True, slots=True)
@@ -24,9 +25,10 @@ def sum_of(table: Table, column: Column) -> sql.Composed:
     # By way of text, since a sum of floats is rounded and depends on the order of the rows.
     via = "::text::numeric" if column.base_type in FLOATS else ""
     total = sql.SQL("sum(t.{}{})").format(column.identifier, sql.SQL(via))
-    if labels_in(table.columns):
-        others = sql.SQL("coalesce({0} filter (where not {1}), {0})")
-        total = others.format(total, is_total(table.columns))
+    if labels := labelled(table.columns):
+        of_level = sql.SQL("{} filter (where {} = {})")
+        sums = (of_level.format(total, level(labels), n) for n in range(len(labels) + 1))
+        total = sql.SQL("coalesce({})").format(comma(sums))
     return total + sql.SQL("::text")
 
 

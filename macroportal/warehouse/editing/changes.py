@@ -50,6 +50,14 @@ class Outdated(Conflict):
     changes: Sequence[int] = ()
 
 
+def _keep_total_label(column: Column, before: str | None, after: str | None) -> None:
+    if before in column.total_labels and after not in column.total_labels:
+        raise Problem(
+            "This label keeps the total row out of sums. Change it in the Pivot step, or with an "
+            "Update rows step."
+        )
+
+
 def row_edits(stored: StoredRows, changes: Sequence[Change], read: Reader) -> list[RowEdit]:
     """Without those that change nothing. Each bad value is reported, at its change and column."""
     table, edits, outdated, taken = stored.table, [], [], set[str]()
@@ -88,6 +96,9 @@ def row_edits(stored: StoredRows, changes: Sequence[Change], read: Reader) -> li
             else:
                 taken.add(row.id)
                 edits.append(RowEdit(Kind.DELETED if change.delete else Kind.CHANGED, row, values))
+                for column, before in zip(table.columns, row.texts, strict=True):
+                    with blamed(index, "set", column.name):
+                        _keep_total_label(column, before, values.get(column.name, before))
     if errors:
         raise Invalid(errors[:MAX_ERRORS])
     if outdated:

@@ -13,6 +13,7 @@ from macroportal.warehouse.sql.names import MAX_NAME_BYTES, PROJECT_SCHEMA
 
 READABLE = sql.SQL("relkind in ('r', 'p', 'v', 'm')")
 _TOTALS, _LABELS = "Total rows: ", TypeAdapter(tuple[str, ...])
+_TOTAL_COLUMN = "Total column"
 
 
 @dataclass(frozen=True, slots=True)
@@ -24,6 +25,11 @@ class Column:
     base_type: str
     # The values with which it labels a pivot's total rows: see `total_rows`.
     total_labels: tuple[str, ...] = ()
+    is_total_column: bool = False
+
+    @property
+    def marks_totals(self) -> bool:
+        return self.is_total_column or bool(self.total_labels)
 
     @property
     def identifier(self) -> sql.Identifier:
@@ -56,23 +62,41 @@ def columns(session: Session, schema: str, name: str) -> list[Column] | None:
     rows = session.execute(
         sql.SQL(
             """select attname::text, format_type(atttypid, atttypmod), format_type(atttypid, -1),
-                case when atttypid = 'text'::regtype then (select description from pg_description
-                    where (objoid, classoid, objsubid) = (c.oid, c.tableoid, attnum)) end
+                description
             from pg_class c
             left join pg_attribute on attrelid = c.oid and attnum > 0 and not attisdropped
+            left join pg_description on (objoid, classoid, objsubid) = (c.oid, c.tableoid, attnum)
             where c.oid = to_regclass({}) and {} order by attnum"""
         ).format(sql.Identifier(schema, name).as_string(), READABLE)
     ).fetchall()
-    found = (Column(n, kind, base, _total_labels(said)) for n, kind, base, said in rows if n)
-    return list(found) if rows else None
+    return [_column(*row) for row in rows if row[0]] if rows else None
+
+
+def marked_columns(session: Session, schema: str, tables: Collection[str]) -> list[Column]:
+    """The columns of these tables that mark totals. A name may be that of no table."""
+    query = sql.SQL(
+        """select attname::text, format_type(atttypid, atttypmod), format_type(atttypid, -1),
+            description
+        from pg_class c join pg_description on (objoid, classoid) = (c.oid, c.tableoid)
+        join pg_attribute on (attrelid, attnum) = (c.oid, objsubid)
+        where relnamespace = to_regnamespace({}) and relname = any ({}::name[])
+        order by relname, attnum"""
+    ).format(sql.Identifier(schema).as_string(), list(tables))
+    found = (_column(*row) for row in (session.execute(query) if tables else ()))
+    return [column for column in found if column.marks_totals]
+
+
+def _column(name: str, kind: str, base: str, comment: str | None) -> Column:
+    labels = _total_labels(comment) if base == "text" else ()
+    return Column(name, kind, base, labels, comment == _TOTAL_COLUMN)
 
 
 def totals_comment(table: sql.Identifier, column: Column) -> sql.Composed:
-    """The statement that stores a column's `total_labels`."""
-    labels = _LABELS.dump_json(column.total_labels).decode()
-    return sql.SQL("comment on column {}.{} is {}").format(
-        table, column.identifier, _TOTALS + labels if column.total_labels else None
-    )
+    """The statement that stores what a column says of totals."""
+    comment = _TOTAL_COLUMN if column.is_total_column else None
+    if column.total_labels:
+        comment = _TOTALS + _LABELS.dump_json(column.total_labels).decode()
+    return sql.SQL("comment on column {}.{} is {}").format(table, column.identifier, comment)
 
 
 def _total_labels(comment: str | None) -> tuple[str, ...]:

@@ -10,7 +10,7 @@ from macroportal.messages import Problem
 from macroportal.warehouse.sql.names import checked_name
 from macroportal.warehouse.sql.values import ScalarType, Value
 from macroportal.warehouse.tables.catalog import Column
-from macroportal.warehouse.tables.column_types import FITTING, cast, retyped, spoken, widest
+from macroportal.warehouse.tables.column_types import FITTING, cast, spoken, widest
 from macroportal.warehouse.tables.workspace import Workspace
 
 ORDER = sql.Identifier("macroportal order")
@@ -109,7 +109,7 @@ def conform(columns: Sequence[Column], declared: Mapping[str, ScalarType | None]
                 found=spoken(present[name]),
             )
         if wanted is ScalarType.DECIMAL and present[name].base_type != "numeric":
-            present[name] = retyped(present[name], "numeric")
+            present[name] = replace(present[name], type="numeric", base_type="numeric")
     return list(present.values())
 
 
@@ -153,6 +153,7 @@ def comma(items: Iterable[sql.Composable]) -> sql.Composed:
 
 def _common(space: Workspace, sources: list[tuple[Column, RowSet]]) -> Column:
     labels = dict.fromkeys(label for column, _ in sources for label in column.total_labels)
+    is_total = any(column.is_total_column for column, _ in sources)
     if len({column.type for column, _ in sources}) > 1:
         # `select null as x` makes a text column, which has no value to disagree with.
         typed = [(c, p) for c, p in sources if c.type != "text" or p.has_values(space, c)]
@@ -170,7 +171,9 @@ def _common(space: Workspace, sources: list[tuple[Column, RowSet]]) -> Column:
                 second=spoken(column),
             )
         result = wider
-    return replace(result, total_labels=tuple(labels)) if labels else result
+    if labels or is_total:
+        return replace(result, total_labels=tuple(labels), is_total_column=is_total)
+    return result
 
 
 def _column(name: str, type_name: str) -> Column:

@@ -10,7 +10,6 @@ from macroportal.warehouse.sql.values import ScalarType
 from macroportal.warehouse.tables.catalog import Column
 from macroportal.warehouse.tables.row_sets import ORDER, RowSet, comma
 from macroportal.warehouse.tables.scratch import Scratch, schema_of
-from macroportal.warehouse.tables.total_rows import labels_in
 from macroportal.warehouse.tables.with_queries import CannotCompile
 from macroportal.warehouse.tables.workspace import Workspace
 
@@ -50,7 +49,7 @@ class SharedScratch(Scratch):
         raise CannotCompile
 
     def note_totals(self, table: sql.Identifier, columns: Iterable[Column]) -> None:
-        if labels_in(columns):
+        if any(column.marks_totals for column in columns):
             raise CannotCompile
 
     def create_empty(self, name: str, declared: Mapping[str, ScalarType | None]) -> None:

@@ -137,7 +137,7 @@ class Workspace:
 
     def note_totals(self, table: sql.Identifier, columns: Iterable[Column]) -> None:
         """For a table that has been given rows with these columns."""
-        self.session.defer(*(catalog.totals_comment(table, c) for c in columns if c.total_labels))
+        self.session.defer(*(catalog.totals_comment(table, c) for c in columns if c.marks_totals))
 
     def _set_aside(self, name: str) -> bool:
         return set_aside(self.session, name)

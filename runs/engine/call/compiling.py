@@ -17,7 +17,7 @@ from psycopg import sql
 
 from macroportal.messages import Problem
 from macroportal.warehouse.sql.names import digest
-from macroportal.warehouse.tables.total_rows import labels_in
+from macroportal.warehouse.tables.catalog import marked_columns
 from macroportal.warehouse.tables.with_queries import CannotCompile, WithQueries, shape_of
 from macroportal.warehouse.tables.workspace import Workspace
 from runs.engine.call.inputs import NEED_A_TABLE
@@ -171,11 +171,10 @@ class Compiler:
 
     def shape_of_sources(self, scratch: Workspace) -> str:
         """A text that is equal for equal columns. Steps written in SQL do not depend on them."""
-        found = [scratch.find(name) for name in self._tables if self._picked]
-        # A WITH query has no comment to say which rows are totals.
-        if any(labels_in(columns or ()) for columns in found):
+        # A WITH query has no comments to mark its totals.
+        if marked_columns(scratch.session, scratch.schema, self._tables):
             raise CannotCompile
-        return digest(repr(found))
+        return digest(repr([scratch.find(name) for name in self._tables if self._picked]))
 
     def compile(self, context: StepContext, shape: str) -> Compiled:
         """Needs the sources in the context's scratch schema. It reads none of their rows."""

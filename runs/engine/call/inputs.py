@@ -14,6 +14,7 @@ from macroportal.warehouse.tables.checksums import Checksum
 from macroportal.warehouse.tables.column_types import cast
 from macroportal.warehouse.tables.row_sets import RowSet, comma, conform
 from macroportal.warehouse.tables.scratch import Scratch
+from macroportal.warehouse.tables.total_rows import refuse_losing_labels
 from macroportal.warehouse.tables.workspace import Workspace
 from runs.engine.call.binding import BoundCall
 from workflows.definition.bindings import Selection
@@ -34,15 +35,24 @@ class Sources:
 
     def __init__(self, caller: Workspace) -> None:
         self.caller = caller
+        self._checked: set[tuple[str, str]] = set()
 
     def bring_in(self, scratch: Scratch, port: Port, call: BoundCall) -> None:
         table = call.source(port.name)
         if table is not None:
+            self._check_labels(port, call.step.inputs[port.name], table)
             self._bring_in(scratch, port, call, table)
         elif port.required:
             raise Problem("It is required, and no table is bound to it.")
         else:
             scratch.create_empty(port.name, port.declared)
+
+    def _check_labels(self, port: Port, selection: Selection, table: str) -> None:
+        if selection.renamings and (port.name, table) not in self._checked:
+            source = RowSet.of_table(self.caller, table)
+            kept = [old for old, _ in source.picked(selection.renamings)]
+            refuse_losing_labels(self.caller, source, kept)
+            self._checked.add((port.name, table))
 
     def _bring_in(self, scratch: Scratch, port: Port, call: BoundCall, table: str) -> None:
         self._copy_in(scratch, port, call, table)

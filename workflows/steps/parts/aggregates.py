@@ -10,7 +10,7 @@ from macroportal.warehouse.sql import text
 from macroportal.warehouse.tables.catalog import Column
 from macroportal.warehouse.tables.column_types import DATES, NUMBERS, TEXTS, comparable
 from macroportal.warehouse.tables.row_sets import RowSet
-from macroportal.warehouse.tables.total_rows import refuse_counting_twice
+from macroportal.warehouse.tables.total_rows import labelled, refuse_counting_twice
 from macroportal.warehouse.tables.workspace import Workspace
 from workflows.definition.context import StepContext
 from workflows.definition.fields import Calculation, ColumnName, Model, NewColumn, field
@@ -68,13 +68,14 @@ class Total:
         return sql.SQL(call + (" filter (where {1})" if rows else "")).format(self.operand, rows)
 
     def check_rows(self, space: Workspace, table: RowSet, groups: Sequence[Column] = ()) -> None:
+        """A group that held the total row under no label would hide it from the next sum."""
         if self.function in _ARITHMETIC:
-            refuse_counting_twice(space, table, self.operand, groups)
+            refuse_counting_twice(space, table, self.operand, labelled(groups))
 
     def column(self, name: str) -> Column:
         """The result, in a type that can hold it."""
         kind = self.holds.base_type if self.function in _EXTREMES else "numeric"
-        return Column(name, kind, kind)
+        return Column(name, kind, kind, is_total_column=self.holds.is_total_column)
 
 
 def check_operand(function: Function | None, operand: str | None, path: str) -> None:

@@ -141,6 +141,12 @@ class Formula(Model):
             *_in_one_type(context, table, self.name, [then, otherwise]),
         )
 
+    def gives_total_column(self, table: RowSet) -> bool:
+        """A total column is still one when it is scaled or rounded, or replaced under its name."""
+        is_mixed = self.other and self.operation in (Operation.ADD, Operation.SUBTRACT)
+        origins = (self.name, None if is_mixed else self.column)
+        return any(column.is_total_column and column.name in origins for column in table.columns)
+
     def _result(self, context: StepContext, table: RowSet) -> Value | sql.Composable:
         """For a row that passes the tests."""
         if self.expression:

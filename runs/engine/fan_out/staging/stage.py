@@ -4,7 +4,7 @@ Each call runs its unchanged filter on the copy, so the copy's form never change
 """
 
 from collections.abc import Iterable
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from typing import Any
 
 from psycopg import sql
@@ -103,9 +103,9 @@ class StagedSources(Sources):
     def _all_rows(self, name: str, table: str, port: Port, binding: Selection) -> Selected:
         """The same for every call, since a copy serves one port."""
         if name not in self._queries:
-            labels = {c.name: c.total_labels for c in self.caller.find(table) or ()}
+            marked = {c.name: c for c in self.caller.find(table) or () if c.marks_totals}
             copied = Workspace(self.caller.session, self._stage.schema).columns(name)
-            own = (replace(c, total_labels=labels.get(c.name, ())) for c in copied)
+            own = (marked.get(c.name, c) for c in copied)
             source = RowSet(self._stage.relation(name, table), tuple(own))
             query, columns = all_rows(source, binding, port.declared)
             self._queries[name] = Selected(sql.SQL(query.as_string()), columns)
