@@ -1,4 +1,4 @@
-"""Schedules and imports through a real server: in the browser, and by the API."""
+"""Schedules in the browser."""
 
 import re
 
