@@ -70,7 +70,7 @@ def test_a_form_that_is_saved_untouched_changes_nothing():
     assert (form.mistakes[0].field, form.mistakes[0].row) == ("port-sales", 1)
 
 
-def test_they_survive_renames_merges_undo_and_export(shop):
+def test_tests_survive_renames_merges_undo_and_export(shop):
     def edit(since, *tests, **more):
         return Edit(since, since.document.changed(tests=list(tests), **more))
 

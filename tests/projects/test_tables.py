@@ -255,7 +255,7 @@ def test_estimates_and_samples_say_what_they_are(run_sql, pages, api, monkeypatc
     assert pages.get(f"{PAGES}big/rows/?page=241").context["count"] is None
     assert "12,000" in pages.get(PAGES).text
     run_sql("delete from big where n > 100; select pg_stat_force_next_flush()")
-    wait_until(lambda: pages.get(f"{PAGES}big/rows/").context["count"] is None, seconds=20)
+    wait_until(lambda: pages.get(f"{PAGES}big/rows/").context["count"] is None)
     assert "12,000" not in pages.get(PAGES).text
 
 

@@ -5,9 +5,9 @@ import pytest
 from macroportal.messages import Invalid
 from macroportal.projects.services import editing, snapshots
 from macroportal.warehouse.editing.changes import Change
+from tests.clients import words
 from tests.fixtures import fan_out, query, script, total_macro
-from tests.runs.test_marks import api, page
-from tests.runs.test_pages import words
+from tests.runs.parts import api, page
 from tests.steps.builders import step, where, wrapped
 
 LABEL = 'Operating "profit"'
@@ -78,7 +78,7 @@ def test_steps_refuse_to_add_it_to_the_others(shop, report):
     ]
 
 
-def test_it_is_known_in_the_results_of_steps_and_in_snapshots(shop, report):
+def test_a_total_row_is_known_in_the_results_of_steps_and_in_snapshots(shop, report):
     shop.sql("create table one as select 1 as n; create view reader as table report")
     number = [{"name": "rank", "function": "rank"}]
     shop.run(
@@ -100,7 +100,7 @@ def test_it_is_known_in_the_results_of_steps_and_in_snapshots(shop, report):
 
 
 @pytest.mark.slow
-def test_it_is_known_on_the_way_into_and_out_of_macros(shop, report):
+def test_a_total_row_is_known_on_the_way_into_and_out_of_macros(shop, report):
     indexed = script("index", "create index on out (line)")
     for steps in ([pivot("out")], [pivot("out"), indexed]):
         shop.run(wrapped(shop, steps, ["ledger"], ["out"]))
@@ -129,7 +129,7 @@ def test_it_is_known_on_the_way_into_and_out_of_macros(shop, report):
 
 
 @pytest.mark.slow
-def test_it_is_known_in_a_table_that_a_retry_puts_back(shop, report):
+def test_a_total_row_is_known_in_a_table_that_a_retry_puts_back(shop, report):
     shop.sql("create index on report (line)")
     read = extract("read", where=[where("All", "greater_than", "{least}")])
     failed = shop.attempt(

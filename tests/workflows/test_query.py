@@ -8,6 +8,7 @@ from django.test import Client
 
 from macroportal.projects import services
 from macroportal.warehouse.sql.values import Value
+from tests.clients import signed_in
 from tests.fixtures import query, script
 
 
@@ -25,9 +26,7 @@ def ask(shop):
 
 @pytest.fixture
 def pages(shop):
-    client = Client()
-    client.force_login(shop.user, "django.contrib.auth.backends.ModelBackend")
-    return client
+    return signed_in(shop.user)
 
 
 def test_a_query_gives_exact_values_and_reads_variables(shop, ask):
