@@ -63,6 +63,10 @@ def test_export_then_import_gives_the_same_values(export, load, filename, conven
                 row[n] and kind_of(row[n]) not in (CellKind.TEXT, CellKind.CODE) for row in rows
             )
         }
+    # The import asks about a name that could be one of its column's texts.
+    for n, name in enumerate(types):
+        if any(map(str.isdigit, name)) or name in (str(row[n]).strip() for row in rows):
+            options["header_row"] = 1
     loaded = load(export(query, filename, conventions=conventions), **options)
     assert list(loaded.types) == list(types)
     assert loaded.rows == rows
