@@ -36,9 +36,7 @@ _UNKEPT = """
         union all select * from macroportal.versions where relation = id and name is null) v
     where {unkept}
         and (starts_with(item, 'dimension:')
-            or exists (select from pg_class c where oid = id and not (is_moved and {alone})))
-        and ({most_bytes} is null or {most_bytes} >= coalesce((
-            select sum(pg_table_size(id)) from (select distinct id from going) ids), 0))"""
+            or exists (select from pg_class c where oid = id and not (is_moved and {alone})))"""
 
 
 def unmovable(session: Session, names: Collection[str]) -> set[Item]:
@@ -51,13 +49,9 @@ def unmovable(session: Session, names: Collection[str]) -> set[Item]:
 
 
 def keep_copies(
-    session: Session,
-    replaced: Collection[Item] = (),
-    discarded: Collection[Item] = (),
-    most_bytes: int | None = None,
+    session: Session, replaced: Collection[Item] = (), discarded: Collection[Item] = ()
 ) -> None:
-    """Of those `replaced` items that `set_aside` will not take, and of all that are `discarded`,
-    unless their tables together are larger than `most_bytes`.
+    """Of those `replaced` items that `set_aside` will not take, and of all that are `discarded`.
 
     It reads them, so it must not share a transaction with a job that makes them anew.
     """
@@ -69,7 +63,6 @@ def keep_copies(
         discarded=[*map(str, discarded)],
         unkept=is_unkept(lineage),
         alone=STANDS_ALONE,
-        most_bytes=most_bytes,
     )
     for text, version in session.execute(query).fetchall():
         item, name = Item(text), aside_name(lineage, version)

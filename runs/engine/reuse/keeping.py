@@ -12,10 +12,6 @@ from workflows.definition.document import Document
 from workflows.definition.scopes import Scope
 from workflows.definition.step import Step
 
-# A step that always writes the same tables is left out only if it is edited away. That is too rare
-# to slow every run by a larger copy.
-MOST_ROUTINE_BYTES = 25_000_000
-
 
 class Keeping:
     """For one run of this document."""
@@ -40,10 +36,11 @@ class Keeping:
         if _is_optional(job, step) or words & {"do", "call"}:
             keep_copies(session, replaced, discarded)
         elif workflow:
+            # A later revision may leave it out.
             replaced = {
                 i for i in replaced if i.kind == "dimension" or self._is_unmovable(session, i)
             }
-            keep_copies(session, replaced, discarded, MOST_ROUTINE_BYTES)
+            keep_copies(session, replaced, discarded)
 
     def _is_unmovable(self, session: Session, item: Item) -> bool:
         """One query answers for all the run's steps."""

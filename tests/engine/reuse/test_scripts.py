@@ -2,9 +2,7 @@
 
 import pytest
 
-from macroportal.messages import Conflict
 from macroportal.warehouse.sql.scripts import emptied
-from runs.engine.reuse import keeping
 from tests.engine.reuse.parts import DOUBLES, LOOP, MORE, STOP, TRIGGER, redo_after
 from tests.fixtures import query, script, text_of
 from tests.steps.builders import step
@@ -181,11 +179,11 @@ def test_rows_that_were_read_before_the_emptying_are_put_back_to_be_read_again(s
     assert sum(amount for _, amount in result(shop, redo_after(shop, "retry", [MOVE], MORE))) == 184
 
 
-def test_emptied_rows_that_were_too_many_to_copy_cannot_be_read_again(shop, monkeypatch):
-    monkeypatch.setattr(keeping, "MOST_ROUTINE_BYTES", 0)
-    shop.sql("create table w as table sales; create view v as table w")
-    with pytest.raises(Conflict, match="cannot be done twice"):
-        redo_after(shop, "retry", [MOVE], MORE)
+def test_a_large_table_is_put_back_when_the_step_that_emptied_it_is_removed(shop):
+    shop.sql("create table w as select n, repeat('x', 1000) from generate_series(1, 30000) n")
+    failed = shop.attempt(script("empty", "truncate w"), query("stop", "out", "select 1 / 0"))
+    shop.put({"name": "main", "steps": [query("stop", "out", "select count(*) from w")]})
+    assert result(shop, shop.retry(failed, latest=True)) == [(30000,)]
 
 
 @pytest.mark.parametrize(
