@@ -261,13 +261,16 @@ class Join(QueryStep):
                 )
                 yield Remark(level, message)
 
-        if self.expression or self.kind is JoinKind.ANTI:
-            alone = sql.SQL(
-                "select (select count(*) {}) as left_alone, (select count(*) {}) as right_alone"
-            ).format(
-                sides.unmatched(sides.left, sides.right), sides.unmatched(sides.right, sides.left)
+        if not self.expression and self.kind is not JoinKind.ANTI:
+            return Guard(
+                sides.counts(groups_left=not context.space.is_large(names["right"])), judge
             )
-        else:
-            alone = sides.alone_counts
-        query = sql.SQL("select (select count(*) from {}) as total, alone.* from ({}) alone")
-        return Guard(query.format(sides.left.relation, alone), judge)
+        query = sql.SQL(
+            "select (select count(*) from {}) as total, (select count(*) {}) as left_alone, "
+            "(select count(*) {}) as right_alone"
+        ).format(
+            sides.left.relation,
+            sides.unmatched(sides.left, sides.right),
+            sides.unmatched(sides.right, sides.left),
+        )
+        return Guard(query, judge)

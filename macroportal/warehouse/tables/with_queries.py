@@ -54,6 +54,9 @@ class WithQueries(Workspace):
     def find(self, name: str) -> list[Column]:
         return self._ask(sql.SQL("table {}").format(self.table(name)), self._scratch.columns_of)
 
+    def is_large(self, name: str) -> bool:
+        return False
+
     def type_of(self, query: sql.Composable) -> str:
         return self._ask(query, self._scratch.type_of)
 

@@ -22,6 +22,7 @@ Check: TypeAlias = Callable[[int], object]
 
 # Below this size a bad plan costs less than the statistics that would have prevented it.
 ANALYZE_FROM_ROWS = 20_000
+LARGE_BYTES = 8_000_000
 
 
 class Workspace:
@@ -52,6 +53,11 @@ class Workspace:
         if found is None:
             raise missing_table(name)
         return found
+
+    def is_large(self, name: str) -> bool:
+        """By its size on disk, so only as a hint for choosing between queries."""
+        query = sql.SQL("select pg_relation_size({}) > {}")
+        return bool(self.session.scalar(query.format(self.table(name).as_string(), LARGE_BYTES)))
 
     def wrapped(self, function: str, *statements: sql.Composable) -> sql.SQL:
         """A call that runs SQL with this workspace's rights and no more."""
@@ -100,10 +106,10 @@ class Workspace:
     def columns_of(self, query: sql.Composable) -> list[Column]:
         """The columns of the table that a query would make. It reads no row."""
         name = spare_name()
-        table = sql.Identifier(self.spare_schema, name)
-        self.run(sql.SQL("create table {} as\n{}\nwith no data").format(table, query))
+        view = sql.Identifier(self.spare_schema, name)
+        self.run(sql.SQL("create view {} as\n{}").format(view, query))
         found = catalog.columns(self.session, self.spare_schema, name) or []
-        self.session.execute(sql.SQL("drop table {}").format(table))
+        self.session.execute(sql.SQL("drop view {}").format(view))
         return found
 
     def checked_type(self, name: str) -> str:

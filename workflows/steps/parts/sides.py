@@ -55,21 +55,20 @@ class Sides:
             own.relation, other.relation, self.matching
         )
 
-    @property
-    def alone_counts(self) -> sql.Composed:
-        """The query for the numbers of left rows and of right rows with no match, in one join.
+    def counts(self, *, groups_left: bool) -> sql.Composed:
+        """The query for the numbers of left rows, of those with no match, and of right rows with
+        no match. The keys must be all that has to match.
 
-        The keys must be all that has to match. It goes through every pair of matching rows.
+        Grouping the left rows first is quicker where many share a key, and slower where none does.
         """
         names = [f"key{place}" for place in range(len(self.keys))]
-        left, right = (
-            sql.SQL("(select true, {} from {}) {} (is_there, {})").format(
-                comma(cells), table.relation, sql.SQL(alias), comma(map(sql.Identifier, names))
-            )
-            for alias, table, cells in zip(
-                "lr", (self.left, self.right), zip(*self.keys, strict=True), strict=True
-            )
-        )
+        listed = comma(map(sql.Identifier, names))
+        lefts, rights = map(comma, zip(*self.keys, strict=True))
+        left = sql.SQL(
+            "select count(*), sum(count(*)) over (), {0} from {1} group by {0}"
+            if groups_left
+            else "select 1, (select count(*) from {1}), {0} from {1}"
+        ).format(lefts, self.left.relation)
         tests = (
             same(
                 sql.Identifier("l", name), sql.Identifier("r", name), null_matches=self.null_matches
@@ -77,9 +76,12 @@ class Sides:
             for name in names
         )
         return sql.SQL(
-            "select count(*) - count(r.is_there) as left_alone, "
-            "count(*) - count(l.is_there) as right_alone from {} full join {} on {}"
-        ).format(left, right, sql.SQL(" and ").join(tests))
+            """select coalesce(max(total), 0) as total,
+                coalesce(sum(size) filter (where is_there is null), 0) as left_alone,
+                count(*) - count(size) as right_alone
+            from ({0}) l (size, total, {1})
+            full join (select true, {2} from {3}) r (is_there, {1}) on {4}"""
+        ).format(left, listed, rights, self.right.relation, sql.SQL(" and ").join(tests))
 
     def with_right(self, query: sql.Composable) -> "Sides":
         """`query` gives the right table's columns, and perhaps more."""
