@@ -28,6 +28,12 @@ def only_adds_rows(text: str) -> bool:
     return not (words & _CHANGING or ("create" in words and "exists" not in words))
 
 
+def only_writes_rows(text: str) -> bool:
+    """Whether each statement is an INSERT, an UPDATE, a DELETE or a MERGE."""
+    verbs = {shape.partition(" ")[0] for shape, _ in _statements(text)}
+    return verbs <= {"insert", "update", "delete", "merge"}
+
+
 def may_write_functions(text: str) -> bool:
     """Or types, in a DO block too."""
     return bool(words_in(text) & _DEFINING)

@@ -8,15 +8,16 @@ from macroportal.warehouse.tables.shared_scratch import SharedScratch
 from runs.engine.call.compiling import (
     Compiled,
     Compiler,
+    Compilers,
     is_compilable,
     is_transparent,
-    names_in_sql,
     quoted,
     written_again,
 )
 from runs.engine.call.inputs import Sources
 from runs.engine.call.outputs import Outputs, deliveries
 from runs.engine.call.runner import CallRunner
+from runs.engine.call.table_uses import names_in_sql
 from workflows.definition.document import Document
 from workflows.definition.ports import PortKind
 
@@ -28,7 +29,7 @@ class BatchRunner:
         self._ports, self._compiler = list(macro.outputs), compiler
 
     @classmethod
-    def of(cls, macro: Document) -> "BatchRunner | None":
+    def of(cls, macro: Document, compilers: Compilers) -> "BatchRunner | None":
         """None unless all its steps compile, and they make all its outputs. SQL cannot read a name
         that stands for two tables, since each WITH query needs its own."""
         steps = [step for step in macro.ordered_steps if is_compilable(step)]
@@ -40,7 +41,7 @@ class BatchRunner:
             and is_transparent(macro)
             and not any(names_in_sql(step) & written_again(macro) for step in steps)
         ):
-            return cls(macro, Compiler(macro, steps))
+            return cls(macro, compilers.of(macro, steps))
         return None
 
     def make(

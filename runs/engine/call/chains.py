@@ -16,6 +16,7 @@ from psycopg import sql
 from macroportal.messages import Problem
 from macroportal.warehouse.connection.stopping import Interrupted, StopSignal
 from macroportal.warehouse.sql.mentions import mentions
+from macroportal.warehouse.sql.names import spare_name
 from macroportal.warehouse.sql.templates import identifier
 from macroportal.warehouse.tables.scratch import Scratch
 from macroportal.warehouse.tables.with_queries import CannotCompile
@@ -24,12 +25,13 @@ from runs.engine.call.compiling import (
     Compilable,
     Compiled,
     Compiler,
+    Compilers,
     is_compilable,
     is_transparent,
-    names_in,
     quoted,
     written_again,
 )
+from runs.engine.call.table_uses import names_in
 from runs.engine.run.records import StepRecord
 from workflows.definition.context import StepContext
 from workflows.definition.document import Document
@@ -62,21 +64,30 @@ class Chain:
 class ChainRunner:
     """For one thread. Where a chain may not pay, its first call runs step by step to compare."""
 
-    def __init__(self, macro: Document) -> None:
-        self._chains = {steps[0].name: Chain(Compiler(macro, steps)) for steps in _chains(macro)}
-        for chain in self._chains.values():
-            chain.seconds = math.inf if chain.always_pays else None
+    def __init__(self, compilers: Compilers) -> None:
+        self._compilers = compilers
+        self._known: dict[int, dict[str, Chain]] = {}
+
+    def _chains_of(self, macro: Document) -> dict[str, Chain]:
+        """By their first steps' names."""
+        if id(macro) not in self._known:
+            chains = [Chain(self._compilers.of(macro, steps)) for steps in _chains(macro)]
+            for chain in chains:
+                chain.seconds = math.inf if chain.always_pays else None
+            self._known[id(macro)] = {chain.compiler.steps[0].name: chain for chain in chains}
+        return self._known[id(macro)]
 
     def run(
         self,
+        macro: Document,
         records: list[StepRecord],
         scratch: Scratch,
         context: Callable[[Scratch], StepContext],
         run_alone: Callable[[StepRecord], None],
     ) -> None:
-        start = 0
+        chains, start = self._chains_of(macro), 0
         while start < len(records):
-            chain = self._chains.get(records[start].step.name)
+            chain = chains.get(records[start].step.name)
             end = start + (len(chain.compiler.steps) if chain else 1)
             if chain and (done := _try_as_one(chain, scratch, context(scratch))):
                 records[start:end] = done
@@ -135,7 +146,9 @@ def _check_columns(compiled: Compiled, scratch: Scratch) -> None:
     """A WITH query may have columns that no table can, such as two of one name."""
     for part in compiled.parts[:-1]:
         if isinstance(part.step, SqlQuery):
-            scratch.columns_of(sql.SQL(f"with {compiled.definitions()} table {quoted(part.name)}"))
+            view = scratch.table(spare_name()).as_string()
+            query = f"with {compiled.definitions()} table {quoted(part.name)}"
+            scratch.run(sql.SQL(f"create view {view} as {query}; drop view {view}"))
 
 
 def _chains(macro: Document) -> Iterator[list[Compilable]]:

@@ -20,12 +20,12 @@ from macroportal.warehouse.sql.names import digest
 from macroportal.warehouse.tables.catalog import marked_columns
 from macroportal.warehouse.tables.with_queries import CannotCompile, WithQueries, shape_of
 from macroportal.warehouse.tables.workspace import Workspace
-from runs.engine.call.inputs import NEED_A_TABLE
+from runs.engine.call.table_uses import NEED_A_TABLE, names_in, names_in_sql, names_its_tables
 from runs.engine.run.records import StepRecord
 from runs.models import State
 from workflows.definition.context import Report, StepContext
 from workflows.definition.document import Document
-from workflows.definition.fields import Script, SourceTable
+from workflows.definition.fields import SourceTable
 from workflows.definition.ports import PortKind
 from workflows.definition.step import Step
 from workflows.definition.table_step import Description, Level, QueryStep, Remark
@@ -218,6 +218,18 @@ class Compiler:
         return Part(step, described, report, tables, queries, shape)
 
 
+class Compilers:
+    """One thread's, so that its chains and its batches describe a step once between them."""
+
+    def __init__(self) -> None:
+        self._known: dict[tuple[int, ...], Compiler] = {}
+
+    def of(self, macro: Document, steps: Sequence[Compilable]) -> Compiler:
+        if (key := tuple(map(id, steps))) not in self._known:
+            self._known[key] = Compiler(macro, steps)
+        return self._known[key]
+
+
 def _table_inputs(macro: Document) -> set[str]:
     return {str(port.name) for port in macro.inputs if port.kind is PortKind.TABLE}
 
@@ -241,17 +253,15 @@ def is_compilable(step: Step) -> TypeGuard[Compilable]:
         step.disabled or step.condition or step.continue_on_error or step.retries or step.time_limit
     )
     describes = isinstance(step, Check) or (isinstance(step, QueryStep) and step.has_fixed_columns)
-    return is_plain and describes
+    return is_plain and describes and names_in_sql(step).isdisjoint(NEED_A_TABLE)
 
 
 def is_transparent(macro: Document) -> bool:
     """Whether it names every table that it uses, does not look at how tables are stored, and
     changes no setting, which would last from one step into the next."""
-    if any(isinstance(text, Script) for step in macro.steps for text in step.sql_texts):
-        return False
     names = set[str]().union(*map(names_in, macro.steps))
-    return names.isdisjoint({*NEED_A_TABLE, "set_config"}) and not any(
-        "{" in name or name.startswith(("pg_", _OURS)) or "_to_xml" in name for name in names
+    return all(map(names_its_tables, macro.steps)) and not any(
+        "{" in name or name == "set_config" or name.startswith(_OURS) for name in names
     )
 
 
@@ -260,11 +270,3 @@ def written_again(macro: Document) -> set[str]:
     names = Counter(name for step in macro.steps for name in step.writes)
     names.update(_table_inputs(macro))
     return {name for name, count in names.items() if count > 1}
-
-
-def names_in(step: Step) -> set[str]:
-    return step.reads | step.writes | names_in_sql(step)
-
-
-def names_in_sql(step: Step) -> set[str]:
-    return set[str]().union(*(text.template.identifiers for text in step.sql_texts))

@@ -5,7 +5,7 @@ from typing import NamedTuple
 from psycopg import sql
 
 from macroportal.messages import Problem
-from macroportal.warehouse.sql.names import SYSTEM_COLUMNS, digest
+from macroportal.warehouse.sql.names import digest
 from macroportal.warehouse.sql.placeholders import Variables
 from macroportal.warehouse.sql.templates import SqlTemplate
 from macroportal.warehouse.sql.values import ScalarType
@@ -18,16 +18,7 @@ from macroportal.warehouse.tables.total_rows import refuse_losing_labels
 from macroportal.warehouse.tables.workspace import Workspace
 from runs.engine.call.binding import BoundCall
 from workflows.definition.bindings import Selection
-from workflows.definition.document import Document
-from workflows.definition.fields import Script
 from workflows.definition.ports import Port, PortKind
-
-# Words in SQL that a view or a WITH query would not serve as a table does.
-NEED_A_TABLE = {
-    *("insert", "update", "delete", "merge", "share", "tablesample"),
-    *("regclass", "to_regclass", "information_schema", "pg_tables", "pg_class"),
-    *SYSTEM_COLUMNS,
-}
 
 
 class Sources:
@@ -137,13 +128,3 @@ def filtered(
 
 def condition(template: SqlTemplate, scope: Variables, reader: Workspace) -> str:
     return f"({template.render(scope, reader.relation, null_matches=True).as_string()})"
-
-
-def may_modify(macro: Document, port: str) -> bool:
-    """Whether a step might need the input to be a real table. Any script might."""
-    return any(
-        any(name == port or "{" in name for name in step.writes)
-        or any(isinstance(t, Script) or t.template.words & NEED_A_TABLE for t in step.sql_texts)
-        for step in macro.steps
-        if not step.disabled
-    )

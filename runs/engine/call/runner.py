@@ -111,7 +111,8 @@ class CallRunner:
         records = self.record.steps = [StepRecord(step=step) for step in macro.ordered_steps]
         try:
             if self.chains:
-                self.chains.run(records, scratch, self.context, partial(self._run_step, scratch))
+                run_alone = partial(self._run_step, scratch)
+                self.chains.run(macro, records, scratch, self.context, run_alone)
             else:
                 for record in records:
                     self._run_step(scratch, record)
@@ -132,7 +133,7 @@ class CallRunner:
                 session.transaction() if may_fail_alone else nullcontext(),
                 self.exports.inner(session) as exports,
                 CallEngine(
-                    environment, self.bound.macro, step, self.record.path, self.record
+                    environment, self.bound.macro, step, self.record.path, self.record, self.chains
                 ) as engine,
                 session.stopped_by(stop),
             ):
@@ -214,6 +215,7 @@ class CallEngine(ExitStack):
     step: Step
     path: str
     parent: CallRecord | None = None
+    chains: ChainRunner | None = None
     record: CallRecord | None = None
 
     def __post_init__(self) -> None:
@@ -243,7 +245,7 @@ class CallEngine(ExitStack):
 
         assert isinstance(context.files, Exports)
         bound = bind(step, macro.document, context.variables, {})
-        call = CallRunner(self.environment, bound, self.record, context.files)
+        call = CallRunner(self.environment, bound, self.record, context.files, self.chains)
         outputs = call.make(self.sources(context.space), deliver)
         for port, binding in step.outputs.items():
             if binding.variable:

@@ -12,6 +12,7 @@ from macroportal.warehouse.connection.stopping import Interrupted, StopSignal
 from macroportal.warehouse.tables.with_queries import CannotCompile
 from runs.engine.call.batches import BatchRunner
 from runs.engine.call.chains import ChainRunner
+from runs.engine.call.compiling import Compilers
 from runs.engine.call.outputs import Outputs
 from runs.engine.call.runner import CallRunner, recorded
 from runs.engine.fan_out.batch_size import GIVE_UP_SECONDS, BatchSize
@@ -45,9 +46,12 @@ class CallThread:
         self._calls, self._queue, self._step = calls, calls.call_queue, calls.plan.step
         self._session = session
         self._sources = StagedSources(session, calls.stage)
-        self._deliverer = Deliverer(environment, calls, self._sources.caller)
-        self._chains = ChainRunner(calls.plan.macro)
-        self._batches = BatchRunner.of(calls.plan.macro) if calls.may_be_batched else None
+        self._deliverer = Deliverer(environment, calls, self._sources)
+        compilers = Compilers()
+        self._chains = ChainRunner(compilers)
+        self._batches = (
+            BatchRunner.of(calls.plan.macro, compilers) if calls.may_be_batched else None
+        )
         self._size = BatchSize(self._step.concurrency, len(self._step.outputs))
         self._left = len(calls.pending)
 
@@ -59,7 +63,7 @@ class CallThread:
         if not numbers:
             return False
         self._left = total - numbers[-1] - 1
-        taken = [self._calls.pending[number] for number in numbers]
+        taken = [self._calls.take(number) for number in numbers]
         if len(taken) == 1:
             self._make_alone(taken[0])
             return True

@@ -13,11 +13,12 @@ from macroportal.warehouse.ledger.versions import ABSENT
 from macroportal.warehouse.sql.names import digest
 from macroportal.warehouse.tables.publishing import publish
 from macroportal.warehouse.tables.row_sets import RowSet
-from macroportal.warehouse.tables.workspace import Workspace
 from runs.engine.call.outputs import Outputs
 from runs.engine.call.runner import CallRunner
 from runs.engine.fan_out.pending import EXPORTED, PendingCall, PendingCalls
 from runs.engine.fan_out.plan import exported_twice
+from runs.engine.fan_out.staging.stage import StagedSources
+from runs.engine.fan_out.staging.sums import SliceSums
 from runs.engine.reuse import wording
 from runs.engine.reuse.jobs import dimensions_in
 from runs.engine.reuse.recording import commit_with
@@ -34,14 +35,18 @@ class MadeCall(NamedTuple):
 class Deliverer:
     """For one thread."""
 
-    def __init__(self, environment: Environment, calls: PendingCalls, caller: Workspace) -> None:
+    def __init__(
+        self, environment: Environment, calls: PendingCalls, sources: StagedSources
+    ) -> None:
         self._ledger, self._calls = environment.ledger, calls
-        self._caller, self._session = caller, caller.session
+        self._caller, self._session = sources.caller, sources.caller.session
+        self._sums = SliceSums(sources.reader, calls.stage, calls.plan)
         self._name = secrets.token_hex(6)
 
     def deliver(self, made: Sequence[MadeCall]) -> None:
         """Publish each call's own destinations, and leave the rest to wait for the other calls."""
         calls, session = self._calls, self._session
+        sums = self._sums.of([one.pending.row for one in made if not one.pending.work.slices])
         kept = self._keep_waiting(made)
         for path in sorted(path for one in made for path in one.call.exports.held):
             name = calls.note_name(EXPORTED, digest(path))
@@ -70,6 +75,7 @@ class Deliverer:
             work = replace(
                 work,
                 reads={**work.reads, **dimensions, **live, **call.exports.reads},
+                slices=work.slices or sums.get(pending.row),
                 writes=writes | call.exports.writes(session),
                 result=_result(call, outputs, waits)
                 | {"warnings": [w.to_json() for w in warnings]},

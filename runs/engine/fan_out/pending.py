@@ -1,13 +1,14 @@
 """The calls that one try of a fan-out has to make."""
 
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from typing import Any, NamedTuple
+from uuid import uuid4
 
 from runs.engine.fan_out.driver import Driver
 from runs.engine.fan_out.plan import Plan
 from runs.engine.fan_out.staging.stage import Stage
 from runs.engine.fan_out.worker import CallQueue
-from runs.engine.reuse.work import Work
+from runs.engine.reuse.work import CALL, Work
 from runs.engine.run.records import packed, unpacked
 from workflows.definition.calling import FanOut
 from workflows.definition.library import Library, reference
@@ -18,8 +19,10 @@ FAILED, EXPORTED, INVITATION = "failed", "exported", "invitation"
 
 class PendingCall(NamedTuple):
     row: int
-    # Its record, as far as that is known beforehand, and the id of the one that this replaces.
+    # Its record, as far as that is known beforehand. New calls that are alike share one until
+    # they are taken.
     work: Work
+    # The id of the record that this replaces.
     replacing: str | None
 
 
@@ -52,13 +55,23 @@ class PendingCalls:
             and not self.stage.calls_functions
         )
 
+    def take(self, number: int) -> PendingCall:
+        """With a record of its own."""
+        call, own = self.pending[number], uuid4().hex
+        unit = CALL + self.plan.driver.keys[call.row]
+        if unit == call.work.unit:
+            return call
+        return call._replace(work=replace(call.work, id=own, seed=own, unit=unit))
+
     def to_json(self) -> dict[str, Any]:
         return {
             "step": self.plan.step.model_dump(mode="json", exclude_none=True),
             "scope": packed(self.plan.scope),
+            "minds_order": self.plan.minds_order,
             "driver": self.plan.driver.to_json(),
             "stage": asdict(self.stage),
-            "pending": [(row, work.to_json(), replacing) for row, work, replacing in self.pending],
+            "pending": [(row, work.id, replacing) for row, work, replacing in self.pending],
+            "works": {work.id: work.to_json() for _, work, _ in self.pending},
             "shared": list(self.shared),
             "guarded": self.guarded,
         }
@@ -69,12 +82,14 @@ class PendingCalls:
         assert isinstance(step, FanOut)
         macro = library(reference(step))
         assert macro
+        works = {name: Work.from_json(work) for name, work in data["works"].items()}
+        scope, driver = unpacked(data["scope"]), Driver.from_json(data["driver"])
         return cls(
             key,
-            Plan(step, macro.document, unpacked(data["scope"]), Driver.from_json(data["driver"])),
+            Plan(step, macro.document, scope, driver, data["minds_order"]),
             macro.revision,
             Stage.from_json(data["stage"]),
-            [PendingCall(row, Work.from_json(work), old) for row, work, old in data["pending"]],
+            [PendingCall(row, works[work], old) for row, work, old in data["pending"]],
             frozenset(data["shared"]),
             data["guarded"],
         )

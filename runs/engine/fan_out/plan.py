@@ -19,9 +19,10 @@ from workflows.definition.exports import handled_paths
 from workflows.definition.fields import TargetDocument, texts
 from workflows.definition.passing import check_bindings
 from workflows.definition.paths import could_read, fill_path
+from workflows.definition.ports import PortKind
 from workflows.definition.scopes import Scope
 
-# Each call is bound several times. Keeping them all could take hundreds of megabytes.
+# Each call is bound several times, and keeping them all could take hundreds of megabytes.
 CALLS_KEPT_BOUND = 10_000
 
 
@@ -46,10 +47,12 @@ class Plan:
     _bound: dict[int, BoundCall] = field(default_factory=dict)
 
     def call(self, index: int) -> BoundCall:
-        if index in self._bound:
-            return self._bound[index]
-        call = bind(self.step, self.macro, self.scope, self.driver.variables(index))
-        return self._bound.setdefault(index, call) if index < CALLS_KEPT_BOUND else call
+        if (call := self._bound.get(index)) is None:
+            if len(self._bound) >= CALLS_KEPT_BOUND:
+                self._bound.clear()
+            row = self.driver.variables(index)
+            call = self._bound[index] = bind(self.step, self.macro, self.scope, row)
+        return call
 
     @cached_property
     def varying(self) -> set[str]:
@@ -61,6 +64,27 @@ class Plan:
             if any(text.variables & columns for _, text in texts(binding.value))
         }
 
+    @cached_property
+    def alike(self) -> list[int]:
+        """For each driver row, the first whose call surely has the same sources, dimensions,
+        destinations, tags and exports. What is planned for that one holds for this one too."""
+        inputs, outputs = self.step.inputs, self.step.outputs.values()
+        tables = [*(one.table for one in inputs.values()), *(one.table for one in outputs)]
+        names = set[str]().union(
+            *(table.variables for table in tables if table),
+            *(binding.tag for binding in outputs),
+            (port.name for port in self.macro.inputs if port.kind is PortKind.DIMENSION),
+        )
+        for port in names & inputs.keys():
+            names.update(*(text.variables for _, text in texts(inputs[port].value)))
+        columns = enumerate(self.driver.columns)
+        places = [place for place, c in columns if c.name in names or self._export_paths]
+        first: dict[tuple[str | None, ...], int] = {}
+        return [
+            first.setdefault(tuple(row[place] for place in places), index)
+            for index, row in enumerate(self.driver.rows)
+        ]
+
     def destinations(
         self, caller: Scope, stop: StopSignal | None = None
     ) -> dict[str, PlannedDestination]:
@@ -68,11 +92,11 @@ class Plan:
         found: dict[str, PlannedDestination] = {}
         exported: set[str] = set()
         check_bindings(self.step, [column.name for column in self.driver.columns])
-        for index in range(len(self.driver.rows)):
+        for index, first in enumerate(self.alike):
             if stop:
                 stop.check()
             try:
-                call = self.call(index)
+                call = self.call(first)
                 for name, destination in call.destinations.items():
                     planned = found.setdefault(name, PlannedDestination(destination.mode))
                     if planned.mode is not destination.mode:

@@ -38,8 +38,13 @@ class Review:
                 self.groups.setdefault(tuple(destination.calls), []).append(name)
             for index in destination.calls:
                 names[index].append(name)
-        self.sources = [self._sources(index) for index in range(len(names))]
-        self.calls = [self._call_job(index, own) for index, own in enumerate(names)]
+        self.sources: list[list[str]] = []
+        self.calls: list[Job] = []
+        for index, first in enumerate(plan.alike):
+            is_new, unit = first == index, CALL + plan.driver.keys[index]
+            self.sources.append(self._sources(index) if is_new else self.sources[first])
+            job = self._call_job(index, names[index]) if is_new else self.calls[first]
+            self.calls.append(replace(job, unit=unit))
 
     def reasons(self) -> dict[int, Reason]:
         """By driver row, for the calls that are not surely up to date."""
@@ -117,7 +122,6 @@ class Review:
         )
         return replace(
             common,
-            unit=CALL + self.plan.driver.keys[index],
             # A result that waited cannot stand in for one that goes straight to its destination.
             definition=f"{common.definition} {[name in self.shared for name in names]}",
             reads=common.reads.union(

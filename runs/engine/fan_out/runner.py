@@ -1,7 +1,7 @@
 """One call for each driver row, as the worker that runs the step leads it."""
 
 import time
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
@@ -23,7 +23,7 @@ from runs.engine.fan_out.review import Review
 from runs.engine.fan_out.staging.filling import staged
 from runs.engine.fan_out.staging.slicing import Slicing, slicings
 from runs.engine.fan_out.staging.stage import Stage
-from runs.engine.fan_out.staging.sums import slice_sums
+from runs.engine.fan_out.staging.sums import SliceSums
 from runs.engine.fan_out.staging.unreceived import report_unreceived
 from runs.engine.fan_out.worker import Status
 from runs.engine.jobs import Passed
@@ -104,17 +104,18 @@ class FanOutRunner:
             self._environment, session, self._plan, sliced, review.destinations.keys()
         ) as stage:
             tracker.has_read(review.calls[rows[0]], stage.contents_read(stage.reads))
-            if counting:
-                self._count_unreceived(counting, stage, sliced)
-            sums = slice_sums(session, stage, sliced) if reasons else {}
+            # A call with no earlier work to compare takes its own checksum, when it is made.
+            redone = [index for index in reasons if tracker.earlier(review.calls[index])]
+            sums = SliceSums(stage.reader(session), stage, self._plan).of(redone)
             same = review.with_same_rows(reasons, sums)
-            reads = {index: stage.contents_read(review.sources[index]) for index in reasons}
             left = [index for index in reasons if index not in same]
             self._check_destinations(left)
-            pending = [self._pending(i, reads[i], sums.get(i), stage) for i in left]
-            self._keep({index: reads[index] for index in same}, but=reasons.keys() - same)
+            pending = list(self._pending(stage, left, sums))
+            self._keep({i: stage.contents_read(review.sources[i]) for i in same}, but=set(left))
             if pending:
                 self._make_calls(stage, pending)
+            if counting:
+                self._count_unreceived(counting, stage, sliced)
 
     def _count_unreceived(self, job: Job, stage: Stage, sliced: list[Slicing]) -> None:
         report_unreceived(self._session, stage, sliced, report := Report())
@@ -141,19 +142,30 @@ class FanOutRunner:
         seen = versions.current(self._session, tables) if tables else {}
         for job in jobs:
             self._tracker.require(job, reads=False)
-            self._tracker.check(
-                job, seen, (), {i: job.writes[i] for i in job.writes.keys() & seen.keys()}
-            )
+            if own := {item: intent for item, intent in job.writes.items() if item in seen}:
+                self._tracker.check(job, seen, (), own)
 
     def _pending(
-        self, index: int, reads: dict[Item, int], slices: str | None, stage: Stage
-    ) -> PendingCall:
+        self, stage: Stage, rows: list[int], sums: Mapping[int, str]
+    ) -> Iterator[PendingCall]:
+        begun: dict[int, Work] = {}
+        work: Work | None
+        for index in rows:
+            job, first = self._review.calls[index], self._plan.alike[index]
+            if self._tracker.earlier(job):
+                work = self._begin_work(stage, index, sums.get(index))
+            elif (work := begun.get(first)) is None:
+                work = begun[first] = self._begin_work(stage, index, None)
+            yield PendingCall(index, work, self._tracker.replaced_id(job))
+
+    def _begin_work(self, stage: Stage, index: int, slices: str | None) -> Work:
         tracker, job = self._tracker, self._review.calls[index]
+        reads = stage.contents_read(self._review.sources[index])
         is_volatile = job.is_volatile or stage.is_volatile
         work = tracker.begin_work(job, reads, job.writes, slices=slices, is_volatile=is_volatile)
         # A call with no result empties its destination, which then depends on what that held.
         writes = {i: w._replace(before=tracker.state(i).clean) for i, w in work.writes.items()}
-        return PendingCall(index, replace(work, writes=writes), tracker.replaced_id(job))
+        return replace(work, writes=writes)
 
     def _keep(self, new_reads: Mapping[int, dict[Item, int]], but: Collection[int] = ()) -> None:
         """Pass over the calls that are up to date. Some are so though their tables have changed."""
@@ -203,7 +215,7 @@ class FanOutRunner:
             if call.row not in self._finished:
                 why = WORKER_DIED if number < started else NOT_STARTED
                 why = Message.from_json(said[str(call.row)]) if str(call.row) in said else why
-                self._failures[call.row] = environment.failed[call.work.key] = why
+                self._failures[call.row] = environment.failed[review.calls[call.row].key] = why
 
     def _check_other_reads(self, pending: list[PendingCall]) -> None:
         """What the calls read besides their stage is known only once they are made."""

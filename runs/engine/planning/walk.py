@@ -19,7 +19,7 @@ from runs.engine.fan_out.plan import Plan
 from runs.engine.fan_out.review import Review
 from runs.engine.fan_out.staging.filling import staged
 from runs.engine.fan_out.staging.slicing import slicings
-from runs.engine.fan_out.staging.sums import slice_sums
+from runs.engine.fan_out.staging.sums import SliceSums
 from runs.engine.planning.looks import Looks
 from runs.engine.planning.rehearsal import Judged, Rehearsal
 from runs.engine.reuse import jobs, wording
@@ -282,7 +282,7 @@ class Walk:
         def look() -> dict[int, str]:
             sliced = list(slicings(review.plan, rows))
             with staged(self._environment, session, review.plan, sliced, ()) as stage:
-                return slice_sums(session, stage, sliced)
+                return SliceSums(stage.reader(session), stage, review.plan).of(rows)
 
         sums = self._looks.once(review.calls[rows[0]], f"rows {rows}", look) or {}
         same = review.with_same_rows(reasons, sums)

@@ -110,20 +110,47 @@ CHAINS = {
         "table b",
     ],
     "a look at the catalog": ["table sales", "table a", "select to_regclass('b') is null as x"],
+    "two columns of one name": ["select 1 as x, 2 as x", "select from a", "select count(*) from b"],
     "no column": ["select from sales", "table a", "select count(*) from b"],
+}
+A, B = query("a", "a", "table sales"), query("b", "b", "select amount * 2 as amount from a")
+SUM = query("result", "result", "select sum(amount) as x from b")
+MACROS = {
+    **{
+        name: [query(t, t, text) for t, text in zip(["a", "b", "result"], texts, strict=True)]
+        for name, texts in CHAINS.items()
+    },
+    "a script on the input": [script("s", "update sales set amount = amount + 1"), A, B, SUM],
+    "a script between two steps": [A, script("s", "delete from a where amount > 10"), B, SUM],
+    "a script that reads an earlier step": [
+        *(A, B, SUM),
+        script("s", "insert into result select count(*) from A"),
+    ],
+    "a script that hides its table": [
+        *(A, B, SUM),
+        script("s", "do $$ begin execute 'insert into result select count(*) from a'; end $$"),
+    ],
+    "a query that deletes": [
+        query("a", "a", "with gone as (delete from sales returning *) table gone"),
+        query("b", "b", "table a union all table sales"),
+        SUM,
+    ],
+    "a nested macro": [
+        call("{region}", "result", macro="inner") | {"name": "inner"},
+    ],
 }
 
 
-@pytest.mark.parametrize("name", CHAINS)
+@pytest.mark.parametrize("name", MACROS)
 def test_steps_that_run_as_one_give_the_rows_counts_and_errors_of_separate_steps(shop, name):
-    steps = [query(t, t, text) for t, text in zip(["a", "b", "result"], CHAINS[name], strict=True)]
-    shop.put(total_macro(*steps))
+    shop.put(total_macro(A, B, SUM, name="inner"))
+    shop.put(total_macro(*MACROS[name]))
     together = shop.attempt(fan_out("together_{region}", concurrency=1))
     alone = shop.attempt(*(call(r, f"alone_{r}", name=r, continue_on_error=True) for r in "NSE"))
 
     def story(run, prefix):
         return {
-            dict(made.inputs)["region"]: (
+            (made.macro, dict(made.inputs)["region"]): (
                 text_of(made.error) or shop.select(f'table "{prefix}_{made.inputs[0][1]}"'),
                 [(s["state"], s["rows"], s.get("sql")) for s in made.detail["steps"]],
             )

@@ -23,10 +23,11 @@ from macroportal.warehouse.staging.parallel_readers import Opener, ParallelReade
 from macroportal.warehouse.tables import catalog
 from macroportal.warehouse.tables.catalog import Column
 from macroportal.warehouse.tables.workspace import Workspace
-from runs.engine.call.inputs import may_modify
+from runs.engine.call.table_uses import may_modify
 from runs.engine.fan_out.plan import Plan
 from runs.engine.fan_out.staging.slicing import Slicing, any_of
 from runs.engine.fan_out.staging.stage import STAGED_MEMBERS, Stage, Staged
+from runs.engine.fan_out.staging.sums import InputSums
 from runs.engine.fan_out.worker import spare_threads
 from runs.engine.run.environment import Environment
 from workflows.definition.ports import PortKind
@@ -87,7 +88,12 @@ def _fill(
             stage.inputs.setdefault(slicing.port, {})[slicing.table] = _stage(
                 copier, slicing, readers
             )
-    return _with_reads(session, stage, slicings, looked_up)
+    stage = _with_reads(session, stage, slicings, looked_up)
+    for slicing in () if stage.is_volatile else shared:
+        if (whole := stage.staged(slicing.port, slicing.table)) and not slicing.splits:
+            [checksum] = InputSums(stage.reader(session), stage, slicing).of(slicing.calls[:1])
+            stage.inputs[slicing.port][slicing.table] = replace(whole, checksum=checksum)
+    return stage
 
 
 def _with_reads(
@@ -151,8 +157,8 @@ def _stage(copier: Copier, slicing: Slicing, readers: ParallelReaders) -> Staged
             )
             made = copy(replace(copier, where=any_of(slicing.conditions(parts, project, calls))))
             total = project.count(sql.SQL("table {}").format(copier.source))
-            return Staged(made, viewed, total, exact)
-    return Staged(copy(copier), viewed)
+            return Staged(made, copier.columns, viewed, total, exact)
+    return Staged(copy(copier), copier.columns, viewed)
 
 
 def _split_most_of_a_large_table(copier: Copier, slicing: Slicing) -> bool:

@@ -3,7 +3,7 @@
 Each call runs its unchanged filter on the copy, so the copy's form never changes a result.
 """
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -14,6 +14,7 @@ from macroportal.warehouse.connection.accesses import Item
 from macroportal.warehouse.connection.sessions import Session
 from macroportal.warehouse.sql.names import PROJECT_SCHEMA
 from macroportal.warehouse.staging.copies import Copy
+from macroportal.warehouse.tables.catalog import Column
 from macroportal.warehouse.tables.row_sets import RowSet
 from macroportal.warehouse.tables.scratch import Scratch
 from macroportal.warehouse.tables.workspace import Workspace
@@ -28,12 +29,15 @@ STAGED_MEMBERS = "macroportal members"
 @dataclass(frozen=True)
 class Staged:
     copy: Copy
+    columns: Sequence[Column]
     # Whether a call's input can be a view on it: no step modifies it, and the filter is pure.
     viewed: bool
     # The rows of the source, if the copy has only those that pass the filter's common parts.
     source_rows: int | None = None
     # Whether it has only the rows that some call takes.
     exact: bool = False
+    # Of the rows that its calls take, if they all take the same.
+    checksum: str | None = None
 
 
 @dataclass(frozen=True)
@@ -82,31 +86,28 @@ class StagedSources(Sources):
     def __init__(self, session: Session, stage: Stage) -> None:
         super().__init__(Workspace.of_project(session))
         self._stage = stage
-        self._reader = stage.reader(session)
-        self.caller.members = self._reader.members
+        self.reader = stage.reader(session)
+        self.caller.members = self.reader.members
         self._queries: dict[str, Selected] = {}
 
     def _bring_in(self, scratch: Scratch, port: Port, call: BoundCall, table: str) -> None:
         staged = self._stage.staged(port.name, table)
         binding = call.step.inputs[port.name]
         if staged:
-            query, columns = self._all_rows(staged.copy.name, table, port, binding)
+            query, columns = self._all_rows(staged, table, port, binding)
         else:
             query, columns = all_rows(RowSet.of_table(self.caller, table), binding, port.declared)
-        query = filtered(query, binding, call.scope, self._reader)
+        query = filtered(query, binding, call.scope, self.reader)
         if staged and staged.viewed:
-            scratch.view_in(port.name, self._reader, query, sliced=binding.filter is not None)
+            scratch.view_in(port.name, self.reader, query, sliced=binding.filter is not None)
         else:
-            scratch.copy_in(port.name, self._reader, query)
+            scratch.copy_in(port.name, self.reader, query)
         scratch.note_totals(scratch.table(port.name), columns)
 
-    def _all_rows(self, name: str, table: str, port: Port, binding: Selection) -> Selected:
+    def _all_rows(self, staged: Staged, table: str, port: Port, binding: Selection) -> Selected:
         """The same for every call, since a copy serves one port."""
-        if name not in self._queries:
-            marked = {c.name: c for c in self.caller.find(table) or () if c.marks_totals}
-            copied = Workspace(self.caller.session, self._stage.schema).columns(name)
-            own = (marked.get(c.name, c) for c in copied)
-            source = RowSet(self._stage.relation(name, table), tuple(own))
+        if (name := staged.copy.name) not in self._queries:
+            source = RowSet(self._stage.relation(name, table), tuple(staged.columns))
             query, columns = all_rows(source, binding, port.declared)
             self._queries[name] = Selected(sql.SQL(query.as_string()), columns)
         return self._queries[name]
