@@ -39,6 +39,16 @@ def is_opaque(condition: SqlTemplate) -> bool:
     return bool(names & SYSTEM_COLUMNS) or any(names_in(name) for name in names)
 
 
+def uses_row(condition: SqlTemplate, table: str, columns: Collection[str]) -> bool:
+    """Whether the table's name may stand for its whole row, as in `md5(sales::text)`."""
+    at = condition.at
+    return table not in columns and any(
+        identifier(at(place)) == table
+        and not (at(place + 1).text == "." and identifier(at(place + 2)) in columns)
+        for place in range(len(condition.code))
+    )
+
+
 def conjuncts(condition: SqlTemplate) -> list[SqlTemplate]:
     """The parts between its outermost ANDs: a row passes exactly when it passes them all."""
     cuts, depth, in_between = [], 0, False

@@ -23,6 +23,8 @@ from macroportal.warehouse.tables.workspace import Workspace
 SIZE = sql.Identifier("macroportal rows")
 # The column with the checksum of those rows.
 SUM = sql.Identifier("macroportal sum")
+# The view's column that says which pack a row is from.
+PACK = sql.Identifier("macroportal pack")
 # A session holds one stretch of the source in memory at a time: 8 MB of it.
 STRETCH_PAGES = 1024
 LEAST_ROWS_PER_PACK = 8
@@ -160,7 +162,9 @@ class Packer:
             for column in columns
         )
         # Parallel readers write packs in no fixed order, and the calls' rows must come in one.
-        ordered = sql.SQL("(table {} order by {}, {}) packs").format(packs, STRETCH, self._keys)
+        ordered = sql.SQL("(select *, ctid as {} from {} order by {}, {}) packs").format(
+            PACK, packs, STRETCH, self._keys
+        )
         # The planner takes any array for ten rows, and would join large slices by nested loops.
         # It believes this function's ROWS instead, which adds no row to the result.
         self.copier.space.run(
@@ -169,5 +173,11 @@ class Packer:
                     language plpgsql stable parallel safe as 'begin end';
                 create view {view} as select {typed}
                 from (select {cells}, {view}() as "macroportal estimate" from {packs}) unpacked"""
-            ).format(view=view, size=size, typed=comma(typed), cells=comma(cells), packs=ordered)
+            ).format(
+                view=view,
+                size=size,
+                typed=comma([*typed, PACK]),
+                cells=comma([*cells, PACK]),
+                packs=ordered,
+            )
         )

@@ -31,7 +31,7 @@ class Scratch(Workspace):
         self.members = caller.members
         # The tables in the schema, to save queries. None once a script may have changed them.
         self._names: set[str] | None = set()
-        self._scripted = False
+        self.is_scripted = False
         # The last table made, with its row count, until any other SQL runs.
         self._made: tuple[str, int] | None = None
 
@@ -115,7 +115,7 @@ class Scratch(Workspace):
             return None
         # Whatever hangs on the table (a trigger, a view's query, a column of a scratch table's
         # row type) would run with the caller's rights, or vanish with this schema, data and all.
-        suspect = self._scripted or any("." in column.type for column in columns)
+        suspect = self.is_scripted or any("." in column.type for column in columns)
         if suspect and not self._is_bare(name):
             source, name = name, spare_name()
             self.create_table(self.table(name), sql.SQL("table {}").format(self.table(source)))
@@ -149,7 +149,7 @@ class Scratch(Workspace):
         return bool(self.session.scalar(query))
 
     def run_script(self, script: sql.Composable) -> int:
-        self._names, self._scripted = None, True
+        self._names, self.is_scripted = None, True
         return self.run(script)
 
     def reserve(self, names: Iterable[str]) -> list[str]:

@@ -17,12 +17,13 @@ from macroportal.warehouse.tables.scratch import Scratch
 from macroportal.warehouse.tables.total_rows import refuse_losing_labels
 from macroportal.warehouse.tables.workspace import Workspace
 from runs.engine.call.binding import BoundCall
+from runs.engine.call.table_uses import may_modify
 from workflows.definition.bindings import Selection
 from workflows.definition.ports import Port, PortKind
 
 
 class Sources:
-    """Reads each table input from the caller's own tables, into a copy."""
+    """Reads each table input from the caller's own tables."""
 
     def __init__(self, caller: Workspace) -> None:
         self.caller = caller
@@ -46,7 +47,22 @@ class Sources:
             self._checked.add((port.name, table))
 
     def _bring_in(self, scratch: Scratch, port: Port, call: BoundCall, table: str) -> None:
-        self._copy_in(scratch, port, call, table)
+        if self._needs_no_copy(port, call, table):
+            query, columns = self._selected(port, call, table)
+            scratch.view_in(port.name, self.caller, query, sliced=False)
+            scratch.note_totals(scratch.table(port.name), columns)
+        else:
+            self._copy_in(scratch, port, call, table)
+
+    def _needs_no_copy(self, port: Port, call: BoundCall, table: str) -> bool:
+        """All the rows of a calling macro's table, which nothing changes during the call."""
+        return (
+            isinstance(self.caller, Scratch)
+            and not self.caller.is_scripted
+            and call.step.inputs[port.name].filter is None
+            and table not in call.destinations
+            and not may_modify(call.macro, port.name)
+        )
 
     def _copy_in(self, scratch: Scratch, port: Port, call: BoundCall, table: str) -> RowSet:
         query, columns = self._selected(port, call, table)

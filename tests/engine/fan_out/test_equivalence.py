@@ -34,6 +34,9 @@ FILTERS = [
     "k = {k} and (k in (select k from wanted) or amount > (select avg(amount) from facts))",
     "n = {n} and md5(k) > '5'",
     "amount > 5",
+    "k in (select {k} union select k from wanted) and n = {n} and amount > 1",
+    "exists (select where k = {k} or facts.n is null) -- of blanks",
+    "n = {n} and md5(facts::text) > '5'",
 ]
 PORTS = [
     port("k", "input", "scalar", required=False),

@@ -157,8 +157,11 @@ def _stage(copier: Copier, slicing: Slicing, readers: ParallelReaders) -> Staged
             )
             made = copy(replace(copier, where=any_of(slicing.conditions(parts, project, calls))))
             total = project.count(sql.SQL("table {}").format(copier.source))
-            return Staged(made, copier.columns, viewed, total, exact)
-    return Staged(copy(copier), copier.columns, viewed)
+            return Staged(
+                made, copier.columns, viewed, total, exact, pack_filter=slicing.pack_filter
+            )
+    pack_filter = None if slicing.common else slicing.pack_filter
+    return Staged(copy(copier), copier.columns, viewed, pack_filter=pack_filter)
 
 
 def _split_most_of_a_large_table(copier: Copier, slicing: Slicing) -> bool:
@@ -184,10 +187,12 @@ def _one_valid_call(slicing: Slicing) -> list[int]:
 
 
 def _keys(copier: Copier, slicing: Slicing) -> list[str]:
-    if any(map(filters.is_opaque, slicing.parts)):
+    columns = {column.name for column in copier.columns}
+    if any(
+        filters.is_opaque(p) or filters.uses_row(p, slicing.table, columns) for p in slicing.parts
+    ):
         return []
-    named = {name for part in slicing.own for name in part.identifiers}
-    return sorted(column.name for column in copier.columns if column.name in named)
+    return sorted(columns & {name for part in slicing.own for name in part.identifiers})
 
 
 def _by_slice(copier: Copier, slicing: Slicing, readers: ParallelReaders) -> Copy:

@@ -51,6 +51,14 @@ class Slicing:
         return [part for part in self.parts if part not in self.common]
 
     @property
+    def pack_filter(self) -> str | None:
+        """Its own parts, if one holds a subquery, which PostgreSQL tests only after unpacking."""
+        if not any("select" in part.words for part in self.own):
+            return None
+        texts = ("".join(token.text for token in part.tokens) for part in self.own)
+        return " and ".join(f"({text})" for text in texts)
+
+    @property
     def splits(self) -> bool:
         return any(part.names & self.plan.varying for part in self.parts)
 

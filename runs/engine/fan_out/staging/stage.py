@@ -13,13 +13,15 @@ from pydantic import TypeAdapter
 from macroportal.warehouse.connection.accesses import Item
 from macroportal.warehouse.connection.sessions import Session
 from macroportal.warehouse.sql.names import PROJECT_SCHEMA
+from macroportal.warehouse.sql.templates import fragment
 from macroportal.warehouse.staging.copies import Copy
+from macroportal.warehouse.staging.packing import PACK
 from macroportal.warehouse.tables.catalog import Column
 from macroportal.warehouse.tables.row_sets import RowSet
 from macroportal.warehouse.tables.scratch import Scratch
 from macroportal.warehouse.tables.workspace import Workspace
 from runs.engine.call.binding import BoundCall
-from runs.engine.call.inputs import Selected, Sources, all_rows, filtered
+from runs.engine.call.inputs import Selected, Sources, all_rows, condition, filtered
 from workflows.definition.bindings import Selection
 from workflows.definition.ports import Port
 
@@ -38,6 +40,8 @@ class Staged:
     exact: bool = False
     # Of the rows that its calls take, if they all take the same.
     checksum: str | None = None
+    # The parts of the filter that pick a call's packs, where PostgreSQL would unpack them all.
+    pack_filter: str | None = None
 
 
 @dataclass(frozen=True)
@@ -98,6 +102,13 @@ class StagedSources(Sources):
         else:
             query, columns = all_rows(RowSet.of_table(self.caller, table), binding, port.declared)
         query = filtered(query, binding, call.scope, self.reader)
+        if staged and staged.copy.packs and staged.pack_filter and not self._stage.is_volatile:
+            query = sql.SQL("{} and {} = any (array(select ctid from {} where {}))").format(
+                query,
+                PACK,
+                self._stage.relation(staged.copy.packs, table),
+                sql.SQL(condition(fragment(staged.pack_filter), call.scope, self.reader)),
+            )
         if staged and staged.viewed:
             scratch.view_in(port.name, self.reader, query, sliced=binding.filter is not None)
         else:
