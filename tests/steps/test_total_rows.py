@@ -176,10 +176,31 @@ def test_steps_refuse_to_lose_its_label(shop, report):
         step("append", source="report", columns=["All"], target="out"),
         step("unpivot", source="report", keep=["N"], columns=["S"], target="out"),
         step("window", source="report", sort=[{"column": "N"}], computed=filled, target="out"),
+        step(
+            "join", left="report", right="regions", kind="cross", left_columns=["All"], target="out"
+        ),
+        step(
+            "join",
+            left="regions",
+            right="report",
+            kind="cross",
+            right_columns=["All"],
+            target="out",
+        ),
+        step(
+            "pivot",
+            source="report",
+            group_by=["N"],
+            names_from="S",
+            values_from="All",
+            target="out",
+        ),
         call,
     ):
         assert LOST in shop.fail(refused), refused
     assert TWICE in shop.fail(extract("out", computed=[kind], group_by=["kind"], aggregates=SUM))
+    by_line = {"keys": [{"left": "line", "right": "line"}], "right_columns": ["All"]}
+    shop.run(step("join", left="ledger", right="report", target="out", **by_line))
     shop.run(extract("out", columns=["All"], where=[where("line", "not_equals", LABEL)]))
     assert total(shop, "out") == "110"
 

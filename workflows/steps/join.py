@@ -10,7 +10,8 @@ from macroportal.warehouse.sql.names import checked_name
 from macroportal.warehouse.tables.catalog import Column
 from macroportal.warehouse.tables.column_types import NUMBERS
 from macroportal.warehouse.tables.keys import row_spelled_out
-from macroportal.warehouse.tables.row_sets import comma
+from macroportal.warehouse.tables.row_sets import RowSet, comma
+from macroportal.warehouse.tables.total_rows import refuse_losing_labels
 from workflows.definition.bindings import SelectedColumn
 from workflows.definition.context import StepContext
 from workflows.definition.fields import Calculation, ColumnName, Model, SourceTable, Text, field
@@ -125,6 +126,7 @@ class Join(QueryStep):
             in_force = InForce.of(context.space, sides, self.as_of.left, self.as_of.right)
             sides = in_force.joined(context.name(self.right))
             guards = [self._dated(context, sides, in_force), *self._blanks(context, sides)]
+        self._keep_labels(context, sides)
         cells, remarks = self._cells(sides)
         query = self._query(sides, comma(named(cell, new.name) for new, cell in cells))
         return Description(query, guards, remarks, labelling=[new for new, _ in cells])
@@ -139,6 +141,15 @@ class Join(QueryStep):
             sides.right.relation,
             sql.SQL("" if self.kind is JoinKind.CROSS else " on {}").format(sides.matching),
         )
+
+    def _keep_labels(self, context: StepContext, sides: Sides) -> None:
+        """Of the total rows that come through the join."""
+        chosen = ("l", sides.left, self.left_columns), ("r", sides.right, self.right_columns)
+        for alias, table, columns in chosen:
+            if columns:
+                rows = sql.SQL("({}) joined").format(self._query(sides, sql.SQL(f"{alias}.*")))
+                kept = [table.column(column.source) for column in columns]
+                refuse_losing_labels(context.space, RowSet(rows, table.columns), kept)
 
     def _cells(self, sides: Sides) -> tuple[list[tuple[Column, sql.Composable]], list[Remark]]:
         lefts = sides.left.picked([(c.source, c.target) for c in self.left_columns])

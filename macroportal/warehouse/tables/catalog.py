@@ -75,14 +75,13 @@ def columns(session: Session, schema: str, name: str) -> list[Column] | None:
 def marked_columns(session: Session, schema: str, tables: Collection[str]) -> list[Column]:
     """The columns of these tables that mark totals. A name may be that of no table."""
     query = sql.SQL(
-        """select attname::text, format_type(atttypid, atttypmod), format_type(atttypid, -1),
-            description
-        from pg_class c join pg_description on (objoid, classoid) = (c.oid, c.tableoid)
-        join pg_attribute on (attrelid, attnum) = (c.oid, objsubid)
-        where relnamespace = to_regnamespace({}) and relname = any ({}::name[])
-        order by relname, attnum"""
-    ).format(sql.Identifier(schema).as_string(), list(tables))
-    found = (_column(*row) for row in (session.execute(query) if tables else ()))
+        """select true from pg_description
+        where objoid = any (array(select to_regclass(unnest({}::text[])))) limit 1"""
+    ).format([sql.Identifier(schema, name).as_string() for name in tables])
+    # Hardly any table has a comment, and this is much quicker than listing the columns.
+    if not (tables and session.scalar(query)):
+        return []
+    found = (c for name in sorted(tables) for c in columns(session, schema, name) or ())
     return [column for column in found if column.marks_totals]
 
 
