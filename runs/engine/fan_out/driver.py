@@ -79,4 +79,4 @@ def read_driver(space: Workspace, table: DriverTable, scope: Variables) -> Drive
         )
     relies_on_order = isinstance(table, LoopTable) and not sort and len(rows) > 1
     is_in_order = not relies_on_order or is_as_added(space.session, name)
-    return Driver(list(columns), [json.loads(row or "") for row in rows], is_in_order)
+    return Driver(list(columns), json.loads(f"[{','.join(map(str, rows))}]"), is_in_order)
