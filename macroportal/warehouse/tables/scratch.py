@@ -32,8 +32,6 @@ class Scratch(Workspace):
         # The tables in the schema, to save queries. None once a script may have changed them.
         self._names: set[str] | None = set()
         self.is_scripted = False
-        # The last table made, with its row count, until any other SQL runs.
-        self._made: tuple[str, int] | None = None
 
     @contextmanager
     def created(self) -> Iterator[Self]:
@@ -94,7 +92,7 @@ class Scratch(Workspace):
         if not measured:
             raise Problem("The steps cannot run as one.")
         self.analyze(self.table(name), rows := int(count))
-        self._note(name, rows)
+        self._note(name)
         return measured, rows
 
     @contextmanager
@@ -176,8 +174,8 @@ class Scratch(Workspace):
         return rows
 
     def add_table(self, name: str, query: sql.Composable) -> int:
-        self._note(name, rows := super().add_table(name, query))
-        return rows
+        self._note(name)
+        return super().add_table(name, query)
 
     def move_in(self, schema: str, spare: str, name: str, *, replacing: bool) -> None:
         super().move_in(schema, spare, name, replacing=replacing)
@@ -187,21 +185,14 @@ class Scratch(Workspace):
         super().drop_table(name, missing_ok=missing_ok)
         self._names = None
 
-    def wrapped(self, function: str, *statements: sql.Composable) -> sql.SQL:
-        self._made = None
-        return super().wrapped(function, *statements)
-
     def row_count(self, table: RowSet) -> int:
         """Of a table that `hand_over` gave."""
-        if self._made and table.movable == (self.schema, self._made[0]):
-            return self._made[1]
         return int(self.session.scalar(sql.SQL("select count(*) from {}").format(table.relation)))
 
-    def _note(self, name: str, rows: int | None = None) -> None:
-        self._made = None if rows is None else (name, rows)
+    def _note(self, name: str) -> None:
         if self._names is not None:
             self._names.add(name)
         self.session.on_end(self._forget)
 
     def _forget(self) -> None:
-        self._names = self._made = None
+        self._names = None

@@ -22,6 +22,8 @@ class SharedScratch(Scratch):
 
     def __init__(self, caller: Workspace, run_id: UUID) -> None:
         super().__init__(caller, run_id)
+        # The inputs that have a filter.
+        self.slices: set[str] = set()
         self._views: dict[str, str] = {}
         self._queued: list[str] = []
         # The name that the schema will have, once the queued statements have run.
@@ -36,6 +38,7 @@ class SharedScratch(Scratch):
     def view_in(self, name: str, reader: Workspace, query: sql.Composable, *, sliced: bool) -> None:
         text = self.session.text(query)
         if name not in self._views:
+            self.slices.update([name] if sliced else [])
             super().view_in(name, reader, query, sliced=sliced)
         elif text != self._views[name]:
             view = self.session.text(sql.Identifier(self._coming, name))

@@ -79,7 +79,7 @@ class BatchRunner:
                 shape = self._compiler.shape_of_sources(scratch)
             compiled = self._compiler.compile(call.context(scratch), shape)
             outputs = [quoted(compiled.names[port.name]) for port in self._ports]
-            definitions = compiled.definitions()
+            definitions = compiled.definitions(slices=scratch.slices)
             if not place:
                 scratch.prepare_results(definitions, outputs)
             if not place or compiled.shape == queued[0].shape:

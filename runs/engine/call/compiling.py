@@ -7,7 +7,7 @@ becomes a materialized WITH query, which is evaluated whole and in its turn. The
 
 import json
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Container, Iterator, Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
 from functools import cached_property, lru_cache
@@ -69,8 +69,8 @@ class Part:
 
 @dataclass(frozen=True)
 class Compiled:
-    # The WITH queries that stand for tables of the scratch schema.
-    sources: list[str]
+    # By table of the scratch schema, the WITH query that stands for it.
+    sources: dict[str, str]
     parts: list[Part]
     # Each table's WITH query, after the last step.
     names: dict[str, str]
@@ -81,9 +81,13 @@ class Compiled:
     def shape(self) -> str:
         return self.parts[-1].shape
 
-    def definitions(self, *, streams_last: bool = False) -> str:
-        """With `streams_last`, the last step's rows go to whatever reads them, and are not held."""
-        found = list(self.sources)
+    def definitions(self, *, streams_last: bool = False, slices: Container[str] = ()) -> str:
+        """With `streams_last`, the last step's rows go to whatever reads them, and are not held.
+        PostgreSQL holds those of the `slices` that are read more than once."""
+        found = [
+            f"{quoted(own)} as (table {quoted(name)})" if name in slices else _alias(own, name)
+            for name, own in self.sources.items()
+        ]
         for part in self.parts:
             for name, query in part.queries.items():
                 held = "not" if streams_last and part is self.parts[-1] else ""
@@ -186,8 +190,7 @@ class Compiler:
     def _compile(self, context: StepContext, shape: str, values: Sequence[object]) -> Compiled:
         if len(self._parts) + len(self._learned) > MOST_REMEMBERED:
             self._parts, self._learned = {}, {}
-        sources = [_alias(own, name) for name, own in self._sources.items()]
-        compiled = Compiled(sources, [], dict(self._sources), {})
+        compiled = Compiled(self._sources, [], dict(self._sources), {})
         for place, own in enumerate(values):
             if (key := (place, shape, own)) not in self._parts:
                 self._parts[key] = self._part(place, context, compiled, shape)

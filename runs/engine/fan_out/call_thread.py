@@ -11,6 +11,7 @@ from macroportal.warehouse.connection.sessions import Session
 from macroportal.warehouse.connection.stopping import Interrupted, StopSignal
 from macroportal.warehouse.tables.with_queries import CannotCompile
 from runs.engine.call.batches import BatchRunner
+from runs.engine.call.binding import BoundCall
 from runs.engine.call.chains import ChainRunner
 from runs.engine.call.compiling import Compilers
 from runs.engine.call.outputs import Outputs
@@ -75,13 +76,13 @@ class CallThread:
         return True
 
     def _make_alone(self, pending: PendingCall) -> None:
-        environment, session, record = self._environment, self._session, self._record(pending)
+        environment, session = self._environment, self._session
+        bound = self._calls.plan.call(pending.row)
+        record = self._record(pending, bound)
 
         def make() -> None:
             exports.discard()
-            call = CallRunner(
-                environment, self._calls.plan.call(pending.row), record, exports, self._chains
-            )
+            call = CallRunner(environment, bound, record, exports, self._chains)
             call.make(
                 self._sources,
                 lambda outputs: self._deliverer.deliver([MadeCall(pending, call, outputs)]),
@@ -106,10 +107,10 @@ class CallThread:
         """In one transaction. Returns the calls left to make alone: all, after any error."""
         environment, session, batches = self._environment, self._session, self._batches
         assert batches
-        plan = self._calls.plan
         calls = [
-            CallRunner(environment, plan.call(one.row), self._record(one), Exports(environment))
+            CallRunner(environment, bound, self._record(one, bound), Exports(environment))
             for one in taken
+            for bound in [self._calls.plan.call(one.row)]
         ]
         began, limit = time.monotonic(), StopSignal(session.stop, GIVE_UP_SECONDS)
         made: list[MadeCall] = []
@@ -142,8 +143,7 @@ class CallThread:
         done = {one.pending.row for one in made}
         return [pending for pending in taken if pending.row not in done]
 
-    def _record(self, pending: PendingCall) -> CallRecord:
-        bound = self._calls.plan.call(pending.row)
+    def _record(self, pending: PendingCall, bound: BoundCall) -> CallRecord:
         return CallRecord(
             id=UUID(pending.work.id),
             path=pending.work.path,

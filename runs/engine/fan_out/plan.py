@@ -22,9 +22,6 @@ from workflows.definition.paths import could_read, fill_path
 from workflows.definition.ports import PortKind
 from workflows.definition.scopes import Scope
 
-# Each call is bound several times, and keeping them all could take hundreds of megabytes.
-CALLS_KEPT_BOUND = 10_000
-
 
 @dataclass
 class PlannedDestination:
@@ -44,15 +41,9 @@ class Plan:
     driver: Driver
     # Whether the order of its inputs' rows can show in the macro's figures.
     minds_order: bool = True
-    _bound: dict[int, BoundCall] = field(default_factory=dict)
 
     def call(self, index: int) -> BoundCall:
-        if (call := self._bound.get(index)) is None:
-            if len(self._bound) >= CALLS_KEPT_BOUND:
-                self._bound.clear()
-            row = self.driver.variables(index)
-            call = self._bound[index] = bind(self.step, self.macro, self.scope, row)
-        return call
+        return bind(self.step, self.macro, self.scope, self.driver.variables(index))
 
     @cached_property
     def varying(self) -> set[str]:

@@ -1,7 +1,7 @@
 """How one table input is cut into the calls' slices."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import cached_property
 
 from psycopg import sql
@@ -9,10 +9,10 @@ from psycopg import sql
 from macroportal.messages import Problem
 from macroportal.warehouse.sql import filters
 from macroportal.warehouse.sql.templates import SqlTemplate
-from macroportal.warehouse.sql.values import DIMENSION, Value
 from macroportal.warehouse.tables.catalog import Column
 from macroportal.warehouse.tables.checksums import Checksum
 from macroportal.warehouse.tables.workspace import Workspace
+from runs.engine.call.binding import BoundCall
 from runs.engine.call.inputs import condition
 from runs.engine.fan_out.plan import Plan
 from workflows.definition.bindings import InputBinding
@@ -25,7 +25,6 @@ class Slicing:
     table: str
     # The indexes of the driver rows whose calls read this table through this port.
     calls: list[int]
-    _rendered: dict[tuple[int, tuple[Value | None, ...]], str] = field(default_factory=dict)
 
     @property
     def binding(self) -> InputBinding:
@@ -77,23 +76,12 @@ class Slicing:
         taken = [column for column in columns if not names or column.name in names]
         return Checksum(taken, self.plan.minds_order)
 
-    def test(self, parts: list[SqlTemplate], reader: Workspace, index: int) -> str:
-        """Some parts, as one call would run them."""
-        scope, tests = self.plan.call(index).scope, []
-        for part in parts:
-            # Many calls share a value. A dimension's table lasts for one transaction only.
-            values = tuple(scope.get(name) for name in part.names)
-            is_lasting = not any(value and value.type == DIMENSION for value in values)
-            if not (is_lasting and (id(part), values) in self._rendered):
-                self._rendered[id(part), values] = condition(part, scope, reader)
-            tests.append(self._rendered[id(part), values])
-        return f"({' and '.join(tests) or 'true'})"
-
     def conditions(
         self, parts: list[SqlTemplate], reader: Workspace, calls: list[int]
     ) -> Iterator[str]:
         """A call with a bad input runs none."""
-        return (self.test(parts, reader, i) for i in calls if self.plan.call(i).problem is None)
+        bound = map(self.plan.call, calls)
+        return (all_of(parts, reader, call) for call in bound if call.problem is None)
 
 
 def slicings(plan: Plan, pending: list[int]) -> Iterator[Slicing]:
@@ -109,6 +97,11 @@ def slicings(plan: Plan, pending: list[int]) -> Iterator[Slicing]:
                 # The same fault fails the calls, which report it.
                 continue
         yield from (Slicing(plan, port, table, calls) for table, calls in by_table.items())
+
+
+def all_of(parts: list[SqlTemplate], reader: Workspace, call: BoundCall) -> str:
+    """Some parts of a filter, as one call would run them."""
+    return f"({' and '.join(condition(part, call.scope, reader) for part in parts) or 'true'})"
 
 
 def any_of(conditions: Iterator[str]) -> sql.Composable:

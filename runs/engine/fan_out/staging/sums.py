@@ -13,7 +13,7 @@ from macroportal.warehouse.tables.checksums import Checksum
 from macroportal.warehouse.tables.row_sets import comma
 from macroportal.warehouse.tables.workspace import Workspace
 from runs.engine.fan_out.plan import Plan
-from runs.engine.fan_out.staging.slicing import Slicing, slicings
+from runs.engine.fan_out.staging.slicing import Slicing, all_of, slicings
 from runs.engine.fan_out.staging.stage import Stage
 
 CALLS_AT_ONCE = 200
@@ -63,7 +63,7 @@ class InputSums:
         is_narrowed = staged and staged.source_rows is not None and not staged.exact
         parts = slicing.own if is_narrowed else slicing.parts
         with suppress(Problem), self._reader.session.transaction():
-            tests = (slicing.test(parts, self._reader, index) for index in calls)
+            tests = (all_of(parts, self._reader, slicing.plan.call(index)) for index in calls)
             return [*self._checksum.take(self._reader, [f"{self._query} where {t}" for t in tests])]
         half = len(calls) // 2
         return self._take(calls[:half]) + self._take(calls[half:]) if half else [None]
