@@ -15,6 +15,7 @@ from playwright.sync_api import expect, sync_playwright
 from macroportal.launcher.environment import django_database
 from macroportal.launcher.postgres import EmbeddedPostgres
 from tests.databases import drop_schemas, end_sessions, scratch_database, session_role
+from tests.programs import missing
 from tests.server import new_server
 
 pytest_plugins = ["tests.fixtures", "tests.outside.fixtures"]
@@ -114,8 +115,7 @@ def browser():
     names = ("chromium", "chromium-browser", "google-chrome")
     program = next(filter(None, map(shutil.which, names)), None)
     if program is None:
-        give_up = pytest.fail if os.environ.get("CI") else pytest.skip
-        give_up("Browser tests need Chromium, and there is none on the PATH.")
+        missing("Browser tests need Chromium, and there is none on the PATH.")
     with sync_playwright() as playwright:
         launched = playwright.chromium.launch(
             executable_path=program,

@@ -185,11 +185,11 @@ def shop(empty_shop):
 
 
 class Remote:
-    """A new project on a running server, through the REST API alone."""
+    """A project on a running server, through the REST API alone. With no `slug` it is made."""
 
-    def __init__(self, api, name="Shop"):
+    def __init__(self, api, name="Shop", *, slug=None):
         self.api = api
-        self.slug = self.ok(api.post("projects/", json={"name": name}))["slug"]
+        self.slug = slug or self.ok(api.post("projects/", json={"name": name}))["slug"]
         self.base = f"projects/{self.slug}/"
 
     @staticmethod

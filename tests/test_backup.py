@@ -105,8 +105,7 @@ def test_a_restored_installation_is_the_same_and_works(original, installation, t
     # The wheel has the newest PostgreSQL, whichever the original ran on.
     with Server(tmp_path / "home", workers=1, env={"MACROPORTAL_POSTGRES": "wheel"}) as server:
         server.command("restore", original.file, check=True)
-        remote = Remote.__new__(Remote)
-        remote.api, remote.base = server.api(original.token), original.remote.base
+        remote = Remote(server.api(original.token), slug=original.remote.slug)
         assert seen_by(remote) == original.seen
         database = database_of(server)
         assert rights_in(database) == rights_in(original.database)

@@ -12,7 +12,7 @@ from statistics import median
 
 import yaml
 
-from runs.demo import trial_balances
+from runs.demo import LIBRARY, trial_balances
 from tests.benchmarks.bench import report, signed_in, timed
 
 CLOSE = "close_the_group"
@@ -20,15 +20,19 @@ CLOSE = "close_the_group"
 
 def measure(new_bench, rounds):
     for times in (1, 10, 100):
-        with new_bench() as bench, closing(signed_in(bench.server, bench.account)) as browser:
-            _load(bench, times)
+        with (
+            new_bench() as library,
+            new_bench() as bench,
+            closing(signed_in(bench.server, bench.account)) as browser,
+        ):
+            _load(bench, library, times)
             for actions in (_runs, _pages, _endpoints):
                 for name, action in actions(bench, browser).items():
                     seconds = median(timed(action)[0] for _ in range(rounds))
                     report(f"Group close × {times}: {name}", f"{1000 * seconds:,.0f} ms")
 
 
-def _load(bench, times):
+def _load(bench, library, times):
     """With more entities, each in a file of its own, and more costs."""
     demo = files("runs.demo")
     bench.sql(demo.joinpath("group.sql").read_text())
@@ -43,7 +47,12 @@ def _load(bench, times):
             one = replace(entity, name=f"{entity.name} {number}", path=path) if number else entity
             content = one.style(one, trial_balances.lines(one, rates))
             bench.api.put(f"{bench.base}documents/{one.path}", content=content).raise_for_status()
-    for document in yaml.safe_load_all(demo.joinpath("group.yaml").read_text()):
+    library.put(yaml.safe_load(demo.joinpath("library.yaml").read_text()))
+    library.ok(
+        library.api.put(f"{library.base}workflows/translate/sharing/", json={"everyone": True})
+    )
+    workflows = demo.joinpath("group.yaml").read_text().replace(LIBRARY, library.slug)
+    for document in yaml.safe_load_all(workflows):
         for step in document["steps"]:
             # A pivot has at most 500 columns.
             if step.get("names_from") == "entity" and 6 * times > 500:
@@ -89,8 +98,10 @@ def _pages(bench, browser):
     return {
         "the canvas": get(f"{editor}editor/"),
         "the rows under a step": get(f"{editor}steps/Translate/rows/"),
-        "a step's form": get(f"{editor}steps/Find the rates/"),
-        "the columns that its pickers offer": get(f"{editor}columns/?type=extract&step=Translate"),
+        "a step's form": get(f"{editor}steps/Map the accounts/"),
+        "the columns that its pickers offer": get(
+            f"{editor}columns/?type=extract&step=Total the income"
+        ),
         "a step's preview": lambda: post(f"{editor}preview/", **tried),
         "an edit that is merged, and its undoing": edit_and_undo,
         "the schedules": get(f"{editor}schedules/"),
@@ -99,7 +110,7 @@ def _pages(bench, browser):
         "the grid, with totals": get("tables/ledger/rows/?f.statement=Income&sort=euros"),
         "a table's lineage": get("tables/results/lineage/"),
         "two tables compared": get(
-            "tables/compare/?left=rated&right=ledger&key=entity&key=month&key=account&key=partner"
+            "tables/compare/?left=to_close&right=ledger&key=entity&key=month&key=account&key=partner"
         ),
         "an allocated amount, explained": get(f"tables/spread/allocation/?row=1&version={version}"),
         "the Query tab": lambda: post("query/", query="table ledger"),

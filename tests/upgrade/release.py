@@ -118,6 +118,7 @@ def fill(program, folder):
         owner=owner,
         viewer=viewer,
         namesake=namesake,
+        slug=remote.slug,
         base=base,
         seen=seen,
         documents=documents,

@@ -26,8 +26,7 @@ def upgraded(request, old, tmp_path_factory):
     if restored:
         server.command("restore", old.backup, check=True)
     with server:
-        remote = Remote.__new__(Remote)
-        remote.api, remote.base = server.api(old.owner.token), old.base
+        remote = Remote(server.api(old.owner.token), slug=old.slug)
         remote.server, remote.restored = server, restored
         remote.queued = remote.wait(old.queued)
         remote.seen = release.seen_by(remote)

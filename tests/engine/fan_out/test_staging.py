@@ -1,6 +1,5 @@
 """A large source is packed by several sessions at once, as of one moment."""
 
-import time
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
@@ -8,6 +7,7 @@ import pytest
 from macroportal.warehouse.staging import packing
 from macroportal.warehouse.tables import catalog
 from tests.fixtures import fan_out, query, text_of, total_macro
+from tests.server import wait_until
 
 ROWS = 9000
 AMOUNTS = "select {region} as region, array_agg(amount) as amounts from sales"
@@ -72,8 +72,7 @@ def test_a_writer_that_waits_for_the_source_holds_nothing_up(shop, reader_counts
 
     def start_emptying():
         pool.submit(shop.sql, "truncate sales")
-        while not shop.select(waiting):
-            time.sleep(0.01)
+        wait_until(lambda: shop.select(waiting), pause=0.01)
 
     after_the_snapshot(monkeypatch, start_emptying)
     with ThreadPoolExecutor() as pool:
