@@ -1,6 +1,8 @@
 import argparse
+import logging
 import os
 import tempfile
+from pathlib import Path
 
 import django
 import psutil
@@ -23,6 +25,7 @@ from tests.benchmarks import (  # noqa: E402
     workbooks,
 )
 from tests.benchmarks.bench import Bench  # noqa: E402
+from tests.mail_server import mail_server  # noqa: E402
 from tests.server import Server  # noqa: E402
 
 PARTS = {
@@ -51,8 +54,14 @@ arguments = parser.parse_args()
 if unknown := set(arguments.parts) - PARTS.keys():
     parser.error(f"unknown part: {', '.join(unknown)}")
 
+# The mail server warns itself at each sign-in.
+logging.getLogger("mail.log").setLevel(logging.ERROR)
 defaults = {"MACROPORTAL_WEB_PROCESSES": "2"}
-with tempfile.TemporaryDirectory() as home, Server(home, workers=4, env=defaults) as server:
+with (
+    tempfile.TemporaryDirectory() as home,
+    mail_server(Path(home)) as smtp,
+    Server(home, workers=4, env=defaults | smtp.environment) as server,
+):
     with psycopg.connect(server.database_url) as connection:
         version = connection.info.parameter_status("server_version")
     memory = psutil.virtual_memory().total / 2**30

@@ -1,15 +1,19 @@
 """The demo's group close and cost allocation, at 1, 10 and 100 times their size.
 
-Each is run through the API and the command. Then come the pages and endpoints that an analyst uses
-around a close, on its tables.
+Each is run through the API and the command. Then come the packs, pages and endpoints that an
+analyst uses around a close, on its tables.
 """
 
+from collections import defaultdict
 from contextlib import closing
 from dataclasses import replace
+from functools import partial
 from importlib.resources import files
+from io import BytesIO
 from itertools import count
 from statistics import median
 
+import openpyxl
 import yaml
 
 from runs.demo import LIBRARY, trial_balances
@@ -19,6 +23,7 @@ CLOSE = "close_the_group"
 
 
 def measure(new_bench, rounds):
+    figures = defaultdict(list)
     for times in (1, 10, 100):
         with (
             new_bench() as library,
@@ -26,10 +31,12 @@ def measure(new_bench, rounds):
             closing(signed_in(bench.server, bench.account)) as browser,
         ):
             _load(bench, library, times)
-            for actions in (_runs, _pages, _endpoints):
+            for actions in (_runs, _packs, _pages, _endpoints, partial(_shared, library)):
                 for name, action in actions(bench, browser).items():
                     seconds = median(timed(action)[0] for _ in range(rounds))
-                    report(f"Group close × {times}: {name}", f"{1000 * seconds:,.0f} ms")
+                    figures[name].append(f"{1000 * seconds:,.0f}")
+    for name, milliseconds in figures.items():
+        report(f"Group close: {name}", f"{'; '.join(milliseconds)} ms")
 
 
 def _load(bench, library, times):
@@ -74,6 +81,47 @@ def _runs(bench, browser):
         "the close, by the command": command("run", bench.slug, CLOSE),
         "the allocation": lambda: bench.timed_run("allocate_costs"),
         "the workflows as YAML, by the command": command("export", bench.slug),
+    }
+
+
+def _packs(bench, browser):
+    book, template = openpyxl.Workbook(), BytesIO()
+    book.create_sheet("Data")
+    book.active["A1"] = "=COUNTA(Data!A:A)"
+    book.save(template)
+    bench.api.put(f"{bench.base}documents/form.xlsx", content=template.getvalue())
+    pour = {"type": "export_workbook", "path": "poured.xlsx", "template": "form.xlsx"}
+    pour["sheets"] = [{"name": "Data", "source": "ledger"}]
+    mail = {"type": "mail_document", "path": "poured.xlsx", "subject": "The ledger"}
+    mail["to"] = [f"reader{number}@example.com" for number in range(5)]
+    for name, step in (("pour", pour), ("mail", mail)):
+        bench.put({"name": name, "steps": [{"name": name, **step}]})
+    return {
+        "the ledger, poured into a template": lambda: bench.timed_run("pour"),
+        "that workbook, mailed to five people": lambda: bench.timed_run("mail"),
+    }
+
+
+def _shared(library, bench, browser):
+    """The shared macro, and the ledger as a feed."""
+    tests = f"{library.base}workflows/translate/tests/"
+    limits = {"name": "feed", "project": bench.slug, "read_only": True}
+    feed = bench.server.api(bench.ok(bench.api.post("tokens/", json=limits))["token"])
+
+    def run_tests():
+        assert library.wait(library.ok(library.api.post(tests)))["state"] == "succeeded"
+
+    def get(client, address):
+        return lambda: client.get(address).raise_for_status()
+
+    return {
+        "the library of shared macros": get(browser, f"/{bench.base}library/"),
+        "a macro's tests": get(browser, f"/{tests}"),
+        "a table's Connect page": get(browser, f"/{bench.base}tables/ledger/connect/"),
+        "the account and its tokens": get(browser, "/account/"),
+        "API: the library": get(bench.api, f"{bench.base}library/"),
+        "API: running a macro's tests": run_tests,
+        "API: a feed, with a limited token": get(feed, f"{bench.base}tables/ledger/download/"),
     }
 
 

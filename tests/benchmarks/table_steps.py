@@ -24,6 +24,8 @@ TABLES = """
     create table products as select n as product, 'F' || n % 25 as family
     from generate_series(0, 499) n;
     create table changes as select id * 13 as id, amount + 1 as amount from facts where id < 200000;
+    create table zones as select 'Z' || n % 10 as zone, 'E' || n as entity
+    from generate_series(0, 199) n;
     create table costs as select id, entity, amount from facts where id < 240000;
     create table headcount as select 'E' || n % 200 as entity, n / 200 as department,
         1 + n * 31 % 17 as people from generate_series(0, 1999) n
@@ -122,6 +124,15 @@ WORK = {
             from headcount window w as (partition by entity)) h using (entity)) parts""",
         1.5,
     ),
+    "Roll up": (
+        {"type": "roll_up", "source": "facts", "dimension": "Group", "member": "entity"}
+        | {"aggregates": [{"name": "total", "column": "amount"}]},
+        """select coalesce(entity, zone) as member, case when entity is not null then zone end,
+            (entity is not null)::integer as depth, sum(total)
+        from (select entity, sum(amount) as total from facts group by 1) own
+        join zones using (entity) group by zone, rollup (entity)""",
+        1.5,
+    ),
     "Compare": (
         {"type": "compare", "left": "facts", "right": "restated", "keys": ["id"]}
         | {"columns": ["amount"], "tolerance": 0.005},
@@ -199,6 +210,8 @@ CHANGES = {
 def measure(new_bench, rounds):
     with new_bench() as bench:
         bench.sql(TABLES)
+        levels = {"source": "zones", "levels": ["zone", "entity"], "dimension": "Group"}
+        bench.run({"name": "load", "type": "load_dimension", **levels})
         bench.execute("create index on rates (currency, since)")
         bench.settle()
         for name, (step, plain, limit) in WORK.items():
