@@ -57,6 +57,8 @@ class Server:
             if name == "MACROPORTAL_POSTGRES" or not name.startswith(("MACROPORTAL_", "DJANGO_"))
         }
         self.env |= {"MACROPORTAL_HOME": str(home), "MACROPORTAL_WEB_PROCESSES": "1", **(env or {})}
+        # An installation keeps its bytecode. Without it, each process starts half as fast.
+        self.env.pop("PYTHONDONTWRITEBYTECODE", None)
         self._log = self.home / "serve.log"
         self._clients = []
 
