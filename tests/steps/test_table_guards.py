@@ -5,6 +5,7 @@ from decimal import Decimal
 import pytest
 
 from macroportal.messages import Invalid
+from macroportal.warehouse.tables import workspace
 from tests.fixtures import query
 from tests.steps.builders import step, where, wrapped
 from tests.steps.reports import notes_of, warnings_of
@@ -29,6 +30,19 @@ def test_a_join_counts_unmatched_rows_on_each_side(shop):
     run = shop.run(join(kind="inner", target="sales"))
     assert warnings_of(run) == "Rows with no match: 2 of “sales”, 1 of “regions”."
     assert shop.rows("sales") == [("E", 7), ("S", 5)]
+
+
+@pytest.mark.parametrize("large_bytes", [0, workspace.LARGE_BYTES])
+def test_a_join_counts_alike_whatever_the_size_of_the_right_table(shop, monkeypatch, large_bytes):
+    monkeypatch.setattr(workspace, "LARGE_BYTES", large_bytes)
+    shop.sql(
+        """insert into sales values ('X', 1), ('X', 2), (null, 3), (null, 4);
+        insert into regions values ('N'), ('W'), ('W'), (null)"""
+    )
+    for blanks_match, lefts, rights, rows in ((False, 4, 3, 6), (True, 2, 2, 8)):
+        said = warnings_of(shop.run(join(kind="inner", null_keys_match=blanks_match)))
+        assert f"no match: {lefts} of “sales”, {rights} of “regions”" in said
+        assert f"gave {rows} instead of {rows - 2}" in said
 
 
 @pytest.mark.parametrize(("kind", "rows"), [("inner", 3), ("left", 4), ("full", 5)])

@@ -36,16 +36,16 @@ def is_pure(condition: SqlTemplate) -> bool:
 def is_opaque(condition: SqlTemplate) -> bool:
     """Whether it may use columns that it does not name."""
     names = condition.identifiers
-    return bool(names & SYSTEM_COLUMNS) or any(names_in(name) for name in names)
+    return bool(names & SYSTEM_COLUMNS) or any(map(names_in, names)) or condition.has_escaped_name
 
 
 def uses_row(condition: SqlTemplate, table: str, columns: Collection[str]) -> bool:
     """Whether the table's name may stand for its whole row, as in `md5(sales::text)`."""
     at = condition.at
-    return table not in columns and any(
-        identifier(at(place)) == table
-        and not (at(place + 1).text == "." and identifier(at(place + 2)) in columns)
+    return any(
+        identifier(at(place + 2 if at(place + 1).text == "." else place)) not in columns
         for place in range(len(condition.code))
+        if identifier(at(place)) == table
     )
 
 

@@ -71,6 +71,11 @@ class SqlTemplate:
         """Every word and quoted name, as the name that it would stand for."""
         return {name for token in self.tokens if (name := identifier(token))}
 
+    @property
+    def has_escaped_name(self) -> bool:
+        """Whether it spells a name as `U&"…"`, which is not among its `identifiers`."""
+        return any(token.text.startswith(('U&"', 'u&"')) for token in self.tokens)
+
     def render(
         self, variables: Variables, relations: Relations, *, null_matches: bool = False
     ) -> sql.SQL:

@@ -24,6 +24,8 @@ def names_in_sql(step: Step) -> set[str]:
 
 def names_its_tables(step: Step) -> bool:
     """Whether it can use no table that is not among its `names_in`, which may hold variables."""
+    if any(text.template.has_escaped_name for text in step.sql_texts):
+        return False
     scripts = (text for text in step.sql_texts if isinstance(text, Script))
     return all(map(only_writes_rows, scripts)) and not any(
         name in _IN_THE_CATALOG or name.startswith("pg_") or "_to_xml" in name

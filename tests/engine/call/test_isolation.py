@@ -131,3 +131,14 @@ def test_a_projects_role_can_connect_to_no_other_project_nor_to_the_application(
                 psycopg.connect(make_conninfo(shop.project.database.conninfo, dbname=name))
     finally:
         other.drop()
+
+
+@pytest.mark.parametrize("name", ["SALES", 'U&"s\\0061les"'])
+def test_a_nested_macro_changes_only_its_own_copy_of_an_input(shop, name):
+    emptying = script("empty", f"delete from {name}"), query("one", "result", "select 1 as x")
+    shop.put(total_macro(*emptying, name="inner"))
+    inner = call(macro="inner")
+    del inner["inputs"]["sales"]["filter"]
+    shop.put(total_macro(inner, query("sum", "result", "select sum(amount) from sales, one")))
+    shop.run(call())
+    assert shop.rows("one") == [(30,)]

@@ -37,6 +37,7 @@ FILTERS = [
     "k in (select {k} union select k from wanted) and n = {n} and amount > 1",
     "exists (select where k = {k} or facts.n is null) -- of blanks",
     "n = {n} and md5(facts::text) > '5'",
+    'n = {n} and U&"amount" > 3',
 ]
 PORTS = [
     port("k", "input", "scalar", required=False),

@@ -1,8 +1,13 @@
 """A run of what changed passes over what is up to date, and gives the tables of a full run."""
 
+import json
+
 import pytest
 
 from macroportal.warehouse.staging import packing
+from runs.engine.fan_out import runner
+from runs.engine.fan_out.call_thread import worker_for
+from runs.engine.fan_out.pending import PendingCalls
 from tests.engine.reuse.parts import DOUBLE, LOOP, NORTH, SLICE, called, reused
 from tests.fixtures import call, fan_out, query, script, total_macro
 from tests.steps.builders import step
@@ -180,3 +185,48 @@ def test_a_trigger_that_waits_for_the_commit_writes_as_a_step_does(shop, adding)
     shop.start("add")
     changed(shop)
     assert shop.rows("n") == [(f"{shop.project.database.name}_flow",)]
+
+
+@pytest.mark.parametrize(("column", "row"), [("amount", "sales"), ("sales", "row(sales.*)")])
+def test_a_filter_on_the_whole_row_sees_just_its_columns_and_their_changes(shop, column, row):
+    shop.sql(
+        f"""drop table sales; create table sales as select region, n % 2 as {column}
+        from regions, generate_series(1, 300) n;
+        insert into regions select n from generate_series(1, 4) n"""
+    )
+    shop.put(total_macro(query("count", "result", "select {region} as r, count(*) from sales")))
+    each = fan_out()
+    each["inputs"]["sales"]["columns"] = ["region"]
+    each["inputs"]["sales"]["filter"] += f" and md5({row}::text) = md5('(' || {{region}} || ',1)')"
+    shop.run(each)
+    assert shop.rows("results")[-3:] == [("E", 150), ("N", 150), ("S", 150)]
+    shop.sql(f"update sales set {column} = 1 where region = 'N'")
+    assert called(changed(shop)) == ["N"]
+    assert shop.rows("results")[-3:] == [("E", 150), ("N", 300), ("S", 150)]
+
+
+def test_a_shared_destination_follows_a_driver_row_that_takes_anothers_place(shop):
+    shop.sql("insert into sales values ('W', 1)")
+    shop.run(fan_out(), query("sum", "all", "select sum(total) from results"))
+    shop.sql("update regions set region = 'W' where region = 'E'")
+    assert (called(changed(shop)), shop.rows("all")) == (["W"], [(36,)])
+    # As many calls as before, and all of them from the first run.
+    for gone, total in (("N", 12), ("S", 37)):
+        shop.sql("delete from regions; insert into regions values ('N'), ('S'), ('E')")
+        shop.sql(f"delete from regions where region = '{gone}'")
+        changed(shop)
+        assert shop.rows("all") == [(total,)]
+
+
+@pytest.mark.parametrize("text", ["select sum(amount) from sales", "table sales limit 1"])
+def test_a_worker_that_joins_takes_the_same_checksums_as_the_leader(shop, monkeypatch, text):
+    def as_invited(environment, session, calls):
+        invitation = json.loads(json.dumps(calls.to_json()))
+        calls = PendingCalls.from_json(calls.place_key, invitation, environment.library)
+        return worker_for(environment, session, calls)
+
+    monkeypatch.setattr(runner, "worker_for", as_invited)
+    shop.put(total_macro(query("sum", "result", text)))
+    shop.run(fan_out())
+    shop.sql("update sales set amount = 6 where region = 'S'")
+    assert called(changed(shop)) == ["S"]
