@@ -6,7 +6,7 @@ from macroportal.messages import Invalid
 from macroportal.projects.services import editing, snapshots
 from macroportal.warehouse.editing.changes import Change
 from tests.clients import words
-from tests.fixtures import fan_out, query, script, total_macro
+from tests.fixtures import call, fan_out, query, script, total_macro
 from tests.runs.parts import api, page
 from tests.steps.builders import step, where, wrapped
 
@@ -254,3 +254,14 @@ def test_a_total_column_and_sql_are_followed_through_macros(shop, report):
     shop.put(total_macro(long | {"source": "sales", "target": "result"}))
     shop.run(each)
     assert total(shop, "results") == str(33 * 110)
+
+
+@pytest.mark.parametrize("calling", [call, fan_out])
+def test_an_input_may_drop_the_label_if_its_filter_leaves_the_total_row_out(shop, report, calling):
+    shop.put(total_macro(extract("result", "sales", aggregates=SUM)))
+    once = calling(table="out")
+    once["inputs"]["sales"] = {"table": "report", "columns": ["All"], "filter": '"All" > 0'}
+    assert "could no longer be told from them" in shop.fail(once)
+    once["inputs"]["sales"]["filter"] = '"All" <> 110'
+    shop.run(once)
+    assert set(shop.rows("out")) == {(110,)}

@@ -14,7 +14,7 @@ from macroportal.warehouse.tables.checksums import Checksum
 from macroportal.warehouse.tables.column_types import cast
 from macroportal.warehouse.tables.row_sets import RowSet, comma, conform
 from macroportal.warehouse.tables.scratch import Scratch
-from macroportal.warehouse.tables.total_rows import refuse_losing_labels
+from macroportal.warehouse.tables.total_rows import labelled, refuse_losing_labels
 from macroportal.warehouse.tables.workspace import Workspace
 from runs.engine.call.binding import BoundCall
 from runs.engine.call.table_uses import may_modify
@@ -27,24 +27,15 @@ class Sources:
 
     def __init__(self, caller: Workspace) -> None:
         self.caller = caller
-        self._checked: set[tuple[str, str]] = set()
 
     def bring_in(self, scratch: Scratch, port: Port, call: BoundCall) -> None:
         table = call.source(port.name)
         if table is not None:
-            self._check_labels(port, call.step.inputs[port.name], table)
             self._bring_in(scratch, port, call, table)
         elif port.required:
             raise Problem("It is required, and no table is bound to it.")
         else:
             scratch.create_empty(port.name, port.declared)
-
-    def _check_labels(self, port: Port, selection: Selection, table: str) -> None:
-        if selection.renamings and (port.name, table) not in self._checked:
-            source = RowSet.of_table(self.caller, table)
-            kept = [old for old, _ in source.picked(selection.renamings)]
-            refuse_losing_labels(self.caller, source, kept)
-            self._checked.add((port.name, table))
 
     def _bring_in(self, scratch: Scratch, port: Port, call: BoundCall, table: str) -> None:
         if self._needs_no_copy(port, call, table):
@@ -71,8 +62,9 @@ class Sources:
         return RowSet(scratch.table(port.name), columns)
 
     def _selected(self, port: Port, call: BoundCall, table: str) -> "Selected":
-        source = RowSet.of_table(self.caller, table)
-        return select(source, call.step.inputs[port.name], call.scope, self.caller, port.declared)
+        source, binding = RowSet.of_table(self.caller, table), call.step.inputs[port.name]
+        check_labels(source, binding, call.scope, self.caller)
+        return select(source, binding, call.scope, self.caller, port.declared)
 
 
 class SummedSources(Sources):
@@ -118,6 +110,15 @@ def select(
     """The query for a selection's columns and rows, checked against the declared columns."""
     query, columns = all_rows(source, selection, declared)
     return Selected(filtered(query, selection, scope, reader), columns)
+
+
+def check_labels(source: RowSet, selection: Selection, scope: Variables, reader: Workspace) -> None:
+    """Total rows that pass the filter among others must keep their labels."""
+    if selection.renamings and labelled(source.columns):
+        rows = sql.SQL("select * from {}").format(source.relation)
+        relation = sql.SQL("({}) selected").format(filtered(rows, selection, scope, reader))
+        kept = [old for old, _ in source.picked(selection.renamings)]
+        refuse_losing_labels(reader, RowSet(relation, source.columns), kept)
 
 
 def all_rows(

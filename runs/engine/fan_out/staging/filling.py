@@ -135,7 +135,7 @@ def _needed(columns: list[Column], slicing: Slicing) -> list[Column]:
     # Where a column is missing, all are kept, so that the call's error can list them.
     if not taken or not taken <= {column.name for column in columns} or opaque:
         return columns
-    return [column for column in columns if column.name in taken | slicing.names]
+    return [c for c in columns if c.name in taken | slicing.names or c.total_labels]
 
 
 def _stage(copier: Copier, slicing: Slicing, readers: ParallelReaders) -> Staged:

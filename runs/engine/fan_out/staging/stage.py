@@ -21,7 +21,7 @@ from macroportal.warehouse.tables.row_sets import RowSet
 from macroportal.warehouse.tables.scratch import Scratch
 from macroportal.warehouse.tables.workspace import Workspace
 from runs.engine.call.binding import BoundCall
-from runs.engine.call.inputs import Selected, Sources, all_rows, condition, filtered
+from runs.engine.call.inputs import Selected, Sources, all_rows, check_labels, condition, filtered
 from workflows.definition.bindings import Selection
 from workflows.definition.ports import Port
 
@@ -98,9 +98,12 @@ class StagedSources(Sources):
         staged = self._stage.staged(port.name, table)
         binding = call.step.inputs[port.name]
         if staged:
-            query, columns = self._all_rows(staged, table, port, binding)
+            source = RowSet(self._stage.relation(staged.copy.name, table), tuple(staged.columns))
+            query, columns = self._all_rows(staged.copy.name, source, port, binding)
         else:
-            query, columns = all_rows(RowSet.of_table(self.caller, table), binding, port.declared)
+            source = RowSet.of_table(self.caller, table)
+            query, columns = all_rows(source, binding, port.declared)
+        check_labels(source, binding, call.scope, self.reader)
         query = filtered(query, binding, call.scope, self.reader)
         if staged and staged.copy.packs and staged.pack_filter and not self._stage.is_volatile:
             query = sql.SQL("{} and {} = any (array(select ctid from {} where {}))").format(
@@ -115,10 +118,9 @@ class StagedSources(Sources):
             scratch.copy_in(port.name, self.reader, query)
         scratch.note_totals(scratch.table(port.name), columns)
 
-    def _all_rows(self, staged: Staged, table: str, port: Port, binding: Selection) -> Selected:
+    def _all_rows(self, name: str, source: RowSet, port: Port, binding: Selection) -> Selected:
         """The same for every call, since a copy serves one port."""
-        if (name := staged.copy.name) not in self._queries:
-            source = RowSet(self._stage.relation(name, table), tuple(staged.columns))
+        if name not in self._queries:
             query, columns = all_rows(source, binding, port.declared)
             self._queries[name] = Selected(sql.SQL(query.as_string()), columns)
         return self._queries[name]
