@@ -63,6 +63,8 @@ class FanOutRunner:
             i: failed[job.key] for i, job in enumerate(review.calls) if job.key in failed
         }
         self._next_publication = 0.0
+        # Whether it has come to keeping or making calls. Until then, a failure is the whole step's.
+        self.has_begun = False
 
     def run(self) -> int | None:
         review, tracker = self._review, self._tracker
@@ -169,6 +171,7 @@ class FanOutRunner:
 
     def _keep(self, new_reads: Mapping[int, dict[Item, int]], but: Collection[int] = ()) -> None:
         """Pass over the calls that are up to date. Some are so though their tables have changed."""
+        self.has_begun = True
         tracker, session, calls = self._tracker, self._session, self._review.calls
         works = {
             index: tracker.past.work[job.key]

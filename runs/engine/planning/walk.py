@@ -23,7 +23,7 @@ from runs.engine.fan_out.staging.sums import SliceSums
 from runs.engine.planning.looks import Looks
 from runs.engine.planning.rehearsal import Judged, Rehearsal
 from runs.engine.reuse import jobs, wording
-from runs.engine.reuse.work import STEP, Job, Reason
+from runs.engine.reuse.work import PARTS, STEP, Job, Reason
 from runs.engine.run.environment import Environment
 from runs.engine.run.records import unpacked
 from runs.engine.step import condition_holds
@@ -54,9 +54,10 @@ class Walk:
                 self._session.stop.check()
                 scope = frame.scope_of(step)
                 whole = WholeStep(frame, step, frame.place(step, scope), scope)
-                has_failed = (whole.place.key, STEP) in self._environment.failed
+                key, failed = whole.place.key, self._environment.failed
                 walk = self._whole if step.atomic else self._in_parts
-                if (has_failed or not walk(whole, doubt)) and not step.continue_on_error:
+                fails = (key, STEP) in failed or not walk(whole, doubt) or (key, PARTS) in failed
+                if fails and not step.continue_on_error:
                     held_up.add(step.name)
         return not held_up
 

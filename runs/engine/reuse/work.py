@@ -15,6 +15,8 @@ from macroportal.warehouse.ledger.writes import write_of
 Key: TypeAlias = tuple[str, str]
 STEP, CONDITION, DRIVER, UNRECEIVED = "step", "condition", "driver", "unreceived"
 CALL, DESTINATIONS, END = "call:", "destinations:", "end:"
+# Only for a failure: that of a step whose parts had begun.
+PARTS = "parts"
 # In place of a content: any but ABSENT.
 PRESENT = -1
 

@@ -114,8 +114,11 @@ class StepInParts:
         plan = Plan(step, macro.document, dict(self.scope), driver, minds_order)
         common = jobs.calls_job(environment.fingerprints, self.place, step, self.scope)
         review = Review(environment.tracker, common, plan, environment.scope, self.stop)
-        self.has_begun = True
-        return FanOutRunner(environment, self.record, review, macro.revision, context).run()
+        runner = FanOutRunner(environment, self.record, review, macro.revision, context)
+        try:
+            return runner.run()
+        finally:
+            self.has_begun = runner.has_begun
 
     def _loop_over(
         self, step: Loop, document: Document, driver: Driver, context: StepContext

@@ -7,7 +7,7 @@ from macroportal.messages import Message, Problem
 from macroportal.warehouse.connection.failures import Disconnected
 from macroportal.warehouse.connection.stopping import Interrupted, StopSignal
 from runs.engine.reuse.tracker import Replan
-from runs.engine.reuse.work import STEP
+from runs.engine.reuse.work import PARTS, STEP
 from runs.engine.run.records import StepRecord, unpacked
 from runs.engine.step import CONDITION_NOT_MET, Perform, run_step
 from runs.engine.workflow.frame import Frame
@@ -104,8 +104,9 @@ class _Tries:
             run_step(record, stop, self._attempt)
             if warning and record.state is State.SUCCEEDED:
                 record.report.warnings.append(warning)
-            if record.error and not self._has_parts:
-                environment.failed[key, STEP] = record.error
+            environment.failed.pop((key, PARTS), None)
+            if record.error:
+                environment.failed[key, PARTS if self._has_parts else STEP] = record.error
         finally:
             if not self._is_recorded:
                 environment.record_writer.note(record)

@@ -17,6 +17,7 @@ from tests.engine.reuse.parts import (
     TOTAL,
     called,
     open_and_retry,
+    redo_after,
     reused,
     turns,
 )
@@ -399,3 +400,15 @@ def test_a_call_reads_a_document_as_the_steps_before_it_left_it(shop):
     )
     mend_south(shop)
     assert (open_and_retry(shop, run).state, shop.rows("out_S")) == ("succeeded", [(1,)])
+
+
+@pytest.mark.parametrize("condition", [None, "true"], ids=["before its calls", "after them"])
+def test_a_fan_out_that_fails_as_a_whole_is_no_obstacle_to_putting_results_back(shop, condition):
+    export = step("export_file", source="result", path="{region}.csv", condition=condition)
+    shop.put(total_macro(total_macro()["steps"][0], export))
+    shop.put({"name": "turn", "steps": [fan_out("r_{region}"), query("n", "n", "select 1 as n")]})
+    # The second turn exports to the same paths, and so fails.
+    loop = LOOP | {"on_error": "stop", "continue_on_error": True}
+    run = redo_after(shop, "retry", [loop], 'drop table "r_N", n')
+    assert run.state == "succeeded", text_of(run.error)
+    assert (shop.rows("r_N"), shop.rows("n")) == ([("N", 30)], [(1,)])
