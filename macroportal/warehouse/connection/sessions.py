@@ -24,6 +24,8 @@ T = TypeVar("T")
 Statement: TypeAlias = sql.Composable | str
 
 COLLISION_TRIES = 8
+# For a transaction that a crash may lose. It must come after any SQL that is run as a user.
+WITHOUT_WAITING_FOR_DISK = "set local synchronous_commit = off"
 # A script can catch a cancellation and go on. After this long its connection is ended instead.
 CANCEL_GRACE_SECONDS = 1.0
 

@@ -9,7 +9,7 @@ from uuid import UUID
 from psycopg import sql
 
 from macroportal.warehouse.connection.accesses import Item
-from macroportal.warehouse.connection.sessions import Session
+from macroportal.warehouse.connection.sessions import WITHOUT_WAITING_FOR_DISK, Session
 
 _COLUMNS = sql.SQL("item, content, workflow, run, record")
 
@@ -67,7 +67,7 @@ def save(session: Session, origins: Mapping[Item, Origin], *, is_partial: bool) 
     ]
     session.execute(
         # Only marks on pages depend on it, so the run need not wait for the disk.
-        "set local synchronous_commit = off",
+        WITHOUT_WAITING_FOR_DISK,
         sql.SQL(
             """insert into macroportal.origins
             select * from json_populate_recordset(null::macroportal.origins, {})

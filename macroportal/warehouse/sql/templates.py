@@ -61,17 +61,17 @@ class SqlTemplate:
                 names |= names_of(_parts(self.at(place)))
         return frozenset(names)
 
-    @property
-    def words(self) -> set[str]:
+    @cached_property
+    def words(self) -> frozenset[str]:
         """Its keywords and unquoted names, in lower case."""
-        return {token.text.lower() for token in self.tokens if token.kind is TokenKind.WORD}
+        return frozenset(one.text.lower() for one in self.tokens if one.kind is TokenKind.WORD)
 
-    @property
-    def identifiers(self) -> set[str]:
+    @cached_property
+    def identifiers(self) -> frozenset[str]:
         """Every word and quoted name, as the name that it would stand for."""
-        return {name for token in self.tokens if (name := identifier(token))}
+        return frozenset(filter(None, map(identifier, self.tokens)))
 
-    @property
+    @cached_property
     def has_escaped_name(self) -> bool:
         """Whether it spells a name as `U&"…"`, which is not among its `identifiers`."""
         return any(token.text.startswith(('U&"', 'u&"')) for token in self.tokens)

@@ -38,6 +38,8 @@ class Copier:
     checksum: Checksum = field(default_factory=Checksum)
     # The rows to keep.
     where: sql.Composable = field(default_factory=lambda: sql.SQL("true"))
+    # The columns in the calls' filter. The planner sees no other statistics through one.
+    filtered: Sequence[str] = ()
 
     @property
     def source(self) -> sql.Identifier:
@@ -53,7 +55,10 @@ class Copier:
             )
         )
         self.index(copy, rows, index)
-        self.space.analyze(copy, rows, least=0)
+        listed = sql.SQL(" ({})" if self.filtered else "")
+        self.space.analyze(
+            copy + listed.format(comma(map(sql.Identifier, self.filtered))), rows, least=0
+        )
         return Copy(name, None, rows)
 
     def index(self, copy: sql.Identifier, rows: int, columns: Sequence[str]) -> None:

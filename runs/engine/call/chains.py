@@ -7,7 +7,7 @@ error comes from the right step.
 import math
 import time
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 from functools import cached_property
 
@@ -119,7 +119,6 @@ def _try_as_one(chain: Chain, scratch: Scratch, context: StepContext) -> list[St
             compiled = compiler.compile(context, compiler.shape_of_sources(scratch))
             if not chain.has_checked_columns:
                 _check_columns(compiled, scratch)
-                chain.has_checked_columns = True
             last, began = compiled.parts[-1], datetime.now(UTC)
             text, rows = scratch.create_measured(
                 last.tables[0],
@@ -136,6 +135,7 @@ def _try_as_one(chain: Chain, scratch: Scratch, context: StepContext) -> list[St
         session.stop.check()
         chain.seconds, chain.given_up = None, limit.timed_out or isinstance(error, CannotCompile)
         return None
+    chain.has_checked_columns = True
     ended = records[-1].ended_at = datetime.now(UTC)
     if (ended - began).total_seconds() > SLOWER_BY * usual:
         chain.seconds = None
@@ -144,11 +144,15 @@ def _try_as_one(chain: Chain, scratch: Scratch, context: StepContext) -> list[St
 
 def _check_columns(compiled: Compiled, scratch: Scratch) -> None:
     """A WITH query may have columns that no table can, such as two of one name."""
-    for part in compiled.parts[:-1]:
-        if isinstance(part.step, SqlQuery):
-            view = scratch.table(spare_name()).as_string()
-            query = f"with {compiled.definitions()} table {quoted(part.name)}"
-            scratch.run(sql.SQL(f"create view {view} as {query}; drop view {view}"))
+    view = scratch.table(spare_name()).as_string()
+    tries = [
+        f"create view {view} as with {replace(compiled, parts=compiled.parts[:end]).definitions()} "
+        f"table {quoted(part.name)}; drop view {view}"
+        for end, part in enumerate(compiled.parts[:-1], 1)
+        if isinstance(part.step, SqlQuery)
+    ]
+    if tries:
+        scratch.session.defer(scratch.wrapped("run", sql.SQL(";".join(tries))))
 
 
 def _chains(macro: Document) -> Iterator[list[Compilable]]:

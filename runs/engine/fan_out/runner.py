@@ -10,6 +10,7 @@ from itertools import islice
 from macroportal.messages import Message, Problem
 from macroportal.warehouse.connection.accesses import Item
 from macroportal.warehouse.connection.failures import Disconnected
+from macroportal.warehouse.connection.sessions import WITHOUT_WAITING_FOR_DISK
 from macroportal.warehouse.connection.stopping import StopSignal
 from macroportal.warehouse.ledger import versions
 from macroportal.warehouse.sql.names import digest
@@ -128,7 +129,7 @@ class FanOutRunner:
             result={kind: [message.to_json() for message in said[kind]] for kind in said},
         )
         with self._session.transaction():
-            self._session.defer("set local synchronous_commit = off")
+            self._session.defer(WITHOUT_WAITING_FOR_DISK)
             enter(self._session, self._ledger, work, self._tracker.replaced_id(job))
         self._say(work)
 

@@ -14,7 +14,7 @@ from functools import cached_property
 
 from psycopg import sql
 
-from macroportal.warehouse.connection.sessions import Session
+from macroportal.warehouse.connection.sessions import WITHOUT_WAITING_FOR_DISK, Session
 from macroportal.warehouse.connection.stopping import Interrupted, StopSignal
 from runs.engine.run.environment import Environment
 
@@ -49,9 +49,10 @@ class CallQueue:
 
     def create(self, session: Session) -> None:
         session.execute(
+            WITHOUT_WAITING_FOR_DISK,
             sql.SQL("create sequence {}; create unlogged table {} as select").format(
                 self._next, self._open
-            )
+            ),
         )
 
     def take(self, session: Session, count: int) -> list[int]:

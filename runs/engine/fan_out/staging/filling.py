@@ -9,7 +9,7 @@ from psycopg import sql
 from macroportal.messages import Problem
 from macroportal.warehouse.connection.accesses import Item
 from macroportal.warehouse.connection.failures import Disconnected
-from macroportal.warehouse.connection.sessions import Session
+from macroportal.warehouse.connection.sessions import WITHOUT_WAITING_FOR_DISK, Session
 from macroportal.warehouse.connection.stopping import StopSignal
 from macroportal.warehouse.dimensions.members import MEMBERS, dimension_names
 from macroportal.warehouse.ledger import unlocked, versions
@@ -34,7 +34,7 @@ from workflows.definition.ports import PortKind
 
 # With so few calls, the copy takes just their rows, and each reads all of it.
 FEW_CALLS = 5
-SAMPLE_PAGES = 100
+SAMPLE_PAGES = 30
 
 
 @contextmanager
@@ -51,9 +51,10 @@ def staged(
     try:
         # Committed first, for parallel readers to write in.
         session.execute(
+            WITHOUT_WAITING_FOR_DISK,
             sql.SQL("create schema {0}; grant all on schema {0} to {1}").format(
                 sql.Identifier(stage.schema), session.database.role("flow")
-            )
+            ),
         )
         yield session.atomically(
             lambda: _fill(session, environment.session, stage, slicings, destinations)
@@ -93,6 +94,7 @@ def _fill(
         if (whole := stage.staged(slicing.port, slicing.table)) and not slicing.splits:
             [checksum] = InputSums(stage.reader(session), stage, slicing).of(slicing.calls[:1])
             stage.inputs[slicing.port][slicing.table] = replace(whole, checksum=checksum)
+    session.defer(WITHOUT_WAITING_FOR_DISK)
     return stage
 
 
@@ -125,7 +127,12 @@ def _with_reads(
 def _copier(project: Workspace, stage: Stage, slicing: Slicing) -> Copier:
     columns = project.columns(slicing.table)
     return Copier(
-        project, stage.schema, slicing.table, _needed(columns, slicing), slicing.checksum(columns)
+        project,
+        stage.schema,
+        slicing.table,
+        _needed(columns, slicing),
+        slicing.checksum(columns),
+        filtered=[column.name for column in columns if column.name in slicing.names],
     )
 
 
