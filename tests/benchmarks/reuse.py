@@ -12,7 +12,7 @@ def measure(new_bench, rounds):
     for name, shape in (
         ("wide", close.WIDE),
         ("many, stacked", replace(close.MANY, stacked=True)),
-        ("wide, 30 steps, 4.8 M rows", replace(close.WIDE, rows=4_800_000, steps=close.LONG_STEPS)),
+        ("wide, 30 steps, 6 M rows", replace(close.WIDE, rows=6_000_000, steps=close.LONG_STEPS)),
     ):
         with new_bench() as bench:
             close.load(bench, shape)

@@ -190,6 +190,22 @@ def test_a_roll_up_points_out_rows_on_a_parent(world):
     assert not warnings_of(world.run(roll | {"on_parent_rows": "allow"}))
 
 
+def test_a_roll_up_that_totals_each_member_first_gives_the_same_figures_and_types(world):
+    world.sql("insert into sales values ('N', null), ('Cold', null), ('Mars', 1)")
+    world.sql("alter table sales add rate float8 default 0.1, add source text default 'x'")
+    totals = [{"name": name, "column": name} for name in ("amount", "rate")]
+    totals += [{"name": "rows", "function": "count"}]
+    totals += [{"name": "filled", "function": "count", "column": "amount"}]
+    roll = {"source": "sales", "dimension": "Geography", "member": "region", "group_by": ["source"]}
+    least = {"name": "least", "function": "minimum", "column": "amount"}
+    world.run(
+        step("roll_up", "first", aggregates=totals, target="first", **roll),
+        step("roll_up", "direct", aggregates=[*totals, least], target="direct", **roll),
+    )
+    assert world.select("table first") == [row[:-1] for row in world.select("table direct")]
+    assert world.columns("first") | {"least": "integer"} == world.columns("direct")
+
+
 def test_a_roll_up_counts_each_row_once_at_each_level_and_reports_strays(world):
     world.sql("insert into sales values ('Cold', 100), ('Mars', 1), (null, 2)")
     roll = step(

@@ -1,5 +1,5 @@
-from collections.abc import Iterator
-from typing import Any, Literal
+from collections.abc import Iterator, Sequence
+from typing import Any, Literal, NamedTuple
 
 from psycopg import sql
 
@@ -7,17 +7,47 @@ from macroportal.messages import Message, translatable
 from macroportal.warehouse.sql import text
 from macroportal.warehouse.tables.column_types import comparable
 from macroportal.warehouse.tables.row_sets import RowSet, comma
+from macroportal.warehouse.tables.workspace import Workspace
 from workflows.definition.context import StepContext
 from workflows.definition.fields import ColumnName, DimensionName, SourceTable, field
 from workflows.definition.sorting import sort_terms
 from workflows.definition.step import Group
 from workflows.definition.table_step import Description, Guard, Level, QueryStep, Reaction, Remark
-from workflows.steps.parts.aggregates import Aggregate
+from workflows.steps.parts.aggregates import Aggregate, Function
 from workflows.steps.parts.columns import check_distinct, named
 from workflows.steps.parts.report_order import IN_TREE_ORDER, members_of
 
 # Named so as not to clash with a column of the source.
 _ABOVE = sql.Identifier("macroportal member")
+_OWN = sql.Identifier("macroportal own")
+_ADDING_UP = (Function.SUM, Function.COUNT)
+
+
+class _Rows(NamedTuple):
+    """What is rolled up, under the name `source`."""
+
+    relation: sql.Composable
+    member: sql.Composable
+    totals: Sequence[sql.Composable]
+
+    def by_member(self, space: Workspace, keys: Sequence[sql.Identifier]) -> "_Rows":
+        """Totalled for each member first, so that fewer rows go to all those above it."""
+        query = sql.SQL("select {} from {} source")
+        types = [space.type_of(query.format(total, self.relation)) for total in self.totals]
+        parts = [f"macroportal part {place}" for place in range(len(types))]
+        member = self.member + sql.SQL("::text")
+        relation = sql.SQL("(select {} as {}, {} from {} source group by {})").format(
+            member,
+            _OWN,
+            comma([*keys, *map(named, self.totals, parts)]),
+            self.relation,
+            comma([member, *keys]),
+        )
+        sums = [
+            sql.SQL("sum({})::{}").format(sql.Identifier(part), sql.SQL(kind))
+            for part, kind in zip(parts, types, strict=True)
+        ]
+        return _Rows(relation, _OWN, sums)
 
 
 class RollUp(QueryStep):
@@ -58,9 +88,12 @@ class RollUp(QueryStep):
         for aggregate in self.aggregates:
             total = aggregate.total(context, table)
             total.check_rows(context.space, table, grouped)
-            totals.append(named(total.cell(), aggregate.name))
+            totals.append(total.cell())
             made.append(total.column(aggregate.name))
-        shown = [*self.group_by, *(aggregate.name for aggregate in self.aggregates)]
+        names = [aggregate.name for aggregate in self.aggregates]
+        shown, rows = [*self.group_by, *names], _Rows(table.relation, own, totals)
+        if all(one.function in _ADDING_UP and not one.expression for one in self.aggregates):
+            rows = rows.by_member(context.space, keys)
         query = sql.SQL(
             "select m.member, m.parent, m.depth, {shown}\n"
             "from (select {cells}\n"
@@ -71,11 +104,11 @@ class RollUp(QueryStep):
             "order by {order}"
         ).format(
             shown=comma(sql.Identifier("totals", name) for name in shown),
-            cells=comma([_ABOVE, *keys, *totals]),
+            cells=comma([_ABOVE, *keys, *map(named, rows.totals, names)]),
             above=_ABOVE,
-            table=table.relation,
+            table=rows.relation,
             members=members,
-            own=own,
+            own=rows.member,
             keys=comma([_ABOVE, *keys]),
             order=comma(
                 [IN_TREE_ORDER, *(t for key in grouped for t in sort_terms(key, "totals"))]
