@@ -107,6 +107,10 @@ class FanOutRunner:
             self._environment, session, self._plan, sliced, review.destinations.keys()
         ) as stage:
             tracker.has_read(review.calls[rows[0]], stage.contents_read(stage.reads))
+            # The count can wait for the calls, unless it reads a source that they may change.
+            if counting and not all(stage.staged(s.port, s.table) for s in sliced if s.splits):
+                self._count_unreceived(counting, stage, sliced)
+                counting = None
             # A call with no earlier work to compare takes its own checksum, when it is made.
             redone = [index for index in reasons if tracker.earlier(review.calls[index])]
             sums = SliceSums(stage.reader(session), stage, self._plan).of(redone)

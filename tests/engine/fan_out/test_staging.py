@@ -92,3 +92,14 @@ def test_a_few_calls_have_the_source_packed_only_if_they_take_most_of_it(
     assert reader_counts == packings
     [warning] = run.steps.get().detail["warnings"]
     assert text_of(warning).endswith(f": {len(dropped) * ROWS // 3}.")
+
+
+def test_unreceived_rows_are_those_that_the_source_had_before_the_calls(shop):
+    shop.sql("create table results as select 'S' as region, 5::numeric as total")
+    shop.sql(
+        "create view v (region, amount) as table results; delete from regions where region <> 'N'"
+    )
+    each = fan_out()
+    each["inputs"]["sales"]["table"] = "v"
+    [said] = shop.run(each).steps.get().detail["warnings"]
+    assert text_of(said).endswith("“sales”: 1.")
