@@ -50,8 +50,8 @@ class Outdated(Conflict):
     changes: Sequence[int] = ()
 
 
-def _keep_total_label(column: Column, before: str | None, after: str | None) -> None:
-    if before in column.total_labels and after not in column.total_labels:
+def _keep_total_label(column: Column, after: str | None) -> None:
+    if after not in column.total_labels:
         raise Problem(
             "This label keeps the total row out of sums. Change it in the Pivot step, or with an "
             "Update rows step."
@@ -97,8 +97,9 @@ def row_edits(stored: StoredRows, changes: Sequence[Change], read: Reader) -> li
                 taken.add(row.id)
                 edits.append(RowEdit(Kind.DELETED if change.delete else Kind.CHANGED, row, values))
                 for column, before in zip(table.columns, row.texts, strict=True):
-                    with blamed(index, "set", column.name):
-                        _keep_total_label(column, before, values.get(column.name, before))
+                    if before in column.total_labels:
+                        with blamed(index, "set", column.name):
+                            _keep_total_label(column, values.get(column.name, before))
     if errors:
         raise Invalid(errors[:MAX_ERRORS])
     if outdated:

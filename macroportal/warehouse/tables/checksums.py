@@ -56,6 +56,11 @@ class Checksum:
         query = sql.SQL("select concat_ws(' ', count(*), {}) from {}")
         return query.format(self.of_part, relation)
 
+    def of(self, space: Workspace, relation: sql.Composable) -> str:
+        """Of all these rows."""
+        [found] = self.take(space, [self.query(relation).as_string()])
+        return found
+
     def take(self, space: Workspace, queries: Sequence[str]) -> list[str]:
         """Each query gives one text: each part's row count and sum, with spaces between."""
         shape, distinct = repr([list(self.columns), self.in_order]), list(dict.fromkeys(queries))

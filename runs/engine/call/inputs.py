@@ -91,8 +91,7 @@ class SummedSources(Sources):
         self._sum(scratch, self._copy_in(scratch, port, call, table))
 
     def _sum(self, space: Workspace, rows: RowSet) -> None:
-        checksum = Checksum(rows.columns, self._in_order)
-        self._sums += checksum.take(space, [checksum.query(rows.relation).as_string()])
+        self._sums.append(Checksum(rows.columns, self._in_order).of(space, rows.relation))
 
 
 class Selected(NamedTuple):

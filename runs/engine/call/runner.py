@@ -177,9 +177,7 @@ class CallRunner:
                 empty = {"columns": list(types), "rows": []}
                 sample = {"name": table.name, "row_count": count, "types": types}
                 if count <= MAX_ROWS:
-                    checksum = Checksum(columns)
-                    of_all = checksum.query(scratch.table(table.name)).as_string()
-                    [sample["checksum"]] = checksum.take(scratch, [of_all])
+                    sample["checksum"] = Checksum(columns).of(scratch, scratch.table(table.name))
                 self.record.samples.append(sample | (as_grid(first) or empty))
 
 
