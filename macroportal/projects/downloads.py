@@ -78,7 +78,7 @@ def downloading(project: Project) -> Iterator[Session]:
 
 def table_rows(name: str, rows_of: Callable[[Table], Rows], session: Session) -> Rows:
     """A view or a cast may run a user's function. Such rows are first copied, with the rights of a
-    workflow's SQL."""
+    workflow's SQL, and read only, as on the table's page."""
     table = get_table(session, name)
     rows = rows_of(table)
     if is_built_in(session, table.identifier):
@@ -88,11 +88,14 @@ def table_rows(name: str, rows_of: Callable[[Table], Rows], session: Session) ->
         for c in built_in_columns(session, table.identifier)
     )
     copy = sql.Identifier(SPARE_SCHEMA, spare_name())
-    Workspace.of_project(session).run(
-        sql.SQL("{}; create table {} as {}").format(
-            sql.SQL(STORED_ORDER), copy, rows.in_order(*cells)
-        )
-    )
+    # The condition is tested once the table is there and before any row is read. What it sets
+    # holds until the savepoint has ended.
+    copying = sql.SQL(
+        """{}; create table {} as select * from ({}) q
+        where (select pg_catalog.set_config('transaction_read_only', 'on', true)) = 'on'"""
+    ).format(sql.SQL(STORED_ORDER), copy, rows.in_order(*cells))
+    with session.transaction():
+        Workspace.of_project(session).run(copying)
     return Rows(copy)
 
 

@@ -14,6 +14,7 @@ from macroportal.warehouse.connection.sessions import Session, reading
 from macroportal.warehouse.connection.stopping import Interrupted, StopSignal
 from macroportal.warehouse.sql.names import spare_name
 from macroportal.warehouse.tables import catalog
+from macroportal.warehouse.tables.sequences import hold_sequences
 from macroportal.warehouse.tables.workspace import Workspace
 from runs.engine.call.binding import bind
 from runs.engine.call.inputs import Sources
@@ -46,6 +47,8 @@ from workflows.steps.import_query import ImportQuery
 from workflows.steps.macro_run import MacroRun
 
 SECONDS = 10
+# For making a whole result. The time that is left is for its first rows alone.
+SECONDS_WHOLE = 5
 # For a step that changes the project's tables, whose locks others wait for meanwhile.
 SECONDS_CHANGING = 3
 LOCK_WAIT = "500ms"
@@ -126,6 +129,7 @@ class _Previewer:
         try:
             with limited(self.environment, seconds) as session, session.transaction(commit=False):
                 session.execute(sql.SQL("set local lock_timeout = {}").format(LOCK_WAIT))
+                hold_sequences(session)
                 work(session)
         except Problem as problem:
             self.found.problem = problem
@@ -231,7 +235,7 @@ class _Previewer:
         try:
             with (
                 space.session.transaction(),
-                space.session.stopped_by(StopSignal(space.session.stop, SECONDS / 2)),
+                space.session.stopped_by(StopSignal(space.session.stop, SECONDS_WHOLE)),
                 step.explained(),
             ):
                 found.rows = space.create_table(table, described.query)

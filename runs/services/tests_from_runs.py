@@ -17,6 +17,7 @@ from macroportal.warehouse.sql.values import DIMENSION, Value
 from macroportal.warehouse.tables.cell_types import CellType
 from macroportal.warehouse.tables.row_sets import RowSet
 from macroportal.warehouse.tables.scratch import Scratch
+from macroportal.warehouse.tables.sequences import hold_sequences
 from macroportal.warehouse.tables.workspace import Workspace
 from macroportal.web.errors import translated
 from runs.engine.call.binding import BoundCall
@@ -98,6 +99,7 @@ def as_test(user: Actor, run: Run, name: str) -> MacroTest:
     environment = Environment(again)
     try:
         with limited(environment, SECONDS_EACH) as session, session.transaction(commit=False):
+            hold_sequences(session)
             test = validate(MacroTest, {"name": name, **_called_again(environment, session, call)})
     except Interrupted:
         raise Conflict(

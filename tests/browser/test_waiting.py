@@ -17,7 +17,7 @@ SLOWLY = 90_000
 GATED = """
     create function gate() returns int language sql as $$
         select 1 from (select pg_advisory_xact_lock_shared(
-            case when current_setting('transaction_read_only') = 'on' then 2 else 1 end)) waited $$;
+            case when txid_current_if_assigned() is null then 2 else 1 end)) waited $$;
     create view big as select n, (select gate()) as a from generate_series(1, 51000) n;
     create table t as select 1 as n
 """

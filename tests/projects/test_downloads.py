@@ -23,6 +23,14 @@ def test_an_error_on_a_late_row_is_an_error_and_no_shorter_file(run_sql, api):
     assert "zero" in answer.json()["detail"]
 
 
+def test_a_view_can_only_read_on_a_page_and_in_a_download(run_sql, api):
+    run_sql("create sequence n; create view t as select nextval('n') as n order by 1")
+    for address in (DOWNLOAD, DOWNLOAD.replace("download", "rows")):
+        assert "may only read" in api.get(address).json()["detail"]
+    run_sql("create or replace view t as select count(*) as n from n where not is_called")
+    assert api.get(DOWNLOAD).getvalue().split()[1:] == [b"1"]
+
+
 def test_a_download_can_be_filtered_and_sorted(project, run_sql):
     run_sql("create table t as select n from generate_series(1, 11) n")
 

@@ -37,6 +37,15 @@ def test_no_preview_changes_anything(shop, erp):
         assert state() == before, name
 
 
+def test_a_preview_leaves_sequences_as_they_were(shop):
+    shop.sql("create sequence n; create table ids (id int generated always as identity)")
+    shop.sql("insert into ids default values")
+    assert tried(shop, query("a", "t", "select nextval('n')")).samples[0].rows == [[1]]
+    assert not said(tried(shop, script("a", "insert into ids default values")))
+    assert not said(tried(shop, script("a", "select setval('n', 50)")))
+    assert shop.select("select n.is_called, i.last_value from n, ids_id_seq i") == [(False, 1)]
+
+
 def test_a_query_shows_its_first_rows_exactly(shop):
     found = tried(shop, query("a", "t", "select n, 0.10 as rate from generate_series(1, 99) n"))
     [sample] = found.samples
@@ -81,7 +90,6 @@ def said(found):
 def test_a_preview_follows_changes_to_earlier_steps_that_have_run(shop, monkeypatch):
     stage, read = query("stage", "staged", "select 1 as n"), query("read", "t", "table staged")
     shop.run(stage, read)
-    monkeypatch.setattr(previews, "SECONDS_CHANGING", 90)
     found = tried(shop, stage | {"query": "select 2 as n"}, read)
     assert (found.samples[0].rows, said(found), shop.rows("staged")) == ([[2]], "", [(1,)])
     for text, seconds, why in [
@@ -104,8 +112,8 @@ def test_the_whole_result_is_checked_or_the_preview_says_that_it_was_not(shop, m
     found = tried(shop, step("join", left="sales", right="regions", keys=keys, target="t"))
     assert "gave 6 instead of 4" in said(found)
     assert (found.rows, found.samples[1].rows) == (6, [["E", 7]])
-    monkeypatch.setattr(previews, "SECONDS", 1)
-    slow = "select n, pg_sleep(n / 50)::text from generate_series(1, 99) n"
+    monkeypatch.setattr(previews, "SECONDS_WHOLE", 0.1)
+    slow = "select n, pg_sleep(n / 50 * 600)::text from generate_series(1, 99) n"
     found = tried(shop, query("a", "t", slow))
     assert (len(found.samples[0].rows), found.rows) == (20, None)
     assert "only its first rows" in said(found)

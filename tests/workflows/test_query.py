@@ -89,15 +89,16 @@ def test_a_query_has_a_workflows_rights_and_changes_nothing(shop, ask, part):
         ask(f"select set_config('transaction_read_only', null, true), {change}", part)
     assert (shop.rows("sales"), shop.tables()) == before
     assert shop.select("select is_called from numbers") == [(False,)]
-    shop.sql("drop function unlock")
-    ask("select set_config('transaction_read' || '_only', null, true), nextval('numbers')", part)
-    assert shop.select("select is_called from numbers") == [(False,)]
     shop.sql(
-        """create view hidden as
-        select set_config('transaction_read_only', null, true), setval('numbers', 5)"""
+        """drop function unlock;
+        create function draw(int, int) returns bigint language plpgsql as $$ begin
+            execute 'reset transaction_read' || '_only'; return nextval('public.numbers'); end $$;
+        create operator ### (leftarg = int, rightarg = int, function = draw);
+        create view drawn as select 1 ### 1 as n"""
     )
-    ask("table hidden", part)
-    assert shop.select("select is_called from numbers") == [(False,)]
+    for text in ("select 1 ### 1", "table drawn"):
+        ask(text, part)
+        assert shop.select("select is_called from numbers") == [(False,)]
     assert b"_flow" in ask("select current_user", part).getvalue()
 
 

@@ -13,12 +13,14 @@ from psycopg import sql
 
 from macroportal.messages import Problem
 from macroportal.warehouse.browsing.cells import Cell, read_cell
+from macroportal.warehouse.connection.sessions import Session
 from macroportal.warehouse.sql.names import MAX_NAME_BYTES, spare_name
 from macroportal.warehouse.tables.catalog import Column
 from macroportal.warehouse.tables.column_types import DATES, NUMBERS
 from macroportal.warehouse.tables.plain_copies import STORED_ORDER
 from macroportal.warehouse.tables.query_types import columns_of_query
 from macroportal.warehouse.tables.row_sets import comma
+from macroportal.warehouse.tables.sequences import hold_sequences
 from macroportal.warehouse.tables.workspace import Workspace
 
 # The rows that are fetched are held in memory.
@@ -26,23 +28,6 @@ MAX_CHARACTERS = 20_000_000
 
 # It holds until the transaction, or its savepoint, has ended.
 _READ_ONLY = "set local transaction_read_only = on"
-# PostgreSQL 15 lets a query reset that setting: by itself, in a function, or through a view, a
-# policy or a constraint. Those are read as stored, since writing them out waits for their tables.
-_ALTERING = sql.SQL(
-    """select format('alter sequence %s increment %s', seqrelid::regclass, seqincrement)
-    from pg_sequence join pg_class on oid = seqrelid
-    where relnamespace = {schema}::regnamespace
-        and current_setting('server_version_num')::int < 160000
-        and exists (select from (select {query} union all
-            select pg_get_functiondef(oid) from pg_proc
-            where pronamespace = {schema}::regnamespace and prokind <> 'a' union all
-            select (regexp_matches(tree::text, ':funcid ([0-9]+)', 'g'))[1]::oid::regproc::text
-            from (select oid, ev_action from pg_rewrite union all select oid, polqual from pg_policy
-                union all select oid, conbin from pg_constraint) stored (id, tree)
-            where id >= 16384) texts (text)
-            where text ~* 'set_config|_read_only|_to_xml')
-    order by seqrelid"""
-)
 # A value of any other type leaves the query as text.
 _KEPT_TYPES = (*NUMBERS, *DATES, "boolean", "time without time zone")
 
@@ -55,7 +40,7 @@ class Answer:
 
 
 def first_rows(space: Workspace, query: sql.Composable, limit: int) -> Answer:
-    _protect_sequences(space, query)
+    _protect_sequences(space.session)
     columns = _columns(space, query)
     lines = sql.SQL(
         """select case when sum(length(line)) over (rows unbounded preceding) <= {} then line end
@@ -73,7 +58,7 @@ def first_rows(space: Workspace, query: sql.Composable, limit: int) -> Answer:
 def copy_of(space: Workspace, query: sql.Composable) -> tuple[sql.Identifier, int]:
     """A table of all the rows, stored in their order, and its number of cells. Nothing more can be
     written after it."""
-    _protect_sequences(space, query)
+    _protect_sequences(space.session)
     columns = _columns(space, query)
     copy, row_type = (sql.Identifier(space.spare_schema, spare_name()) for _ in range(2))
     places = _places(columns)
@@ -96,12 +81,11 @@ def copy_of(space: Workspace, query: sql.Composable) -> tuple[sql.Identifier, in
     return copy, made.rowcount * len(columns)
 
 
-def _protect_sequences(space: Workspace, query: sql.Composable) -> None:
-    """A rollback puts a sequence back only if the transaction has altered it first. That makes runs
-    wait for the sequence, so it is done only where SQL might end the read-only mode."""
-    altering = _ALTERING.format(query=query.as_string(), schema=space.schema)
-    for (statement,) in space.session.execute(altering).fetchall():
-        space.run(sql.SQL(statement))
+def _protect_sequences(session: Session) -> None:
+    """PostgreSQL 15 lets SQL reset the read-only setting, in ways that its text need not show."""
+    if session.connection.info.server_version < 160_000:
+        session.defer(session.lock_timeout)
+        hold_sequences(session)
 
 
 @contextmanager
