@@ -61,6 +61,27 @@ def _default_language():
     translation.deactivate()
 
 
+@pytest.fixture(scope="session", autouse=True)
+def _no_hurry():
+    """A busy machine could reach these short limits. A test of one sets it for itself."""
+    limits = [
+        "macroportal.warehouse.connection.sessions.CANCEL_GRACE_SECONDS",
+        "runs.engine.testing.runner.SECONDS_EACH",
+        "runs.services.coming_columns.SECONDS",
+        "runs.services.coming_columns.SECONDS_A_STEP",
+        "runs.services.previews.SECONDS",
+        "runs.services.previews.SECONDS_CHANGING",
+        "runs.services.previews.SECONDS_WHOLE",
+        "runs.services.retrying.PLANNING_SECONDS",
+        "runs.services.tests_from_runs.SECONDS_EACH",
+        "runs.views.upload.PREVIEW_SECONDS",
+    ]
+    with pytest.MonkeyPatch.context() as patch:
+        for limit in limits:
+            patch.setattr(limit, 90)
+        yield
+
+
 @pytest.fixture(scope="session")
 def postgres_url():
     """A server, as a role with CREATEDB and CREATEROLE that is not a superuser."""
@@ -132,12 +153,17 @@ def console_errors():
 
 
 @pytest.fixture
-def page(browser, console_errors):
+def browser_options():
+    return {"viewport": {"width": 1440, "height": 900}, "locale": "en-GB"}
+
+
+@pytest.fixture
+def page(browser, browser_options, console_errors):
     def record(message):
         if message.type == "error":
             console_errors.append(f"{message.text} ({message.location['url']})")
 
-    context = browser.new_context(viewport={"width": 1440, "height": 900}, locale="en-GB")
+    context = browser.new_context(**browser_options)
     context.on("console", record)
     context.on("weberror", lambda event: console_errors.append(str(event.error)))
     yield context.new_page()

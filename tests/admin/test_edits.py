@@ -1,5 +1,7 @@
 """Two edits of one record, in the admin or in a dialog, and one form that is sent twice."""
 
+from datetime import timedelta
+
 import pytest
 from django.contrib.auth.models import User
 
@@ -64,7 +66,8 @@ def test_a_dialog_keeps_a_colleagues_value_or_shows_both(
     assert OpenForm(client, url).values[field] == mine
 
 
-def test_a_double_click_makes_one_project(office, root):
+def test_a_double_click_makes_one_project(office, root, monkeypatch):
+    monkeypatch.setattr(services.projects, "REPEATED_WITHIN", timedelta(hours=1))
     try:
         first, second = (office.post("/new-project/", {"name": "Close"}) for _ in "12")
         office.post("/admin/projects/project/add/", {"name": "Close", "owner": root.pk})

@@ -12,6 +12,7 @@ SERIOUS_FINDINGS = """axe.run({resultTypes: ["violations"]}).then(({violations})
 _cookies = {}
 # In milliseconds, for what waits for a worker.
 LONG = 60_000
+REDRAWING = ".htmx-request, .htmx-swapping, .htmx-settling"
 PASTE = """(cell, text) => {
     const clipboardData = new DataTransfer();
     clipboardData.setData("text/plain", text);
@@ -43,8 +44,15 @@ def set_language(page, server, language):
     page.context.add_cookies([{"name": "django_language", "value": language, "url": server.url}])
 
 
+def loaded(control):
+    """A page shows before its scripts have run, and a click in that time may do nothing."""
+    control.wait_for()
+    control.page.wait_for_load_state()
+    return control
+
+
 def press(scope, name):
-    scope.get_by_role("button", name=name, exact=True).click()
+    loaded(scope.get_by_role("button", name=name, exact=True)).click()
 
 
 def field(scope, label):
@@ -62,9 +70,15 @@ def serious_findings(page):
 
 
 def follow(scope, name):
-    scope.get_by_role("link", name=name, exact=True).click()
+    loaded(scope.get_by_role("link", name=name, exact=True)).click()
+
+
+def wait_for_form(page):
+    """Until a step's form has its editors and awaits no answer, either of which moves its parts."""
+    expect(loaded(page.locator("#definition")).locator(REDRAWING)).to_have_count(0)
 
 
 def save_step(page):
+    wait_for_form(page)
     press(page, "Save")
     expect(page.get_by_text("The step was saved.")).to_be_visible()

@@ -55,7 +55,9 @@ def test_sql_is_completed_and_previewed_from_the_keyboard(page, workflows, remot
         (" where amount > {th", "{threshold}"),
     ]:
         # Ace closes its list on a timer, and misses a word that is typed before that fires.
-        page.keyboard.type(typed, delay=40)
+        for key in typed:
+            page.keyboard.type(key)
+            page.evaluate("new Promise((done) => setTimeout(done))")
         expect(page.locator(".ace_autocomplete .ace_selected:visible")).to_contain_text(offered)
         page.keyboard.press("Enter")
     expect(field(page, "Query")).to_have_value(

@@ -66,9 +66,7 @@ def test_a_retry_keeps_what_was_imported_and_a_run_of_what_changed_does_not(shop
     assert shop.rows("doubled") == [(10,)]
 
 
-def test_a_preview_and_the_pickers_read_no_more_than_they_show(shop, outside, monkeypatch):
-    for limit in ("previews.SECONDS", "coming_columns.SECONDS", "coming_columns.SECONDS_A_STEP"):
-        monkeypatch.setattr(f"runs.services.{limit}", 90)
+def test_a_preview_and_the_pickers_read_no_more_than_they_show(shop, outside):
     endless = "select generate_series(1, 1e12) as n"
     if not outside.is_postgres:
         endless = "select seq as n from seq_1_to_1000000000000 limit 999999999999"

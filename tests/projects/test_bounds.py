@@ -31,7 +31,10 @@ def activity(project, condition):
         )
 
 
-def test_every_read_of_a_slow_view_ends_at_the_time_limit(project, run_sql, api, pages, settings):
+def test_every_read_of_a_slow_view_ends_at_the_time_limit(
+    project, run_sql, api, pages, settings, monkeypatch
+):
+    monkeypatch.setattr(sessions, "CANCEL_GRACE_SECONDS", 0.1)
     run_sql(ENDLESS)
     settings.QUERY_SECONDS = settings.LONG_QUERY_SECONDS = 0.2
     answers = [

@@ -41,11 +41,12 @@ def test_the_list_is_searched_filtered_and_live_only_while_a_run_is_active(shop,
         assert list(pages.get(url("run_list", **asked)).context["page"]) == expected
 
 
-def test_a_double_click_starts_one_run_and_a_later_click_another(shop, pages, url):
+def test_a_double_click_starts_one_run_and_a_later_click_another(shop, pages, url, monkeypatch):
+    monkeypatch.setattr("runs.views.starting.DOUBLE_CLICK", timedelta(hours=1))
     shop.put({"name": "main"})
     first = pages.post(url("run_start", "main")).url
     assert pages.post(url("run_start", "main")).url == first
-    Run.objects.update(created_at=Run.objects.get().created_at - timedelta(seconds=10))
+    Run.objects.update(created_at=Run.objects.get().created_at - timedelta(hours=1))
     assert pages.post(url("run_start", "main")).url != first
 
 

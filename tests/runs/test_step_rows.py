@@ -1,8 +1,5 @@
 """The rows under the selected step, and the columns of tables that are not made yet."""
 
-import pytest
-
-from runs.services import coming_columns
 from runs.services.starting import start_test
 from tests.clients import HTMX, words
 from tests.fixtures import call, fan_out, query, script, total_macro
@@ -12,13 +9,6 @@ from workflows.services import converting, saving
 
 NORTH = query("north", "part", "select * from sales where region = 'N'")
 NOT_ITS_OWN, OUT_OF_DATE = "not this step’s rows", "out of date"
-
-
-@pytest.fixture(autouse=True)
-def _no_hurry(monkeypatch):
-    """On a busy machine the pickers would give up on a step, and know fewer columns."""
-    for limit in ("SECONDS", "SECONDS_A_STEP"):
-        monkeypatch.setattr(coming_columns, limit, 90)
 
 
 def test_the_rows_are_shown_with_what_has_become_of_them(shop, pages, url):

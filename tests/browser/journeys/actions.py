@@ -3,7 +3,7 @@
 from django.utils.translation import gettext as _
 from playwright.sync_api import expect
 
-from tests.browser.actions import field, follow, press
+from tests.browser.actions import field, follow, press, wait_for_form
 
 
 def open_tab(page, name):
@@ -27,6 +27,7 @@ def create(page, opener, name, confirmation):
 
 
 def name_and_save(page, name):
+    wait_for_form(page)
     page.locator("[name=name]").fill(name)
     press(page, _("Save"))
     expect(page.locator(f'.bench [data-step="{name}"]')).to_be_visible()

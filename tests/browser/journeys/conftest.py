@@ -11,11 +11,5 @@ def locale(request):
 
 
 @pytest.fixture
-def page(browser, locale):
-    errors = []
-    context = browser.new_context(viewport={"width": 1280, "height": 800}, locale=locale)
-    context.on("console", lambda note: note.type == "error" and errors.append(note.text))
-    context.on("weberror", lambda event: errors.append(str(event.error)))
-    yield context.new_page()
-    context.close()
-    assert errors == []
+def browser_options(locale):
+    return {"viewport": {"width": 1280, "height": 800}, "locale": locale}

@@ -6,7 +6,7 @@ import openpyxl
 from django.utils.translation import gettext as _
 from playwright.sync_api import expect
 
-from tests.browser.actions import LONG, field, follow, group, press
+from tests.browser.actions import LONG, field, follow, group, press, wait_for_form
 from tests.browser.journeys.actions import create, name_and_save, open_tab, sign_in
 
 TABLES = {
@@ -41,6 +41,7 @@ def choose(scope, label, option):
 
 def new_row(scope, label):
     rows = group(scope, _(label))
+    wait_for_form(rows.page)
     listed = rows.locator("> [role=group]")
     count = listed.count()
     press(rows.locator("> .list-end"), _("Add a row"))
@@ -55,6 +56,7 @@ def add_columns(scope, label, *columns):
 
 def add_step(page, kind, tables):
     follow(page.locator(".palette"), _(kind))
+    wait_for_form(page)
     fill(page, tables)
 
 

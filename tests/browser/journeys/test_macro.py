@@ -6,7 +6,7 @@ import openpyxl
 from django.utils.translation import gettext as _
 from playwright.sync_api import expect
 
-from tests.browser.actions import LONG, field, follow, group, press
+from tests.browser.actions import LONG, field, follow, group, press, wait_for_form
 from tests.browser.journeys.actions import create, name_and_save, open_tab, sign_in
 
 FILES = {
@@ -47,6 +47,7 @@ def upload(page, content):
 
 
 def add_row(page, list_label, text):
+    wait_for_form(page)
     rows = group(page, list_label).get_by_role("group")
     count = rows.count()
     press(group(page, list_label), _("Add a row"))
@@ -83,6 +84,7 @@ def build_macro(page):
 
 
 def bind(page, closing, geo, destination):
+    wait_for_form(page)
     field(page, _("Macro to Run")).select_option("total")
     field(group(page, "closing"), _("Value")).fill(closing)
     field(group(page, "geo"), _("Value")).fill(geo)

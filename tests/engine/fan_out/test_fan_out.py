@@ -1,8 +1,10 @@
+from concurrent.futures import ThreadPoolExecutor
 from decimal import Decimal
 
 import pytest
 
 from tests.fixtures import fan_out, port, query, script, text_of, total_macro
+from tests.server import wait_until
 
 TOTALS = [("E", 7), ("N", 30), ("S", 5)]
 FAILS_FOR_S = "select {region} as region, sum(amount) / ({region} <> 'S')::int as total from sales"
@@ -171,7 +173,7 @@ def test_each_of_many_calls_at_once_keeps_its_own_variables(shop):
             ],
             "steps": [
                 {"name": "set", "type": "set_variable", "variable": "kept", "value": "{given}"},
-                script("wait", "select pg_sleep(0.03)"),
+                script("wait", "select pg_advisory_xact_lock_shared(77)"),
                 {
                     "name": "where",
                     "type": "set_variable",
@@ -181,22 +183,34 @@ def test_each_of_many_calls_at_once_keeps_its_own_variables(shop):
             ],
         }
     )
-    run = shop.run(
-        fan_out(
-            macro="echo",
-            driver={"table": "ids"},
-            concurrency=8,
-            inputs={"given": {"value": "{id}"}},
-            outputs={"kept": {"table": "echoes"}, "scratch": {"table": "echoes"}},
-        )
+    each = fan_out(
+        macro="echo",
+        driver={"table": "ids"},
+        concurrency=8,
+        inputs={"given": {"value": "{id}"}},
+        outputs={"kept": {"table": "echoes"}, "scratch": {"table": "echoes"}},
     )
+
+    def release_when_eight_wait(holder):
+        waiting = (
+            "select from pg_stat_activity where pg_backend_pid() = any (pg_blocking_pids(pid))"
+        )
+        with holder:
+            wait_until(lambda: holder.execute(waiting).rowcount >= 8)
+
+    with ThreadPoolExecutor(1) as pool:
+        holder = shop.project.database.connect()
+        holder.execute("select pg_advisory_lock(77)")
+        released = pool.submit(release_when_eight_wait, holder)
+        run = shop.run(each)
+        released.result()
     schemas = {dict(c.inputs)["given"]: f"macrorun_{c.id.hex}" for c in run.calls.all()}
     assert shop.select("table echoes") == [(n, n, schemas[n]) for n in range(1, 51)]
     moments = sorted(
         [(c.started_at, 1) for c in run.calls.all()] + [(c.ended_at, -1) for c in run.calls.all()]
     )
     active = [sum(change for _, change in moments[: n + 1]) for n in range(len(moments))]
-    assert 1 < max(active) <= 8
+    assert max(active) == 8
 
 
 def test_calls_that_append_to_a_table_that_does_not_exist_yet_add_every_row_once(shop):

@@ -84,7 +84,8 @@ def test_a_step_may_be_disabled_conditional_passed_over_timed_or_retried(shop):
     assert run.steps.get(name="flaky").detail["tries"] == 2
 
 
-def test_a_script_that_swallows_its_cancellation_is_ended_all_the_same(shop):
+def test_a_script_that_swallows_its_cancellation_is_ended_all_the_same(shop, monkeypatch):
+    monkeypatch.setattr("macroportal.warehouse.connection.sessions.CANCEL_GRACE_SECONDS", 0.1)
     stubborn = (
         "do $$ begin loop begin perform pg_sleep(1); "
         "exception when query_canceled then null; end; end loop; end $$"
