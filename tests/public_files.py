@@ -1,11 +1,12 @@
-"""Public data files, which may lie beside the checkout."""
+"""Public data files, which are not in the repository. PUBLIC_DATA names their folder."""
 
+import os
 from pathlib import Path
 
 import pytest
 
-DATA = Path(__file__).parents[2] / "shared" / "data"
+DATA = Path(os.environ.get("PUBLIC_DATA", ""))
 
 needs_public_files = pytest.mark.skipif(
-    not DATA.is_dir(), reason="The public data files are not beside the checkout."
+    not os.environ.get("PUBLIC_DATA"), reason="PUBLIC_DATA names no folder of public data files."
 )
