@@ -50,6 +50,14 @@ def test_a_double_click_starts_one_run_and_a_later_click_another(shop, pages, ur
     assert pages.post(url("run_start", "main")).url != first
 
 
+def test_long_sql_is_folded(shop, pages, url):
+    for text, is_folded in (("select 1", False), ("select 1" + " + 1" * 100, True)):
+        run = shop.run(query("a", "t", text))
+        shown = pages.get(url("run_detail", run.id)).text
+        assert f"{text}</pre>" in shown
+        assert bool(re.search(r'<details id="sql-[^>]*"fold">', shown)) == is_folded
+
+
 def test_one_step_runs_alone_or_with_all_that_follow(shop, pages, url):
     shop.put({"name": "main", "steps": [query(name, name, "select 1 as n") for name in "abc"]})
     start = url("run_start", "main")
