@@ -27,7 +27,9 @@ _PLAIN = re.compile(r"\d+([.,]\d)?")
 _REFERENCE = re.compile(r"\S*\d\S*")
 
 
-def header_questions(lines: Sequence[int], rows: Sequence[Row], header: int) -> Iterator[Message]:
+def header_questions(
+    lines: Sequence[int], rows: Sequence[Row], header: int, *, assumed: bool
+) -> Iterator[Message]:
     if (start := _skipped_table(rows, header)) is not None:
         yield Message(
             "Line %(second)s looks like the header, but the lines from %(first)s look like a "
@@ -41,7 +43,7 @@ def header_questions(lines: Sequence[int], rows: Sequence[Row], header: int) -> 
             "(header_row), or that there is none (no_header).",
             line=lines[header],
         )
-    elif cell := _like_those_below(rows, header):
+    elif assumed and (cell := _like_those_below(rows, header)):
         yield Message(
             "Line %(line)s may hold values, not column names: “%(value)s” is like the cells below "
             "it. Say which line is the header (header_row), or that there is none (no_header).",
@@ -139,7 +141,7 @@ def is_assumed(rows: Sequence[Row], header: int) -> bool:
 
 def _like_those_below(rows: Sequence[Row], header: int) -> str | None:
     """A cell of an assumed header that comes again in its column, or is a code like all there."""
-    for n, name in enumerate(map(str.strip, rows[header]) if is_assumed(rows, header) else ()):
+    for n, name in enumerate(map(str.strip, rows[header])):
         below = {row[n].strip() for row in rows[header + 1 :] if n < len(row)} - {""}
         is_code = kind_of(name) == CellKind.TEXT and _REFERENCE.fullmatch(name)
         if name in below or (is_code and set(map(_pattern, below)) == {_pattern(name)}):

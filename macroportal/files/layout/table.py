@@ -66,8 +66,9 @@ def _split_header(batches: Batches, findings: Findings) -> tuple[Row, Batches]:
     # A row that has the names of known columns is the header.
     known = {*(options.types or ()), *findings.remembered.columns}
     if not options.header_row and known.isdisjoint(map(str.strip, rows[index])):
-        findings.problems += header_questions(lines, rows, index)
-        if is_assumed(rows, index):
+        assumed = is_assumed(rows, index)
+        findings.problems += header_questions(lines, rows, index, assumed=assumed)
+        if assumed:
             findings.notes.append(
                 Message(
                     "Line %(line)s, “%(row)s”, is text like the rows below it, and was taken as "
