@@ -1,6 +1,8 @@
 """An outside database that a project may read."""
 
+import threading
 from collections.abc import Iterator
+from concurrent.futures import Future, wait
 from contextlib import contextmanager
 from dataclasses import dataclass
 from importlib import import_module
@@ -8,7 +10,12 @@ from importlib import import_module
 from macroportal.messages import Problem
 from macroportal.outside.address import Address, Product
 from macroportal.outside.drivers.base import Driver
-from macroportal.warehouse.connection.stopping import StopSignal, watched
+from macroportal.warehouse.connection.stopping import (
+    WATCH_SECONDS,
+    Interrupted,
+    StopSignal,
+    watched,
+)
 
 # The module in `drivers`, its class, and the extra that installs its libraries.
 _DRIVERS = {
@@ -35,7 +42,7 @@ class OutsideDatabase:
                 driver.cancel()
 
         try:
-            driver = self._driver_class()(self.name, self.address, self.time_zone)
+            driver = self._connected(stop)
             try:
                 with watched(cancel_if_stopped):
                     yield driver
@@ -47,6 +54,24 @@ class OutsideDatabase:
             raise
         # A cancelled query may end with no error: MariaDB's sleep() just returns.
         stop.check()
+
+    def _connected(self, stop: StopSignal) -> Driver:
+        """No library can be interrupted while it connects, so a thread of its own does that."""
+        kind = self._driver_class()
+        attempt: Future[Driver] = Future()
+
+        def connect() -> None:
+            try:
+                attempt.set_result(kind(self.name, self.address, self.time_zone))
+            except Exception as error:
+                attempt.set_exception(error)
+
+        threading.Thread(target=connect, daemon=True).start()
+        while not wait([attempt], WATCH_SECONDS).done:
+            if stop.is_set:
+                attempt.add_done_callback(_close_unused)
+                raise Interrupted
+        return attempt.result()
 
     def _driver_class(self) -> type[Driver]:
         module, name, extra = _DRIVERS[self.address.product]
@@ -60,3 +85,8 @@ class OutsideDatabase:
                 extra=extra,
             ) from None
         return found
+
+
+def _close_unused(attempt: Future[Driver]) -> None:
+    if not attempt.exception():
+        attempt.result().close()

@@ -1,7 +1,9 @@
 """Registering, granting and testing connections, in the API and in the admin."""
 
+import socket
 import sys
 import zipfile
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 from django.contrib.admin.models import LogEntry
@@ -9,7 +11,10 @@ from django.contrib.auth.models import User
 from django.test import Client
 
 from macroportal.connections.models import Connection
+from macroportal.outside.address import Address
+from macroportal.outside.database import OutsideDatabase
 from macroportal.projects import services
+from macroportal.warehouse.connection.stopping import Interrupted, StopSignal
 from tests.clients import signed_in
 from tests.databases import scratch_database
 from tests.fixtures import Remote
@@ -102,6 +107,23 @@ def test_a_password_is_neither_quoted_nor_kept_for_the_host_that_someone_else_ch
     assert list(new_password.save(password="HIDDEN")) == ["password"]
     address = Connection.objects.get().database.address
     assert (address.host, address.password) == ("second.invalid", "b")
+
+
+def test_stop_does_not_wait_for_an_attempt_to_connect(monkeypatch):
+    monkeypatch.setattr("macroportal.outside.drivers.postgresql.CONNECT_SECONDS", 3600)
+    stop = StopSignal()
+
+    def connect(port):
+        address = Address.parse(f"postgresql://u:p@127.0.0.1:{port}/d")
+        with OutsideDatabase("erp", address, "UTC").opened(stop):
+            pass
+
+    with ThreadPoolExecutor(1) as pool, socket.create_server(("127.0.0.1", 0)) as silent:
+        silent.settimeout(90)
+        attempt = pool.submit(connect, silent.getsockname()[1])
+        with silent.accept()[0]:
+            stop.set()
+            assert isinstance(attempt.exception(timeout=90), Interrupted)
 
 
 def test_a_missing_driver_is_named(shop, monkeypatch):
