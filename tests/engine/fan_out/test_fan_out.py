@@ -192,7 +192,7 @@ def test_each_of_many_calls_at_once_keeps_its_own_variables(shop):
     )
 
     def release_when_eight_wait(holder):
-        waiting = "select from pg_locks where pg_backend_pid() = any (pg_blocking_pids(pid))"
+        waiting = "select from pg_locks where objid = 77 and not granted"
         with holder:
             wait_until(lambda: holder.execute(waiting).rowcount >= 8)
 
