@@ -20,7 +20,7 @@ from macroportal.files.reading.delimited import read_delimited
 from macroportal.files.reading.sheets import is_workbook, read_sheet
 from macroportal.files.remembered import OnChange, Remembered
 from macroportal.files.totals.finding import find_totals, result_lines
-from macroportal.files.totals.reporting import ask_about, check_footer, tell_skipped
+from macroportal.files.totals.reporting import ask_about, check_footer, check_last_row, tell_skipped
 from macroportal.files.typing.column_types import choose_conversions
 from macroportal.files.typing.conversions import Conversion
 from macroportal.messages import Message, Problem
@@ -184,7 +184,9 @@ class Import:
                 tell_skipped(totals, result_lines(*read, totals), findings)
             skipped = {*(row.line for row in totals.summing), *totals.notes}
         table, conversions = self._read(spool, findings, skipped)
-        ask_about(find_totals(table, conversions, findings), findings)
+        totals = find_totals(table, conversions, findings)
+        ask_about(totals, findings)
+        check_last_row(table, conversions, totals, findings)
         check_footer(table, conversions, findings, is_asked=self.options.footer_rows is not None)
         if not spool.rows:
             findings.warnings.append(Message("The file has a header and no rows."))

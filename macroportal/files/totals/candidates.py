@@ -10,6 +10,8 @@ from macroportal.files.cells.spool import Cells, decode
 
 # A total may be followed by a few lines, such as the report's date.
 LAST_ROWS = 5
+# A longer table is no report, and is not read again to look for a total row.
+REPORT_ROWS = 10_000
 _MOST_UNLABELLED = 20_000
 _MOST_NOTES = 50
 

@@ -10,6 +10,7 @@ from macroportal.files.cells.rows import Findings
 from macroportal.files.cells.spool import Cells
 from macroportal.files.totals.candidates import (
     LAST_ROWS,
+    REPORT_ROWS,
     Candidate,
     closing_notes,
     footer_height,
@@ -93,6 +94,21 @@ def result_lines(table: list[Cells], conversions: list[Conversion], totals: Tota
                 continue
             starts |= here
     return sorted(found)
+
+
+def closing_sum(table: list[Cells], conversions: list[Conversion]) -> int | None:
+    """The last line of a report, whatever it is called, if each of its figures is the exact sum of
+    those above. Two rows above one figure prove nothing: 1, 2 and 3 are such rows."""
+    if not table or not 2 < table[0].spool.rows <= REPORT_ROWS:
+        return None
+    [last], added = table[0].spool.last_lines(1), 0
+    for cells, conversion in zip(table, conversions, strict=True):
+        figures = dict(figures_of(cells, conversion)) if conversion.type in NUMERIC else {}
+        if (total := figures.pop(last, None)) is not None:
+            if total != sum(figures.values()):
+                return None
+            added += sum(map(bool, figures.values())) * bool(total)
+    return last if added > 2 else None
 
 
 def figures_of(cells: Cells, conversion: Conversion) -> Iterator[tuple[int, Decimal]]:

@@ -7,7 +7,7 @@ from macroportal.files.cells.numbers import MARKS, read_number
 from macroportal.files.cells.rows import Findings, Row, shown
 from macroportal.files.cells.spool import Cells
 from macroportal.files.totals.candidates import LABEL
-from macroportal.files.totals.finding import NUMERIC, Totals, figures_of
+from macroportal.files.totals.finding import NUMERIC, Totals, closing_sum, figures_of
 from macroportal.files.typing.conversions import Conversion
 from macroportal.messages import Message
 
@@ -84,6 +84,22 @@ def tell_skipped(totals: Totals, results: list[int], findings: Findings) -> None
                 "These lines look worked out from the totals, as a gross profit is, and were kept: "
                 "%(lines)s. Filter them out before you add the rows up.",
                 lines=_listed(results),
+            )
+        )
+
+
+def check_last_row(
+    table: list[Cells], conversions: list[Conversion], totals: Totals, findings: Findings
+) -> None:
+    """A total that is not called one is neither skipped nor asked about, since a payment may be
+    the sum of the invoices above it."""
+    is_settled = findings.settings.totals == "keep" or findings.settings.footer_rows == 0
+    if not (is_settled or totals.summing) and (line := closing_sum(table, conversions)):
+        findings.warnings.append(
+            Message(
+                "Line %(line)s is the sum of the lines above it, and was kept. If it is a total, "
+                "leave it out as a footer row (footer_rows), or its figures will count twice.",
+                line=line,
             )
         )
 
