@@ -9,6 +9,7 @@ from tests.clients import words
 from tests.fixtures import call, fan_out, query, script, total_macro
 from tests.runs.parts import api, page
 from tests.steps.builders import step, where, wrapped
+from tests.steps.reports import warnings_of
 
 LABEL = 'Operating "profit"'
 TWICE = f"The row “{LABEL}” is a total of the others"
@@ -41,7 +42,10 @@ def test_pages_and_the_api_leave_it_out(shop, report):
     assert (total(shop, "report"), total(shop, "report", "?f.line=profit")) == ("110", "110")
     assert total(shop, "report", "?f.All=>0") == "150"
     assert f"The row “{LABEL}” is itself a total" in words(page(shop, "table_rows", "report"))
-    assert "220" not in words(page(shop, "table_columns", "report"))
+    described = page(shop, "table_columns", "report")
+    last = described.context["summaries"][-1]
+    assert (last.filled, last.least, last.greatest, last.total) == (2, -40, 150, 110)
+    assert "is left out of these figures" in words(described)
     assert (
         '<> "Operating ""profit"""' in page(shop, "table_connect", "report").context["power_query"]
     )
@@ -78,13 +82,62 @@ def test_steps_refuse_to_add_it_to_the_others(shop, report):
     ]
 
 
+def test_steps_refuse_to_count_or_rank_it_with_the_others(shop, report):
+    def figure(function, **more):
+        return step("set_variable", variable="v", source="report", function=function, **more)
+
+    shop.sql('alter table report add zero int; update report set zero = sign("All")')
+    shop.sql(f"update report set zero = 0 where line = '{LABEL}'")
+    first = {"sort": [{"column": "All"}]}
+    for refused in (
+        figure("count"),
+        figure("maximum", column="All"),
+        figure("average", column="zero"),
+        step("window", source="report", top=2, target="out", **first),
+        extract("out", limit=2, **first),
+    ):
+        assert "counted or ranked" in shop.fail(refused), refused
+    rows = [{"name": "All", "function": "count"}]
+    shop.run(
+        figure("sum", column="zero"),
+        extract("out", aggregates=rows, where=[where("line", "not_equals", LABEL)]),
+    )
+    assert shop.rows("out") == [(2,)]
+
+
+def test_it_is_known_in_views_and_in_what_sql_makes(shop, report):
+    made = """create view seen as table report;
+        create view again as select line as item, "All" from seen;
+        create table copied as table report; create table added (item text, "All" bigint);
+        insert into added table again;
+        create view alone as select * from report where "All" = 110"""
+    shop.run(script("make", made))
+    shop.run(query("select", "selected", 'select line as item, "All" from seen'))
+    for name in ("seen", "again", "copied", "added", "selected", "alone"):
+        assert total(shop, name) == "110", name
+    assert TWICE in shop.fail(extract("out", "again", aggregates=SUM))
+    shop.run(step("compare", left="alone", right="again", severity="fail", target="d"))
+    shop.run(pivot(total_row="Net"))
+    assert total(shop, "again") == "110"
+
+
+def test_an_import_points_it_out_in_a_file(shop, report):
+    path = "report.csv"
+    shop.run(step("export_file", source="report", path=path))
+    read = step("import_file", path=path, target="back")
+    assert "Line 4 is the sum of the lines above it" in warnings_of(shop.run(read))
+    assert not warnings_of(shop.run(read | {"options": {"footer_rows": 1}}))
+    assert total(shop, "back") == "110"
+
+
 def test_a_total_row_is_known_in_the_results_of_steps_and_in_snapshots(shop, report):
     shop.sql("create table one as select 1 as n; create view reader as table report")
     number = [{"name": "rank", "function": "rank"}]
+    by_item = {"group_by": ["item"], "sort": [{"column": "All"}], "computed": number}
     shop.run(
         extract("renamed", columns=[{"source": "line", "target": "item"}, "All"]),
         step("join", left="one", right="renamed", kind="cross", target="joined"),
-        step("window", source="joined", sort=[{"column": "All"}], computed=number, target="ranked"),
+        step("window", source="joined", target="ranked", **by_item),
         step("unpivot", source="ranked", columns=["rank"], target="long"),
         step("union", sources=["long"], target="stacked"),
         *(step("append", name, source="stacked", target="added") for name in ("first", "again")),

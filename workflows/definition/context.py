@@ -1,6 +1,6 @@
 """What a step is given to run with, and where it says what it did."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
 from typing import IO, Any, Protocol
@@ -12,6 +12,8 @@ from macroportal.outside.database import OutsideDatabase
 from macroportal.warehouse.sql import placeholders
 from macroportal.warehouse.sql.names import checked_name
 from macroportal.warehouse.sql.values import Value
+from macroportal.warehouse.tables import catalog
+from macroportal.warehouse.tables.catalog import Column
 from macroportal.warehouse.tables.query_types import types_of_query
 from macroportal.warehouse.tables.row_sets import RowSet
 from macroportal.warehouse.tables.workspace import Workspace
@@ -124,6 +126,11 @@ class StepContext:
 
     def source(self, table: TableName) -> RowSet:
         return RowSet.of_table(self.space, self.name(table))
+
+    def marked_sources(self, tables: Iterable[str]) -> list[Column]:
+        """Of the tables that a step reads, named as it writes them."""
+        names = {placeholders.fill(name, self.variables) for name in tables}
+        return catalog.marked_sources(self.space.session, self.space.schema, names)
 
     def evaluate(self, value: Value) -> Value:
         return placeholders.evaluate(value, self.variables)

@@ -11,10 +11,10 @@ from psycopg import sql
 
 from macroportal.messages import LabelledEnum, Message, Problem, translatable
 from macroportal.warehouse.connection.refusals import in_plain_words
-from macroportal.warehouse.tables.catalog import Column, marked_columns
-from macroportal.warehouse.tables.total_rows import note_in_result
+from macroportal.warehouse.tables.catalog import Column
+from macroportal.warehouse.tables.total_rows import note_in_result, note_in_sql_result
 from workflows.definition.context import Report, StepContext
-from workflows.definition.fields import ChangedTable, SourceTable, TargetTable, field
+from workflows.definition.fields import ChangedTable, TargetTable, field
 from workflows.definition.step import Step
 
 
@@ -76,7 +76,7 @@ class Description:
     change: Callable[[], int] | None = None
     # The queries of the tables that the step makes beside its target, by name.
     side_tables: Mapping[str, sql.Composable] = dataclasses.field(default_factory=dict)
-    # The result's columns that may mark a pivot's totals. SQL cannot say.
+    # The result's columns that may mark totals. SQL cannot say.
     labelling: Sequence[Column] = ()
 
     def columns(self, context: StepContext) -> list[Column]:
@@ -129,17 +129,15 @@ class QueryStep(TableStep):
                 for name, query in described.side_tables.items():
                     space.replace_table(name, context.logged(query))
 
-            marks = [*self._marks_by_name(context, described), *described.labelling]
+            sources = context.marked_sources(self.reads)
             rows = space.replace_table(target, context.logged(described.query), finish)
-            note_in_result(space, target, marks)
+            if described.labelling:
+                # A label shows in the rows, but a total column does not: only the step can say.
+                by_name = (column for column in sources if not column.is_total_column)
+                note_in_result(space, target, [*by_name, *described.labelling])
+            else:
+                note_in_sql_result(space, target, sources)
             return rows
-
-    def _marks_by_name(self, context: StepContext, described: Description) -> list[Column]:
-        """Those of its sources, for the result's columns of the same names. A label shows in the
-        rows, but a total column does not, so the step's own word goes first there."""
-        picked = {context.name(text) for _, text in self.texts if isinstance(text, SourceTable)}
-        found = marked_columns(context.space.session, context.space.schema, picked | self.reads)
-        return [column for column in found if column.total_labels or not described.labelling]
 
 
 class ChangingStep(TableStep):

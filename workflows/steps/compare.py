@@ -10,7 +10,7 @@ from macroportal.warehouse.tables.catalog import Column
 from macroportal.warehouse.tables.column_types import NUMBERS, TEXTS, retyped
 from macroportal.warehouse.tables.keys import shared_type
 from macroportal.warehouse.tables.row_sets import RowSet, comma, stacked
-from macroportal.warehouse.tables.total_rows import without_totals
+from macroportal.warehouse.tables.total_rows import refuse_nesting, without_totals
 from workflows.definition.context import StepContext
 from workflows.definition.fields import ColumnName, Given, SourceTable, field
 from workflows.definition.step import Group
@@ -64,6 +64,8 @@ class Compare(QueryStep):
         if not self.columns:
             self._refuse_other_names(context, left, right)
         columns = self._columns(context, left, right)
+        for side in () if self.keys else (left, right):
+            refuse_nesting(context.space, side)
         relation = sql.SQL("({}) side")
         before, after = (
             RowSet(relation.format(stacked([self._read(side)], columns)), tuple(columns))

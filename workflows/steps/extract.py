@@ -6,7 +6,11 @@ from psycopg import sql
 from macroportal.messages import translatable
 from macroportal.warehouse.tables.column_types import comparable
 from macroportal.warehouse.tables.row_sets import RowSet, comma
-from macroportal.warehouse.tables.total_rows import refuse_losing_labels, relabelled
+from macroportal.warehouse.tables.total_rows import (
+    refuse_losing_labels,
+    refuse_total_rows,
+    relabelled,
+)
 from workflows.definition.bindings import SelectedColumn
 from workflows.definition.context import StepContext
 from workflows.definition.fields import Calculation, ColumnName, NewColumn, SourceTable, field
@@ -78,6 +82,8 @@ class Extract(QueryStep):
         pairs = table.picked(self._kept(made))
         check_distinct(new.name for _, new in pairs)
         refuse_losing_labels(context.space, table, [old for old, _ in pairs])
+        if self.limit and self.sort:
+            refuse_total_rows(context.space, table)
         if self.distinct:
             rows = sql.SQL("(select distinct * from ({}) kept) kept").format(selected(table, pairs))
             table = RowSet(rows, tuple(comparable(new) for _, new in pairs))

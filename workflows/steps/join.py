@@ -164,9 +164,12 @@ class Join(QueryStep):
             for (left, right), both in pairs.items()
             if self.kind is JoinKind.FULL and all(old.name != right for old, _ in rights)
         }
-        cells: list[tuple[Column, sql.Composable]] = [
-            (new, merged.get(old.name, sql.Identifier("l", old.name))) for old, new in lefts
-        ]
+        cells: list[tuple[Column, sql.Composable]] = []
+        for old, new in lefts:
+            # A left key tells the right table's totals apart as well as the right key does.
+            equals = [sides.right.column(right) for left, right in pairs if left == old.name]
+            marked = new if self.kind is JoinKind.ANTI else new.with_marks_of(equals)
+            cells.append((marked, merged.get(old.name, sql.Identifier("l", old.name))))
         remarks = []
         for old, new in [] if self.kind is JoinKind.ANTI else rights:
             name = checked_name(new.name + self.suffix) if new.name in taken else new.name

@@ -5,9 +5,11 @@ from psycopg import sql
 
 from macroportal.messages import Message, translatable
 from macroportal.warehouse.sql import text
+from macroportal.warehouse.sql.names import spare_name
+from macroportal.warehouse.tables.catalog import Column
 from macroportal.warehouse.tables.column_types import comparable
-from macroportal.warehouse.tables.row_sets import RowSet, comma
-from macroportal.warehouse.tables.workspace import Workspace
+from macroportal.warehouse.tables.row_sets import comma
+from macroportal.warehouse.tables.total_rows import note_in_result
 from workflows.definition.context import StepContext
 from workflows.definition.fields import ColumnName, DimensionName, SourceTable, field
 from workflows.definition.sorting import sort_terms
@@ -20,6 +22,7 @@ from workflows.steps.parts.report_order import IN_TREE_ORDER, members_of
 # Named so as not to clash with a column of the source.
 _ABOVE = sql.Identifier("macroportal member")
 _OWN = sql.Identifier("macroportal own")
+_COUNT = sql.Identifier("macroportal rows")
 _ADDING_UP = (Function.SUM, Function.COUNT)
 
 
@@ -29,25 +32,40 @@ class _Rows(NamedTuple):
     relation: sql.Composable
     member: sql.Composable
     totals: Sequence[sql.Composable]
+    # The aggregate that gives the number of the source's rows.
+    row_count: sql.Composable = sql.SQL("count(*)")
 
-    def by_member(self, space: Workspace, keys: Sequence[sql.Identifier]) -> "_Rows":
-        """Totalled for each member first, so that fewer rows go to all those above it."""
-        query = sql.SQL("select {} from {} source")
+    def by_member(self, context: StepContext, keys: Sequence[sql.Identifier]) -> "_Rows":
+        """Totalled for each member first, so that fewer rows go to all those above it. They are
+        kept until the transaction ends, so that the guards need not read the source again."""
+        space, query = context.space, sql.SQL("select {} from {} source")
         types = [space.type_of(query.format(total, self.relation)) for total in self.totals]
         parts = [f"macroportal part {place}" for place in range(len(types))]
         member = self.member + sql.SQL("::text")
-        relation = sql.SQL("(select {} as {}, {} from {} source group by {})").format(
-            member,
-            _OWN,
-            comma([*keys, *map(named, self.totals, parts)]),
+        totalled = sql.SQL("select {} from {} source group by {}").format(
+            comma(
+                [
+                    sql.SQL("{} as {}, count(*) as {}").format(member, _OWN, _COUNT),
+                    *keys,
+                    *map(named, self.totals, parts),
+                ]
+            ),
             self.relation,
             comma([member, *keys]),
         )
+        table = sql.Identifier(space.spare_schema, spare_name())
+        space.create_table(table, context.logged(totalled))
+        space.session.on_end(lambda: None, sql.SQL("drop table if exists {}").format(table))
         sums = [
             sql.SQL("sum({})::{}").format(sql.Identifier(part), sql.SQL(kind))
             for part, kind in zip(parts, types, strict=True)
         ]
-        return _Rows(relation, _OWN, sums)
+        return _Rows(table, _OWN, sums, sql.SQL("sum({})").format(_COUNT))
+
+    def where(self, test: sql.SQL, members: sql.Identifier) -> sql.Composed:
+        """FROM and WHERE, for a test of a row's `{member}` against the `{members}`."""
+        filled = test.format(member=self.member, members=members)
+        return sql.SQL("from {} source where {}").format(self.relation, filled)
 
 
 class RollUp(QueryStep):
@@ -78,6 +96,17 @@ class RollUp(QueryStep):
         totals = (aggregate.name for aggregate in self.aggregates)
         check_distinct(["member", "parent", "depth", *self.group_by, *totals])
 
+    def run(self, context: StepContext) -> int:
+        """Also notes each member's parent, by which a later sum knows what it would count twice."""
+        rows, space, target = super().run(context), context.space, context.name(self.target)
+        query = sql.SQL(
+            "select distinct member, parent from {} where parent is not null order by 1"
+        )
+        found = space.rows(query.format(space.table(target)))
+        parents = tuple((row["member"], row["parent"]) for row in found)
+        note_in_result(space, target, [Column("member", "text", "text", parents=parents)])
+        return rows
+
     def describe(self, context: StepContext) -> Description:
         table = context.source(self.source)
         members = members_of(context, self.dimension)
@@ -91,9 +120,10 @@ class RollUp(QueryStep):
             totals.append(total.cell())
             made.append(total.column(aggregate.name))
         names = [aggregate.name for aggregate in self.aggregates]
-        shown, rows = [*self.group_by, *names], _Rows(table.relation, own, totals)
+        shown = [*self.group_by, *names]
+        rows = source = _Rows(table.relation, own, totals)
         if all(one.function in _ADDING_UP and not one.expression for one in self.aggregates):
-            rows = rows.by_member(context.space, keys)
+            rows = source.by_member(context, keys)
         query = sql.SQL(
             "select m.member, m.parent, m.depth, {shown}\n"
             "from (select {cells}\n"
@@ -116,18 +146,14 @@ class RollUp(QueryStep):
         )
         return Description(
             query,
-            [self._strays(table, own, members), *self._on_parents(table, own, members)],
+            [self._strays(source, rows, members), *self._on_parents(source, rows, members)],
             labelling=[*grouped, *made],
         )
 
-    def _on_parents(
-        self, table: RowSet, own: sql.Identifier, members: sql.Identifier
-    ) -> Iterator[Guard]:
+    def _on_parents(self, source: _Rows, rows: _Rows, members: sql.Identifier) -> Iterator[Guard]:
         if not (level := self.on_parent_rows.level):
             return
-        rows = sql.SQL(
-            "from {} source where {}::text in (select m.member from {} m where not m.is_leaf)"
-        ).format(table.relation, own, members)
+        test = sql.SQL("{member}::text in (select m.member from {members} m where not m.is_leaf)")
 
         def judge(found: dict[str, Any], _: int) -> Iterator[Remark]:
             message = Message(
@@ -136,15 +162,14 @@ class RollUp(QueryStep):
                 "one of those, or allow this in the step.",
                 **found,
             )
-            yield Remark(level, message, sql.SQL("select * {}").format(rows))
+            yield Remark(level, message, sql.SQL("select * ") + source.where(test, members))
 
-        query = sql.SQL("select count(*), {} as member {} having count(*) > 0")
-        yield Guard(query.format(text.extreme("min", own), rows), judge)
+        query = sql.SQL("select {} as count, {} as member {} having count(*) > 0")
+        example = text.extreme("min", rows.member)
+        yield Guard(query.format(rows.row_count, example, rows.where(test, members)), judge)
 
-    def _strays(self, table: RowSet, own: sql.Identifier, members: sql.Identifier) -> Guard:
-        strays = sql.SQL(
-            "select * from {} source where not exists (select from {} m where m.member = {}::text)"
-        ).format(table.relation, members, own)
+    def _strays(self, source: _Rows, rows: _Rows, members: sql.Identifier) -> Guard:
+        test = sql.SQL("not exists (select from {members} m where m.member = {member}::text)")
 
         def judge(found: dict[str, Any], _: int) -> Iterator[Remark]:
             message = Message(
@@ -153,8 +178,7 @@ class RollUp(QueryStep):
                 name=self.member,
                 count=found["count"],
             )
-            yield Remark(Level.WARNING, message, strays)
+            yield Remark(Level.WARNING, message, sql.SQL("select * ") + source.where(test, members))
 
-        return Guard(
-            sql.SQL("select count(*) from ({}) s having count(*) > 0").format(strays), judge
-        )
+        query = sql.SQL("select {} as count {} having count(*) > 0")
+        return Guard(query.format(rows.row_count, rows.where(test, members)), judge)

@@ -4,6 +4,7 @@ from macroportal.messages import translatable
 from macroportal.warehouse.connection.accesses import How
 from macroportal.warehouse.sql.placeholders import fill
 from macroportal.warehouse.sql.scripts import dropped_first, emptied, only_adds_rows
+from macroportal.warehouse.tables.total_rows import note_in_sql_result
 from workflows.definition.context import StepContext
 from workflows.definition.fields import Expression, Script, field
 from workflows.definition.step import Group, Step, condition_field
@@ -28,6 +29,11 @@ class SqlScript(Step):
         return emptied(self.script)
 
     def run(self, context: StepContext) -> int:
+        space, script = context.space, context.logged(context.render(self.script))
+        sources = context.marked_sources(self.reads)
         # Now, since what the script itself drops is gone for good.
-        context.space.set_aside([fill(n, context.variables) for n in dropped_first(self.script)])
-        return context.space.run_script(context.logged(context.render(self.script)))
+        space.set_aside([fill(n, context.variables) for n in dropped_first(self.script)])
+        rows = space.run_script(script)
+        for name in sorted(self.writes):
+            note_in_sql_result(space, fill(name, context.variables), sources)
+        return rows

@@ -10,7 +10,11 @@ from macroportal.warehouse.tables.catalog import Column
 from macroportal.warehouse.tables.column_types import TEXTS, comparable
 from macroportal.warehouse.tables.keys import row_spelled_out
 from macroportal.warehouse.tables.row_sets import RowSet, comma
-from macroportal.warehouse.tables.total_rows import refuse_counting_twice, refuse_losing_labels
+from macroportal.warehouse.tables.total_rows import (
+    refuse_counting_twice,
+    refuse_losing_labels,
+    refuse_total_rows,
+)
 from macroportal.warehouse.tables.workspace import Workspace
 from workflows.definition.context import StepContext
 from workflows.definition.fields import ColumnName, Model, NewColumn, SourceTable, field
@@ -151,6 +155,7 @@ class Window(QueryStep):
         query = sql.SQL("select {}\nfrom {}\nwindow {}")
         kept = [c for c in table.columns if all(c.name != one.name for one in self.computed)]
         refuse_losing_labels(context.space, table, kept)
+        refuse_total_rows(context.space, table, [*map(table.column, self.group_by)])
         kept += [
             replace(column, name=one.name)
             for one in self.computed

@@ -17,6 +17,7 @@ from rest_framework.response import Response
 
 from macroportal.files.options import ExportOptions
 from macroportal.files.writing.rows import Rows
+from macroportal.messages import Conflict
 from macroportal.projects import downloads, services
 from macroportal.projects.access import get_project
 from macroportal.projects.api.variables import SCALAR
@@ -170,6 +171,8 @@ class TableTotals(TablePart):
         refuse_unknown(request.query_params, ["format"])
         with reading_table(project, name) as (session, table):
             found = totals(session, table, selection_of(request.query_params, table))
+        if found.why_no_sums:
+            raise Conflict.of(found.why_no_sums)
         sums = {column: as_json(total) for column, total in found.sums.items()}
         return Response({"count": found.rows, "totals": sums})
 

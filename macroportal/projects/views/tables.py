@@ -12,6 +12,7 @@ from django.utils.translation import gettext as _
 from psycopg import sql
 
 from macroportal.files.options import ExportOptions
+from macroportal.files.totals.candidates import REPORT_ROWS
 from macroportal.files.totals.in_tables import total_row_label
 from macroportal.messages import Invalid
 from macroportal.projects import downloads, services
@@ -50,8 +51,6 @@ from macroportal.web.templatetags.web import number as grouped
 
 GRID_ROWS = 50
 CELL_CHARACTERS = 500
-# A longer table is no report, and is not read again to look for a total row.
-REPORT_ROWS = 10_000
 
 
 @dataclass(frozen=True)
@@ -107,7 +106,8 @@ def table_columns(request: HttpRequest, slug: str, name: str) -> HttpResponse:
         sampled = table.is_large and "exact" not in request.GET
         found = summaries(session, table, sampled=sampled)
         around = frame(session, name)
-    context = {"project": project, "table": table, "summaries": found, "sampled": sampled}
+    context = {"project": project, "table": table, "summaries": found.columns, "sampled": sampled}
+    context |= {"left_out": found.left_out, "why_no_sums": found.why_no_sums}
     context |= {"table_tab": "columns", **around}
     return render(request, "projects/table_columns.html", context)
 
@@ -205,7 +205,8 @@ def _grid(
         "count": count,
         "totals": _sums(table, summed) if summed and summed.sums else None,
         "total_row": summed and _total_row(session, table, selection, summed),
-        "left_out": summed and summed.rows > 1 and labels_in(table.columns),
+        "left_out": summed and summed.leaves_out_totals and labels_in(table.columns),
+        "why_no_sums": summed and summed.why_no_sums,
         "can_total": not summed and any(c.base_type in NUMBERS for c in table.columns),
         "first": offset + 1,
         "last": offset + len(rows),
@@ -216,7 +217,7 @@ def _grid(
 
 def _total_row(session: Session, table: Table, selection: GridQuery, summed: Totals) -> str | None:
     """For a table that came with its total row, as from a file."""
-    if summed.rows > REPORT_ROWS or labels_in(table.columns):
+    if summed.rows > REPORT_ROWS or summed.leaves_out_totals:
         return None
     texts = [sql.Identifier("t", c.name) for c in table.columns if c.base_type in TEXTS]
     source = sql.SQL("{} where ({}) and ").format(table.whole, selection.condition(table))

@@ -28,7 +28,7 @@ from macroportal.warehouse.tables.column_types import (
 )
 from macroportal.warehouse.tables.keys import spelled_out_in_sql
 from macroportal.warehouse.tables.row_sets import RowSet, comma
-from macroportal.warehouse.tables.total_rows import is_total
+from macroportal.warehouse.tables.total_rows import is_left_out, nesting
 from macroportal.warehouse.tables.workspace import Workspace
 
 
@@ -113,9 +113,13 @@ class Comparison:
     def retyped_columns(self) -> list[tuple[Column, Column]]:
         return [(old, new) for old, new in self._pairs if old.type != new.type]
 
+    @cached_property
+    def why_no_sums(self) -> Message | None:
+        return nesting(self.space, self.before) or nesting(self.space, self.after)
+
     def totals(self) -> list[Total]:
         """The number of rows, and the sum of each column of numbers."""
-        sums = self._sums
+        sums = {} if self.why_no_sums else self._sums
         query = sql.SQL(
             """select b::text, a::text, (a - b)::text as difference from unnest(
                 (select array[{0}]::numeric[] from {1} s), (select array[{0}]::numeric[] from {2} s)
@@ -292,7 +296,8 @@ class Comparison:
         common type."""
         sides = []
         for side, row_set in ((-1, self.before), (1, self.after)):
-            cells = [sql.SQL("{} as side, {} as is_total").format(side, is_total(row_set.columns))]
+            is_total = is_left_out(row_set.columns)
+            cells = [sql.SQL("{} as side, {} as is_total").format(side, is_total)]
             for place, wanted in enumerate(self.columns):
                 value = cast(row_set.column(wanted.name), wanted)
                 collation = ' collate "C"' if wanted.base_type in TEXTS else ""

@@ -5,6 +5,7 @@ from decimal import Decimal
 
 from psycopg import sql
 
+from macroportal.messages import Message
 from macroportal.warehouse.browsing.cells import ORDERED_TYPES, Cell, as_text, read_cell
 from macroportal.warehouse.browsing.grid import Table, figures
 from macroportal.warehouse.browsing.totals import sum_of
@@ -12,6 +13,9 @@ from macroportal.warehouse.connection.sessions import Session
 from macroportal.warehouse.sql.text import extreme
 from macroportal.warehouse.tables.catalog import Column
 from macroportal.warehouse.tables.column_types import NUMBERS
+from macroportal.warehouse.tables.row_sets import RowSet
+from macroportal.warehouse.tables.total_rows import has_both, labels_in, nesting, without_totals
+from macroportal.warehouse.tables.workspace import Workspace
 
 
 @dataclass(frozen=True, slots=True)
@@ -29,11 +33,22 @@ class Summary:
         return self.rows - self.filled
 
 
-def summaries(session: Session, table: Table, *, sampled: bool) -> list[Summary]:
-    """One for each column. A sample gives no totals, which could pass for the table's."""
+@dataclass(frozen=True, slots=True)
+class Summaries:
+    columns: list[Summary]
+    # The labels of the total rows that no figure includes.
+    left_out: list[str]
+    why_no_sums: Message | None
+
+
+def summaries(session: Session, table: Table, *, sampled: bool) -> Summaries:
+    """A sample gives no totals, which could pass for the table's."""
+    space = Workspace.of_project(session)
+    rows = RowSet(table.sample if sampled else table.whole, tuple(table.columns))
+    why_no_sums = None if sampled else nesting(space, rows)
 
     def described(column: Column) -> sql.Composed:
-        adds_up = column.base_type in NUMBERS and not sampled
+        adds_up = column.base_type in NUMBERS and not (sampled or why_no_sums)
         ordered = column.base_type in ORDERED_TYPES
         value = sql.Identifier("t", column.name) if ordered else as_text(column)
         least, greatest = (
@@ -50,13 +65,12 @@ def summaries(session: Session, table: Table, *, sampled: bool) -> list[Summary]
             sum_of(table, column) if adds_up else sql.NULL,
         )
 
-    source = table.sample if sampled else table.whole
     cells = [sql.SQL("count(*)"), *map(described, table.columns)]
-    total_rows, *found = figures(session, table, cells, source)
-    return [
+    count, *found = figures(session, table, cells, without_totals(rows).relation)
+    columns = [
         Summary(
             column,
-            total_rows,
+            count,
             int(filled),
             int(distinct),
             read_cell(column.base_type, least),
@@ -67,3 +81,6 @@ def summaries(session: Session, table: Table, *, sampled: bool) -> list[Summary]
             table.columns, found, strict=True
         )
     ]
+    return Summaries(
+        columns, labels_in(table.columns) if has_both(space, rows) else [], why_no_sums
+    )

@@ -5,12 +5,14 @@ from decimal import Decimal
 
 from psycopg import sql
 
+from macroportal.messages import Message
 from macroportal.warehouse.browsing.grid import GridQuery, Table, figures
 from macroportal.warehouse.connection.sessions import Session
 from macroportal.warehouse.tables.catalog import Column
 from macroportal.warehouse.tables.column_types import FLOATS, NUMBERS
-from macroportal.warehouse.tables.row_sets import comma
-from macroportal.warehouse.tables.total_rows import labelled, level
+from macroportal.warehouse.tables.row_sets import RowSet, comma
+from macroportal.warehouse.tables.total_rows import has_both, labelled, level, nesting
+from macroportal.warehouse.tables.workspace import Workspace
 
 
 @dataclass(frozen=True, slots=True)
@@ -18,6 +20,8 @@ class Totals:
     rows: int
     # By column. None where every cell is NULL.
     sums: dict[str, Decimal | None]
+    leaves_out_totals: bool
+    why_no_sums: Message | None
 
 
 def sum_of(table: Table, column: Column) -> sql.Composed:
@@ -33,8 +37,11 @@ def sum_of(table: Table, column: Column) -> sql.Composed:
 
 
 def totals(session: Session, table: Table, selection: GridQuery) -> Totals:
-    columns = [column for column in table.columns if column.base_type in NUMBERS]
     source = sql.SQL("{} where {}").format(table.whole, selection.condition(table))
+    space, kept = Workspace.of_project(session), RowSet(source, tuple(table.columns))
+    why_no_sums = nesting(space, kept)
+    columns = [c for c in table.columns if c.base_type in NUMBERS and not why_no_sums]
     cells = [sql.SQL("count(*)"), *(sum_of(table, column) for column in columns)]
     rows, *sums = figures(session, table, cells, source)
-    return Totals(rows, {c.name: s and Decimal(s) for c, s in zip(columns, sums, strict=True)})
+    by_name = {c.name: s and Decimal(s) for c, s in zip(columns, sums, strict=True)}
+    return Totals(rows, by_name, has_both(space, kept), why_no_sums)

@@ -50,8 +50,17 @@ def keep(
             f"create table if not exists {table} as {selects[0]} with no data",
             f"insert into {table} {' union all '.join(selects)}",
         )
-        Workspace.of_project(session).note_totals(sql.Identifier(KEPT_SCHEMA, name), columns)
+        _note_totals(session, name, columns)
     return found
+
+
+def _note_totals(session: Session, name: str, columns: Sequence[Column]) -> None:
+    """Roll-ups of different members share a table, which must know them all."""
+    if any(column.parents for column in columns):
+        _, _, *kept = catalog.columns(session, KEPT_SCHEMA, name) or []
+        merged = (old.with_marks_of([new]) for old, new in zip(kept, columns, strict=True))
+        columns = [column for column in merged if column not in kept]
+    Workspace.of_project(session).note_totals(sql.Identifier(KEPT_SCHEMA, name), columns)
 
 
 def gathered(session: Session, calls: Sequence[tuple[str, Sequence[str]]]) -> list[RowSet]:

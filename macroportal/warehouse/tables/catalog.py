@@ -1,9 +1,9 @@
 """Tables and columns, as PostgreSQL's catalog lists them."""
 
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
-from typing import NamedTuple
+from dataclasses import dataclass, field, replace
+from typing import Any, NamedTuple
 
 from psycopg import sql
 from pydantic import TypeAdapter, ValidationError
@@ -12,7 +12,11 @@ from macroportal.warehouse.connection.sessions import Session
 from macroportal.warehouse.sql.names import MAX_NAME_BYTES, PROJECT_SCHEMA
 
 READABLE = sql.SQL("relkind in ('r', 'p', 'v', 'm')")
-_TOTALS, _LABELS = "Total rows: ", TypeAdapter(tuple[str, ...])
+# How a line of a column's comment starts, and the field of `Column` that follows as JSON.
+_LISTS: dict[str, tuple[str, TypeAdapter[Any]]] = {
+    "Total rows: ": ("total_labels", TypeAdapter(tuple[str, ...])),
+    "Parents: ": ("parents", TypeAdapter(tuple[tuple[str, str], ...])),
+}
 _TOTAL_COLUMN = "Total column"
 
 
@@ -26,10 +30,23 @@ class Column:
     # The values with which it labels a pivot's total rows: see `total_rows`.
     total_labels: tuple[str, ...] = ()
     is_total_column: bool = False
+    # For the members of a roll-up: each with its parent.
+    parents: tuple[tuple[str, str], ...] = field(default=(), repr=False, hash=False)
 
     @property
     def marks_totals(self) -> bool:
-        return self.is_total_column or bool(self.total_labels)
+        return self.is_total_column or bool(self.total_labels or self.parents)
+
+    def with_marks_of(self, others: Iterable["Column"]) -> "Column":
+        """For a column that holds their rows too."""
+        if not (marked := [c for c in (self, *others) if c.marks_totals]):
+            return self
+        return replace(
+            self,
+            total_labels=tuple(dict.fromkeys(one for c in marked for one in c.total_labels)),
+            is_total_column=any(c.is_total_column for c in marked),
+            parents=tuple(dict.fromkeys(pair for c in marked for pair in c.parents)),
+        )
 
     @property
     def identifier(self) -> sql.Identifier:
@@ -62,48 +79,74 @@ def columns(session: Session, schema: str, name: str) -> list[Column] | None:
     rows = session.execute(
         sql.SQL(
             """select attname::text, format_type(atttypid, atttypmod), format_type(atttypid, -1),
-                description
+                description, relkind = 'v'
             from pg_class c
             left join pg_attribute on attrelid = c.oid and attnum > 0 and not attisdropped
             left join pg_description on (objoid, classoid, objsubid) = (c.oid, c.tableoid, attnum)
             where c.oid = to_regclass({}) and {} order by attnum"""
         ).format(sql.Identifier(schema, name).as_string(), READABLE)
     ).fetchall()
-    return [_column(*row) for row in rows if row[0]] if rows else None
+    found = [_column(*row[:-1]) for row in rows if row[0]]
+    # Worked out each time, since the tables under a view may gain or lose their totals.
+    if rows and rows[0][-1] and schema == PROJECT_SCHEMA:
+        known = views(session, with_queries=False)
+        tables = under_views([name], known) - known.keys()
+        return inheriting(found, marked_sources(session, schema, tables))
+    return found if rows else None
 
 
-def marked_columns(session: Session, schema: str, tables: Collection[str]) -> list[Column]:
-    """The columns of these tables that mark totals. A name may be that of no table."""
+def marked_sources(session: Session, schema: str, tables: Collection[str]) -> list[Column]:
+    """All the columns of these tables, if one marks totals. A name may be that of no table."""
     query = sql.SQL(
-        """select true from pg_description
-        where objoid = any (array(select to_regclass(unnest({}::text[])))) limit 1"""
-    ).format([sql.Identifier(schema, name).as_string() for name in tables])
+        """select true from unnest({}::text[]) name join pg_class c on c.oid = to_regclass(name)
+        where relkind = 'v' and {} or exists (select from pg_description where objoid = c.oid)
+        limit 1"""
+    ).format(
+        [sql.Identifier(schema, name).as_string() for name in tables], schema == PROJECT_SCHEMA
+    )
     # Hardly any table has a comment, and this is much quicker than listing the columns.
     if not (tables and session.scalar(query)):
         return []
-    found = (c for name in sorted(tables) for c in columns(session, schema, name) or ())
-    return [column for column in found if column.marks_totals]
+    found = [c for name in sorted(tables) for c in columns(session, schema, name) or ()]
+    return found if any(column.marks_totals for column in found) else []
+
+
+def inheriting(made: Sequence[Column], sources: Sequence[Column]) -> list[Column]:
+    """The columns that users' SQL has made, with the marks of the sources' of the same names. A
+    column of labels or members that is gone may be any text under a new name."""
+    before, after = {c.name for c in sources}, {c.name for c in made}
+    marked = [column for column in sources if column.marks_totals]
+    gone = [c for c in marked if c.name not in after and not c.is_total_column]
+    return [
+        column.with_marks_of(
+            gone
+            if column.name not in before and column.base_type == "text"
+            else (c for c in marked if c.name == column.name)
+        )
+        for column in made
+    ]
 
 
 def _column(name: str, kind: str, base: str, comment: str | None) -> Column:
-    labels = _total_labels(comment) if base == "text" else ()
-    return Column(name, kind, base, labels, comment == _TOTAL_COLUMN)
+    lists = {}
+    for line in comment.split("\n") if comment and base == "text" else ():
+        for start, (attribute, adapter) in _LISTS.items():
+            if line.startswith(start):
+                # A script may have written the comment.
+                with suppress(ValidationError):
+                    lists[attribute] = adapter.validate_json(line.removeprefix(start))
+    return Column(name, kind, base, is_total_column=comment == _TOTAL_COLUMN, **lists)
 
 
 def totals_comment(table: sql.Identifier, column: Column) -> sql.Composed:
     """The statement that stores what a column says of totals."""
-    comment = _TOTAL_COLUMN if column.is_total_column else None
-    if column.total_labels:
-        comment = _TOTALS + _LABELS.dump_json(column.total_labels).decode()
+    lines = [
+        start + adapter.dump_json(listed).decode()
+        for start, (attribute, adapter) in _LISTS.items()
+        if (listed := getattr(column, attribute))
+    ]
+    comment = "\n".join(lines) or (_TOTAL_COLUMN if column.is_total_column else None)
     return sql.SQL("comment on column {}.{} is {}").format(table, column.identifier, comment)
-
-
-def _total_labels(comment: str | None) -> tuple[str, ...]:
-    if comment and comment.startswith(_TOTALS):
-        # A script may have written the comment.
-        with suppress(ValidationError):
-            return _LABELS.validate_json(comment.removeprefix(_TOTALS))
-    return ()
 
 
 def columns_with_default(session: Session, schema: str, name: str) -> set[str]:

@@ -152,8 +152,7 @@ def comma(items: Iterable[sql.Composable]) -> sql.Composed:
 
 
 def _common(space: Workspace, sources: list[tuple[Column, RowSet]]) -> Column:
-    labels = dict.fromkeys(label for column, _ in sources for label in column.total_labels)
-    is_total = any(column.is_total_column for column, _ in sources)
+    given = [column for column, _ in sources]
     if len({column.type for column, _ in sources}) > 1:
         # `select null as x` makes a text column, which has no value to disagree with.
         typed = [(c, p) for c, p in sources if c.type != "text" or p.has_values(space, c)]
@@ -171,9 +170,7 @@ def _common(space: Workspace, sources: list[tuple[Column, RowSet]]) -> Column:
                 second=spoken(column),
             )
         result = wider
-    if labels or is_total:
-        return replace(result, total_labels=tuple(labels), is_total_column=is_total)
-    return result
+    return result.with_marks_of(given)
 
 
 def _column(name: str, type_name: str) -> Column:

@@ -1,24 +1,27 @@
-"""The rows and columns that a pivot has added to total the others, which a sum would count twice.
+"""The rows and columns that total others, which a sum would count twice: a pivot's total rows and
+total columns, and a roll-up's parents.
 
-A total column, and the column that labels total rows, say so in their comments, which PostgreSQL
+A total column, and a column of labels or of members, say so in their comments, which PostgreSQL
 keeps when a table is moved or backed up. Whatever copies rows passes their `Column` on, for
 `Workspace.note_totals`.
 """
 
+import json
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
 from psycopg import sql
 
-from macroportal.messages import Problem
-from macroportal.warehouse.tables.catalog import Column
+from macroportal.messages import Message, Problem
+from macroportal.warehouse.tables import catalog
+from macroportal.warehouse.tables.catalog import Column, inheriting
 from macroportal.warehouse.tables.column_types import NUMBERS
 from macroportal.warehouse.tables.row_sets import RowSet, comma
 from macroportal.warehouse.tables.workspace import Workspace
 
 
 def labels_in(columns: Iterable[Column]) -> list[str]:
-    return [label for column in columns for label in column.total_labels]
+    return list(dict.fromkeys(label for column in columns for label in column.total_labels))
 
 
 def labelled(columns: Iterable[Column]) -> list[Column]:
@@ -38,11 +41,20 @@ def is_total(columns: Iterable[Column]) -> sql.Composed:
     return sql.SQL("({} > 0)").format(level(columns))
 
 
+def is_left_out(columns: Sequence[Column]) -> sql.Composable:
+    """A cell that is true for a total row, unless there is no other kind of row."""
+    test = "{0} > min({0}) over ()" if labelled(columns) else "false"
+    return sql.SQL(test).format(level(columns))
+
+
 def without_totals(rows: RowSet) -> RowSet:
+    """Where it leaves rows out, it names the others `t`."""
     if not labels_in(rows.columns):
         return rows
-    relation = sql.SQL("(select * from {} where not {}) others")
-    return RowSet(relation.format(rows.relation, is_total(rows.columns)), rows.columns)
+    relation = sql.SQL("(select * from (select *, {0} as {1} from {2}) t where not {1}) t").format(
+        is_left_out(rows.columns), sql.Identifier("macroportal total"), rows.relation
+    )
+    return RowSet(relation, rows.columns)
 
 
 def has_both(space: Workspace, rows: RowSet, groups: Sequence[Column] = ()) -> bool:
@@ -54,16 +66,74 @@ def has_both(space: Workspace, rows: RowSet, groups: Sequence[Column] = ()) -> b
     return bool(space.count(query.format(rows.relation, keys, level(rows.columns))))
 
 
+def nesting(space: Workspace, rows: RowSet, groups: Sequence[Column] = ()) -> Message | None:
+    """What to say if a roll-up's member stands with one above it, in one of these groups.
+
+    No row can be left out to mend that: a parent may hold more than the members that are there.
+    """
+    query = sql.SQL(
+        """select distinct json_agg(distinct {0} collate "C")::text from {1}
+        group by ({2}) having min({0} collate "C") <> max({0} collate "C") order by 1"""
+    )
+    keys = comma(column.identifier for column in groups)
+    for column in (column for column in rows.columns if column.parents):
+        parents = dict(column.parents)
+        for listed in space.texts(query.format(column.identifier, rows.relation, keys)):
+            if pair := _nested_pair(json.loads(listed or ""), parents):
+                return Message(
+                    "The row “%(parent)s” already holds the figures of “%(member)s”, so a sum "
+                    "would count them twice. Filter the roll-up to one depth.",
+                    parent=pair[1],
+                    member=pair[0],
+                )
+    return None
+
+
+def _nested_pair(members: list[str], parents: dict[str, str]) -> tuple[str, str] | None:
+    present, passed = set(members), set()
+    for member in members:
+        below = member
+        # Each parent is passed once, which also ends a cycle that stacked roll-ups may have made.
+        while (above := parents.get(below)) is not None and above not in passed:
+            if above in present:
+                return member, above
+            passed.add(below := above)
+    return None
+
+
+def refuse_total_rows(space: Workspace, rows: RowSet, groups: Sequence[Column] = ()) -> None:
+    """Before the rows of each of these groups are counted, ranked or compared with each other."""
+    if has_both(space, rows, groups):
+        raise Problem(
+            "The row “%(label)s” is a total of the others, and would be counted or ranked as one "
+            "of them. Leave it out with a filter, or use the table that the pivot was made from.",
+            label=", ".join(labels_in(rows.columns))[:200],
+        )
+
+
+def refuse_nesting(space: Workspace, rows: RowSet, groups: Sequence[Column] = ()) -> None:
+    if said := nesting(space, rows, groups):
+        raise Problem.of(said)
+
+
 def refuse_counting_twice(
-    space: Workspace, rows: RowSet, figure: sql.Composable, groups: Sequence[Column] = ()
+    space: Workspace,
+    rows: RowSet,
+    figure: sql.Composable,
+    groups: Sequence[Column] = (),
+    *,
+    merged: bool = False,
 ) -> None:
-    """Before a figure is added up in each of these groups."""
-    counted = sql.SQL("(select * from {} where {} <> 0) counted").format(rows.relation, figure)
-    if has_both(space, RowSet(counted, rows.columns), groups):
+    """Before a figure is added up in each of these groups. Where each is `merged` into one row, a
+    group that held the total row under no label would hide it from the next sum."""
+    relation = sql.SQL("(select * from {} where {} <> 0) counted").format(rows.relation, figure)
+    counted = RowSet(relation, rows.columns)
+    refuse_nesting(space, counted, groups)
+    if has_both(space, counted, labelled(groups) if merged else groups):
         raise Problem(
             "The row “%(label)s” is a total of the others, so adding it to them would count them "
             "twice. Leave it out with a filter, or use the table that the pivot was made from.",
-            label=", ".join(dict.fromkeys(labels_in(rows.columns)))[:200],
+            label=", ".join(labels_in(rows.columns))[:200],
         )
 
 
@@ -109,5 +179,12 @@ def note_in_result(space: Workspace, name: str, said: Iterable[Column]) -> None:
     table = space.table(name)
     for column in (marked[c.name] for c in space.columns(name) if c.name in marked):
         # A total row that is taken out alone is a figure like any other.
-        if column.is_total_column or has_both(space, RowSet(table, (column,))):
+        rows = RowSet(table, (column,))
+        if column.is_total_column or has_both(space, rows) or nesting(space, rows):
             space.note_totals(table, [column])
+
+
+def note_in_sql_result(space: Workspace, name: str, sources: Sequence[Column]) -> None:
+    """Mark a table that users' SQL has written from tables with these columns, if it exists."""
+    if sources and (made := catalog.columns(space.session, space.schema, name)):
+        note_in_result(space, name, (c for c in inheriting(made, sources) if c not in made))

@@ -17,7 +17,7 @@ from psycopg import sql
 
 from macroportal.messages import Problem
 from macroportal.warehouse.sql.names import digest
-from macroportal.warehouse.tables.catalog import marked_columns
+from macroportal.warehouse.tables.catalog import marked_sources
 from macroportal.warehouse.tables.with_queries import CannotCompile, WithQueries, shape_of
 from macroportal.warehouse.tables.workspace import Workspace
 from runs.engine.call.table_uses import NEED_A_TABLE, names_in, names_in_sql, names_its_tables
@@ -176,7 +176,7 @@ class Compiler:
     def shape_of_sources(self, scratch: Workspace) -> str:
         """A text that is equal for equal columns. Steps written in SQL do not depend on them."""
         # A WITH query has no comments to mark its totals.
-        if marked_columns(scratch.session, scratch.schema, self._tables):
+        if marked_sources(scratch.session, scratch.schema, self._tables):
             raise CannotCompile
         return digest(repr([scratch.find(name) for name in self._tables if self._picked]))
 

@@ -10,10 +10,15 @@ from macroportal.warehouse.sql import text
 from macroportal.warehouse.tables.catalog import Column
 from macroportal.warehouse.tables.column_types import DATES, NUMBERS, TEXTS, comparable
 from macroportal.warehouse.tables.row_sets import RowSet
-from macroportal.warehouse.tables.total_rows import labelled, refuse_counting_twice
+from macroportal.warehouse.tables.total_rows import (
+    labelled,
+    refuse_counting_twice,
+    refuse_total_rows,
+)
 from macroportal.warehouse.tables.workspace import Workspace
 from workflows.definition.context import StepContext
 from workflows.definition.fields import Calculation, ColumnName, Model, NewColumn, field
+from workflows.steps.parts.conditions import narrowed
 from workflows.steps.parts.formulas import column_of
 from workflows.steps.parts.operands import not_numbers, number_in
 
@@ -29,6 +34,7 @@ class Function(LabelledEnum):
 
 _ARITHMETIC = {Function.SUM: "sum", Function.AVERAGE: "avg"}
 _EXTREMES = {Function.MINIMUM: "min", Function.MAXIMUM: "max"}
+_ROWS = sql.SQL("*")
 
 
 @dataclass(frozen=True)
@@ -44,7 +50,7 @@ class Total:
     def of(cls, space: Workspace, function: Function, table: RowSet, name: str | None) -> "Total":
         """Of a column, or with none the count of rows."""
         if name is None:
-            return cls(Function.COUNT, sql.SQL("*"), Column("", "bigint", "bigint"))
+            return cls(Function.COUNT, _ROWS, Column("", "bigint", "bigint"))
         column = table.column(name)
         if function in _ARITHMETIC:
             return cls(function, number_in(space, table, column), column)
@@ -68,9 +74,13 @@ class Total:
         return sql.SQL(call + (" filter (where {1})" if rows else "")).format(self.operand, rows)
 
     def check_rows(self, space: Workspace, table: RowSet, groups: Sequence[Column] = ()) -> None:
-        """A group that held the total row under no label would hide it from the next sum."""
+        """A total row of zero changes no sum, but does change every other function."""
         if self.function in _ARITHMETIC:
-            refuse_counting_twice(space, table, self.operand, labelled(groups))
+            refuse_counting_twice(space, table, self.operand, groups, merged=True)
+        if self.function is not Function.SUM:
+            test = sql.SQL("true" if self.operand == _ROWS else "{} is not null")
+            used = narrowed(table, test.format(self.operand), "used")
+            refuse_total_rows(space, used, labelled(groups))
 
     def column(self, name: str) -> Column:
         """The result, in a type that can hold it."""
