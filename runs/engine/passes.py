@@ -91,10 +91,9 @@ def _note_results(environment: Environment) -> None:
             environment.ledger.workflow,
             run.id,
             state.writer.path,
-            sorted(state.read_for - {item}),
+            sorted(state.read_for),
             dict(
-                s if isinstance(s, tuple) else (s, tracker.content_used(s))
-                for s in state.sources - {item}
+                s if isinstance(s, tuple) else (s, tracker.content_used(s)) for s in state.sources
             ),
             steps,
             state.changed_from,

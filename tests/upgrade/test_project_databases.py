@@ -1,4 +1,6 @@
+import json
 from dataclasses import replace
+from uuid import uuid4
 
 import psycopg
 import pytest
@@ -11,8 +13,10 @@ from macroportal.messages import Conflict
 from macroportal.projects.models import Project, Server
 from macroportal.projects.services.migrating import migrate_projects, recheck_projects
 from macroportal.warehouse import migrations
-from macroportal.warehouse.connection import pool
+from macroportal.warehouse.connection import pool, sessions
 from macroportal.warehouse.database import ProjectDatabase, new_key
+from macroportal.warehouse.ledger import origins
+from macroportal.warehouse.ledger.origins import Origin
 
 NOTES = """create table macroportal.notes as select '{}'::jsonb as note, '100%' as share;
     grant select on macroportal.notes to {flow}"""
@@ -130,3 +134,31 @@ def test_a_newer_application_database_is_refused(db):
     MigrationRecorder(application).record_applied("runs", "9999_later")
     with pytest.raises(LaunchError, match=r"newer macroportal \(migration runs.9999_later"):
         migrate()
+
+
+def test_origins_keep_all_that_they_said_when_their_records_move(empty_shop, monkeypatch):
+    database, run = replace(empty_shop.project.database, key=new_key()), uuid4()
+    with monkeypatch.context() as earlier:
+        earlier.setattr(migrations, "FILES", migrations.FILES[:4])
+        database.create()
+    made = ["make", ["table:s"], {"table:s": 5}, "abc", None, []]
+    changed = ["change", [], {}, "def", 7, [[7, 1, run.hex, made]]]
+    try:
+        with database.connect() as connection:
+            for item, record in {"table:a": made, "table:b": changed}.items():
+                connection.execute(
+                    """with one as (insert into macroportal.versions (item, content) values (%s, 9))
+                    insert into macroportal.origins values (%s, 9, 1, %s, %s)""",
+                    [item, item, run, json.dumps(record)],
+                )
+            database.migrate(connection)
+        with sessions.reading(database) as session:
+            found = origins.of_workflows(session, [1])
+    finally:
+        forget_connections()
+        database.drop()
+    first = Origin(9, 1, run, *made[:5])
+    assert found == {
+        "table:a": first,
+        "table:b": Origin(9, 1, run, *changed[:5], (replace(first, content=7),)),
+    }

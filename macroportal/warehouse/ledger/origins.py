@@ -11,8 +11,6 @@ from psycopg import sql
 from macroportal.warehouse.connection.accesses import Item
 from macroportal.warehouse.connection.sessions import WITHOUT_WAITING_FOR_DISK, Session
 
-_COLUMNS = sql.SQL("item, content, workflow, run, record")
-
 
 @dataclass(frozen=True)
 class Origin:
@@ -50,18 +48,22 @@ class Origin:
 
 
 def save(session: Session, origins: Mapping[Item, Origin], *, is_partial: bool) -> None:
-    if changed := [str(item) for item, one in origins.items() if one.changed_from]:
-        query = sql.SQL("select {} from macroportal.origins where item = any ({}::text[])")
+    """Those of one run. An item may be among its own sources, so that the results of one step
+    have equal ones, which are stored once. It is left out when its origin is read."""
+    if changed := [item for item, one in origins.items() if one.changed_from]:
         origins = dict(origins)
-        for item, *row in session.execute(query.format(_COLUMNS, changed)).fetchall():
-            origins[item] = origins[item].following(_origin(*row), is_partial=is_partial)
+        for item, last in _select(session, sql.SQL("where ") + _among(changed)).items():
+            origins[item] = origins[item].following(last, is_partial=is_partial)
+    numbers: dict[str, int] = {}
     rows = [
         {
             "item": item,
             "content": origin.content,
             "workflow": origin.workflow,
             "run": origin.run.hex,
-            "record": _record(origin),
+            "number": numbers.setdefault(json.dumps(_record(origin), sort_keys=True), len(numbers)),
+            "changed_from": origin.changed_from,
+            "earlier": list(map(_whole, origin.earlier)) or None,
         }
         for item, origin in sorted(origins.items())
     ]
@@ -69,30 +71,38 @@ def save(session: Session, origins: Mapping[Item, Origin], *, is_partial: bool) 
         # Only marks on pages depend on it, so the run need not wait for the disk.
         WITHOUT_WAITING_FOR_DISK,
         sql.SQL(
-            """insert into macroportal.origins
-            select * from json_populate_recordset(null::macroportal.origins, {})
+            """insert into macroportal.origin_records select {run}, number - 1, record
+                from jsonb_array_elements({records}) with ordinality given (record, number);
+            insert into macroportal.origins
+            select * from json_populate_recordset(null::macroportal.origins, {rows})
             on conflict (item) do update set content = excluded.content,
-                workflow = excluded.workflow, run = excluded.run, record = excluded.record"""
-        ).format(json.dumps(rows)),
+                workflow = excluded.workflow, run = excluded.run, number = excluded.number,
+                changed_from = excluded.changed_from, earlier = excluded.earlier;
+            delete from macroportal.origin_records where ctid = any (array(
+                select ctid from macroportal.origin_records r where not exists (
+                    select from macroportal.origins where (run, number) = (r.run, r.number))
+                for update skip locked))"""
+        ).format(run=rows[0]["run"], records=f"[{','.join(numbers)}]", rows=json.dumps(rows)),
     )
 
 
 def of_items(session: Session, items: Collection[Item]) -> dict[Item, Origin]:
-    return _select(session, sql.SQL("item = any ({}::text[])").format([*map(str, items)]))
+    return _current(session, _among(items))
 
 
 def last_runs(session: Session, items: Collection[Item]) -> dict[str, UUID | None]:
     """The run of each one's origin, which is much quicker to read than all of it. None where it
     has earlier origins too."""
     query = sql.SQL(
-        """select item, case when record -> 5 -> 0 is null then run end
-        from macroportal.origins where item = any ({}::text[])"""
+        """select case when earlier is null then run end, array_agg(item)
+        from macroportal.origins where {} group by 1"""
     )
-    return dict(session.execute(query.format([*map(str, items)])).fetchall())
+    rows = session.execute(query.format(_among(items)))
+    return {item: run for run, written in rows for item in written}
 
 
 def of_workflows(session: Session, workflows: Collection[int]) -> dict[Item, Origin]:
-    return _select(session, sql.SQL("workflow = any ({}::bigint[])").format(list(workflows)))
+    return _current(session, sql.SQL("workflow = any ({}::bigint[])").format(list(workflows)))
 
 
 def written_by(session: Session, workflow: int) -> list[Item]:
@@ -109,23 +119,52 @@ def last_workflow(session: Session, item: Item) -> int | None:
 
 def made_from(session: Session, item: Item) -> dict[Item, Origin]:
     """The results whose steps read this item."""
-    return _select(session, sql.SQL("record -> 1 ? {}").format(str(item)))
-
-
-def _select(session: Session, condition: sql.Composable) -> dict[Item, Origin]:
-    query = sql.SQL(
-        """select {} from macroportal.origins
-        join macroportal.versions using (item, content) where content <> 0 and {} order by item"""
+    condition = sql.SQL(
+        """item <> {0} and (origins.run, number) in (
+            select run, number from macroportal.origin_records where record -> 1 ? {0})"""
     )
-    rows = session.execute(query.format(_COLUMNS, condition))
-    return {Item(item): _origin(*row) for item, *row in rows}
+    return _current(session, condition.format(str(item)))
+
+
+def _among(items: Collection[Item]) -> sql.Composed:
+    return sql.SQL("item = any ({}::text[])").format([*map(str, items)])
+
+
+def _current(session: Session, condition: sql.Composable) -> dict[Item, Origin]:
+    """Those that still describe their items."""
+    as_written = "join macroportal.versions using (item, content) where content <> 0 and "
+    return _select(session, sql.SQL(as_written) + condition)
+
+
+def _select(session: Session, narrowing: sql.Composable) -> dict[Item, Origin]:
+    query = sql.SQL(
+        """select workflow, run, json_agg(json_build_array(item, content, changed_from, earlier)),
+            (select record from macroportal.origin_records
+            where (run, number) = (origins.run, origins.number))
+        from macroportal.origins {} group by workflow, run, number"""
+    )
+    found = {}
+    for workflow, run, results, record in session.execute(query.format(narrowing)):
+        step, read, sources, steps = record
+        for item, content, changed_from, earlier in results:
+            others, rests_on = [name for name in read if name != item], sources.copy()
+            rests_on.pop(item, None)
+            before = tuple(_from_whole(*one) for one in earlier or ())
+            found[Item(item)] = Origin(
+                content, workflow, run, step, others, rests_on, steps, changed_from, before
+            )
+    return dict(sorted(found.items()))
 
 
 def _record(origin: Origin) -> list[Any]:
-    earlier = [[one.content, one.workflow, one.run.hex, _record(one)] for one in origin.earlier]
-    return [origin.step, origin.read, origin.sources, origin.steps, origin.changed_from, earlier]
+    return [origin.step, origin.read, origin.sources, origin.steps]
 
 
-def _origin(content: int, workflow: int | None, run: UUID | str, record: list[Any]) -> Origin:
-    earlier = tuple(_origin(*row) for rows in record[5:] for row in rows)
-    return replace(Origin(content, workflow, UUID(str(run)), *record[:5]), earlier=earlier)
+def _whole(origin: Origin) -> list[Any]:
+    """An earlier origin, as it is stored with its item."""
+    record = [*_record(origin), origin.changed_from]
+    return [origin.content, origin.workflow, origin.run.hex, record]
+
+
+def _from_whole(content: int, workflow: int | None, run: str, record: list[Any]) -> Origin:
+    return Origin(content, workflow, UUID(run), *record[:5])
