@@ -13,3 +13,5 @@ application = with_places(get_wsgi_application())
 import_module(settings.ROOT_URLCONF)
 # A full collection would otherwise walk all that was imported, in the middle of some request.
 gc.freeze()
+# Nearly all that a request makes is freed without a collection.
+gc.set_threshold(20_000)

@@ -1,9 +1,10 @@
-"""Stopping a session from another thread."""
+"""Stopping a session from another thread, and ending it."""
 
 import threading
 
 import pytest
 
+from macroportal.messages import Problem
 from macroportal.warehouse.connection import sessions
 from macroportal.warehouse.connection.stopping import Interrupted, StopSignal
 
@@ -28,3 +29,16 @@ def test_a_stop_never_cancels_the_tidying_that_follows_it(empty_shop):
         finally:
             ended.set()
             canceller.join()
+
+
+def test_a_reading_gives_its_connection_back_rolled_back_even_after_an_error(empty_shop):
+    database = empty_shop.project.database
+    with pytest.raises(Problem), sessions.reading(database) as failed:
+        failed.execute("select pg_advisory_lock(7)", "set work_mem = '77MB'", "select 1 / 0")
+    with sessions.connected(database) as session:
+        assert session.pid == failed.pid
+        assert session.scalar("show work_mem") != "77MB"
+        assert session.scalar("show transaction_read_only") == "off"
+        assert not session.scalar(
+            f"select true from pg_locks where (pid, objid) = ({failed.pid}, 7)"
+        )

@@ -40,13 +40,16 @@ def take(database: ProjectDatabase) -> psycopg.Connection[Any]:
 
 
 def give_back(database: ProjectDatabase, connection: psycopg.Connection[Any]) -> None:
-    if connection.info.transaction_status is not TransactionStatus.IDLE:
+    """An open transaction is rolled back."""
+    status = connection.info.transaction_status
+    if status in (TransactionStatus.ACTIVE, TransactionStatus.UNKNOWN):
         connection.close()
         return
     try:
+        undo = "" if status is TransactionStatus.IDLE else "rollback;"
         # After a script's setseed(), the next user's random() would be foreseeable.
         seed = random.SystemRandom().uniform(-1, 1)
-        connection.execute(f"select pg_advisory_unlock_all(), setseed({seed}); unlisten *")
+        connection.execute(f"{undo} select pg_advisory_unlock_all(), setseed({seed}); unlisten *")
     except psycopg.Error:
         connection.close()
         return

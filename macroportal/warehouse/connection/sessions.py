@@ -249,9 +249,6 @@ def reading(database: ProjectDatabase, seconds: float | None = None) -> Iterator
     """
     client = clients.current()
     with limited(database, seconds or (client.reading_seconds if client else None)) as session:
+        # The pool rolls it back.
         session.execute("begin read only", session.lock_timeout)
-        try:
-            yield session
-        finally:
-            with suppress(psycopg.Error):
-                session.connection.execute("rollback")
+        yield session

@@ -1,9 +1,11 @@
 """Stop and time limits. A signal that is set also stops all the work nested inside its own."""
 
+import os
 import threading
 import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
+from functools import cache
 from uuid import UUID
 
 from macroportal.messages import Message
@@ -56,19 +58,55 @@ class StopSignal:
             time.sleep(min(left, 0.05))
 
 
+class _LateStarter:
+    """Starts the threads that are still wanted a moment later. Most work has ended by then, and
+    starting a thread takes longer than a small query."""
+
+    def __init__(self) -> None:
+        self._wanted: set[threading.Thread] = set()
+        self._lock = threading.Lock()
+        threading.Thread(target=self._start_them, daemon=True).start()
+
+    def add(self, thread: threading.Thread) -> None:
+        with self._lock:
+            self._wanted.add(thread)
+
+    def end(self, thread: threading.Thread) -> None:
+        """Wait for it, if it was started."""
+        with self._lock:
+            self._wanted.discard(thread)
+        if thread.ident:
+            thread.join()
+
+    def _start_them(self) -> None:
+        while True:
+            time.sleep(WATCH_SECONDS)
+            with self._lock, suppress(RuntimeError):
+                # Where the system has no thread to spare, it is tried again.
+                for thread in list(self._wanted):
+                    thread.start()
+                    self._wanted.remove(thread)
+
+
+@cache
+def _starter_of(process: int) -> _LateStarter:
+    return _LateStarter()
+
+
 @contextmanager
 def watched(cancel_if_stopped: Callable[[], None]) -> Iterator[None]:
     """For work that no worker supervises. A thread passes its signals on to the running SQL."""
     ended = threading.Event()
 
     def watch() -> None:
-        while not ended.wait(WATCH_SECONDS):
+        while not ended.is_set():
             cancel_if_stopped()
+            ended.wait(WATCH_SECONDS)
 
-    watcher = threading.Thread(target=watch, daemon=True)
-    watcher.start()
+    watcher, starter = threading.Thread(target=watch, daemon=True), _starter_of(os.getpid())
+    starter.add(watcher)
     try:
         yield
     finally:
         ended.set()
-        watcher.join()
+        starter.end(watcher)
