@@ -1,11 +1,14 @@
 """What API views are built from."""
 
+from datetime import tzinfo
+from functools import cached_property
 from typing import Any
 
+from django.utils.timezone import get_current_timezone
 from rest_framework.generics import GenericAPIView
 from rest_framework.request import Request
 from rest_framework.response import Response
-from rest_framework.serializers import Serializer
+from rest_framework.serializers import DateTimeField, Serializer
 
 
 class Endpoint(GenericAPIView[Any]):
@@ -19,6 +22,14 @@ class Endpoint(GenericAPIView[Any]):
     def page_of(self, items: Any, serializer: type[Serializer[Any]]) -> Response:
         page = self.paginate_queryset(items)
         return self.get_paginated_response(serializer(page, many=True).data)
+
+
+class MomentField(DateTimeField):
+    """For long lists: it looks up the time zone once, and not for each value."""
+
+    @cached_property
+    def timezone(self) -> tzinfo:  # type: ignore[override]
+        return get_current_timezone()
 
 
 def validated(serializer: type[Serializer[Any]], data: Any) -> dict[str, Any]:

@@ -6,6 +6,7 @@ from rest_framework import serializers
 
 from macroportal.messages import Message
 from macroportal.projects.api.variables import SCALAR
+from macroportal.web.endpoints import MomentField
 from macroportal.web.errors import translated
 from runs.engine.planning.forecast import Forecast
 from runs.engine.planning.outline import PlannedStep
@@ -70,8 +71,8 @@ class RunStepSerializer(StepSerializer):
     """A step of a workflow, in one run."""
 
     path = serializers.CharField(help_text="Its name, after those of the steps that run it.")
-    started_at = serializers.DateTimeField(allow_null=True)
-    ended_at = serializers.DateTimeField(allow_null=True)
+    started_at = MomentField(allow_null=True)
+    ended_at = MomentField(allow_null=True)
     tables = serializers.ListField(
         child=serializers.CharField(), default=list, help_text="Those that it wrote."
     )
@@ -164,6 +165,8 @@ class CallSerializer(serializers.ModelSerializer[Call]):
     driver = ValuesField()
     inputs = ValuesField()
     outputs = ValuesField()
+    started_at = MomentField(allow_null=True)
+    ended_at = MomentField(allow_null=True)
 
     class Meta:
         model = Call

@@ -10,7 +10,7 @@ from rest_framework.response import Response
 from macroportal.messages import Invalid, Message
 from macroportal.projects.access import Actor, get_project
 from macroportal.projects.models import Role
-from macroportal.web.endpoints import Endpoint
+from macroportal.web.endpoints import Endpoint, MomentField
 from macroportal.web.schema import errors
 from workflows.api.breaking import (
     COUNT,
@@ -32,6 +32,7 @@ from workflows.services.finding import get_workflow
 
 
 class WorkflowEntrySerializer(serializers.ModelSerializer[Workflow]):
+    updated_at = MomentField(read_only=True)
     broken_calls = serializers.SerializerMethodField(help_text="Its calling steps that would fail.")
 
     class Meta:
