@@ -17,6 +17,7 @@ from macroportal.warehouse.tables.workspace import Workspace
 from runs.engine import tasks
 from runs.models import Run
 from runs.services import retrying, starting
+from runs.services.marks import results
 from tests.project_database import SharedDatabase
 from workflows.definition.document import Document
 from workflows.definition.validation import validate
@@ -123,6 +124,12 @@ class Shop:
     def tables(self):
         with sessions.reading(self.project.database) as session:
             return {table.name for table in catalog.list_tables(session)}
+
+    def marks(self):
+        """By table: the reasons why it is out of date."""
+        with sessions.reading(self.project.database) as session:
+            found = results.of_tables(self.project, session, self.tables())
+        return {name: " ".join(map(str, reasons)) for name, reasons in found.items()}
 
     def schemas(self, prefix="macrorun_"):
         return self.select(

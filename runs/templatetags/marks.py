@@ -1,4 +1,7 @@
-"""Out-of-date marks, for the pages of tables and workflows, whose views know nothing of runs."""
+"""Out-of-date marks, for the pages of tables and workflows, whose views know nothing of runs.
+
+A table's page is made inside its session, so no run can replace the rows before they are marked.
+"""
 
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
@@ -10,7 +13,9 @@ from django.utils.translation import gettext as _
 
 from macroportal.messages import Message, Problem
 from macroportal.projects.models import Project
+from macroportal.warehouse.browsing.grid import Count
 from macroportal.warehouse.connection.accesses import Item
+from macroportal.warehouse.connection.sessions import Session
 from macroportal.warehouse.ledger.versions import ABSENT
 from macroportal.warehouse.tables.catalog import TableEntry
 from macroportal.web.errors import translated
@@ -22,13 +27,25 @@ register = template.Library()
 
 
 @register.simple_tag
-def table_marks(project: Project, tables: Iterable[TableEntry]) -> dict[str, list[Message]]:
-    return results.of_tables(project, (table.name for table in tables))
+def with_marks(
+    project: Project, session: Session, rows: list[tuple[TableEntry, Count | None]]
+) -> list[tuple[TableEntry, Count | None, str]]:
+    marks = results.of_tables(project, session, (table.name for table, _count in rows))
+    return [(table, count, _table_mark(marks.get(table.name))) for table, count in rows]
+
+
+def _table_mark(reasons: list[Message] | None) -> str:
+    if not reasons:
+        return ""
+    return format_html(
+        ' <span class="ms-2">{}</span> <span class="text-secondary small">{}{}</span>',
+        *(out_of_date(reasons), translated(reasons[0]), " …" if reasons[1:] else ""),
+    )
 
 
 @register.simple_tag
-def table_reasons(project: Project, name: str) -> list[Message]:
-    return results.of_tables(project, [name]).get(name, [])
+def table_reasons(project: Project, session: Session, name: str) -> list[Message]:
+    return results.of_tables(project, session, [name]).get(name, [])
 
 
 @register.simple_tag

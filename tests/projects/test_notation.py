@@ -1,7 +1,10 @@
 """One reading of typed values, in the user's language."""
 
+import random
+from decimal import Decimal
+
 import pytest
-from django.utils import translation
+from django.utils import formats, translation
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -9,7 +12,7 @@ from macroportal.messages import Problem
 from macroportal.warehouse.sql.values import UNTYPED, Value
 from macroportal.web import notation
 from macroportal.web.errors import translated
-from macroportal.web.templatetags.web import local
+from macroportal.web.templatetags.web import local, number
 
 LANGUAGES = st.sampled_from(["en", "fr"])
 FIGURES = st.one_of(
@@ -76,3 +79,14 @@ def test_what_is_unclear_is_refused_with_an_example_in_that_language(language, k
         with pytest.raises(Problem) as refused:
             notation.typed_value(kind, text)
         assert said in translated(refused.value.message)
+
+
+@pytest.mark.parametrize("language", ["en", "fr"])
+def test_a_number_is_shown_with_every_digit_and_the_language_s_marks(language):
+    chance = random.Random(5)
+    with translation.override(language):
+        for _ in range(300):
+            whole = chance.randint(-(10 ** chance.randrange(60)), 10 ** chance.randrange(60))
+            exact = Decimal(f"{whole}e{chance.randint(-70, 10)}")
+            assert number(exact) == formats.number_format(f"{exact:f}", force_grouping=True)
+        assert [number(float(text)) for text in ("nan", "-inf")] == ["NaN", "-Infinity"]

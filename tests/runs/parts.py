@@ -6,7 +6,6 @@ from django.urls import reverse
 
 from runs.models import Run
 from runs.services import previews
-from runs.services.marks import results
 from tests.clients import api_client, signed_in, words
 from tests.fixtures import query
 from workflows.definition.document import Document
@@ -33,11 +32,6 @@ def tried(shop, *steps, **document):
     workflow = shop.put({"name": "main", **document})
     draft = validate(Document, {"name": "main", "steps": list(steps), **document})
     return previews.preview(shop.user, workflow, draft, steps[-1]["name"])
-
-
-def marked(shop):
-    found = results.of_tables(shop.project, shop.tables())
-    return {name: " ".join(map(str, reasons)) for name, reasons in found.items()}
 
 
 def page(shop, name, *args):

@@ -8,7 +8,7 @@ from runs.services import starting
 from runs.services.marks import results
 from tests.clients import words
 from tests.fixtures import fan_out, query, script, total_macro
-from tests.runs.parts import api, marked, page
+from tests.runs.parts import api, page
 from tests.steps.builders import step
 
 A = query("a", "a", "select amount * {k} * {rate} as n from sales")
@@ -42,15 +42,15 @@ def test_an_edit_marks_the_results_that_it_would_change_and_no_others(shop):
         ({"variables": {"k": 1, "rate": 2}}, "ab", "“rate” has another value"),
     ]:
         shop.put(main | change)
-        found = marked(shop)
+        found = shop.marks()
         assert sorted(found) == list(tables), change
         assert all(said in reasons for reasons in found.values()), found
     workflow = shop.put(main)
     set_rate(shop, "3")
-    assert marked(shop).keys() == {"a", "b"}
+    assert shop.marks().keys() == {"a", "b"}
     assert results.of_steps(workflow).keys() == {"a", "add", "b"}
     workflow.delete()
-    assert marked(shop) == {}
+    assert shop.marks() == {}
 
 
 def test_a_table_changed_in_place_still_rests_on_what_it_was_made_from(shop):
@@ -62,28 +62,28 @@ def test_a_table_changed_in_place_still_rests_on_what_it_was_made_from(shop):
     shop.put({"name": "third", "steps": [add]})
     for name in ("first", "second", "second"):
         shop.start(name)
-    assert marked(shop) == {}
+    assert shop.marks() == {}
     shop.sql("delete from sales where region = 'E'")
-    assert "“sales”, which has changed" in marked(shop)["a"]
-    assert "“sales”" in str(results.of_tables(shop.project, ["copy"])["copy"][-1])
+    assert "“sales”, which has changed" in shop.marks()["a"]
+    assert "“sales”" in shop.marks()["copy"]
     assert "sales" in words(page(shop, "table_lineage", "a"))
     shop.start("third")
     shop.project.workflows.get(name="third").delete()
-    assert "“sales”, which has changed" in marked(shop)["a"]
+    assert "“sales”, which has changed" in shop.marks()["a"]
     for name in ("first", "second"):
         shop.start(name)
-    assert marked(shop) == {}
+    assert shop.marks() == {}
     # What somebody has put in its place rests on nothing.
     shop.sql("drop table a; create table a as table sales; delete from sales where amount = 5")
     shop.start("second")
-    assert marked(shop) == {}
+    assert shop.marks() == {}
     # One step run alone stands for no other step of its workflow.
     shop.run(make, change)
     shop.start("main", only=["change"])
     shop.sql("delete from sales")
-    assert "“sales”, which has changed" in marked(shop)["a"]
+    assert "“sales”, which has changed" in shop.marks()["a"]
     shop.start("main")
-    assert "a" not in marked(shop)
+    assert "a" not in shop.marks()
 
 
 def test_a_change_is_followed_across_workflows_and_views_and_clears_with_a_run(shop):
@@ -92,9 +92,9 @@ def test_a_change_is_followed_across_workflows_and_views_and_clears_with_a_run(s
     shop.put({"name": "next", "steps": [query("copy", "copy", "table north")]})
     shop.start("next")
     before = api(shop, "tables/live/")["version"]
-    assert (marked(shop), api(shop, "tables/copy/")["out_of_date"]) == ({}, False)
+    assert (shop.marks(), api(shop, "tables/copy/")["out_of_date"]) == ({}, False)
     shop.sql("update sales set amount = 6 where region = 'S'")
-    assert marked(shop).keys() == {"out_N", "out_S", "out_E", "north", "copy"}
+    assert shop.marks().keys() == {"out_N", "out_S", "out_E", "north", "copy"}
     assert api(shop, "tables/live/")["version"] > before
     assert api(shop, "tables/copy/")["out_of_date_reasons"] == [
         "It rests on the table “out_N”, which is out of date.",
@@ -104,24 +104,24 @@ def test_a_change_is_followed_across_workflows_and_views_and_clears_with_a_run(s
     assert "“sales”, which has changed" in words(page(shop, "table_rows", "copy"))
     assert "Out of date" in words(page(shop, "workflow_editor", "next"))
     assert shop.start("main", changed_only=True).calls.count() == 1
-    assert marked(shop) == {}
+    assert shop.marks() == {}
     shop.put(total_macro(query("sum", "result", "select 1 as total")))
-    assert "“each” or its macro has changed" in marked(shop)["copy"]
+    assert "“each” or its macro has changed" in shop.marks()["copy"]
 
 
 def test_workflows_that_feed_each_other_mark_only_the_one_that_ran_first(shop):
     shop.run(query("a", "a", "table sales"))
     shop.put({"name": "back", "steps": [query("back", "sales", "table a")]})
     shop.start("back")
-    assert marked(shop).keys() == {"a"}
+    assert shop.marks().keys() == {"a"}
 
 
 def test_a_table_that_no_step_writes_any_more_keeps_its_mark_to_itself(shop):
     shop.run(query("a", "a", "select 1 as n"), B)
     shop.put({"name": "main", "steps": [B]})
-    assert marked(shop).keys() == {"a", "b"}
+    assert shop.marks().keys() == {"a", "b"}
     shop.start("main", changed_only=True)
-    assert marked(shop).keys() == {"a"}
+    assert shop.marks().keys() == {"a"}
 
 
 @pytest.mark.slow
@@ -132,9 +132,9 @@ def test_the_steps_and_variables_of_a_loops_workflow_count_under_any_name(shop):
     shop.put(inner)
     shop.run(loop)
     main = shop.put({"name": "main", "steps": [loop | {"name": "renamed"}]})
-    assert marked(shop) == {}
+    assert shop.marks() == {}
     shop.put(inner | {"variables": {"k": 2}})
-    assert marked(shop).keys() == {"t_N", "t_S", "t_E"}
+    assert shop.marks().keys() == {"t_N", "t_S", "t_E"}
     assert results.of_steps(main).keys() == {"renamed"}
 
 
@@ -148,7 +148,7 @@ def test_documents_dimensions_and_functions_are_sources_and_an_old_run_says_what
         step("export_file", source="used", path="out.csv"),
         step("load_dimension", dimension="Geo", source="regions", levels=["region"]),
     )
-    assert marked(shop) == {}
+    assert shop.marks() == {}
     assert "since" not in words(page(shop, "run_detail", run.id))
     lineage = page(shop, "table_lineage", "used").context
     assert [n.item for n in lineage["sources"]] == ["function:f", "table:read", "table:regions"]
@@ -160,12 +160,12 @@ def test_documents_dimensions_and_functions_are_sources_and_an_old_run_says_what
     before = api(shop, "documents/")["results"][0]["version"]
     shop.save_document("in.csv", b"n\n2\n")
     assert api(shop, "documents/")["results"][0]["version"] != before
-    assert marked(shop).keys() == {"read", "used"}
+    assert shop.marks().keys() == {"read", "used"}
     assert "in.csv Changed since" in words(page(shop, "table_lineage", "read"))
     assert "read Out of date" in words(page(shop, "table_lineage", "used"))
     shop.save_document("in.csv", b"n\n1\n")
     shop.sql(function.format("0", "sales"))
-    assert marked(shop) == {"used": "It rests on the function or type “f”, which has changed."}
+    assert shop.marks() == {"used": "It rests on the function or type “f”, which has changed."}
     shop.sql("update read set n = 5")
     shop.documents.delete("out.csv")
     written = words(page(shop, "run_detail", run.id))
@@ -178,4 +178,30 @@ def test_an_uploaded_table_is_never_marked(shop):
     options = starting.ImportOptions()
     shop.finish(starting.start_upload(shop.user, shop.project, "up", token, "in.csv", options))
     shop.save_document("in.csv", b"n\n2\n")
-    assert (marked(shop), shop.rows("up")) == ({}, [(1,)])
+    assert (shop.marks(), shop.rows("up")) == ({}, [(1,)])
+
+
+def test_results_that_rest_on_the_same_things_share_a_record_until_none_needs_it(shop):
+    def stored():
+        return shop.select("select count(*) from macroportal.origin_records")[0][0]
+
+    before = stored()
+    three = "".join(f"create table {name} as table sales;" for name in "xyz")
+    shop.run(script("three", three))
+    assert stored() == before + 1
+    lineage = page(shop, "table_lineage", "x").context
+    assert "table:x" not in [n.item for n in (*lineage["sources"], *lineage["results"])]
+    shop.run(query("x", "x", "table regions"), query("y", "y", "table regions"))
+    assert stored() == before + 3
+    shop.run(query("z", "z", "table regions"))
+    assert stored() == before + 3
+    shop.sql("delete from regions")
+    assert all("“regions”, which has changed" in shop.marks()[name] for name in "xyz")
+
+
+def test_the_list_of_tables_is_marked_while_a_writer_holds_one_of_them(shop):
+    shop.run(C)
+    shop.sql("delete from regions")
+    with shop.project.database.connect() as writer:
+        writer.execute("begin; lock table public.sales")
+        assert "“regions”, which has changed" in words(page(shop, "table_list"))

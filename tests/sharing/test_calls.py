@@ -6,7 +6,6 @@ from macroportal.messages import Invalid
 from macroportal.projects.models import Project
 from macroportal.projects.services import delete_project, set_variable
 from macroportal.warehouse.sql.values import Value
-from runs.services.marks import results
 from tests.fixtures import call, query, script, text_of
 from tests.sharing.parts import SLUG, api, factor, put, scale, scaling, share, without_database
 from workflows.models import PinnedMacro
@@ -41,7 +40,7 @@ def test_nothing_that_happens_to_a_macro_changes_its_callers_result(shop, librar
     ]
     for change in changes:
         assert getattr(change(), "status_code", 200) < 300
-        assert results.of_tables(shop.project, shop.tables()) == {}
+        assert shop.marks() == {}
         assert all(
             step.detail["reused"] for step in shop.start("main", changed_only=True).steps.all()
         )
@@ -60,8 +59,7 @@ def test_a_change_to_a_nested_macro_is_a_new_revision_which_marks_and_retries_fo
     library.put(factor(3))
     assert library.project.workflows.get(name="scale").revision == 2
     shop.put({"name": "main", "steps": [scaling(2), failing]})
-    [reason] = results.of_tables(shop.project, ["scaled"])["scaled"]
-    assert "or its macro has changed" in str(reason)
+    assert shop.marks()["scaled"].endswith("or its macro has changed.")
     failed = shop.retry(failed)
     assert (failed.state, shop.rows("scaled")) == ("failed", [(84,)])
     shop.sql("insert into regions values ('W')")

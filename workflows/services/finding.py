@@ -1,6 +1,6 @@
 """Looking up workflows, and what they call."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from functools import cache
 
 from django.http import Http404
@@ -25,6 +25,14 @@ def get_workflow(project: Project, name: str, *, or_former: bool = False) -> Wor
     if workflow is None:
         raise Http404(_("The project has no such workflow."))
     return workflow
+
+
+def workflows_by_key(project: Project, keys: Collection[int]) -> list[Workflow]:
+    """Each page of a table needs this, and a queryset takes longer to build than to run."""
+    query = (
+        "select * from workflows_workflow where project_id = %s and id = any (%s) and not deleted"
+    )
+    return list(Workflow.objects.raw(query, [project.pk, list(keys)]))
 
 
 def library_of(project: Project, *known: Workflow) -> Library:

@@ -56,13 +56,14 @@ def table_snapshots(request: HttpRequest, slug: str, name: str) -> HttpResponse:
         found, exists = snapshots_of(session, name), has_table(session, name)
         if snapshot := records.by_reference(session, name):
             return redirect("table_snapshots", slug, snapshot.table)
-    if not exists:
-        return redirect(reverse("snapshot_list", args=[slug], query={"q": name}))
-    context = _listing(request, project, found) | {
-        "table": {"name": name},
-        "table_tab": "snapshots",
-    }
-    return render_page(request, "projects/table_snapshots.html", context, "listing")
+        if not exists:
+            return redirect(reverse("snapshot_list", args=[slug], query={"q": name}))
+        context = _listing(request, project, found) | {
+            "session": session,
+            "table": {"name": name},
+            "table_tab": "snapshots",
+        }
+        return render_page(request, "projects/table_snapshots.html", context, "listing")
 
 
 def snapshot_take(request: HttpRequest, slug: str, name: str) -> HttpResponse:

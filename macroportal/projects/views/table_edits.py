@@ -60,8 +60,9 @@ def table_history(request: HttpRequest, slug: str, name: str) -> HttpResponse:
     project = get_project(request.user, slug)
     with reading_table(project, name) as (session, table):
         page = page_of(request, History(session, name))
-    context = {"project": project, "table": table, "page": page, "table_tab": "history"}
-    return render_page(request, "projects/table_history.html", context, "listing")
+        context = {"project": project, "session": session, "table": table, "page": page}
+        context["table_tab"] = "history"
+        return render_page(request, "projects/table_history.html", context, "listing")
 
 
 def _sheet(stored: StoredRows) -> dict[str, Any]:

@@ -70,8 +70,9 @@ def table_list(request: HttpRequest, slug: str) -> HttpResponse:
         tables = catalog.list_tables(session)
         page = page_of(request, [table for table in tables if wanted in table.name.casefold()])
         counts = grid.listed_counts(session, list(page))
-    context = {"project": project, "page": page, "rows": [(t, counts.get(t.name)) for t in page]}
-    return render_page(request, "projects/table_list.html", context, "listing")
+        rows = [(table, counts.get(table.name)) for table in page]
+        context = {"project": project, "session": session, "page": page, "rows": rows}
+        return render_page(request, "projects/table_list.html", context, "listing")
 
 
 def table_rows(request: HttpRequest, slug: str, name: str) -> HttpResponse:
@@ -97,7 +98,7 @@ def table_rows(request: HttpRequest, slug: str, name: str) -> HttpResponse:
             "shown_query": _shown_query(shown, request.LANGUAGE_CODE),
             "is_partial": is_htmx(request),
         }
-    return render_page(request, "projects/table_rows.html", context, "listing")
+        return render_page(request, "projects/table_rows.html", context, "listing")
 
 
 def table_columns(request: HttpRequest, slug: str, name: str) -> HttpResponse:
@@ -105,11 +106,10 @@ def table_columns(request: HttpRequest, slug: str, name: str) -> HttpResponse:
     with reading_table(project, name) as (session, table):
         sampled = table.is_large and "exact" not in request.GET
         found = summaries(session, table, sampled=sampled)
-        around = frame(session, name)
-    context = {"project": project, "table": table, "summaries": found.columns, "sampled": sampled}
-    context |= {"left_out": found.left_out, "why_no_sums": found.why_no_sums}
-    context |= {"table_tab": "columns", **around}
-    return render(request, "projects/table_columns.html", context)
+        context = {"project": project, "table": table, "summaries": found.columns}
+        context |= {"left_out": found.left_out, "why_no_sums": found.why_no_sums}
+        context |= {"table_tab": "columns", "sampled": sampled, **frame(session, name)}
+        return render(request, "projects/table_columns.html", context)
 
 
 def table_download(request: HttpRequest, slug: str, name: str) -> HttpResponseBase:
@@ -150,7 +150,7 @@ def frame(session: Session, name: str) -> dict[str, Any]:
     """A snapshot's rows and columns stand under its own heading and tabs."""
     snapshot = records.by_reference(session, name)
     base = "projects/snapshot_base.html" if snapshot else "projects/table_base.html"
-    return {"snapshot": snapshot, "base": base}
+    return {"session": session, "snapshot": snapshot, "base": base}
 
 
 def _shown_query(shown: GridQuery, language: str) -> str:

@@ -11,7 +11,7 @@ from psycopg import errors, sql
 from macroportal.messages import Conflict, Invalid, Message, Problem
 from macroportal.warehouse.browsing.cells import Cell, as_text, read_cell, sort_terms
 from macroportal.warehouse.browsing.fetching import fetch
-from macroportal.warehouse.browsing.remembering import STATE, remembered
+from macroportal.warehouse.browsing.remembering import remembered, state_of
 from macroportal.warehouse.browsing.typed_filters import Filter
 from macroportal.warehouse.connection.sessions import Session
 from macroportal.warehouse.sql.names import PROJECT_SCHEMA
@@ -43,8 +43,6 @@ class Table:
     # None where the rows are kept elsewhere, as for a view or a partitioned table.
     blocks: int | None
     estimated_rows: int | None
-    # For a large table, its `remembering.STATE`.
-    state: str | None = None
 
     @property
     def identifier(self) -> sql.Identifier:
@@ -117,24 +115,23 @@ class Count:
 
 def open_table(session: Session, name: str) -> Table | None:
     """The table, which then keeps its columns until the transaction ends."""
-    if catalog.columns(session, PROJECT_SCHEMA, name) is None:
+    if not catalog.exists(session, PROJECT_SCHEMA, name):
         return None
     identifier = sql.Identifier(PROJECT_SCHEMA, name)
     try:
-        [(state, is_view, blocks, estimate)] = session.execute(
+        [(is_view, blocks, estimate)] = session.execute(
             session.lock_timeout,
             Workspace.of_project(session).wrapped(
                 "run", sql.SQL("select from {} limit 0").format(identifier)
             ),
-            # The state comes first: a transaction reads a table's statistics only once.
             sql.SQL(
-                """select {}, relkind = 'v',
+                """select relkind = 'v',
                     case when relkind in ('r', 'm') then pg_relation_size(oid) / 8192 end,
                     case when {} then
                         (reltuples / nullif(relpages, 0) * (pg_relation_size(oid) / 8192))::bigint
                     end
-                from pg_class c where oid = {}::regclass"""
-            ).format(STATE, _IS_CURRENT, identifier.as_string()),
+                from pg_class where oid = {}::regclass"""
+            ).format(_IS_CURRENT, identifier.as_string()),
         )
     except errors.UndefinedTable:
         return None
@@ -143,8 +140,7 @@ def open_table(session: Session, name: str) -> Table | None:
             "A run is writing the table “%(name)s”. Try again when it has ended.", name=name
         ) from None
     columns = catalog.columns(session, PROJECT_SCHEMA, name) or []
-    table = Table(name, columns, is_view, blocks, estimate or None)
-    return replace(table, state=state) if table.is_large else table
+    return Table(name, columns, is_view, blocks, estimate or None)
 
 
 def figures(
@@ -152,7 +148,8 @@ def figures(
 ) -> list[Any]:
     """The one row of aggregates over some of the table's rows."""
     query = comma([*cells, source])
-    return remembered(session, table.state, query, lambda: fetch(session, cells, source)[0])
+    state = state_of(session, table.identifier) if table.is_large else None
+    return remembered(session, state, query, lambda: fetch(session, cells, source)[0])
 
 
 def rows(
@@ -199,7 +196,7 @@ def estimated_count(table: Table, selection: GridQuery) -> Count | None:
 
 
 def listed_counts(session: Session, entries: list[TableEntry]) -> dict[str, Count]:
-    """Row counts for a list, without waiting for a writer. The transaction is of no use after."""
+    """Row counts for a list, without waiting for a writer or holding one up."""
     # Asking for a table's size would wait for its writer, so the statistics tell of its growth.
     estimates = sql.SQL(
         """select relname::text, reltuples::bigint from pg_class
@@ -217,7 +214,10 @@ def listed_counts(session: Session, entries: list[TableEntry]) -> dict[str, Coun
     ]
     if parts:
         with suppress(psycopg.Error):
-            session.defer("set local lock_timeout = '30ms'; set local statement_timeout = '1s'")
+            session.defer(
+                "savepoint counting",
+                "set local lock_timeout = '30ms'; set local statement_timeout = '1s'",
+            )
             found = fetch(
                 session,
                 [sql.SQL("name, total")],
@@ -225,12 +225,13 @@ def listed_counts(session: Session, entries: list[TableEntry]) -> dict[str, Coun
                 "max_parallel_workers_per_gather = 0",
             )
             counts |= {name: Count(total, exact=True) for name, total in found}
+        session.defer("rollback to counting")
     return counts
 
 
 def _among_first(session: Session, table: Table, selection: GridQuery, wanted: int) -> sql.Composed:
     """A condition that at least the first `wanted` rows of the selection meet, and few others."""
-    if table.state is None or wanted > SORTED_ROWS:
+    if wanted > SORTED_ROWS or state_of(session, table.identifier) is None:
         return _before_bound(table, selection, wanted)
     first = sql.SQL("(select t.ctid from {} where {} order by {} limit {}) first (place)").format(
         table.whole,

@@ -96,6 +96,12 @@ def current(
     return found if items is None else {item: found.get(item, Version()) for item in items}
 
 
+def contents(session: Session, items: Collection[Item]) -> dict[Item, int]:
+    query = sql.SQL("select item, content from macroportal.versions where item = any ({}::text[])")
+    found = dict(session.execute(query.format([*map(str, items)])).fetchall())
+    return {item: found.get(item, ABSENT) for item in items}
+
+
 def record(session: Session, writes: Mapping[Item, Write], writer: Writer = NO_RUN) -> None:
     """Give new versions, and log them, with the commit."""
     for item, write in sorted(writes.items()):

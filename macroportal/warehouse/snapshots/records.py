@@ -76,6 +76,8 @@ def find(session: Session, table: str, id_or_name: str) -> Snapshot | None:
 
 
 def by_reference(session: Session, reference: str) -> Snapshot | None:
+    if "@" not in reference:
+        return None
     return next(iter(_select(session, sql.SQL("reference = {}").format(reference))), None)
 
 

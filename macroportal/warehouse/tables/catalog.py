@@ -72,9 +72,21 @@ def list_tables(session: Session, schema: str = PROJECT_SCHEMA) -> list[TableEnt
     return list(map(TableEntry._make, session.execute(query).fetchall()))
 
 
+def exists(session: Session, schema: str, name: str) -> bool:
+    """Whether there is such a table or view. It does not wait for a writer."""
+    if not _could_exist(name):
+        return False
+    query = sql.SQL("select true from pg_class where oid = to_regclass({}) and {}")
+    return bool(session.scalar(query.format(sql.Identifier(schema, name).as_string(), READABLE)))
+
+
+def _could_exist(name: str) -> bool:
+    return "\0" not in name and 0 < len(name.encode(errors="replace")) <= MAX_NAME_BYTES
+
+
 def columns(session: Session, schema: str, name: str) -> list[Column] | None:
     """The columns of a table or view in their order, or None where there is no such table."""
-    if "\0" in name or len(name.encode(errors="replace")) > MAX_NAME_BYTES or not name:
+    if not _could_exist(name):
         return None
     rows = session.execute(
         sql.SQL(
@@ -177,6 +189,9 @@ class View(NamedTuple):
 
 def views(session: Session, *, with_queries: bool = True) -> dict[str, View]:
     """Reading a view's query waits for whoever is replacing one of its tables."""
+    # Most projects have none, and this is much quicker to plan.
+    if not session.scalar("select true from pg_rewrite where oid >= 16384 limit 1"):
+        return {}
     query = sql.SQL(
         """select v.relname::text,
             coalesce(case when {} then pg_get_viewdef(v.oid) end, ''), array(

@@ -45,7 +45,7 @@ def _address(prefix: str, name: str, *arguments: str) -> str:
 
 @register.simple_tag
 def repeated(name: str, /, **values: Hashable) -> SafeString:
-    """A template that needs only these values, for a row that a long page shows time after time."""
+    """A template that needs only these values, for a part that is shown time after time."""
     return _rendered(get_language(), get_script_prefix(), name, **values)
 
 
@@ -106,11 +106,13 @@ def number(value: Any) -> str:
         return "" if value is None else str(value)
     if isinstance(value, int) and abs(value) < 1000:
         return str(value)
-    exact = Decimal(str(value))
-    if not exact.is_finite():
-        return str(exact)
-    # Given as text, because Django writes a very long Decimal in scientific notation.
-    return formats.number_format(f"{exact:f}", force_grouping=True)
+    return f"{Decimal(str(value)):,f}".translate(_number_marks(get_language()))
+
+
+@cache
+def _number_marks(language: str) -> dict[int, str]:
+    marks = {",": "THOUSAND_SEPARATOR", ".": "DECIMAL_SEPARATOR"}
+    return {ord(mark): formats.get_format(name, language) for mark, name in marks.items()}
 
 
 @register.filter

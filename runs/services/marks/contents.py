@@ -2,7 +2,7 @@
 
 from collections.abc import Collection
 from datetime import timedelta
-from functools import lru_cache
+from functools import cache, lru_cache
 
 from django.utils import timezone
 
@@ -13,7 +13,7 @@ from macroportal.warehouse.connection.accesses import Item
 from macroportal.warehouse.connection.sessions import Session
 from macroportal.warehouse.ledger import versions
 from macroportal.warehouse.ledger.functions import functions
-from macroportal.warehouse.ledger.versions import ABSENT, HASHED_KINDS
+from macroportal.warehouse.ledger.versions import ABSENT
 from runs.engine.reuse.folders import folder_content, listing_at
 from runs.engine.run.exports import content_at
 
@@ -22,14 +22,16 @@ STORAGE_CLOCK = timedelta(seconds=2)
 
 
 def contents(project: Project, session: Session, items: Collection[Item]) -> dict[Item, int]:
-    recorded = versions.current(session, [i for i in items if i.kind not in HASHED_KINDS])
-    found = {item: version.content for item, version in recorded.items()}
-    if named := [item for item in items if item.kind == "function"]:
-        known = functions(session)
-        found |= {item: known[item].content if item in known else ABSENT for item in named}
-    for item in (item for item in items if item.kind == "folder"):
-        found[item] = folder_content(listing_at(Documents(project), item.name))
-    return found | {i: document_content(project, i.name) for i in items if i.kind == "document"}
+    found, known = versions.contents(session, items), cache(lambda: functions(session))
+    for item in items:
+        match item.kind:
+            case "function":
+                found[item] = known()[item].content if item in known() else ABSENT
+            case "folder":
+                found[item] = folder_content(listing_at(Documents(project), item.name))
+            case "document":
+                found[item] = document_content(project, item.name)
+    return found
 
 
 def document_content(project: Project, path: str) -> int:

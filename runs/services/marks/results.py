@@ -22,7 +22,7 @@ from runs.services.marks.contents import contents
 from runs.services.marks.edits import Edits, targets
 from workflows.definition.unfolding import unfolded
 from workflows.models import Workflow
-from workflows.services.finding import library_of
+from workflows.services.finding import library_of, workflows_by_key
 
 MOST_REASONS = 5
 
@@ -99,7 +99,7 @@ class Marks:
 
     def _compare(self, project: Project, runs: dict[UUID, _Run]) -> None:
         keys = {run.workflow for run in runs.values()}
-        workflows = {w.pk: w for w in project.workflows.filter(pk__in=keys) if not w.is_macro}
+        workflows = {w.pk: w for w in workflows_by_key(project, keys) if not w.is_macro}
         library = library_of(project, *workflows.values())
         steps = {pk: unfolded(workflow.document, library) for pk, workflow in workflows.items()}
         are_used = any(key.startswith("variable:") for r in runs.values() for key in r.sources)
@@ -163,11 +163,10 @@ def view_sources(session: Session) -> dict[Item, set[Item]]:
     return {Item.table(name): set(map(Item.table, view.sources)) for name, view in views.items()}
 
 
-def of_tables(project: Project, names: Iterable[str]) -> dict[str, list[Message]]:
+def of_tables(project: Project, session: Session, names: Iterable[str]) -> dict[str, list[Message]]:
     """The reasons of those that are out of date."""
     items = list(map(Item.table, names))
-    with sessions.reading(project.database) as session:
-        marks = Marks(project, session, items)
+    marks = Marks(project, session, items)
     return {item.name: reasons for item in items if (reasons := marks.reasons(item))}
 
 

@@ -7,7 +7,6 @@ from django.core.files.storage import default_storage
 
 from tests.engine.reuse.parts import GATE_FOR_ALL, open_and_retry, reused
 from tests.fixtures import port, script, text_of
-from tests.runs.parts import marked
 from tests.steps.builders import macro, step
 
 READ = step("import_file", "read", path="in/*.csv", target="t")
@@ -45,11 +44,11 @@ def sizes(shop):
 def test_each_change_is_marked_and_run_again(shop, read):
     shop.run(read)
     for expected in changes(shop):
-        assert "t" in marked(shop)
+        assert "t" in shop.marks()
         assert reused(shop.start("main", changed_only=True)) == []
         assert sizes(shop) == expected
         shop.save_document(f"in/{len(shop.documents.listing('in'))}.pdf", b"")
-        assert marked(shop) == {}
+        assert shop.marks() == {}
         assert reused(shop.start("main", changed_only=True)) == ["read"]
 
 
@@ -68,13 +67,13 @@ def test_a_list_notices_a_new_time_and_a_file_of_another_format(shop):
     assert reused(shop.start("main", changed_only=True)) == []
     assert shop.select("select extract(epoch from modified_at) from t") == [(86400,)]
     shop.save_document("in/b.xlsx", b"")
-    assert "the folder “in/*.csv”" in marked(shop)["t"]
+    assert "the folder “in/*.csv”" in shop.marks()["t"]
 
 
 def test_a_retry_does_not_miss_the_files_that_its_run_archived(shop):
     move = step("rename_document", path="in/a.csv", to="done/a.csv")
     run = shop.attempt(LIST | {"name": "list", "target": "files"}, READ, move, GATE_FOR_ALL)
-    assert marked(shop) == {}
+    assert shop.marks() == {}
     run = shop.retry(run)
     assert reused(run) == ["list", "read", "rename_document"]
     shop.save_document("in/b.csv", b"size\n8\n")

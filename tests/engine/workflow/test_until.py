@@ -3,7 +3,6 @@
 import pytest
 
 from macroportal.messages import Invalid
-from runs.services.marks import results
 from tests.fixtures import query, script, text_of
 from tests.steps.builders import step
 
@@ -68,6 +67,6 @@ def test_a_loops_results_rest_on_what_its_condition_last_read(shop):
     shop.sql("create table tolerance as select 5 as n")
     shop.run(START, loop(until="(table remaining) < (table tolerance)"))
     shop.sql("update tolerance set n = 2")
-    assert "tolerance" in str(results.of_tables(shop.project, ["remaining"])["remaining"][0])
+    assert "tolerance" in shop.marks()["remaining"]
     shop.start("main", changed_only=True)
     assert shop.rows("remaining") == [(1,)]
