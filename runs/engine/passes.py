@@ -21,7 +21,7 @@ from runs.engine.workflow.frame import Frame
 from runs.engine.workflow.runner import WorkflowRunner
 from runs.models import State
 from workflows.definition.prechecks import Precheck, step_failed
-from workflows.definition.unfolding import summary, unfolded
+from workflows.definition.unfolding import summary
 
 # Passes that find no job done for the first time, and try no step again.
 MOST_IDLE_PASSES = 10
@@ -84,7 +84,7 @@ def _plan(environment: Environment) -> None:
 def _note_results(environment: Environment) -> None:
     """For the marks on results that are out of date, and for the run's own page."""
     run, tracker = environment.run, environment.tracker
-    steps = summary(unfolded(run.document, environment.library))
+    steps = summary(environment.steps)
     found = {
         item: Origin(
             state.actual,

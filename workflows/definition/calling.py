@@ -138,6 +138,10 @@ class Loop(SubWorkflow):
             raise Invalid([(("on_error",), message)])
 
     @property
+    def takes_rows_unsorted(self) -> bool:
+        return self.driver is not None and not self.driver.sort
+
+    @property
     def turn_limit(self) -> int:
         return self.max_turns or USUAL_MAX_TURNS
 

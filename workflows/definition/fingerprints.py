@@ -22,6 +22,9 @@ class MacroPrint:
     variables: frozenset[str] = frozenset()
     minds_order: bool = False
     reads_outside: bool = False
+    takes_rows_unsorted: bool = False
+    # Those that it gives to its own variables and ports.
+    values: tuple[Value, ...] = ()
 
     def without_project(self) -> "MacroPrint":
         """For a shared macro, which does something else only if it would use those variables."""
@@ -32,6 +35,12 @@ class MacroPrint:
 
 def fingerprint_of(thing: str | Value) -> str:
     return digest(thing if isinstance(thing, str) else repr((thing.type, thing.text)), 24)
+
+
+def values_in(step: Step) -> list[Value]:
+    """Those that it gives to a variable or to ports."""
+    holders = step.inputs.values() if isinstance(step, MacroCall) else [step]
+    return [value for one in holders if isinstance(value := getattr(one, "value", None), Value)]
 
 
 class Fingerprints:
@@ -78,4 +87,11 @@ class Fingerprints:
             frozenset(used).union(*(macro.variables for macro in inner)),
             any(part.minds_order for part in steps) or any(macro.minds_order for macro in inner),
             any(s.reads_outside for s in steps) or any(macro.reads_outside for macro in inner),
+            any(s.takes_rows_unsorted for s in steps) or any(m.takes_rows_unsorted for m in inner),
+            (
+                *macro.variables.values(),
+                *(port.default for port in macro.ports if port.default),
+                *(value for step in steps for value in values_in(step)),
+                *{value for macro in inner for value in macro.values},
+            ),
         )

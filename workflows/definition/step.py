@@ -31,10 +31,11 @@ IMMATERIAL = {
     *("project", "macro", "workflow", "revision", "concurrency", "on_error"),
 }
 _BY_ORDER = re.compile(
-    r"\b(limit|offset|fetch|row_number|ntile|lag|lead|\w+_value|\w*agg|array|ctid|rows\s+"
-    r"(between|unbounded|current|\d+)|distinct\s+on)\b",
+    r"\b(limit|offset|fetch|row_number|ntile|lag|lead|\w+_value|\w*agg|array|ctid|distinct\s+on"
+    r"|rows\s+(between|current|\S+\s+preceding))\b",
     re.IGNORECASE,
 )
+_SORTS = re.compile(r"\border\s+by\b", re.IGNORECASE)
 
 
 class Group(Enum):
@@ -177,6 +178,11 @@ class Step(Model):
     def minds_order(self) -> bool:
         """Whether the order of the rows that it reads may change more than that of its own."""
         return any(isinstance(text, Script) or _BY_ORDER.search(text) for text in self.sql_texts)
+
+    @property
+    def takes_rows_unsorted(self) -> bool:
+        """Whether its figures go by the order of the rows that it reads, and it sorts none."""
+        return any(_BY_ORDER.search(text) and not _SORTS.search(text) for text in self.sql_texts)
 
     @property
     def sql_texts(self) -> list[Sql]:

@@ -73,6 +73,10 @@ class Extract(QueryStep):
     def minds_order(self) -> bool:
         return self.limit is not None or super().minds_order
 
+    @property
+    def takes_rows_unsorted(self) -> bool:
+        return (self.limit is not None and not self.sort) or super().takes_rows_unsorted
+
     def describe(self, context: StepContext) -> Description:
         table = self._with_computed(context, self._filtered(context))
         made = [computed.name for computed in self.computed]

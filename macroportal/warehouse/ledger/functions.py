@@ -1,7 +1,7 @@
 """The project's own functions and types. SQL uses them without taking a lock."""
 
 import hashlib
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from typing import NamedTuple
 
 from psycopg import sql
@@ -52,6 +52,11 @@ class Function(NamedTuple):
 
     def comes_with(self, used: Collection[Item]) -> bool:
         return None in self.users or any(item.name in self.users for item in used)
+
+
+def have_own_functions(tables: Collection[Item], known: Mapping[Item, Function]) -> bool:
+    """Whether a trigger, a default or a column of one of these tables uses any."""
+    return any(item.name in function.users for function in known.values() for item in tables)
 
 
 def functions(session: Session) -> dict[Item, Function]:

@@ -4,7 +4,7 @@ They name every table that it used, through views, functions, WITH queries and d
 what a rolled-back savepoint read is missing.
 """
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 
@@ -83,6 +83,15 @@ def locked(session: Session) -> Locked:
                 found.rows_only.add(now)
     found.writes |= session.accesses.writes
     return found
+
+
+def lead_to_others(session: Session, tables: Collection[str]) -> bool:
+    """Whether reading these may read other tables too, as partitions or for a policy."""
+    query = sql.SQL(
+        "select exists (select from pg_class where relnamespace = {}::regnamespace "
+        "and relname = any ({}::name[]) and (relhassubclass or relrowsecurity))"
+    )
+    return bool(tables and session.scalar(query.format(PROJECT_SCHEMA, list(tables))))
 
 
 @contextmanager

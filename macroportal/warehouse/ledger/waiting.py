@@ -4,8 +4,10 @@ They wait here until all those calls have succeeded, and then stay, so that a la
 the destination again after making only some of the calls.
 """
 
+import json
 from collections import Counter
 from collections.abc import Sequence
+from dataclasses import replace
 from uuid import UUID
 
 from psycopg import sql
@@ -14,6 +16,7 @@ from macroportal.warehouse.connection.sessions import Session
 from macroportal.warehouse.sql.names import KEPT_SCHEMA, digest
 from macroportal.warehouse.tables import catalog
 from macroportal.warehouse.tables.catalog import Column
+from macroportal.warehouse.tables.column_types import cast
 from macroportal.warehouse.tables.row_sets import ORDER, RowSet, comma
 from macroportal.warehouse.tables.workspace import Workspace
 
@@ -21,6 +24,9 @@ _CALL = sql.Identifier("macroportal call")
 _CALL_NAME, _ORDER_NAME = _CALL.as_string(), ORDER.as_string()
 # A row's ORDER holds its own number, then from these bits its output's, and its call's place.
 _OUTPUT_BIT, _PLACE_BIT = 32, 40
+# A column of one of the project's own types would keep that type from being dropped, or go with it.
+# So it waits as text, in a table whose name ends with this and whose comment has the types.
+_TYPED = "_typed"
 
 
 def keep(
@@ -33,8 +39,9 @@ def keep(
     queries: dict[tuple[Column, ...], tuple[str, str, list[str]]] = {}
     for call, rows in results:
         if rows.columns not in queries:
-            name = f"{lineage.hex}_{digest(group + repr(rows.columns), 30)}"
-            listed = "".join(f", {session.text(column.identifier)}" for column in rows.columns)
+            ending = _TYPED if _own_types(rows.columns) else ""
+            name = f"{lineage.hex}_{digest(group + repr(rows.columns), 24)}{ending}"
+            listed = "".join(f", {session.text(_stored(column))}" for column in rows.columns)
             queries[rows.columns] = name, listed, []
         name, listed, selects = queries[rows.columns]
         order = f"{outputs[call] << _OUTPUT_BIT} + row_number() over ()"
@@ -50,6 +57,9 @@ def keep(
             f"create table if not exists {table} as {selects[0]} with no data",
             f"insert into {table} {' union all '.join(selects)}",
         )
+        if types := _own_types(columns):
+            comment = sql.SQL("comment on table {} is {}")
+            session.defer(comment.format(sql.SQL(table), json.dumps(types)))
         _note_totals(session, name, columns)
     return found
 
@@ -63,6 +73,29 @@ def _note_totals(session: Session, name: str, columns: Sequence[Column]) -> None
     Workspace.of_project(session).note_totals(sql.Identifier(KEPT_SCHEMA, name), columns)
 
 
+def _own_types(columns: Sequence[Column]) -> dict[str, str]:
+    return {column.name: column.type for column in columns if "." in column.type}
+
+
+def _stored(column: Column) -> sql.Composable:
+    # Unlike a cast, concat runs none of the users' code.
+    as_text = sql.SQL("case when num_nonnulls({0}) = 1 then concat({0}) end as {0}")
+    return as_text.format(column.identifier) if _own_types([column]) else column.identifier
+
+
+def _columns(session: Session, name: str) -> list[tuple[Column, Column]]:
+    """Each as it waits in this table, and as its call gave it."""
+    _, _, *columns = catalog.columns(session, KEPT_SCHEMA, name) or []
+    types = {}
+    if name.endswith(_TYPED):
+        comment = sql.SQL("select obj_description({}::regclass, 'pg_class')::json")
+        types = session.scalar(comment.format(sql.Identifier(KEPT_SCHEMA, name).as_string()))
+    return [
+        (c, replace(c, type=types[c.name], base_type=types[c.name]) if c.name in types else c)
+        for c in columns
+    ]
+
+
 def gathered(session: Session, calls: Sequence[tuple[str, Sequence[str]]]) -> list[RowSet]:
     """The rows of these calls, each given with its tables, in this order."""
     places: dict[str, dict[str, int]] = {}
@@ -71,10 +104,10 @@ def gathered(session: Session, calls: Sequence[tuple[str, Sequence[str]]]) -> li
             places.setdefault(table, {})[call] = place
     found = []
     for name, own in places.items():
-        _, _, *columns = catalog.columns(session, KEPT_SCHEMA, name) or []
+        pairs = _columns(session, name)
         cells = [
             sql.SQL('("macroportal place" << {0}) + {1} as {1}').format(_PLACE_BIT, ORDER),
-            *(column.identifier for column in columns),
+            *(sql.SQL("{} as {}").format(cast(old, new), new.identifier) for old, new in pairs),
         ]
         relation = sql.SQL(
             "(select {cells} from {table} join unnest({calls}::uuid[], {places}::bigint[]) "
@@ -86,5 +119,5 @@ def gathered(session: Session, calls: Sequence[tuple[str, Sequence[str]]]) -> li
             places=list(own.values()),
             call=_CALL,
         )
-        found.append(RowSet(relation, tuple(columns), ordered=True))
+        found.append(RowSet(relation, tuple(new for _, new in pairs), ordered=True))
     return found

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 from macroportal.messages import Message, Problem
 from macroportal.warehouse.connection.accesses import Item
 from macroportal.warehouse.ledger import versions, waiting
-from macroportal.warehouse.ledger.locked import give_versions, locked
+from macroportal.warehouse.ledger.locked import give_versions
 from macroportal.warehouse.ledger.versions import ABSENT
 from macroportal.warehouse.sql.names import digest
 from macroportal.warehouse.tables.publishing import publish
@@ -17,6 +17,7 @@ from runs.engine.call.outputs import Outputs
 from runs.engine.call.runner import CallRunner
 from runs.engine.fan_out.pending import EXPORTED, PendingCall, PendingCalls
 from runs.engine.fan_out.plan import exported_twice
+from runs.engine.fan_out.staging.live_reads import Live, LiveReads
 from runs.engine.fan_out.staging.stage import StagedSources
 from runs.engine.fan_out.staging.sums import SliceSums
 from runs.engine.reuse import wording
@@ -41,6 +42,7 @@ class Deliverer:
         self._ledger, self._calls = environment.ledger, calls
         self._caller, self._session = sources.caller, sources.caller.session
         self._sums = SliceSums(sources.reader, calls.stage, calls.plan)
+        self._live_reads = LiveReads(self._session, calls.stage)
         self._name = secrets.token_hex(6)
 
     def deliver(self, made: Sequence[MadeCall]) -> None:
@@ -59,7 +61,11 @@ class Deliverer:
         if warnings and len(made) > 1:
             # Made alone, each call gets its own.
             raise Problem.of(warnings[0])
-        live = self._checked_reads(made[0].call)
+        live = self._live_reads.of_transaction()
+        # What a trigger on its destination writes is no result of the call.
+        if others := live.writes.keys() - session.accesses.writes.keys():
+            give_versions(session, {item: live.writes[item] for item in others})
+        read = self._checked_reads(made[0].call, live)
         for (pending, call, outputs), waits in zip(made, kept, strict=True):
             work, intents = pending.work, session.accesses.writes
             befores = {item: write.before for item, write in work.writes.items()}
@@ -72,10 +78,12 @@ class Deliverer:
             # A batch's transaction has read the dimension inputs of all its calls, and no other.
             used = dimensions_in(call.bound.inputs) if len(made) > 1 else session.accesses.reads
             dimensions = {item: calls.stage.contents.get(item, ABSENT) for item in used}
+            slices = work.slices or sums.get(pending.row)
             work = replace(
                 work,
-                reads={**work.reads, **dimensions, **live, **call.exports.reads},
-                slices=work.slices or sums.get(pending.row),
+                reads={**work.reads, **dimensions, **read, **call.exports.reads},
+                slices=None if live.writes_through_functions else slices,
+                is_volatile=work.is_volatile or live.is_volatile,
                 writes=writes | call.exports.writes(session),
                 result=_result(call, outputs, waits)
                 | {"warnings": [w.to_json() for w in warnings]},
@@ -98,7 +106,7 @@ class Deliverer:
                 kept[call][name].append(table)
         return list(kept.values())
 
-    def _checked_reads(self, call: CallRunner) -> dict[Item, int]:
+    def _checked_reads(self, call: CallRunner, live: Live) -> dict[Item, int]:
         """What it read outside the stage, which must not have changed since the stage was made.
 
         The calls of a batch read nothing outside the stage.
@@ -107,22 +115,16 @@ class Deliverer:
         stage, bound = calls.stage, call.bound
         tables = ((port, bound.source(port)) for port in bound.step.inputs)
         unstaged = [table for port, table in tables if table and not stage.staged(port, table)]
-        live = {Item(item) for table in unstaged for item in stage.reads[table]}
-        written = session.accesses.writes.keys()
-        if stage.calls_functions:
-            used = locked(session)
-            live |= used.reads - session.accesses.reads - used.writes.keys()
-            # What a trigger on its destination writes is no result of the call.
-            give_versions(session, {i: used.writes[i] for i in used.writes.keys() - written})
-        guarded = {item for item in written if item in calls.guarded}
-        seen = versions.current(session, live | guarded, holding=guarded) if live or guarded else {}
-        wanted = {item: stage.contents[item] for item in live if item in stage.contents}
+        read = {Item(item) for table in unstaged for item in stage.reads[table]} | live.tables
+        guarded = {item for item in session.accesses.writes if item in calls.guarded}
+        seen = versions.current(session, read | guarded, holding=guarded) if read or guarded else {}
+        wanted = {item: stage.contents[item] for item in read if item in stage.contents}
         lineage = self._ledger.lineage
         wanted |= {item: calls.guarded[item] for item in guarded if seen[item].lineage != lineage}
         for item, content in wanted.items():
             if seen[item].content != content:
                 raise Problem.of(wording.written_meanwhile(item))
-        return {item: seen[item].content for item in live}
+        return {item: seen[item].content for item in read} | live.functions
 
 
 def _result(call: CallRunner, outputs: Outputs, kept: dict[str, list[str]]) -> dict[str, Any]:

@@ -52,7 +52,7 @@ class PendingCalls:
         return (
             all(copies and all(copy.viewed for copy in copies) for copies in staged)
             and not any(table.variables & self.plan.varying for table in tables.values())
-            and not self.stage.calls_functions
+            and not self.stage.may_read_more
         )
 
     def take(self, number: int) -> PendingCall:

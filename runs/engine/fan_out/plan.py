@@ -9,6 +9,7 @@ from macroportal.projects.documents import Documents
 from macroportal.warehouse.connection.stopping import StopSignal
 from macroportal.warehouse.sql.placeholders import Variables, fill
 from macroportal.warehouse.sql.values import Value
+from macroportal.warehouse.tables.column_types import TEXTS
 from macroportal.warehouse.tables.publishing import Mode
 from runs.engine.call.binding import BoundCall, bind, modes_differ
 from runs.engine.fan_out.driver import Driver
@@ -53,6 +54,18 @@ class Plan:
             port
             for port, binding in self.step.inputs.items()
             if any(text.variables & columns for _, text in texts(binding.value))
+        }
+
+    @property
+    def bound_cells(self) -> set[str]:
+        """The driver's texts that inputs are given or filtered by."""
+        names = {name for _, text in texts(self.step.inputs) for name in text.variables}
+        return {
+            text
+            for place, column in enumerate(self.driver.columns)
+            if column.name in names and column.base_type in TEXTS
+            for row in self.driver.rows
+            if (text := row[place])
         }
 
     @cached_property

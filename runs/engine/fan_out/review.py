@@ -11,7 +11,7 @@ from macroportal.warehouse.sql.names import digest
 from macroportal.warehouse.tables.publishing import Delivery
 from macroportal.warehouse.tables.row_sets import RowSet
 from runs.engine.fan_out.plan import Plan
-from runs.engine.reuse.jobs import dimensions_in
+from runs.engine.reuse.jobs import dimensions_in, may_mean_now
 from runs.engine.reuse.tracker import Tracker
 from runs.engine.reuse.work import CALL, DESTINATIONS, UNRECEIVED, Job, Reason, Work
 from workflows.definition.scopes import Scope
@@ -28,7 +28,8 @@ class Review:
         # The driver's columns hide variables of their names.
         columns = {column.name for column in plan.driver.columns}
         values = {name: value for name, value in common.values.items() if name not in columns}
-        self._common = replace(common, values=values, patterns=())
+        is_volatile = common.is_volatile or may_mean_now(plan.bound_cells)
+        self._common = replace(common, values=values, patterns=(), is_volatile=is_volatile)
         self.shared = frozenset(name for name, d in destinations.items() if len(d.calls) != 1)
         # Destinations that the same calls share appear together, in one transaction.
         self.groups: dict[tuple[int, ...], list[str]] = {}
@@ -90,13 +91,11 @@ class Review:
         filters = (binding.filter for binding in self.plan.step.inputs.values() if binding.filter)
         if not self.calls or not any(text.variables & self.plan.varying for text in filters):
             return None
-        inputs = self.plan.step.model_dump_json(include={"inputs"})
         return replace(
             self._common,
             unit=UNRECEIVED,
-            definition=digest(repr([inputs, sorted(self.plan.driver.keys)])),
+            definition=digest(repr([self._common.definition, sorted(self.plan.driver.keys)])),
             reads=frozenset[Item]().union(*(job.reads for job in self.calls)),
-            is_volatile=False,
         )
 
     def delivery(self, name: str, row_sets: Sequence[RowSet] = ()) -> Delivery:

@@ -13,6 +13,7 @@ from macroportal.warehouse.connection.failures import Disconnected
 from macroportal.warehouse.connection.sessions import WITHOUT_WAITING_FOR_DISK
 from macroportal.warehouse.connection.stopping import StopSignal
 from macroportal.warehouse.ledger import versions
+from macroportal.warehouse.ledger.versions import ABSENT
 from macroportal.warehouse.sql.names import digest
 from macroportal.warehouse.tables.kept_copies import keep_copies
 from runs.engine.fan_out.call_thread import NOT_STARTED, worker_for
@@ -22,7 +23,7 @@ from runs.engine.fan_out.nulls import replaced_nulls
 from runs.engine.fan_out.pending import EXPORTED, FAILED, PendingCall, PendingCalls
 from runs.engine.fan_out.review import Review
 from runs.engine.fan_out.staging.filling import staged
-from runs.engine.fan_out.staging.slicing import Slicing, slicings
+from runs.engine.fan_out.staging.slicing import Slicing, slicings_to_stage
 from runs.engine.fan_out.staging.stage import Stage
 from runs.engine.fan_out.staging.sums import SliceSums
 from runs.engine.fan_out.staging.unreceived import report_unreceived
@@ -102,7 +103,7 @@ class FanOutRunner:
             tracker.require(counting)
         for index in reasons:
             tracker.require(review.calls[index], writes=False)
-        sliced = list(slicings(self._plan, rows))
+        sliced = slicings_to_stage(self._plan, rows)
         with staged(
             self._environment, session, self._plan, sliced, review.destinations.keys()
         ) as stage:
@@ -113,12 +114,15 @@ class FanOutRunner:
                 counting = None
             # A call with no earlier work to compare takes its own checksum, when it is made.
             redone = [index for index in reasons if tracker.earlier(review.calls[index])]
-            sums = SliceSums(stage.reader(session), stage, self._plan).of(redone)
+            sums, live = SliceSums(stage.reader(session), stage, self._plan).with_reads(redone)
+            for index, reads in live.items():
+                tracker.has_read(review.calls[index], reads)
             same = review.with_same_rows(reasons, sums)
             left = [index for index in reasons if index not in same]
             self._check_destinations(left)
             pending = list(self._pending(stage, left, sums))
-            self._keep({i: stage.contents_read(review.sources[i]) for i in same}, but=set(left))
+            new_reads = {i: stage.contents_read(review.sources[i]) | live.get(i, {}) for i in same}
+            self._keep(new_reads, but=set(left))
             if pending:
                 self._make_calls(stage, pending)
             if counting:
@@ -127,9 +131,14 @@ class FanOutRunner:
     def _count_unreceived(self, job: Job, stage: Stage, sliced: list[Slicing]) -> None:
         report_unreceived(self._session, stage, sliced, report := Report())
         said = {"notes": report.notes, "warnings": report.warnings}
-        reads = stage.contents_read(stage.reads)
+        # It runs the calls' filters, and so may read all that those did.
+        works = (one.work for one in self._finished.values() if stage.may_read_more)
+        reads = {i: c for work in works for i, c in work.reads.items() if i.kind != "document"}
+        reads |= {i: stage.contents.get(i, ABSENT) for i in job.reads if i.kind == "dimension"}
+        reads |= stage.contents_read(stage.reads)
+        is_volatile = stage.is_volatile or stage.may_read_more or job.is_volatile
         work = replace(
-            self._tracker.begin_work(job, reads, {}, is_volatile=stage.is_volatile),
+            self._tracker.begin_work(job, reads, {}, is_volatile=is_volatile),
             result={kind: [message.to_json() for message in said[kind]] for kind in said},
         )
         with self._session.transaction():

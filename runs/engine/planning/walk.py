@@ -18,7 +18,7 @@ from runs.engine.fan_out.driver import Driver, read_driver
 from runs.engine.fan_out.plan import Plan
 from runs.engine.fan_out.review import Review
 from runs.engine.fan_out.staging.filling import staged
-from runs.engine.fan_out.staging.slicing import slicings
+from runs.engine.fan_out.staging.slicing import slicings_to_stage
 from runs.engine.fan_out.staging.sums import SliceSums
 from runs.engine.planning.looks import Looks
 from runs.engine.planning.rehearsal import Judged, Rehearsal
@@ -233,13 +233,8 @@ class Walk:
         common = jobs.calls_job(environment.fingerprints, whole.place, step, whole.scope)
         with suppress(Problem):
             if driver:
-                plan = Plan(
-                    step,
-                    macro,
-                    dict(whole.scope),
-                    driver,
-                    environment.fingerprints.of_macro(step).minds_order,
-                )
+                minds_order = environment.minds_order(step, whole.place)
+                plan = Plan(step, macro, dict(whole.scope), driver, minds_order)
                 review = Review(
                     self._tracker,
                     common,
@@ -281,7 +276,7 @@ class Walk:
             return reasons
 
         def look() -> dict[int, str]:
-            sliced = list(slicings(review.plan, rows))
+            sliced = slicings_to_stage(review.plan, rows)
             with staged(self._environment, session, review.plan, sliced, ()) as stage:
                 return SliceSums(stage.reader(session), stage, review.plan).of(rows)
 

@@ -11,12 +11,12 @@ from macroportal.warehouse.ledger import unlocked
 from macroportal.warehouse.sql.mentions import mentions
 from macroportal.warehouse.sql.placeholders import Variables, fill
 from macroportal.warehouse.sql.scripts import makes_anew
-from macroportal.warehouse.sql.values import DIMENSION, UNTYPED
+from macroportal.warehouse.sql.values import DIMENSION, Value
 from runs.engine.reuse.work import CONDITION, DRIVER, END, STEP, Job, Place
 from workflows.definition import fields
 from workflows.definition.bindings import DriverTable
 from workflows.definition.calling import UNTIL, FanOut, Loop, MacroCall
-from workflows.definition.fingerprints import Fingerprints, fingerprint_of
+from workflows.definition.fingerprints import Fingerprints, fingerprint_of, values_in
 from workflows.definition.paths import fill_path
 from workflows.definition.scopes import Scope
 from workflows.definition.step import Effect, Step
@@ -54,11 +54,14 @@ def with_macro(job: Job, prints: Fingerprints, step: MacroCall, scope: Scope) ->
     tags = [tag for binding in step.outputs.values() for tag in binding.tag]
     used = {f"{name} ": scope.project[name] for name in macro.variables if name in scope.project}
     used |= {name: scope[name] for name in tags if name in scope}
+    bound = (scope[name] for _, name in step.variables_used() if name in scope)
+    values = [*used.values(), *bound, *values_in(step), *macro.values]
     return replace(
         job,
         values={**job.values, **{name: fingerprint_of(value) for name, value in used.items()}},
         is_volatile=macro.reads_outside
-        or unlocked.traits([*macro.texts, *_as_sql(used)], {}).is_volatile,
+        or may_mean_now(_texts(values))
+        or unlocked.traits(macro.texts, {}).is_volatile,
     )
 
 
@@ -114,7 +117,7 @@ def _job(
         unit,
         definition,
         {name: fingerprint_of(value) for name, value in used.items()},
-        (*sql, *_as_sql(used)) if sql else (),
+        (*sql, "'now'") if sql and may_mean_now(_texts(used.values())) else tuple(sql),
         reads=frozenset(reads),
         writes=dict.fromkeys(written, Intent(How.REPLACED)),
         patterns=tuple(
@@ -127,13 +130,13 @@ def dimensions_in(values: Variables) -> Iterator[Item]:
     return (_dimension(v.text) for v in values.values() if v.type == DIMENSION and v.text)
 
 
-def _as_sql(values: Variables) -> Iterator[str]:
-    """Text such as `today` may be read as a date."""
-    words = ("now", "today", "tomorrow", "yesterday")
-    texts = (
-        value.label.strip().lower() for value in values.values() if value.type in (UNTYPED, "text")
-    )
-    return (f"'{text}'" for text in texts if text in words)
+def may_mean_now(texts: Iterable[str]) -> bool:
+    """SQL may read a text such as `today` as a date."""
+    return any(text.strip().lower() in ("now", "today", "tomorrow", "yesterday") for text in texts)
+
+
+def _texts(values: Iterable[Value]) -> Iterator[str]:
+    return (value.label for value in values)
 
 
 def filled(kind: Callable[[str], Item], names: Iterable[str], scope: Variables) -> Iterator[Item]:

@@ -11,7 +11,7 @@ from macroportal.warehouse.connection.failures import Collision
 from macroportal.warehouse.connection.sessions import Session
 from macroportal.warehouse.ledger import unlocked, versions
 from macroportal.warehouse.ledger.entries import Ledger
-from macroportal.warehouse.ledger.functions import Function, functions
+from macroportal.warehouse.ledger.functions import Function, functions, have_own_functions
 from macroportal.warehouse.ledger.locked import Locked, locked
 from macroportal.warehouse.ledger.versions import ABSENT, Version, Write, Writer
 from macroportal.warehouse.sql.names import MAX_NAME_BYTES, PROJECT_SCHEMA
@@ -49,7 +49,7 @@ def enter(
 
 def renewed(work: Work, ledger: Ledger, reads: Mapping[Item, int]) -> Work:
     """The record of a call whose own rows are the same in these new contents of its tables."""
-    others = {i: c for i, c in work.reads.items() if i.kind in ("document", "dimension")}
+    others = {i: c for i, c in work.reads.items() if i.kind != "table"}
     return replace(work, lineage=ledger.lineage.hex, reads={**others, **reads}, may_have_read={})
 
 
@@ -122,7 +122,8 @@ class Recording:
             read | {item: versions.new_content() for item in moved},
             used.writes,
             may_have_read=self._may_have_read(traits, {*read, *intents}),
-            slices=slices,
+            # The same rows give the same result, unless a trigger or the like has a say in it.
+            slices=None if slices and have_own_functions(used.writes, known) else slices,
             is_volatile=job.is_volatile or traits.is_volatile or used.is_volatile or has_no_trace,
         )
         return replace(work, writes={**work.writes, **hashed}, uses_sequence=used.uses_sequence)

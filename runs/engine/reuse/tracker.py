@@ -139,9 +139,9 @@ class Tracker:
         ]
         if not changed:
             return None
-        # A call reaches tables and functions only through its inputs.
-        item = min(changed, key=lambda item: item.kind not in ("document", "dimension"))
-        by_rows = old.slices is not None and item.kind not in ("document", "dimension")
+        # A call reaches tables only through its inputs.
+        item = min(changed, key=lambda item: item.kind == "table")
+        by_rows = old.slices is not None and item.kind == "table"
         return Reason(wording.changed(item), item, by_rows)
 
     def _lacks(self, item: Item, old: Work) -> bool:

@@ -3,6 +3,7 @@
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import cached_property
 
 from macroportal.connections.grants import Grants
 from macroportal.messages import Message
@@ -17,14 +18,16 @@ from macroportal.warehouse.tables.workspace import Workspace
 from runs.engine.reuse.keeping import Keeping
 from runs.engine.reuse.past import Past
 from runs.engine.reuse.tracker import Decisions, Tracker
-from runs.engine.reuse.work import Key
+from runs.engine.reuse.work import Key, Place
 from runs.engine.run.later_runs import later_runs
 from runs.engine.run.record_writer import RecordWriter
 from runs.engine.run.unused_exports import UnusedExports
 from runs.models import Run
+from workflows.definition.calling import MacroCall
 from workflows.definition.document import Document
 from workflows.definition.fingerprints import Fingerprints
 from workflows.definition.order import StepOrder
+from workflows.definition.unfolding import UnfoldedStep, unfolded
 
 
 def ledger_of(run: Run) -> Ledger:
@@ -71,6 +74,25 @@ class Environment:
         if id(document) not in self._orders:
             self._orders[id(document)] = StepOrder(document, self.library)
         return self._orders[id(document)]
+
+    @cached_property
+    def steps(self) -> list[UnfoldedStep]:
+        return unfolded(self.run.document, self.library)
+
+    def minds_order(self, step: MacroCall, place: Place) -> bool:
+        """Whether the order of a call's input rows can show in a figure: its own, or that of a
+        later step, since its results may pass the order on."""
+        return self.fingerprints.of_macro(step).minds_order or place.names in self._before_unsorted
+
+    @cached_property
+    def _before_unsorted(self) -> set[tuple[str, ...]]:
+        """The steps that come before one which takes rows unsorted."""
+        for count, one in reversed([*enumerate(self.steps)]):
+            step = one.step
+            taker = self.fingerprints.of_macro(step) if isinstance(step, MacroCall) else step
+            if taker.takes_rows_unsorted:
+                return {earlier.names for earlier in self.steps[:count]}
+        return set()
 
     @contextmanager
     def session(self, stop: StopSignal) -> Iterator[Session]:

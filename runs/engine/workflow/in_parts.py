@@ -110,7 +110,7 @@ class StepInParts:
         self, step: FanOut, macro: Definition, driver: Driver, context: StepContext
     ) -> int | None:
         environment = self.frame.environment
-        minds_order = environment.fingerprints.of_macro(step).minds_order
+        minds_order = environment.minds_order(step, self.place)
         plan = Plan(step, macro.document, dict(self.scope), driver, minds_order)
         common = jobs.calls_job(environment.fingerprints, self.place, step, self.scope)
         review = Review(environment.tracker, common, plan, environment.scope, self.stop)

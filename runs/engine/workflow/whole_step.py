@@ -30,12 +30,11 @@ from workflows.definition.step import Step
 
 
 class _SummingEngine(CallEngine):
+    in_order = False
     summed: SummedSources | None = None
 
     def sources(self, caller: Workspace) -> SummedSources:
-        assert isinstance(self.step, MacroCall)
-        in_order = self.environment.fingerprints.of_macro(self.step).minds_order
-        self.summed = SummedSources(caller, in_order=in_order)
+        self.summed = SummedSources(caller, in_order=self.in_order)
         return self.summed
 
 
@@ -147,9 +146,10 @@ class WholeStep:
         return work
 
     def _engine(self) -> _SummingEngine:
-        return _SummingEngine(
-            self.frame.environment, self.frame.document, self.step, self.place.path
-        )
+        environment, step = self.frame.environment, self.step
+        engine = _SummingEngine(environment, self.frame.document, step, self.place.path)
+        engine.in_order = isinstance(step, MacroCall) and environment.minds_order(step, self.place)
+        return engine
 
     def _bound(self, step: MacroCall) -> BoundCall:
         macro = callee_of(step, self.frame.document, self.frame.environment.library)

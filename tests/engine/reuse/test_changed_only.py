@@ -43,6 +43,8 @@ def test_one_corrected_slice_of_240_makes_one_call(shop, monkeypatch, destinatio
     run = shop.attempt(fan_out(destination, mode, ["region"]))
     shop.sql("update sales set amount = 7 where amount = 0")
     assert called(shop.retry(run)) == ["R7"]
+    table = destination.format(region="R7")
+    assert shop.select(f"select total from \"{table}\" where region = 'R7'") == [(104610,)]
     nothing = changed(shop)
     assert (called(nothing), reused(nothing)) == ([], ["each"])
     # Every other row moves on disk, and the correction changes a sign alone.

@@ -8,7 +8,8 @@ from macroportal.messages import Conflict
 from macroportal.warehouse.tables.workspace import Workspace
 from runs.engine.fan_out import call_thread
 from runs.engine.reuse import recording
-from tests.fixtures import call, fan_out, query, script, text_of, total_macro
+from tests.fixtures import SALES, call, fan_out, query, script, text_of, total_macro
+from tests.server import wait_until
 from tests.steps.builders import step
 from workflows.services import finding
 
@@ -44,6 +45,33 @@ def test_a_write_that_lands_while_a_table_is_rewritten_from_itself_is_kept(shop,
     with once_before(Workspace, "exclude_readers", lambda: shop.sql(other)):
         shop.run(REWRITES[kind])
     assert shop.select("select sum(amount) from sales") == [(184,)]
+
+
+UNTIL_ANOTHER_WAITS = """do $$ begin
+    while not exists (select from pg_locks join pg_database d on d.oid = database
+        where datname = current_database() and not granted)
+    loop perform pg_sleep(0.01); end loop; end $$"""
+FOUR_MORE = {
+    "append": step("append", source="more", target="sales"),
+    "update_rows": step(
+        "update_rows", table="sales", assignments=[{"name": "amount", "expression": "amount + 1"}]
+    ),
+}
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("kind", FOUR_MORE)
+def test_another_runs_step_waits_for_a_call_that_rewrites_its_table(remote, kind):
+    remote.sql(f"{SALES}; create table more as select 'E'::text as region, 4 as amount")
+    double = REWRITES["a step"] | {"target": "result"}
+    remote.put(total_macro(script("wait", UNTIL_ANOTHER_WAITS), double))
+    remote.put({"name": "main", "steps": [REWRITES["a call"] | {"time_limit": 120}]})
+    remote.put({"name": "other", "steps": [FOUR_MORE[kind]]})
+    first = remote.start("main")
+    wait_until(lambda: remote.calls(first))
+    runs = [remote.wait(run) for run in (remote.start("other"), first)]
+    assert [run["state"] for run in runs] == ["succeeded"] * 2
+    assert remote.select("select sum(amount)::int as total from sales") == [{"total": 88}]
 
 
 def test_a_write_between_the_reading_and_the_replacing_of_a_table_fails_the_run(shop):

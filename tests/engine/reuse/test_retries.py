@@ -81,6 +81,21 @@ def test_a_copy_of_a_source_that_was_corrected_is_made_again(shop):
     assert "change in the table “sales”" in text_of(*again.steps.get(name="copy").detail["notes"])
 
 
+def test_correcting_the_source_of_a_copy_mends_the_later_step_that_failed_on_it(shop):
+    shop.sql("update sales set amount = 0 where region = 'S'")
+    close = query("close", "closing", "select sum(amount + 0 / amount) from copy")
+    run = shop.attempt(query("copy", "copy", "table sales"), close)
+    mend_south(shop)
+    assert (shop.retry(run).state, shop.rows("closing")) == ("succeeded", [(42,)])
+
+
+def test_a_failed_turn_is_put_in_its_place_in_a_carried_variable(shop):
+    carry = step("set_variable", variable="balance", query=f"select {{balance}} * 2 + ({TOTAL})")
+    shop.put({"name": "turn", "steps": [GATE, carry]})
+    run = shop.attempt(LOOP, query("show", "closing", "select {balance}"), variables={"balance": 1})
+    assert (open_and_retry(shop, run).state, shop.rows("closing")) == ("succeeded", [(145,)])
+
+
 def test_a_failed_turn_is_put_in_its_place_in_a_carried_balance(shop):
     shop.sql("create table balance as select 1 as total")
     carry = query("carry", "balance", f"select total * 2 + ({TOTAL}) as total from balance")
@@ -237,6 +252,19 @@ def test_a_step_whose_condition_is_now_false_leaves_the_table_as_it_was_before(s
     shop.sql("update divisors set divisor = 1")
     assert open_and_retry(shop, run).state == "succeeded"
     assert shop.rows("slice") == [(before,)] if before else "slice" not in shop.tables()
+
+
+@pytest.mark.parametrize("before", [None, 5])
+def test_a_step_whose_condition_is_now_false_passes_on_no_other_runs_table(shop, before):
+    if before:
+        shop.sql(f"create table slice as select {before} as total")
+    run = shop.attempt(SLICE | {"condition": "0 in (table divisors)"}, GATE, BOOK, **NORTH)
+    shop.put({"name": "other", "steps": [query("slice", "slice", "select 31 as total")]})
+    shop.start("other")
+    shop.sql("update divisors set divisor = 1")
+    # With no table from before, it fails as a clean run would have.
+    said = refusal(shop, run) if before else text_of(open_and_retry(shop, run).error)
+    assert ("“slice”" in said, shop.rows("report")) == (True, [])
 
 
 def test_a_step_that_failed_inside_a_finished_sub_workflow_is_tried_again(shop):

@@ -15,7 +15,7 @@ from macroportal.warehouse.dimensions.members import MEMBERS, dimension_names
 from macroportal.warehouse.ledger import unlocked, versions
 from macroportal.warehouse.ledger.entries import drop_schema
 from macroportal.warehouse.ledger.functions import functions
-from macroportal.warehouse.ledger.locked import locked
+from macroportal.warehouse.ledger.locked import lead_to_others, locked
 from macroportal.warehouse.sql import filters
 from macroportal.warehouse.staging.copies import Copier, Copy
 from macroportal.warehouse.staging.packing import Packer
@@ -90,7 +90,7 @@ def _fill(
                 copier, slicing, readers
             )
     stage = _with_reads(session, stage, slicings, looked_up)
-    for slicing in () if stage.is_volatile else shared:
+    for slicing in () if stage.is_volatile or stage.may_read_more else shared:
         if (whole := stage.staged(slicing.port, slicing.table)) and not slicing.splits:
             [checksum] = InputSums(stage.reader(session), stage, slicing).of(slicing.calls[:1])
             stage.inputs[slicing.port][slicing.table] = replace(whole, checksum=checksum)
@@ -112,6 +112,22 @@ def _with_reads(
     # A source that filters or functions may also read counts for every call.
     only_sources = set() if traits.functions else tables - catalog.under_views(looked_up, views)
     shared = used.reads - set(map(Item.table, only_sources))
+    if traits.reads_unseen:
+        # A function that catches an error loses its locks, so its words must tell.
+        named = (
+            item.name
+            for item in versions.current(session)
+            if item.kind == "table" and item.name.lower() in traits.words
+        )
+        shared.update(map(Item.table, catalog.under_views(named, views)))
+    unstaged = (under[s.table] for s in slicings if not stage.staged(s.port, s.table))
+    by_port = {slicing.port: slicing for slicing in slicings}
+    may_read_more = (
+        bool(traits.functions)
+        or any(function.users for function in known.values())
+        or any(filters.is_opaque(part) for slicing in by_port.values() for part in slicing.parts)
+        or lead_to_others(session, set[str]().union(*unstaged))
+    )
     items = {*shared, *map(Item.table, tables), *map(Item.dimension, dimension_names(session))}
     contents: dict[str, int] = {i: v.content for i, v in versions.current(session, items).items()}
     return replace(
@@ -120,7 +136,7 @@ def _with_reads(
         shared_reads=[*shared, *traits.functions],
         contents=contents | {item: known[item].content for item in traits.functions},
         is_volatile=traits.is_volatile or used.is_volatile,
-        calls_functions=bool(traits.functions) or any(one.users for one in known.values()),
+        may_read_more=may_read_more,
     )
 
 

@@ -99,6 +99,16 @@ def slicings(plan: Plan, pending: list[int]) -> Iterator[Slicing]:
         yield from (Slicing(plan, port, table, calls) for table, calls in by_table.items())
 
 
+def slicings_to_stage(plan: Plan, pending: list[int]) -> list[Slicing]:
+    """A copy's form follows from its calls, and decides the order of a slice's rows. Where that
+    order counts, each source is therefore staged as for a full run."""
+    found, rows = list(slicings(plan, pending)), list(range(len(plan.driver.rows)))
+    if not plan.minds_order or len(pending) == len(rows):
+        return found
+    needed = {(slicing.port, slicing.table) for slicing in found}
+    return [slicing for slicing in slicings(plan, rows) if (slicing.port, slicing.table) in needed]
+
+
 def all_of(parts: list[SqlTemplate], reader: Workspace, call: BoundCall) -> str:
     """Some parts of a filter, as one call would run them."""
     return f"({' and '.join(condition(part, call.scope, reader) for part in parts) or 'true'})"

@@ -57,9 +57,10 @@ class Stage:
     shared_reads: list[str] = field(default_factory=list)
     # The content of those, and of each dimension, when it was made.
     contents: dict[str, int] = field(default_factory=dict)
-    # Whether the inputs use the clock or the like, and whether they call the project's functions.
+    # Whether the inputs use the clock or the like.
     is_volatile: bool = False
-    calls_functions: bool = False
+    # Whether a call may use more than `reads` and `shared_reads` say: see `live_reads`.
+    may_read_more: bool = False
 
     @classmethod
     def from_json(cls, data: dict[str, Any]) -> "Stage":

@@ -7,12 +7,15 @@ from functools import cached_property
 from psycopg import sql
 
 from macroportal.messages import Problem
+from macroportal.warehouse.connection.accesses import Item
+from macroportal.warehouse.ledger import versions
 from macroportal.warehouse.sql.names import digest
 from macroportal.warehouse.staging.packing import SIZE, STRETCH, SUM
 from macroportal.warehouse.tables.checksums import Checksum
 from macroportal.warehouse.tables.row_sets import comma
 from macroportal.warehouse.tables.workspace import Workspace
 from runs.engine.fan_out.plan import Plan
+from runs.engine.fan_out.staging.live_reads import LiveReads
 from runs.engine.fan_out.staging.slicing import Slicing, all_of, slicings
 from runs.engine.fan_out.staging.stage import Stage
 
@@ -38,6 +41,25 @@ class SliceSums:
                 found.setdefault(index, []).append(one)
         return {index: digest(repr(sums)) for index, sums in found.items() if None not in sums}
 
+    def with_reads(self, rows: list[int]) -> tuple[dict[int, str], dict[int, dict[Item, int]]]:
+        """Outside any transaction. Also gives what each call's inputs read besides the stage."""
+        if not self._stage.may_read_more:
+            return self.of(rows), {}
+        session, sums, reads = self._reader.session, dict[int, str](), {}
+        live_reads = LiveReads(session, self._stage)
+        for index in rows:
+            with session.transaction():
+                session.defer("set transaction isolation level repeatable read")
+                sums |= self.of([index])
+                live = live_reads.of_transaction()
+                seen = versions.current(session, live.tables)
+            reads[index] = {
+                item: version.content for item, version in seen.items()
+            } | live.functions
+            if live.is_volatile:
+                sums.pop(index, None)
+        return sums, reads
+
 
 class InputSums:
     """Of what one port takes from one table."""
@@ -49,7 +71,8 @@ class InputSums:
     def of(self, calls: Sequence[int]) -> list[str | None]:
         stage, slicing, name = self._stage, self._slicing, self._slicing.binding.table
         varies = name and name.variables & slicing.plan.varying
-        if varies and not slicing.parts and len(stage.reads[slicing.table]) == 1:
+        is_alone = len(stage.reads[slicing.table]) == 1 and not stage.may_read_more
+        if varies and is_alone and not slicing.parts:
             # A table that a call has to itself, and takes whole, is not worth reading twice.
             return [repr(stage.contents_read([slicing.table]))] * len(calls)
         if self._staged and self._staged.checksum:
@@ -82,6 +105,7 @@ class InputSums:
         copy = self._staged.copy
         if copy.packs is None:
             return self._checksum.query(stage.relation(copy.name, table)).as_string()
-        order = comma([*map(sql.Identifier, copy.keys), STRETCH])
+        # As a call is given them.
+        order = comma([STRETCH, *map(sql.Identifier, copy.keys)])
         query = sql.SQL("select string_agg({} || ' ' || {}, ' ' order by {}) from {}")
         return query.format(SIZE, SUM, order, stage.relation(copy.packs, table)).as_string()
