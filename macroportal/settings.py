@@ -151,6 +151,7 @@ TIME_ZONE = environment.time_zone("MACROPORTAL_TIME_ZONE")
 
 # Signing in
 
+SESSION_ENGINE = "macroportal.web.sign_ins"
 LOGIN_URL = "sign_in"
 LOGIN_REDIRECT_URL = "/"
 LOGOUT_REDIRECT_URL = "sign_in"

@@ -4,16 +4,17 @@ A user who acts through a limited token is a member of its project alone, or a v
 """
 
 import copy
-from typing import TypeAlias
+from typing import NamedTuple, TypeAlias
 
 from django.contrib.auth.base_user import AbstractBaseUser
 from django.contrib.auth.models import AnonymousUser, User
 from django.core.exceptions import PermissionDenied
-from django.db.models import Exists, F, QuerySet, Value
+from django.db.models import Exists, F, QuerySet, Value, prefetch_related_objects
 from django.http import Http404
 from django.utils.translation import gettext as _
 
 from macroportal.projects.models import ApiToken, Member, Project, Role
+from macroportal.web.lookups import lookup
 
 Actor: TypeAlias = AbstractBaseUser | AnonymousUser
 
@@ -29,23 +30,43 @@ def token_of(user: Actor) -> ApiToken | None:
     return getattr(user, "token", None)
 
 
+class _Rights(NamedTuple):
+    user: int | None
+    # A token's limits.
+    only_project: int | None
+    read_only: bool
+
+    @classmethod
+    def of(cls, user: Actor) -> "_Rights":
+        token = token_of(user)
+        return cls(user.pk, token.project_id if token else None, bool(token and token.read_only))
+
+    def projects(self) -> QuerySet[Project]:
+        projects = Project.objects.filter(members__user=self.user).select_related("server")
+        if self.only_project:
+            projects = projects.filter(pk=self.only_project)
+        role = Value(Role.VIEWER.value) if self.read_only else F("members__role")
+        return projects.annotate(role=role)  # type: ignore[no-redef]
+
+
 def projects_of(user: Actor) -> QuerySet[Project]:
     """The user's projects, each with the user's `role` in it."""
     if not user.is_active:
         return Project.objects.none()
-    token = token_of(user)
-    projects = Project.objects.filter(members__user=user.pk).select_related("server")
-    if token and token.project_id:
-        projects = projects.filter(pk=token.project_id)
-    role = Value(Role.VIEWER.value) if token and token.read_only else F("members__role")
-    return projects.annotate(role=role)  # type: ignore[no-redef]
+    return _Rights.of(user).projects()
 
 
 def get_project(user: Actor, slug: str, role: Role = Role.VIEWER) -> Project:
-    project = projects_of(user).filter(slug=slug).first()
-    _check(user, project.role if project else None, role)
-    assert project
-    return project
+    found = _with_slug(_Rights.of(user), slug) if user.is_active else []
+    _check(user, found[0].role if found else None, role)
+    if found[0].server_id:
+        prefetch_related_objects(found, "server")
+    return found[0]
+
+
+@lookup
+def _with_slug(rights: _Rights, slug: str) -> QuerySet[Project]:
+    return rights.projects().filter(slug=slug).order_by()
 
 
 def require(user: Actor, project: Project, role: Role) -> None:

@@ -58,8 +58,8 @@ class TokenAsPasswordScheme(OpenApiAuthenticationExtension):  # type: ignore[no-
 
 def _authenticated(request: Request, secret: str) -> tuple[User, ApiToken]:
     tokens = ApiToken.objects.filter(digest=ApiToken.digest_of(secret.strip()))
-    token = tokens.filter(revoked_at=None, user__is_active=True).select_related("user").first()
-    if token is None:
+    token = next(iter(tokens.select_related("user").order_by()), None)
+    if token is None or token.revoked_at or not token.user.is_active:
         raise AuthenticationFailed(
             _("This token is unknown or revoked. Create a new one on your account page.")
         )

@@ -40,7 +40,7 @@ def require_table(session: Session, name: str) -> None:
 
 
 def has_table(session: Session, name: str) -> bool:
-    return catalog.exists(session, PROJECT_SCHEMA, name)
+    return catalog.columns(session, PROJECT_SCHEMA, name) is not None
 
 
 def _no_such_table(name: str) -> Http404:

@@ -3,15 +3,18 @@ from decimal import Decimal
 
 import pytest
 from django.contrib.auth.models import User
+from django.contrib.sessions.models import Session
 from django.db import connection
+from django.http import Http404
 from django.test import Client
 from django.test.utils import CaptureQueriesContext
-from django.utils import translation
+from django.utils import timezone, translation
 from hypothesis import given
 from hypothesis import strategies as st
 from rest_framework.exceptions import ValidationError
 
 from macroportal.projects import services
+from macroportal.projects.access import get_project
 from macroportal.web.errors import api_exception_handler
 from macroportal.web.notation import standard
 from macroportal.web.templatetags.web import duration, local
@@ -106,3 +109,18 @@ def test_a_list_takes_no_more_queries_as_it_grows(owner, project, pages):
         user = User.objects.create_user(f"user{number}")
         services.set_member(owner, project, user.username, "viewer")
     assert queries() == few
+
+
+def test_a_sign_in_that_has_expired_opens_no_further_page(pages):
+    assert pages.get("/").status_code == 200
+    Session.objects.update(expire_date=timezone.now() - timedelta(hours=1))
+    assert pages.get("/").status_code == 302
+
+
+def test_each_request_reads_the_member_s_role_anew(owner, project):
+    assert get_project(owner, project.slug).role == "owner"
+    project.members.update(role="viewer")
+    assert get_project(owner, project.slug).role == "viewer"
+    project.members.all().delete()
+    with pytest.raises(Http404):
+        get_project(owner, project.slug)

@@ -24,20 +24,20 @@ from workflows.api.schema import WorkflowRequest
 from workflows.definition.document import Document, read_document
 from workflows.definition.fields import Identifier, Model, Name, field
 from workflows.definition.validation import validate
-from workflows.models import Workflow
+from workflows.models import TYPES, Workflow
 from workflows.services import converting, ports, saving
 from workflows.services.calls import broken_calls
 from workflows.services.consequences import Consequence, of_deleting
 from workflows.services.finding import get_workflow
 
 
-class WorkflowEntrySerializer(serializers.ModelSerializer[Workflow]):
-    updated_at = MomentField(read_only=True)
+class WorkflowEntrySerializer(serializers.Serializer[Any]):
+    name = serializers.CharField()
+    type = serializers.ChoiceField(list(TYPES))
+    description = serializers.CharField()
+    revision = serializers.IntegerField()
+    updated_at = MomentField()
     broken_calls = serializers.SerializerMethodField(help_text="Its calling steps that would fail.")
-
-    class Meta:
-        model = Workflow
-        fields = ["name", "type", "description", "revision", "updated_at", "broken_calls"]
 
     @extend_schema_field(ConsequenceSerializer(many=True))
     def get_broken_calls(self, workflow: Workflow) -> Any:
@@ -62,7 +62,7 @@ class WorkflowList(Endpoint):
     )
     def get(self, request: Request, slug: str) -> Response:
         project = get_project(request.user, slug)
-        page = list(self.paginate_queryset(project.workflows.all()) or [])
+        page = list(self.paginate_queryset(Workflow.objects.filter(project=project)) or [])
         context = {"broken": broken_calls(project, page)}
         entries = WorkflowEntrySerializer(page, many=True, context=context)
         return self.get_paginated_response(entries.data)

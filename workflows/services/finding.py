@@ -1,13 +1,15 @@
 """Looking up workflows, and what they call."""
 
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from functools import cache
 
+from django.db.models import QuerySet
 from django.http import Http404
 from django.utils.translation import gettext as _
 
 from macroportal.connections.grants import not_granted
 from macroportal.projects.models import Project
+from macroportal.web.lookups import lookup
 from workflows.definition.library import Definition, Library, Reference, calling_steps, is_shared
 from workflows.definition.order import StepOrder
 from workflows.definition.prechecks import Precheck, unbound_inputs, unseen_variables
@@ -27,12 +29,9 @@ def get_workflow(project: Project, name: str, *, or_former: bool = False) -> Wor
     return workflow
 
 
-def workflows_by_key(project: Project, keys: Collection[int]) -> list[Workflow]:
-    """Each page of a table needs this, and a queryset takes longer to build than to run."""
-    query = (
-        "select * from workflows_workflow where project_id = %s and id = any (%s) and not deleted"
-    )
-    return list(Workflow.objects.raw(query, [project.pk, list(keys)]))
+@lookup
+def workflows_by_key(project: int, keys: frozenset[int]) -> QuerySet[Workflow]:
+    return Workflow.objects.filter(project=project, pk__in=keys).order_by()
 
 
 def library_of(project: Project, *known: Workflow) -> Library:

@@ -1,11 +1,11 @@
 from dataclasses import dataclass
+from html import escape
 from typing import Any
 
 from django.http import HttpRequest, HttpResponse
 from django.http.response import HttpResponseBase
 from django.shortcuts import redirect, render
 from django.urls import reverse
-from django.utils.html import escape
 from django.utils.http import urlencode
 from django.utils.safestring import SafeString, mark_safe
 from django.utils.translation import gettext as _
@@ -167,16 +167,16 @@ def _heading(request: HttpRequest, column: Column, selection: GridQuery) -> Head
     if selection.sort == column.name:
         order = "descending" if selection.descending else "ascending"
     # A click goes from no order to ascending, to descending, and back to none.
-    query = request.GET.copy()
-    for key in ("sort", "descending", "page"):
-        query.pop(key, None)
+    query = {
+        k: request.GET.getlist(k) for k in request.GET if k not in ("sort", "descending", "page")
+    }
     if order != "descending":
-        query["sort"] = column.name
+        query["sort"] = [column.name]
     if order == "ascending":
-        query["descending"] = "1"
+        query["descending"] = ["1"]
     is_number = column.base_type in NUMBERS
     text = selection.filters.get(column.name, "")
-    return Heading(column, is_number, text, order, query.urlencode())
+    return Heading(column, is_number, text, order, urlencode(query, doseq=True))
 
 
 def _grid(

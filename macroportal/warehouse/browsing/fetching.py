@@ -19,4 +19,4 @@ def fetch(
     query = sql.SQL("select to_json(row({}))::text from {}").format(comma(cells), source)
     first = sql.SQL("; ".join(f"set local {setting}" for setting in settings))
     found = Workspace.of_project(session).texts(query, first)
-    return [list(json.loads(row or "").values()) for row in found]
+    return [list(row.values()) for row in json.loads(f"[{','.join(map(str, found))}]")]

@@ -115,30 +115,34 @@ class Count:
 
 def open_table(session: Session, name: str) -> Table | None:
     """The table, which then keeps its columns until the transaction ends."""
-    if not catalog.exists(session, PROJECT_SCHEMA, name):
+    if not catalog.could_exist(name):
         return None
     identifier = sql.Identifier(PROJECT_SCHEMA, name)
+    lock = sql.SQL("select from {} limit 0").format(identifier)
+    entry = sql.SQL(" from pg_class where oid = to_regclass({}) and {}").format(
+        identifier.as_string(), catalog.READABLE
+    )
+    size = sql.SQL(
+        """select relkind = 'v',
+            case when relkind in ('r', 'm') then pg_relation_size(oid) / 8192 end,
+            case when {} then
+                (reltuples / nullif(relpages, 0) * (pg_relation_size(oid) / 8192))::bigint end"""
+    ).format(_IS_CURRENT)
     try:
-        [(is_view, blocks, estimate)] = session.execute(
+        found = session.execute(
             session.lock_timeout,
-            Workspace.of_project(session).wrapped(
-                "run", sql.SQL("select from {} limit 0").format(identifier)
-            ),
-            sql.SQL(
-                """select relkind = 'v',
-                    case when relkind in ('r', 'm') then pg_relation_size(oid) / 8192 end,
-                    case when {} then
-                        (reltuples / nullif(relpages, 0) * (pg_relation_size(oid) / 8192))::bigint
-                    end
-                from pg_class where oid = {}::regclass"""
-            ).format(_IS_CURRENT, identifier.as_string()),
-        )
+            Workspace.of_project(session).wrapped("run", lock) + sql.SQL(" as locked") + entry,
+            size + entry,
+        ).fetchall()
     except errors.UndefinedTable:
         return None
     except errors.LockNotAvailable:
         raise Conflict(
             "A run is writing the table “%(name)s”. Try again when it has ended.", name=name
         ) from None
+    if not (found and session.values_of("locked")):
+        return None
+    [(is_view, blocks, estimate)] = found
     columns = catalog.columns(session, PROJECT_SCHEMA, name) or []
     return Table(name, columns, is_view, blocks, estimate or None)
 

@@ -72,21 +72,13 @@ def list_tables(session: Session, schema: str = PROJECT_SCHEMA) -> list[TableEnt
     return list(map(TableEntry._make, session.execute(query).fetchall()))
 
 
-def exists(session: Session, schema: str, name: str) -> bool:
-    """Whether there is such a table or view. It does not wait for a writer."""
-    if not _could_exist(name):
-        return False
-    query = sql.SQL("select true from pg_class where oid = to_regclass({}) and {}")
-    return bool(session.scalar(query.format(sql.Identifier(schema, name).as_string(), READABLE)))
-
-
-def _could_exist(name: str) -> bool:
+def could_exist(name: str) -> bool:
     return "\0" not in name and 0 < len(name.encode(errors="replace")) <= MAX_NAME_BYTES
 
 
 def columns(session: Session, schema: str, name: str) -> list[Column] | None:
     """The columns of a table or view in their order, or None where there is no such table."""
-    if not _could_exist(name):
+    if not could_exist(name):
         return None
     rows = session.execute(
         sql.SQL(

@@ -118,6 +118,8 @@ def _number_marks(language: str) -> dict[int, str]:
 @register.filter
 def local(value: Any) -> str:
     """Any value from a table or a variable. Integers are not grouped: many are years or codes."""
+    if type(value) in (str, int):
+        return str(value)
     if isinstance(value, bool):
         return _("true") if value else _("false")
     if isinstance(value, float | Decimal):

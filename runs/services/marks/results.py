@@ -98,8 +98,8 @@ class Marks:
         return runs, met
 
     def _compare(self, project: Project, runs: dict[UUID, _Run]) -> None:
-        keys = {run.workflow for run in runs.values()}
-        workflows = {w.pk: w for w in workflows_by_key(project, keys) if not w.is_macro}
+        keys = frozenset(run.workflow for run in runs.values())
+        workflows = {w.pk: w for w in workflows_by_key(project.pk, keys) if not w.is_macro}
         library = library_of(project, *workflows.values())
         steps = {pk: unfolded(workflow.document, library) for pk, workflow in workflows.items()}
         are_used = any(key.startswith("variable:") for r in runs.values() for key in r.sources)
