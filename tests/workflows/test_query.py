@@ -99,6 +99,12 @@ def test_a_query_has_a_workflows_rights_and_changes_nothing(shop, ask, part):
     for text in ("select 1 ### 1", "table drawn"):
         ask(text, part)
         assert shop.select("select is_called from numbers") == [(False,)]
+    shop.sql(
+        """drop function draw, wipe cascade; create view hidden as
+        select set_config('transaction_read_only', null, true), setval('numbers', 5)"""
+    )
+    ask("table hidden", part)
+    assert shop.select("select is_called from numbers") == [(False,)]
     assert b"_flow" in ask("select current_user", part).getvalue()
 
 
@@ -134,3 +140,10 @@ def test_a_query_is_saved_as_the_last_step_of_a_workflow(shop, pages):
     assert "used twice" in save("new").text
     assert "A macro cannot" in save("total").text
     assert "Write a query" in save("new", name="empty", query=" ").text
+
+
+def test_a_plain_query_does_not_wait_for_a_run_that_is_numbering_rows(shop, ask):
+    shop.sql("create sequence numbers")
+    with shop.project.database.connect() as run:
+        run.execute("begin; select nextval('public.numbers')")
+        assert ask("select count(*) from sales").status_code == 200

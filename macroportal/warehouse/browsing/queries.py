@@ -13,7 +13,6 @@ from psycopg import sql
 
 from macroportal.messages import Problem
 from macroportal.warehouse.browsing.cells import Cell, read_cell
-from macroportal.warehouse.connection.sessions import Session
 from macroportal.warehouse.sql.names import MAX_NAME_BYTES, spare_name
 from macroportal.warehouse.tables.catalog import Column
 from macroportal.warehouse.tables.column_types import DATES, NUMBERS
@@ -28,6 +27,17 @@ MAX_CHARACTERS = 20_000_000
 
 # It holds until the transaction, or its savepoint, has ended.
 _READ_ONLY = "set local transaction_read_only = on"
+# PostgreSQL 15 lets SQL reset that setting: the query itself, any function of the project, or a
+# view, policy or constraint. Those are read as stored, since writing them out waits for tables.
+_MAY_RESET = sql.SQL(
+    """select exists (select from pg_proc where pronamespace = {schema}::regnamespace)
+    or exists (select from (select {query} union all
+        select (regexp_matches(tree::text, ':funcid ([0-9]+)', 'g'))[1]::oid::regproc::text
+        from (select oid, ev_action from pg_rewrite union all select oid, polqual from pg_policy
+            union all select oid, conbin from pg_constraint) stored (id, tree)
+        where id >= 16384) texts (text)
+        where text ~* 'set_config|_to_xml|ts_stat|ts_rewrite|u&')"""
+)
 # A value of any other type leaves the query as text.
 _KEPT_TYPES = (*NUMBERS, *DATES, "boolean", "time without time zone")
 
@@ -40,7 +50,7 @@ class Answer:
 
 
 def first_rows(space: Workspace, query: sql.Composable, limit: int) -> Answer:
-    _protect_sequences(space.session)
+    _protect_sequences(space, query)
     columns = _columns(space, query)
     lines = sql.SQL(
         """select case when sum(length(line)) over (rows unbounded preceding) <= {} then line end
@@ -58,7 +68,7 @@ def first_rows(space: Workspace, query: sql.Composable, limit: int) -> Answer:
 def copy_of(space: Workspace, query: sql.Composable) -> tuple[sql.Identifier, int]:
     """A table of all the rows, stored in their order, and its number of cells. Nothing more can be
     written after it."""
-    _protect_sequences(space.session)
+    _protect_sequences(space, query)
     columns = _columns(space, query)
     copy, row_type = (sql.Identifier(space.spare_schema, spare_name()) for _ in range(2))
     places = _places(columns)
@@ -81,9 +91,10 @@ def copy_of(space: Workspace, query: sql.Composable) -> tuple[sql.Identifier, in
     return copy, made.rowcount * len(columns)
 
 
-def _protect_sequences(session: Session) -> None:
-    """PostgreSQL 15 lets SQL reset the read-only setting, in ways that its text need not show."""
-    if session.connection.info.server_version < 160_000:
+def _protect_sequences(space: Workspace, query: sql.Composable) -> None:
+    """Runs wait for a sequence that is held, so that is done only where it may be needed."""
+    session, asked = space.session, _MAY_RESET.format(query=query.as_string(), schema=space.schema)
+    if session.connection.info.server_version < 160_000 and session.scalar(asked):
         session.defer(session.lock_timeout)
         hold_sequences(session)
 
