@@ -32,6 +32,8 @@ class Column:
     is_total_column: bool = False
     # For the members of a roll-up: each with its parent.
     parents: tuple[tuple[str, str], ...] = field(default=(), repr=False, hash=False)
+    # Unless it is the type's own. It only tells a checksum that texts now sort in another way.
+    collation: str | None = field(default=None, compare=False)
 
     @property
     def marks_totals(self) -> bool:
@@ -83,7 +85,8 @@ def columns(session: Session, schema: str, name: str) -> list[Column] | None:
     rows = session.execute(
         sql.SQL(
             """select attname::text, format_type(atttypid, atttypmod), format_type(atttypid, -1),
-                description, relkind = 'v'
+                description, case when attcollation not in (0, 100) then
+                    attcollation::regcollation::text end, relkind = 'v'
             from pg_class c
             left join pg_attribute on attrelid = c.oid and attnum > 0 and not attisdropped
             left join pg_description on (objoid, classoid, objsubid) = (c.oid, c.tableoid, attnum)
@@ -131,7 +134,7 @@ def inheriting(made: Sequence[Column], sources: Sequence[Column]) -> list[Column
     ]
 
 
-def _column(name: str, kind: str, base: str, comment: str | None) -> Column:
+def _column(name: str, kind: str, base: str, comment: str | None, collation: str | None) -> Column:
     lists = {}
     for line in comment.split("\n") if comment and base == "text" else ():
         for start, (attribute, adapter) in _LISTS.items():
@@ -139,7 +142,9 @@ def _column(name: str, kind: str, base: str, comment: str | None) -> Column:
                 # A script may have written the comment.
                 with suppress(ValidationError):
                     lists[attribute] = adapter.validate_json(line.removeprefix(start))
-    return Column(name, kind, base, is_total_column=comment == _TOTAL_COLUMN, **lists)
+    return Column(
+        name, kind, base, is_total_column=comment == _TOTAL_COLUMN, collation=collation, **lists
+    )
 
 
 def totals_comment(table: sql.Identifier, column: Column) -> sql.Composed:

@@ -231,3 +231,21 @@ def test_a_workflow_that_makes_all_its_tables_anew_is_not_refused(shop):
         run = shop.retry(run)
     assert (run.state, shop.rows("results")) == ("succeeded", [("N", 30), ("S", 6)])
     assert (shop.rows("kept_S"), "kept_E" in shop.tables()) == ([("S", 56)], False)
+
+
+@slow
+@pytest.mark.parametrize("calling", [fan_out, call])
+def test_calls_are_made_again_when_a_column_sorts_in_another_way(shop, calling):
+    [(natural,)] = shop.select(
+        "select oid::regcollation::text from pg_collation where collname in "
+        "('und-x-icu', 'en_US.utf8', 'en_US') order by 1 limit 1"
+    ) or pytest.skip("This server has no collation for a language.")
+    shop.sql(
+        """alter table sales add label text collate "C";
+        update sales set label = case amount when 10 then 'a' else 'B' end"""
+    )
+    last = query("sum", "result", "select {region} as region, max(label) as total from sales")
+    shop.put(total_macro(last))
+    shop.run(calling())
+    changed(shop, f"alter table sales alter label type text collate {natural}")
+    assert ("N", "B") in shop.rows("results" if calling is fan_out else "one")
