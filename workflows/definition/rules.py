@@ -110,15 +110,17 @@ def _bad_nesting(step: Calling, document: Document, library: Library) -> Message
 
 def _chains(step: Calling, library: Library) -> Iterator[tuple[str, ...]]:
     """The names along each way down from a step. A cycle has no end, so the reader must stop."""
-    # The greatest depth at which each was walked, so that a shared callee is not walked each time.
-    walked: dict[Reference, int] = {}
+    return _chains_from(reference(step), (), library, {})
 
-    def walk(key: Reference, above: tuple[str, ...]) -> Iterator[tuple[str, ...]]:
-        chain = (*above, key[0])
-        yield chain
-        if walked.get(key, 0) < len(chain) and (definition := library(key)):
-            for inner in calling_steps(definition.document):
-                yield from walk(reference(inner), chain)
-            walked[key] = len(chain)
 
-    return walk(reference(step), ())
+def _chains_from(
+    key: Reference, above: tuple[str, ...], library: Library, walked: dict[Reference, int]
+) -> Iterator[tuple[str, ...]]:
+    """`walked` has the greatest depth at which each was met, so that a shared callee is not gone
+    through each time."""
+    chain = (*above, key[0])
+    yield chain
+    if walked.get(key, 0) < len(chain) and (definition := library(key)):
+        for inner in calling_steps(definition.document):
+            yield from _chains_from(reference(inner), chain, library, walked)
+        walked[key] = len(chain)
