@@ -13,5 +13,5 @@ application = with_places(get_wsgi_application())
 import_module(settings.ROOT_URLCONF)
 # A full collection would otherwise walk all that was imported, in the middle of some request.
 gc.freeze()
-# Nearly all that a request makes is freed without a collection.
-gc.set_threshold(20_000)
+# Few collections within one request, and each of them short.
+gc.set_threshold(2000, 2)
