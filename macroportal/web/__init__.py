@@ -25,6 +25,8 @@ Templates, after `{% load i18n web %}`
     scripts), `content`, and `tabs`, to mark one: `{% block tabs %}{% include "projects/tabs.html"
     with tab="runs" %}{% endblock %}`. By default the path's third segment names the tab.
     `{% icon "plus" %}` draws a symbol of `static/vendor/tabler-icons/sprite.svg`.
+    `{% repeated "name.html" slug=... %}` includes a template that sees only those values, and is
+    rendered once for each set of them.
     `{% field form.name %}` draws one field (`css=`, `hide_label=True`); `web/form.html` draws the
     CSRF token, the errors and every field of `form`; `web/form_errors.html` the general errors.
     `web/search.html` (with `label=`) and `web/pager.html` (with `page`) replace `#listing`,
