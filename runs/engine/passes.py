@@ -4,9 +4,11 @@ It nearly always takes one pass through its steps. It takes another where a step
 that the plan did not foresee, and where a step that is done in parts is tried again.
 """
 
+from collections.abc import Iterator
 from contextlib import suppress
 
 from macroportal.messages import Message, Problem
+from macroportal.warehouse.connection.accesses import Item
 from macroportal.warehouse.connection.stopping import StopSignal
 from macroportal.warehouse.ledger import origins
 from macroportal.warehouse.ledger.origins import Origin
@@ -92,9 +94,7 @@ def _note_results(environment: Environment) -> None:
             run.id,
             state.writer.path,
             sorted(state.read_for),
-            dict(
-                s if isinstance(s, tuple) else (s, tracker.content_used(s)) for s in state.sources
-            ),
+            dict(_sources(tracker, item)),
             steps,
             state.changed_from,
         )
@@ -107,6 +107,15 @@ def _note_results(environment: Environment) -> None:
     if found and not environment.is_test:
         with suppress(Problem), environment.session(StopSignal()) as session:
             origins.save(session, found, is_partial=bool(run.only))
+
+
+def _sources(tracker: Tracker, item: Item) -> Iterator[tuple[str, int | str]]:
+    for source in tracker.sources_of(item):
+        if not isinstance(source, tuple):
+            yield source, tracker.content_used(source)
+        else:
+            name, fingerprint = source
+            yield name, "" if name in tracker.kept_though_edited else fingerprint
 
 
 def _kept_anyway(tracker: Tracker) -> list[Message]:

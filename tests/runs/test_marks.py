@@ -1,8 +1,12 @@
 """Out-of-date marks, lineage, and the links of an old run."""
 
+from unittest import mock
+
 import pytest
 
 from macroportal.projects.services import set_variable
+from macroportal.warehouse.connection import sessions
+from macroportal.warehouse.ledger import origins
 from macroportal.warehouse.sql.values import Value
 from runs.services import starting
 from runs.services.marks import results
@@ -205,3 +209,77 @@ def test_the_list_of_tables_is_marked_while_a_writer_holds_one_of_them(shop):
     with shop.project.database.connect() as writer:
         writer.execute("begin; lock table public.sales")
         assert "“regions”, which has changed" in words(page(shop, "table_list"))
+
+
+HAS_FIXES = "exists (table fixes)"
+IN_TURN = {"workflow": "inner", "driver": {"table": "fixes"}}
+
+
+@pytest.mark.parametrize(
+    "optional",
+    [
+        ADD | {"condition": HAS_FIXES},
+        step("set_variable", variable="k", value=2, condition=HAS_FIXES),
+        pytest.param(step("workflow_loop", **IN_TURN), marks=pytest.mark.slow),
+        pytest.param(
+            step("run_workflow", workflow="inner", condition=HAS_FIXES), marks=pytest.mark.slow
+        ),
+        pytest.param(
+            fan_out("a", "append", driver={"table": "fixes"}, condition=HAS_FIXES),
+            marks=pytest.mark.slow,
+        ),
+    ],
+    ids=lambda optional: optional["type"],
+)
+def test_a_result_rests_on_what_kept_a_step_from_changing_it(shop, optional):
+    shop.sql("create table fixes (region text)")
+    shop.put({"name": "inner", "steps": [ADD]})
+    total = query("b", "b", "select sum(n) * {k} as n from a")
+    shop.run(query("a", "a", "select 1 as n"), optional, total, C, variables={"k": 1})
+    assert shop.marks() == {}
+    shop.sql("insert into fixes values ('N')")
+    assert shop.marks().keys() == ({"b"} if "variable" in optional else {"a", "b"})
+    shop.start("main", changed_only=True)
+    assert shop.marks() == {}
+
+
+def test_a_variable_keeps_its_sources_when_it_is_passed_under_another_name(shop):
+    shop.put({"name": "inner", "steps": [query("a", "a", "select {k} as n")]})
+    total = step("set_variable", variable="total", query="select sum(amount) from sales")
+    shop.run(total, step("run_workflow", workflow="inner", variables={"k": "{total}"}))
+    shop.sql("delete from sales")
+    assert "“sales”, which has changed" in shop.marks()["a"]
+
+
+@pytest.mark.slow
+def test_a_result_rests_on_a_table_in_which_a_function_found_nothing(shop):
+    shop.sql(
+        """create table rates (rate int); create function rate() returns int language plpgsql as
+        $$ declare r int; begin select * into strict r from rates; return r;
+        exception when no_data_found then return 1; end $$"""
+    )
+    shop.run(query("a", "a", "select rate()"))
+    shop.sql("delete from sales")
+    assert shop.marks() == {}
+    shop.sql("insert into rates values (2)")
+    assert "“rates”, which has changed" in shop.marks()["a"]
+
+
+@pytest.mark.slow
+def test_work_that_was_kept_though_its_step_was_edited_is_marked(shop):
+    run = shop.attempt(C, query("fail", "d", "select 1 / 0"))
+    shop.put({"name": "main", "steps": [C | {"query": "table sales"}]})
+    assert shop.retry(run, latest=True, keep_finished=True).state == "succeeded"
+    assert "“c” has changed" in shop.marks()["c"]
+
+
+@pytest.mark.slow
+def test_a_run_that_ends_late_leaves_the_origin_of_a_newer_result(shop):
+    with mock.patch.object(origins, "save") as late:
+        shop.run(C)
+    shop.put({"name": "other", "steps": [C | {"query": "table sales"}]})
+    shop.start("other")
+    with sessions.writing(shop.project.database) as session:
+        origins.save(session, late.call_args.args[1], is_partial=False)
+    shop.sql("delete from sales")
+    assert "“sales”, which has changed" in shop.marks()["c"]

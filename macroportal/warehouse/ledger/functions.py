@@ -1,4 +1,4 @@
-"""The project's own functions and types. SQL uses them without taking a lock."""
+"""The project's own functions, types, operators and collations. SQL uses them without a lock."""
 
 import hashlib
 from collections.abc import Collection, Mapping
@@ -13,14 +13,16 @@ from macroportal.warehouse.sql.names import PROJECT_SCHEMA
 
 _LISTED = sql.SQL(
     """select classid, objid from pg_depend where refclassid = 'pg_namespace'::regclass
-    and refobjid = {}::regnamespace and classid in ('pg_proc'::regclass, 'pg_type'::regclass)"""
+    and refobjid = {}::regnamespace
+    and classid = any ('{{pg_proc, pg_type, pg_operator, pg_collation}}'::regclass[])"""
 ).format(PROJECT_SCHEMA)
 _DESCRIBED = sql.SQL(
     """with listed as ({}), found (class, oids, name, source, written) as (
         select tableoid, array[oid], proname, concat_ws(' ', pg_get_function_arguments(oid),
             pg_get_function_result(oid), proisstrict, proconfig, prosrc,
-            pg_get_function_sqlbody(oid)), xmin
-        from pg_proc where (tableoid, oid) in (table listed)
+            pg_get_function_sqlbody(oid),
+            (select a::text from pg_aggregate a where aggfnoid = p.oid)), xmin
+        from pg_proc p where (tableoid, oid) in (table listed)
         union all
         select tableoid, array[oid, typarray], typname, concat_ws(' ',
             format_type(typbasetype, typtypmod), typnotnull, typdefault,
@@ -29,7 +31,14 @@ _DESCRIBED = sql.SQL(
                 order by 1),
             array(select attname || ' ' || format_type(atttypid, atttypmod) from pg_attribute
                 where attrelid = typrelid order by attnum)), xmin
-        from pg_type t where (tableoid, oid) in (table listed))
+        from pg_type t where (tableoid, oid) in (table listed)
+        union all
+        select tableoid, array[oid], oprname, oprcode::regprocedure::text, xmin
+        from pg_operator where (tableoid, oid) in (table listed)
+        union all
+        select tableoid, array[oid], collname,
+            (to_jsonb(c) - array['oid', 'collnamespace', 'collowner', 'collversion'])::text, xmin
+        from pg_collation c where (tableoid, oid) in (table listed))
     select name::text, source, written::text, array(
         select (select relname::text from pg_class where relkind <> 'c' and oid = case classid
             when 'pg_trigger'::regclass then (select tgrelid from pg_trigger where oid = objid)

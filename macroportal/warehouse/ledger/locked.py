@@ -14,15 +14,16 @@ from macroportal.warehouse.connection import sessions
 from macroportal.warehouse.connection.accesses import Accesses, How, Intent, Item
 from macroportal.warehouse.connection.sessions import Session
 from macroportal.warehouse.database import ProjectDatabase
-from macroportal.warehouse.ledger import versions
+from macroportal.warehouse.ledger import unlocked, versions
 from macroportal.warehouse.ledger.versions import ABSENT, Write
 from macroportal.warehouse.sql.names import PROJECT_SCHEMA
 from macroportal.warehouse.tables.workspace import Workspace
 
 _LOCKS = sql.SQL(
     """select (select item from macroportal.versions v where v.relation = l.relation limit 1),
-        relname::text, relkind, relhassubclass, relhasrules, l.relation, modes,
-        case when relkind = 'v' then pg_get_viewdef(l.relation) end
+        relname::text, relkind, relhassubclass, relhasrules, relrowsecurity, l.relation, modes,
+        case when relkind = 'v' then pg_get_viewdef(l.relation) end,
+        array(select pg_get_expr(adbin, adrelid) from pg_attrdef where adrelid = c.oid)
     from (select relation, array_agg(mode) as modes from pg_lock_status()
         where pid = pg_backend_pid() and locktype = 'relation' and relation >= 16384 group by 1) l
     left join pg_class c on c.oid = l.relation and relnamespace = {}::regnamespace"""
@@ -36,8 +37,14 @@ _IS_REDEFINED = sql.SQL(
     """select exists (select from (
         select xmin from pg_index where indrelid = {0} and indisunique
         union all select xmin from pg_trigger where tgrelid = {0} and not tgisinternal
+        union all select xmin from pg_constraint where conrelid = {0} and contype = 'f'
         union all select xmin from pg_inherits where inhparent = {0}) t (made)
     where age(made) <= 0)"""
+)
+_RULES = sql.SQL("select pg_get_ruledef(oid) from pg_rewrite where ev_class = {}")
+_POLICIES = sql.SQL(
+    "select pg_get_expr(polqual, polrelid) from pg_policy where polrelid = {} "
+    "and polqual is not null"
 )
 
 
@@ -45,8 +52,11 @@ _IS_REDEFINED = sql.SQL(
 class Locked(Accesses):
     # The queries of the views that it read.
     views: list[str] = field(default_factory=list)
+    # The rules of the tables that it wrote. A materialized view's query is one.
+    rules: list[str] = field(default_factory=list)
     uses_sequence: bool = False
-    # Whether it used a sequence, or a table whose partitions can change under it.
+    # Whether it used a sequence, a default or a policy that goes by the clock or chance, or a table
+    # whose partitions can change under it.
     is_volatile: bool = False
     # The tables whose rows it wrote and whose definition it left alone.
     rows_only: set[Item] = field(default_factory=set)
@@ -56,13 +66,19 @@ def locked(session: Session) -> Locked:
     Workspace.of_project(session).fire_triggers()
     found = Locked(set(session.accesses.reads))
     rows = session.execute(_LOCKS).fetchall()
-    for known, name, kind, has_children, has_rules, oid, held, view in rows:
+    for known, name, kind, has_children, has_rules, has_policies, oid, held, view, defaults in rows:
         modes, before = set(held), known and Item(known)
         now = Item.table(name) if kind in ("r", "p", "v", "m") else None
         if now in session.accesses.snapshots:
             continue
         found.uses_sequence |= kind == "S"
         found.is_volatile |= kind == "S" or bool(now and has_children)
+        # A sequence that was really used has a lock of its own.
+        implied = [text for text in defaults if modes & _WRITING and "nextval(" not in text]
+        implied += _texts(session, _POLICIES, oid) if has_policies else []
+        found.is_volatile |= unlocked.traits(implied, {}).is_volatile
+        if has_rules and modes & _WRITING and (kind != "v" or "RowExclusiveLock" in modes):
+            found.rules += _texts(session, _RULES, oid)
         if _WHOLE not in modes:
             before = before or now
         # A lock for an index or the like counts as a read, unless it only comes with a write.
@@ -83,6 +99,10 @@ def locked(session: Session) -> Locked:
                 found.rows_only.add(now)
     found.writes |= session.accesses.writes
     return found
+
+
+def _texts(session: Session, query: sql.SQL, oid: int) -> list[str]:
+    return [text for (text,) in session.execute(query.format(oid))]
 
 
 def lead_to_others(session: Session, tables: Collection[str]) -> bool:

@@ -49,7 +49,10 @@ class Origin:
 
 def save(session: Session, origins: Mapping[Item, Origin], *, is_partial: bool) -> None:
     """Those of one run. An item may be among its own sources, so that the results of one step
-    have equal ones, which are stored once. It is left out when its origin is read."""
+    have equal ones, which are stored once. It is left out when its origin is read.
+
+    Where another run has written the item since, and ended first, that run's origin stays.
+    """
     if changed := [item for item, one in origins.items() if one.changed_from]:
         origins = dict(origins)
         for item, last in _select(session, sql.SQL("where ") + _among(changed)).items():
@@ -77,7 +80,10 @@ def save(session: Session, origins: Mapping[Item, Origin], *, is_partial: bool) 
             select * from json_populate_recordset(null::macroportal.origins, {rows})
             on conflict (item) do update set content = excluded.content,
                 workflow = excluded.workflow, run = excluded.run, number = excluded.number,
-                changed_from = excluded.changed_from, earlier = excluded.earlier;
+                changed_from = excluded.changed_from, earlier = excluded.earlier
+            where origins.content = excluded.content or not exists (
+                select from macroportal.versions v
+                where (v.item, v.content) = (origins.item, origins.content));
             delete from macroportal.origin_records where ctid = any (array(
                 select ctid from macroportal.origin_records r where not exists (
                     select from macroportal.origins where (run, number) = (r.run, r.number))

@@ -40,6 +40,14 @@ class Traits:
     def only_inserts(self) -> bool:
         return not self.words & _NOT_ONLY_INSERTS
 
+    @property
+    def may_drop_unseen(self) -> bool:
+        """A block's DROP IF EXISTS leaves no lock and no name where it finds nothing."""
+        return {"drop", "exists"} <= self.words and bool(self.words & {"begin", "execute"})
+
+    def names(self, item: Item) -> bool:
+        return words_in(item.name) <= self.words
+
 
 def traits(
     texts: Iterable[str], known: Mapping[Item, Function], used: Collection[Item] = ()

@@ -43,6 +43,8 @@ def table_places(template: SqlTemplate) -> Iterator[tuple[int, str, bool]]:
     words = ["", *(template.at(place).text.lower() for place in range(len(template.code)))]
     # For each open parenthesis: the word before it, and whether a FROM list is under way in it.
     openers, in_from = [""], [False]
+    # Whether it is in a DROP or a TRUNCATE, which may list several.
+    in_drop = False
     for place in range(len(template.code)):
         before, word = words[place : place + 2]
         if word == "(":
@@ -51,13 +53,16 @@ def table_places(template: SqlTemplate) -> Iterator[tuple[int, str, bool]]:
         elif word == ")" and len(openers) > 1:
             del openers[-1], in_from[-1]
         elif word in _END_OF_FROM:
-            in_from[-1] = False
+            in_from[-1] = in_drop = False
         elif (
             word in ("into", "truncate")
             or (word == "update" and before not in ("for", "do", "key", "then"))
             or (word in ("table", "view") and before in _WRITE_VERBS)
             or (word == "from" and before == "delete")
         ):
+            yield from _table_after(template, place, written=True)
+            in_drop = "truncate" in (before, word) or before == "drop"
+        elif word == "," and in_drop:
             yield from _table_after(template, place, written=True)
         elif word in ("join", "table", "using") or (word == "," and in_from[-1]):
             yield from _table_after(template, place)

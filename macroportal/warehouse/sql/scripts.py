@@ -19,7 +19,10 @@ _DISCARDS = re.compile(
 )
 _RESTARTS = re.compile(r"\b(drop\s+sequence|restart|setval)\b", re.IGNORECASE)
 _CHANGING = {"delete", "update", "merge", "truncate", "drop", "conflict", "alter", "do", "call"}
-_DEFINING = {"function", "procedure", "routine", "aggregate", "type", "domain", "cascade"}
+_DEFINING = {
+    *("function", "procedure", "routine", "aggregate", "operator"),
+    *("type", "domain", "collation", "cascade"),
+}
 
 
 def only_adds_rows(text: str) -> bool:

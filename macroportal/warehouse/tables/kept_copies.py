@@ -128,17 +128,17 @@ def put_back(space: Workspace, copies: Mapping[str, Recipe]) -> None:
     now = {recipe.name: recipe for recipe in recipes(space, [r.name for r in tables.values()])}
     refilled = [r for r in tables.values() if _stays(space, r, now.get(r.name))]
     made = [recipe for recipe in tables.values() if recipe not in refilled]
-    triggers = _enabled_triggers(space, [recipe.name for recipe in refilled])
+    reactions = _triggers_and_rules(space, [recipe.name for recipe in refilled])
     filled = {kept: recipe for kept, recipe in tables.items() if recipe.kind == "r"}
     emptied = [sql.SQL("only ") + space.table(r.name) for r in refilled if r.kind == "r"]
     order = TopologicalSorter({name: view.uses for name, (view, _) in views.items()}).static_order()
     statements = [
         *(text for recipe in made for text in recipe.making),
         *_forcing(space, refilled, "no force"),
-        *(f"alter table {table} disable trigger {name}" for table, name in triggers),
+        *(f"alter table {table} disable {one}" for table, one in reactions),
         *([f"truncate {comma(emptied).as_string()}"] if emptied else []),
         *([_filling(space, filled), "set constraints all immediate"] if filled else []),
-        *(f"alter table {table} enable trigger {name}" for table, name in triggers),
+        *(f"alter table {table} enable {one}" for table, one in reactions),
         *(text for recipe in made for text in recipe.finishing),
         *(text for recipe in tables.values() for text in recipe.counting),
         *(text for name in order if name in views for text in _making(space, *views[name])),
@@ -169,10 +169,13 @@ def _stays(space: Workspace, recipe: Recipe, now: Recipe | None) -> bool:
     return False
 
 
-def _enabled_triggers(space: Workspace, names: Sequence[str]) -> list[tuple[str, str]]:
+def _triggers_and_rules(space: Workspace, names: Sequence[str]) -> list[tuple[str, str]]:
+    """Those that are enabled, each with its table."""
     query = sql.SQL(
-        """select tgrelid::regclass::text, quote_ident(tgname) from pg_trigger
-        where tgrelid = any ({}::regclass[]) and not tgisinternal and tgenabled = 'O'"""
+        """select tgrelid::regclass::text, 'trigger ' || quote_ident(tgname) from pg_trigger
+        where tgrelid = any ({0}::regclass[]) and not tgisinternal and tgenabled = 'O'
+        union all select ev_class::regclass::text, 'rule ' || quote_ident(rulename) from pg_rewrite
+        where ev_class = any ({0}::regclass[]) and ev_enabled = 'O'"""
     ).format([space.table(name).as_string() for name in names])
     return space.session.execute(query).fetchall()
 

@@ -122,7 +122,7 @@ class FanOutRunner:
             self._check_destinations(left)
             pending = list(self._pending(stage, left, sums))
             new_reads = {i: stage.contents_read(review.sources[i]) | live.get(i, {}) for i in same}
-            self._keep(new_reads, but=set(left))
+            self._keep(new_reads, but=set(left), is_volatile=stage.is_volatile)
             if pending:
                 self._make_calls(stage, pending)
             if counting:
@@ -183,7 +183,13 @@ class FanOutRunner:
         writes = {i: w._replace(before=tracker.state(i).clean) for i, w in work.writes.items()}
         return replace(work, writes=writes)
 
-    def _keep(self, new_reads: Mapping[int, dict[Item, int]], but: Collection[int] = ()) -> None:
+    def _keep(
+        self,
+        new_reads: Mapping[int, dict[Item, int]],
+        but: Collection[int] = (),
+        *,
+        is_volatile: bool = False,
+    ) -> None:
         """Pass over the calls that are up to date. Some are so though their tables have changed."""
         self.has_begun = True
         tracker, session, calls = self._tracker, self._session, self._review.calls
@@ -195,7 +201,7 @@ class FanOutRunner:
         if new_reads:
             with session.transaction():
                 for index, reads in new_reads.items():
-                    works[index] = renewed(works[index], self._ledger, reads)
+                    works[index] = renewed(works[index], self._ledger, reads, is_volatile)
                     enter(session, self._ledger, works[index], tracker.replaced_id(calls[index]))
         for index, work in works.items():
             self._pass(index, work, is_kept=True)

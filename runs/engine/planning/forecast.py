@@ -76,16 +76,18 @@ def _rehearse(environment: Environment, past: Past, looks: Looks) -> Rehearsal:
         if run.keep_finished and written.is_disturbed and past.content(item) != ABSENT:
             decisions.as_they_are.add(item)
     while True:
-        decided = len(decisions.redo) + len(decisions.restore)
+        decided = decisions.count
         decisions.skipped.clear()
         tracker = Tracker(
             environment.ledger, past, decisions, environment.tracker.learned, environment.documents
         )
-        rehearsal = Rehearsal(tracker, partial(can_restore, environment, past))
+        rehearsal = Rehearsal(
+            tracker, partial(can_restore, environment, past), environment.before_unsorted
+        )
         frame = Frame(environment, run.document, environment.scope)
         if Walk(environment, rehearsal, looks).steps(frame, None, run.only):
             rehearsal.settle()
-        if len(decisions.redo) + len(decisions.restore) > decided:
+        if decisions.count > decided:
             continue
         if not (run.keep_finished and rehearsal.obstacles):
             return rehearsal

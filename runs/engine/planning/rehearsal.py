@@ -1,7 +1,7 @@
 """Going through a run's jobs without doing them, to find what must be put back first."""
 
 from collections import defaultdict
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Container, Mapping
 from dataclasses import dataclass, replace
 from typing import NamedTuple, TypeAlias
 
@@ -39,9 +39,14 @@ class _Link:
 class Rehearsal:
     """It adds to the tracker's decisions. Whenever it does, they need another rehearsal."""
 
-    def __init__(self, tracker: Tracker, can_restore: Callable[[Item], bool]) -> None:
+    def __init__(
+        self,
+        tracker: Tracker,
+        can_restore: Callable[[Item], bool],
+        before_unsorted: Container[tuple[str, ...]],
+    ) -> None:
         self.tracker, self._past, self._decisions = tracker, tracker.past, tracker.decisions
-        self._can_restore = can_restore
+        self._can_restore, self._before_unsorted = can_restore, before_unsorted
         self._chains: dict[Item, list[_Link]] = defaultdict(list)
         # What first made each item differ from the last try's.
         self._causes: dict[Item | None, Message] = {}
@@ -67,6 +72,7 @@ class Rehearsal:
         """Go past jobs that all read before any of them writes."""
         works, needs = {}, {}
         for index, (job, reason, is_sure) in jobs.items():
+            self._check_order(job)
             if reason:
                 works[index] = self._begin(
                     job, reason, is_sure=is_sure and not reason.unless_same_rows
@@ -90,6 +96,16 @@ class Rehearsal:
             else:
                 # Putting it back would only lose what somebody else wrote.
                 self._obstruct(item, wording.changed(item), None)
+
+    def _check_order(self, job: Job) -> None:
+        """Appends may come in any order, unless a later step takes rows unsorted. Only a plan looks
+        at this, since the run itself may take its branches in another order."""
+        old = self.tracker.earlier(job)
+        if old and job.place.names in self._before_unsorted:
+            for item, write in old.writes.items():
+                state = self.tracker.state(item)
+                if write.how is How.APPENDED and state.is_made and write.before != state.clean:
+                    self._decisions.out_of_order[job.key] = item
 
     def _begin(self, job: Job, reason: Reason, *, is_sure: bool) -> Work:
         tracker, old, cause = self.tracker, self.tracker.earlier(job), self.cause(reason)

@@ -24,10 +24,12 @@ def can_restore(environment: Environment, past: Past, item: Item) -> bool:
     written, lineage = past.written.get(item), environment.run.lineage
     if written is None or written.first is None or item.kind == "function":
         return False
+    # That would lose what somebody else has written. A view holds no rows.
+    is_view = item.kind == "table" and item.name in past.views
+    if written.is_disturbed and not (is_view and written.base == ABSENT):
+        return False
     if written.base == ABSENT:
         return written.first.is_anew or written.first is How.MERGED
-    if written.is_disturbed:
-        return False
     if item.kind == "document":
         return environment.documents.is_held(aside_token(lineage, item.name, written.base))
     return aside_name(lineage, written.version) in past.kept_tables

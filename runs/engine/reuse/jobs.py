@@ -1,5 +1,6 @@
 """The jobs of a step: their fingerprints, and what they seem to read and write."""
 
+import re
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from dataclasses import replace
@@ -20,6 +21,8 @@ from workflows.definition.fingerprints import Fingerprints, fingerprint_of, valu
 from workflows.definition.paths import fill_path
 from workflows.definition.scopes import Scope
 from workflows.definition.step import Effect, Step
+
+_NOW = re.compile(r"\s*(now|today|tomorrow|yesterday)\W*(\d|$)", re.IGNORECASE)
 
 
 def step_job(prints: Fingerprints, place: Place, step: Step, scope: Scope) -> Job:
@@ -126,13 +129,19 @@ def _job(
     )
 
 
+def targets(place: Place, step: Step, scope: Scope) -> set[Item]:
+    """What it seems that a step would write, where this scope is enough to name it."""
+    job = _job(place, STEP, "", [text for _, text in step.texts], scope, step)
+    return {*job.writes, *filled(Item.table, step.writes, scope)}
+
+
 def dimensions_in(values: Variables) -> Iterator[Item]:
     return (_dimension(v.text) for v in values.values() if v.type == DIMENSION and v.text)
 
 
 def may_mean_now(texts: Iterable[str]) -> bool:
-    """SQL may read a text such as `today` as a date."""
-    return any(text.strip().lower() in ("now", "today", "tomorrow", "yesterday") for text in texts)
+    """SQL may read a text such as `today` or `today 12:00` as a date."""
+    return any(map(_NOW.match, texts))
 
 
 def _texts(values: Iterable[Value]) -> Iterator[str]:

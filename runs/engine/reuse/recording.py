@@ -47,10 +47,17 @@ def enter(
     )
 
 
-def renewed(work: Work, ledger: Ledger, reads: Mapping[Item, int]) -> Work:
-    """The record of a call whose own rows are the same in these new contents of its tables."""
+def renewed(work: Work, ledger: Ledger, reads: Mapping[Item, int], is_volatile: bool) -> Work:
+    """The record of a call whose own rows are the same in these new contents of its tables. A view
+    among them may have come to use the clock."""
     others = {i: c for i, c in work.reads.items() if i.kind != "table"}
-    return replace(work, lineage=ledger.lineage.hex, reads={**others, **reads}, may_have_read={})
+    return replace(
+        work,
+        lineage=ledger.lineage.hex,
+        reads={**others, **reads},
+        may_have_read={},
+        is_volatile=work.is_volatile or is_volatile,
+    )
 
 
 @dataclass
@@ -96,7 +103,7 @@ class Recording:
         """What the transaction has done, once that is known to be sound."""
         job, session = self.job, self.session
         used = locked(session)
-        texts = [*job.texts, *used.views]
+        texts = [*job.texts, *used.views, *used.rules]
         known = functions(session) if texts or used.reads or used.rows_only else {}
         traits = unlocked.traits(texts, known, {*used.reads, *used.writes})
         read, hashed = self._hashed_uses(known, traits, documents)
@@ -115,7 +122,7 @@ class Recording:
         seen |= {item: Version(content=read[item]) for item in read.keys() - used.reads}
         intents = used.writes | {item: Intent(write.how) for item, write in hashed.items()}
         self.tracker.check(job, seen, read, intents, shared)
-        has_no_trace = bool(job.script and not intents and not read)
+        has_no_trace = bool(job.script) and (not (intents or read) or traits.may_drop_unseen)
         work = self.tracker.begin_work(
             job,
             # It may have seen either side of a write that was committed meanwhile.
@@ -126,7 +133,13 @@ class Recording:
             slices=None if slices and have_own_functions(used.writes, known) else slices,
             is_volatile=job.is_volatile or traits.is_volatile or used.is_volatile or has_no_trace,
         )
-        return replace(work, writes={**work.writes, **hashed}, uses_sequence=used.uses_sequence)
+        named = [i for i, content in work.may_have_read.items() if content and traits.names(i)]
+        return replace(
+            work,
+            writes={**work.writes, **hashed},
+            uses_sequence=used.uses_sequence,
+            likely_read=named if traits.reads_unseen else [],
+        )
 
     def _hashed_uses(
         self,

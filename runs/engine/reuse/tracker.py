@@ -5,7 +5,7 @@ kept where it read just that. A job may be done only where what it uses is reall
 """
 
 import threading
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 from uuid import uuid4
@@ -25,7 +25,7 @@ from runs.engine.reuse.folders import Folders
 from runs.engine.reuse.past import Past
 from runs.engine.reuse.races import Races
 from runs.engine.reuse.states import ItemState
-from runs.engine.reuse.work import PRESENT, Job, Key, Place, Reason, Sources, Work
+from runs.engine.reuse.work import PRESENT, Job, Key, Place, Reason, Sources, Work, step_source
 
 
 class Replan(Interrupted):
@@ -39,6 +39,8 @@ class Decisions:
     keep_finished: bool = False
     # Work to do again whatever its record says, since its result is needed and is not there.
     redo: dict[Key, Message] = field(default_factory=dict)
+    # Appends that now come at another place among their table's rows, where that may show.
+    out_of_order: dict[Key, Item] = field(default_factory=dict)
     # Items to put back as they were before the first try.
     restore: set[Item] = field(default_factory=set)
     # Steps whose condition does not hold, so that they need nothing else.
@@ -47,6 +49,11 @@ class Decisions:
     as_they_are: set[Item] = field(default_factory=set)
     # Items that a later run of the same workflow has written, each with the refusal to touch it.
     superseded: dict[Item, Message] = field(default_factory=dict)
+
+    @property
+    def count(self) -> int:
+        """Of those that one rehearsal hands to the next."""
+        return len(self.redo) + len(self.out_of_order) + len(self.restore)
 
 
 class Basis(NamedTuple):
@@ -71,7 +78,11 @@ class Tracker:
         self.states: dict[Item, ItemState] = {}
         # With `keep_finished`: the out-of-date steps that were kept, and why they are so.
         self.kept_anyway: dict[str, Message] = {}
+        # Those of them that were edited, as they are called among the sources.
+        self.kept_though_edited: set[str] = set()
         self._variable_sources: dict[str, Sources] = {}
+        # By item: what kept a step from writing it.
+        self._left_by: dict[Item, Sources] = {}
         self._read_otherwise: dict[Item, int] = {}
         self._has_restarted_sequence = False
         self._races = Races()
@@ -110,6 +121,8 @@ class Tracker:
             return reason._replace(unless_same_rows=False) if reason else Reason(other, missing)
         if reason and self.decisions.keep_finished and self.is_own(old):
             self.kept_anyway.setdefault(job.place.path, reason.message)
+            if old.definition != job.definition:
+                self.kept_though_edited.add(step_source(job.place.names))
             return None
         return reason
 
@@ -130,6 +143,8 @@ class Tracker:
             state = self.state(item)
             if write.how.is_merge and write.before != state.clean and not state.already_has(write):
                 return Reason(wording.changed(item), item)
+        if table := self.decisions.out_of_order.get(job.key):
+            return Reason(wording.changed(table), table)
         if document := self._folders.changed(old):
             return Reason(wording.changed(document), document)
         changed = [
@@ -274,6 +289,9 @@ class Tracker:
                 i: self.state(i).clean for i, intent in writes.items() if intent.how.is_merge
             }
             merges_again = any(not self.state(item).is_in_place for item in befores)
+            appended_to = {
+                i: self.state(i).clean for i, intent in writes.items() if intent.how is How.APPENDED
+            }
         # An emptied table keeps its columns and triggers, which may have changed.
         may_differ = is_volatile or merges_again or self.begins_anew(job)
         is_same = old is not None and not (old.is_volatile or may_differ)
@@ -281,6 +299,8 @@ class Tracker:
             is_same &= reason.unless_same_rows and old.slices == slices
         elif old:
             is_same &= all(old.reads.get(item) == content for item, content in reads.items())
+            # As when its table has lost a trigger.
+            is_same &= all(item in reads for item in old.reads if item.kind == "function")
             is_same &= all(
                 i in old.writes and old.writes[i].before == c for i, c in befores.items()
             )
@@ -305,7 +325,7 @@ class Tracker:
                 # Which keys it replaces is not known, only that the same inputs give the same.
                 inputs = repr([job.definition, sorted(job.values.items()), sorted(reads.items())])
                 intent = intent._replace(tags=(work.id if is_volatile else digest(inputs),))
-            written[item] = work.written(item, intent, befores.get(item, ABSENT))
+            written[item] = work.written(item, intent, (befores | appended_to).get(item, ABSENT))
         return replace(work, writes=written)
 
     def replaced_id(self, job: Job) -> str | None:
@@ -328,12 +348,14 @@ class Tracker:
         with self._lock:
             states = {item: self.state(item, content) for item, content in work.reads.items()}
             read = job.place.read.union(states, *(basis.read for basis in after))
+            likely = {item: self.state(item) for item in map(Item, work.likely_read)}
             sources = job.place.sources.union(
                 states,
+                likely,
                 self._folders.passed(work.listed),
-                *(state.sources for state in states.values()),
+                *map(self.sources_of, states | likely),
                 *(basis.sources for basis in after),
-                *(self._variable_sources.get(name, ()) for name in job.values),
+                self.sources_of_variables(job.values),
             )
             for item, state in states.items():
                 # They differ where it changed while the job read it, or old work is kept anyway.
@@ -347,8 +369,24 @@ class Tracker:
                 state.is_used, state.writer = True, job.place
                 state.read_for = read if write.how.is_anew else state.read_for | read
                 state.sources = sources if write.how.is_anew else state.sources | sources
+                if write.how.is_anew:
+                    self._left_by.pop(item, None)
             self._variable_sources |= dict.fromkeys(work.result.get("variables", ()), sources)
         return Basis(read, sources)
+
+    def left_alone(self, items: Iterable[Item], variables: Iterable[str], sources: Sources) -> None:
+        """A step had nothing to do with these, and would have with other sources."""
+        with self._lock:
+            for item in items:
+                self._left_by[item] = sources.union(self._left_by.get(item, ()))
+            for name in variables:
+                self._variable_sources[name] = sources | self.sources_of_variables([name])
+
+    def sources_of(self, item: Item) -> Sources:
+        return self.states[item].sources.union(self._left_by.get(item, ()))
+
+    def sources_of_variables(self, names: Iterable[str]) -> Sources:
+        return frozenset().union(*(self._variable_sources.get(name, ()) for name in names))
 
     def rest_on(self, loop: Place, variables: Collection[str], basis: Basis) -> None:
         """What a loop has written and set also rests on the test that ended it."""

@@ -2,7 +2,8 @@
 destination. *Work* is the record of a job that was done."""
 
 import hashlib
-from collections.abc import Mapping
+import json
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple, TypeAlias
 
@@ -24,6 +25,11 @@ PRESENT = -1
 Sources: TypeAlias = frozenset[Item | tuple[str, str]]
 # By wildcard, the path of each document found, with its version where its time was used.
 Listings: TypeAlias = Mapping[str, Mapping[str, str]]
+
+
+def step_source(names: Sequence[str]) -> str:
+    """What a step is called among the sources of a result."""
+    return "step:" + json.dumps(names)
 
 
 class Level(NamedTuple):
@@ -106,6 +112,8 @@ class Work:
     # Each item's content.
     reads: Mapping[Item, int]
     may_have_read: Mapping[Item, int] = field(default_factory=dict)
+    # Those of them that its SQL names. Its results are marked when one of these changes.
+    likely_read: Sequence[str] = ()
     # For a call: a checksum of the rows that its table inputs gave it.
     slices: str | None = None
     writes: Mapping[Item, Write] = field(default_factory=dict)

@@ -82,10 +82,10 @@ class Environment:
     def minds_order(self, step: MacroCall, place: Place) -> bool:
         """Whether the order of a call's input rows can show in a figure: its own, or that of a
         later step, since its results may pass the order on."""
-        return self.fingerprints.of_macro(step).minds_order or place.names in self._before_unsorted
+        return self.fingerprints.of_macro(step).minds_order or place.names in self.before_unsorted
 
     @cached_property
-    def _before_unsorted(self) -> set[tuple[str, ...]]:
+    def before_unsorted(self) -> set[tuple[str, ...]]:
         """The steps that come before one which takes rows unsorted."""
         for count, one in reversed([*enumerate(self.steps)]):
             step = one.step

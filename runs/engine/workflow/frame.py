@@ -8,7 +8,7 @@ from typing import NamedTuple
 from macroportal.messages import Message
 from macroportal.warehouse.sql.placeholders import Variables, evaluate
 from macroportal.warehouse.sql.values import Value
-from runs.engine.reuse.work import Level, Place, Sources
+from runs.engine.reuse.work import Level, Place, Sources, step_source
 from runs.engine.run.environment import Environment
 from runs.engine.run.records import described
 from workflows.definition.calling import MacroCall, SubWorkflow
@@ -99,7 +99,7 @@ class Frame:
     def _definitions(self, names: list[str], step: Step, scope: Scope) -> Iterator[tuple[str, str]]:
         """The step, and the stored variables that it uses, for the marks on its results."""
         prints = self.environment.fingerprints
-        yield "step:" + json.dumps(names), prints.of_step(step)
+        yield step_source(names), prints.of_step(step)
         used = [(name, scope.source(name)) for _, name in step.variables_used() if name in scope]
         if isinstance(step, MacroCall):
             used += [

@@ -26,6 +26,7 @@ from workflows.definition.calling import FanOut, Loop, OnError, SubWorkflow
 from workflows.definition.context import Report, StepContext
 from workflows.definition.document import Document
 from workflows.definition.driver_names import check_driver_names
+from workflows.definition.fields import texts
 from workflows.definition.library import Definition
 from workflows.definition.passing import Inside
 from workflows.definition.scopes import Scope
@@ -59,6 +60,8 @@ class StepInParts:
                 Workspace.of_project(session), self.scope, Exports(environment), self
             )
             state = perform(context, self._holds)
+        if state is State.SKIPPED or self.record.rows == 0:
+            self._leave_alone()
         if context.assigned:
             self.frame.set_by[self.record.step.name] = context.assigned
         return state
@@ -84,6 +87,13 @@ class StepInParts:
         if isinstance(step, Loop):
             return self._loop_over(step, callee.document, Driver.from_json(rows), context)
         return self._fan_out(step, callee, Driver.from_json(rows), context)
+
+    def _leave_alone(self) -> None:
+        """What it would have written and set rests on its condition and its driver."""
+        environment, names = self.frame.environment, self.place.names
+        for step in (one.step for one in environment.steps if one.names[: len(names)] == names):
+            targets = jobs.targets(self.place, step, self.scope)
+            environment.tracker.left_alone(targets, step.variables_set, self.place.sources)
 
     def _holds(self, step: Step, context: StepContext) -> bool:
         if step.condition is None:
@@ -178,7 +188,10 @@ class StepInParts:
         self, step: SubWorkflow, document: Document, context: StepContext, turn: Turn | None = None
     ) -> bool:
         """Says whether all its steps were passed over."""
-        frame = self.frame.child(step, document, self.place, context.assigned, turn)
+        given = (name for _, text in texts(step.variables) for name in text.variables)
+        sources = self.frame.environment.tracker.sources_of_variables(given)
+        place = replace(self.place, sources=self.place.sources | sources)
+        frame = self.frame.child(step, document, place, context.assigned, turn)
         child, self.has_begun = self.new_runner(frame, self.stop), True
         if turn:
             self.record.last_turn = turn.number

@@ -80,7 +80,7 @@ class WholeStep:
         assert kept
         written = kept.names_written("document")
         environment.unused_exports.note(self.step, self.place.path, kept.reads, written)
-        tracker.passed(job, kept, is_kept=True)
+        self._pass(kept, is_kept=True)
         record.report.warnings += map(Message.from_json, kept.result["warnings"])
         return kept
 
@@ -103,7 +103,9 @@ class WholeStep:
         with suppress(Problem), session.transaction():
             recording.begin()
             if self.has_same_rows(session, old):
-                work = renewed(old, tracker.ledger, recording.observed().reads)
+                seen = recording.observed()
+                work = renewed(old, tracker.ledger, seen.reads, seen.is_volatile)
+                work = replace(work, may_have_read=seen.may_have_read)
                 enter(session, tracker.ledger, work, tracker.replaced_id(self.job))
                 return work
         return None
@@ -140,10 +142,16 @@ class WholeStep:
         with Exports(environment).inner(session) as exports, self._engine() as engine:
             work = session.atomically(recorded)
         environment.record_writer.deletions.note(work, environment.tracker)
-        environment.tracker.passed(self.job, work, is_kept=False)
+        self._pass(work, is_kept=False)
         if not environment.is_test:
             release(environment.documents, exports.held)
         return work
+
+    def _pass(self, work: Work, *, is_kept: bool) -> None:
+        tracker, job = self.frame.environment.tracker, self.job
+        basis = tracker.passed(job, work, is_kept=is_kept)
+        unset = self.step.variables_set - work.result["variables"].keys()
+        tracker.left_alone(job.writes.keys() - work.writes.keys(), unset, basis.sources)
 
     def _engine(self) -> _SummingEngine:
         environment, step = self.frame.environment, self.step

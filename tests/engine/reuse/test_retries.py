@@ -262,9 +262,8 @@ def test_a_step_whose_condition_is_now_false_passes_on_no_other_runs_table(shop,
     shop.put({"name": "other", "steps": [query("slice", "slice", "select 31 as total")]})
     shop.start("other")
     shop.sql("update divisors set divisor = 1")
-    # With no table from before, it fails as a clean run would have.
-    said = refusal(shop, run) if before else text_of(open_and_retry(shop, run).error)
-    assert ("“slice”" in said, shop.rows("report")) == (True, [])
+    assert "“slice”" in refusal(shop, run)
+    assert (shop.rows("slice"), shop.rows("report")) == ([(31,)], [])
 
 
 def test_a_step_that_failed_inside_a_finished_sub_workflow_is_tried_again(shop):

@@ -31,7 +31,7 @@ class LiveReads:
         if not self._stage.may_read_more:
             return Live()
         used, known = locked(self._session), self._known
-        traits = unlocked.traits(used.views, known, {*used.reads, *used.writes})
+        traits = unlocked.traits([*used.views, *used.rules], known, {*used.reads, *used.writes})
         return Live(
             frozenset(used.reads - self._session.accesses.reads - used.writes.keys()),
             {item: known[item].content for item in traits.functions},
