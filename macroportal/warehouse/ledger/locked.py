@@ -105,13 +105,16 @@ def _texts(session: Session, query: sql.SQL, oid: int) -> list[str]:
     return [text for (text,) in session.execute(query.format(oid))]
 
 
-def lead_to_others(session: Session, tables: Collection[str]) -> bool:
-    """Whether reading these may read other tables too, as partitions or for a policy."""
+def bring_in_more(session: Session, read: Collection[str], written: Collection[str]) -> bool:
+    """Whether using these tables may use other things too: partitions, or what a policy, a rule or
+    a default names."""
     query = sql.SQL(
-        "select exists (select from pg_class where relnamespace = {}::regnamespace "
-        "and relname = any ({}::name[]) and (relhassubclass or relrowsecurity))"
-    )
-    return bool(tables and session.scalar(query.format(PROJECT_SCHEMA, list(tables))))
+        """select exists (select from pg_class c where relnamespace = {}::regnamespace
+        and (relname = any ({}::name[]) and (relhassubclass or relrowsecurity)
+            or relname = any ({}::name[])
+                and (relhasrules or c.oid in (select adrelid from pg_attrdef))))"""
+    ).format(PROJECT_SCHEMA, list(read), list(written))
+    return bool((read or written) and session.scalar(query))
 
 
 @contextmanager

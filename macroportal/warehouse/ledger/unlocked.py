@@ -24,6 +24,11 @@ _CATALOG = re.compile(
 )
 # A block that fails gives up its locks.
 _CATCHES = re.compile(r"(?<!raise )\bexception\b")
+_NAME = r"""(?:public\.)?("(?:[^"]|""){1,63}"|\w{1,63}\b)"""
+_TYPE = re.compile(
+    rf"(?:::|\bsetof\b)\s*{_NAME}|\bas\s+{_NAME}[\[\]\s]*\)|(?<!\w){_NAME}(?:\.\w+%|%row)type\b",
+    re.IGNORECASE,
+)
 _NOT_ONLY_INSERTS = {"update", "delete", "merge", "truncate", "conflict", "execute"}
 
 
@@ -35,6 +40,8 @@ class Traits:
     is_volatile: bool
     # Whether it may depend on tables that its locks do not show.
     reads_unseen: bool
+    # The names that it uses as types. One may be a table's, as in `null::sales`.
+    types: frozenset[str]
 
     @property
     def only_inserts(self) -> bool:
@@ -68,15 +75,22 @@ def traits(
         if not more:
             unseen = any(one.reads_unseen for one in found)
             is_volatile = any(one.is_volatile for one in found)
-            return Traits(words, frozenset(called), is_volatile, unseen)
+            types = frozenset[str]().union(*(one.types for one in found))
+            return Traits(words, frozenset(called), is_volatile, unseen, types)
         called.update(more)
         found += (_traits(known[item].source) for item in more)
 
 
 @lru_cache(maxsize=1024)
 def _traits(text: str) -> Traits:
+    types = frozenset(_unquoted("".join(groups)) for groups in _TYPE.findall(text))
     text = re.sub(r"\s+", " ", text.lower())
     words = frozenset(words_in(text))
     asks_catalog = bool(_CATALOG.search(text))
     is_volatile = asks_catalog or bool(_VOLATILE.search(text))
-    return Traits(words, frozenset(), is_volatile, asks_catalog or bool(_CATCHES.search(text)))
+    reads_unseen = asks_catalog or bool(_CATCHES.search(text))
+    return Traits(words, frozenset(), is_volatile, reads_unseen, types)
+
+
+def _unquoted(name: str) -> str:
+    return name[1:-1].replace('""', '"') if name.startswith('"') else name.lower()

@@ -111,9 +111,7 @@ class Recording:
         used.reads -= emptied
         used.writes |= dict.fromkeys(emptied, Intent(How.REPLACED))
         shared = self._sort_out(used, traits)
-        seen = versions.current(
-            session, {*used.reads, *used.writes}, since=self._since, holding=used.writes
-        )
+        seen = self._versions(used, traits)
         used.reads |= self._found_missing(used, seen)
         moved = {item for item in used.reads | emptied if seen[item].is_later}
         self._refuse_lost_writes(moved & used.writes.keys())
@@ -140,6 +138,14 @@ class Recording:
             uses_sequence=used.uses_sequence,
             likely_read=named if traits.reads_unseen else [],
         )
+
+    def _versions(self, used: Locked, traits: unlocked.Traits) -> dict[Item, Version]:
+        """Of all that it used. A table that served only as a type is added to its reads."""
+        items = {*used.reads, *used.writes}
+        types = set(map(Item.table, traits.types)) - items
+        seen = versions.current(self.session, items | types, since=self._since, holding=used.writes)
+        used.reads |= {item for item in types if seen[item].content != ABSENT}
+        return {item: seen[item] for item in items | used.reads}
 
     def _hashed_uses(
         self,

@@ -200,3 +200,23 @@ def test_a_script_drops_a_table_that_was_not_there_when_it_last_ran(shop, drop):
     shop.run(tidy, step("append", source="copy", target="w"), SUM)
     changed(shop)
     assert shop.rows("out") == [(42,)]
+
+
+@pytest.mark.parametrize(
+    "row", ['null::"Shape"', pytest.param('cast(null as public."Shape")', marks=slow)]
+)
+def test_a_step_rests_on_a_table_that_serves_as_its_type(shop, row):
+    shop.sql('create table "Shape" (n numeric(9, 1))')
+    typed = f"select n from json_populate_record({row}, json_build_object('n', 1.26))"
+    shop.run(query("typed", "out", typed), query("other", "other", "select 1::int as shape"))
+    shop.sql('alter table "Shape" alter n type numeric(9, 2)')
+    assert reused(changed(shop)) == ["other"]
+    assert shop.select("select n::text from public.out") == [("1.26",)]
+
+
+@slow
+def test_a_call_uses_the_clock_where_its_own_destination_does(shop):
+    shop.sql('create table "out_N" (region text, total bigint, at timestamptz default now())')
+    result = {"table": "out_{region}", "mode": "replace_matching", "tag": ["region"]}
+    shop.run(fan_out() | {"outputs": {"result": result}})
+    assert called(changed(shop)) == ["N"]

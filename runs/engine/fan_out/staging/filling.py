@@ -15,7 +15,7 @@ from macroportal.warehouse.dimensions.members import MEMBERS, dimension_names
 from macroportal.warehouse.ledger import unlocked, versions
 from macroportal.warehouse.ledger.entries import drop_schema
 from macroportal.warehouse.ledger.functions import functions
-from macroportal.warehouse.ledger.locked import lead_to_others, locked
+from macroportal.warehouse.ledger.locked import bring_in_more, locked
 from macroportal.warehouse.sql import filters
 from macroportal.warehouse.staging.copies import Copier, Copy
 from macroportal.warehouse.staging.packing import Packer
@@ -89,7 +89,7 @@ def _fill(
             stage.inputs.setdefault(slicing.port, {})[slicing.table] = _stage(
                 copier, slicing, readers
             )
-    stage = _with_reads(session, stage, slicings, looked_up)
+    stage = _with_reads(session, stage, slicings, looked_up, destinations)
     for slicing in () if stage.is_volatile or stage.may_read_more else shared:
         if (whole := stage.staged(slicing.port, slicing.table)) and not slicing.splits:
             [checksum] = InputSums(stage.reader(session), stage, slicing).of(slicing.calls[:1])
@@ -99,7 +99,11 @@ def _fill(
 
 
 def _with_reads(
-    session: Session, stage: Stage, slicings: list[Slicing], looked_up: set[str]
+    session: Session,
+    stage: Stage,
+    slicings: list[Slicing],
+    looked_up: set[str],
+    destinations: Collection[str],
 ) -> Stage:
     """Under the snapshot of the copies, so that the contents are just those that were copied."""
     used, views, known = locked(session), catalog.views(session), functions(session)
@@ -126,7 +130,7 @@ def _with_reads(
         bool(traits.functions)
         or any(function.users for function in known.values())
         or any(filters.is_opaque(part) for slicing in by_port.values() for part in slicing.parts)
-        or lead_to_others(session, set[str]().union(*unstaged))
+        or bring_in_more(session, set[str]().union(*unstaged), destinations)
     )
     items = {*shared, *map(Item.table, tables), *map(Item.dimension, dimension_names(session))}
     contents: dict[str, int] = {i: v.content for i, v in versions.current(session, items).items()}
