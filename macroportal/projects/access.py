@@ -73,10 +73,15 @@ def require(user: Actor, project: Project, role: Role) -> None:
     """Raise 404 for a non-member, and 403 for a member whose role is too low."""
     if getattr(user, "administering", False):
         return
+    found = _with_key(_Rights.of(user), project.pk) if user.is_active else []
+    _check(user, found[0].role if found else None, role)
+
+
+@lookup
+def _with_key(rights: _Rights, key: int) -> QuerySet[Project]:
     # The account may have been deactivated since it was read.
-    is_active = Exists(Member.objects.filter(user=user.pk, user__is_active=True))
-    own = projects_of(user).filter(is_active, pk=project.pk).first()
-    _check(user, own.role if own else None, role)
+    is_active = Exists(Member.objects.filter(user=rights.user, user__is_active=True))
+    return rights.projects().filter(is_active, pk=key).order_by()
 
 
 def require_all_rights(user: Actor) -> None:

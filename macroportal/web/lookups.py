@@ -13,7 +13,7 @@ P = ParamSpec("P")
 
 def lookup(queryset_for: Callable[P, QuerySet[M]]) -> Callable[P, list[M]]:
     """The queryset's rows, read anew each time. Only its SQL is kept, so it must depend on the
-    arguments alone."""
+    arguments alone, and not be empty from the start."""
 
     @lru_cache(maxsize=1024)
     def written(*args: P.args, **kwargs: P.kwargs) -> tuple[type[M], str, Any]:

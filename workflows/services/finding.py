@@ -21,12 +21,18 @@ from workflows.steps.import_query import ImportQuery
 
 
 def get_workflow(project: Project, name: str, *, or_former: bool = False) -> Workflow:
-    workflow = None if "\0" in name else project.workflows.filter(name=name).first()
+    workflow = None if "\0" in name else next(iter(_named(project.pk, frozenset([name]))), None)
     if workflow is None and or_former and "\0" not in name:
         workflow = project.workflows.filter(former_names__name=name).first()
     if workflow is None:
         raise Http404(_("The project has no such workflow."))
+    workflow.project = project
     return workflow
+
+
+@lookup
+def _named(project: int, names: frozenset[str]) -> QuerySet[Workflow]:
+    return Workflow.objects.filter(project=project, name__in=names).order_by()
 
 
 @lookup
@@ -54,7 +60,7 @@ def library_of(project: Project, *known: Workflow) -> Library:
             called = {step.callee for document in documents for step in calling_steps(document)}
             wanted = {name, *called} - latest.keys()
             latest.update(dict.fromkeys(wanted))
-            latest.update({w.name: w for w in project.workflows.filter(name__in=wanted)})
+            latest.update({w.name: w for w in _named(project.pk, frozenset(wanted))})
         workflow = latest[name]
         if workflow is None or number in (None, workflow.revision):
             return workflow.definition if workflow else None
