@@ -142,6 +142,30 @@ def test_the_steps_and_variables_of_a_loops_workflow_count_under_any_name(shop):
     assert results.of_steps(main).keys() == {"renamed"}
 
 
+@pytest.mark.parametrize("is_inner", [True, False])
+def test_a_variable_that_was_given_a_value_counts_by_its_type_alone(shop, is_inner):
+    half = {"name": "half", "variables": {"k": 1}, "steps": [query("a", "a", "select {k} / 2 n")]}
+    shop.put(half)
+    shop.put({"name": "main", "steps": [step("run_workflow", workflow="half", variables={"k": 5})]})
+    name, given = ("main", {}) if is_inner else ("half", {"variables": {"k": 5}})
+    shop.start(name, **given)
+    shop.put(half | {"variables": {"k": 2}})
+    assert shop.marks() == {}
+    shop.put(half | {"variables": {"k": 1.5}})
+    assert "“k” has another type" in shop.marks()["a"]
+    shop.start(name, changed_only=True, **given)
+    assert shop.marks() == {}
+    assert shop.rows("a") == [(2.5,)]
+
+
+def test_a_variable_that_a_sub_workflow_sets_for_itself_does_not_hide_the_projects(shop):
+    set_rate(shop, "1")
+    steps = [step("set_variable", variable="rate", value=3), query("b", "b", "select {rate} n")]
+    shop.put({"name": "inner", "variables": {"rate": 2}, "steps": steps})
+    shop.run(query("a", "a", "select {rate} n"), step("run_workflow", workflow="inner"))
+    assert shop.marks() == {}
+
+
 def test_documents_dimensions_and_functions_are_sources_and_an_old_run_says_what_changed(shop):
     shop.save_document("in.csv", b"n\n1\n")
     function = "create or replace function f() returns int language sql as $$select {} from {}$$"

@@ -110,3 +110,8 @@ class Frame:
                 where = names[:-1] if source == "stored" else None
                 value = getattr(scope, source)[name]
                 yield "variable:" + json.dumps([name, where]), fingerprint_of(value)
+            else:
+                # A value that is given or set may take the type of the stored one.
+                where = names[:-1] if name in scope.stored else None
+                usual = scope.stored.get(name) or scope.project.get(name)
+                yield "variable:" + json.dumps([name, where, "type"]), usual.type if usual else ""

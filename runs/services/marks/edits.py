@@ -64,9 +64,12 @@ class Edits:
         for names, key in self._used.items():
             if self.same_step(names) is None:
                 found[key] = self._step_changed(names)
-        for key, (name, where) in self._variables.items():
+        for key, (name, where, *only_type) in self._variables.items():
             value = self._values(name, where).get(name)
-            if value is None or fingerprint_of(value) != self._sources[key]:
+            if only_type:
+                if (value.type if value else "") != self._sources[key]:
+                    found[key] = Message("The variable “%(name)s” has another type.", name=name)
+            elif value is None or fingerprint_of(value) != self._sources[key]:
                 found[key] = wording.variable_changed(name)
         return found
 
@@ -124,7 +127,7 @@ class Edits:
                 continue
             written, assigned = targets(step.step), step.step.variables_set
             sources = {key for key in self._sources for target in written if _fits(target, key)}
-            sources |= {key for key, (name, _) in self._variables.items() if name in assigned}
+            sources |= {key for key, (name, *_) in self._variables.items() if name in assigned}
             found.append((step, written, sources))
         return found
 
@@ -138,7 +141,7 @@ class Edits:
             if where is not None and list(names[:-1]) == where:
                 return step.stored
             # A workflow's variable that is new hides the project's.
-            is_new = [name, list(names[:-1])] not in self._variables.values()
+            is_new = all(v[:2] != [name, list(names[:-1])] for v in self._variables.values())
             if where is None and is_new and any(n == name for _, n in step.step.variables_used()):
                 return step.stored
         return self._project
