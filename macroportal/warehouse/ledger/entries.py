@@ -32,6 +32,7 @@ class Ledger:
     run: UUID
     # Where later runs of a workflow may reuse the work.
     workflow: int | None = None
+    time_zone: str = ""
 
     def entry(
         self,

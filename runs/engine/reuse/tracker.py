@@ -23,6 +23,7 @@ from macroportal.warehouse.tables.catalog import under_views
 from runs.engine.reuse import wording
 from runs.engine.reuse.folders import Folders
 from runs.engine.reuse.past import Past
+from runs.engine.reuse.program import PROGRAM
 from runs.engine.reuse.races import Races
 from runs.engine.reuse.states import ItemState
 from runs.engine.reuse.work import PRESENT, Job, Key, Place, Reason, Sources, Work, step_source
@@ -136,6 +137,10 @@ class Tracker:
             return Reason(wording.VOLATILE)
         if old.definition != job.definition:
             return Reason(wording.EDITED)
+        if old.program != PROGRAM:
+            return Reason(wording.UPGRADED)
+        if old.time_zone != self.ledger.time_zone:
+            return Reason(wording.OTHER_ZONE)
         for name in sorted({*old.values, *job.values}):
             if old.values.get(name) != job.values.get(name):
                 return Reason(wording.variable_changed(name))
@@ -318,12 +323,15 @@ class Tracker:
             may_have_read=may_have_read,
             slices=slices,
             is_volatile=is_volatile,
+            time_zone=self.ledger.time_zone,
+            program=PROGRAM,
         )
         written = {}
         for item, intent in writes.items():
             if intent.how is How.UPSERTED:
                 # Which keys it replaces is not known, only that the same inputs give the same.
-                inputs = repr([job.definition, sorted(job.values.items()), sorted(reads.items())])
+                given = sorted(job.values.items()), sorted(reads.items())
+                inputs = repr([job.definition, work.time_zone, work.program, *given])
                 intent = intent._replace(tags=(work.id if is_volatile else digest(inputs),))
             written[item] = work.written(item, intent, (befores | appended_to).get(item, ABSENT))
         return replace(work, writes=written)
@@ -352,6 +360,7 @@ class Tracker:
             sources = job.place.sources.union(
                 states,
                 likely,
+                [(f"zone:{work.time_zone}", "")],
                 self._folders.passed(work.listed),
                 *map(self.sources_of, states | likely),
                 *(basis.sources for basis in after),

@@ -6,6 +6,8 @@ from workflows.definition.wildcards import Wildcard
 
 NOT_DONE = Message("It has not been done yet.")
 EDITED = Message("Its definition has changed.")
+OTHER_ZONE = Message("The server’s time zone has changed.")
+UPGRADED = Message("It was done by another version of macroportal.")
 VOLATILE = Message("It uses the clock, chance, a sequence or an outside database.")
 OTHER_CALLS = Message("Its calls are no longer the same.")
 CONDITION_FALSE = Message("Its condition is not true.")

@@ -21,7 +21,7 @@ PARTS = "parts"
 # In place of a content: any but ABSENT.
 PRESENT = -1
 
-# What a result rests on: an item, or else a step or a variable with its fingerprint.
+# What a result rests on: an item, or else a step, a variable or a time zone, with its fingerprint.
 Sources: TypeAlias = frozenset[Item | tuple[str, str]]
 # By wildcard, the path of each document found, with its version where its time was used.
 Listings: TypeAlias = Mapping[str, Mapping[str, str]]
@@ -119,6 +119,10 @@ class Work:
     writes: Mapping[Item, Write] = field(default_factory=dict)
     is_volatile: bool = False
     uses_sequence: bool = False
+    # It decides the day and the month in which a moment falls.
+    time_zone: str = ""
+    # The fingerprint of the macroportal that did it.
+    program: str = ""
     # What is needed to pass over it: its row count, the variables that it set, and so on.
     result: Mapping[str, Any] = field(default_factory=dict)
 

@@ -5,6 +5,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import cached_property
 
+from django.conf import settings
+
 from macroportal.connections.grants import Grants
 from macroportal.messages import Message
 from macroportal.projects.documents import Documents
@@ -31,7 +33,8 @@ from workflows.definition.unfolding import UnfoldedStep, unfolded
 
 
 def ledger_of(run: Run) -> Ledger:
-    return Ledger(run.lineage, run.id, run.workflow_id if run.kind == Run.Kind.WORKFLOW else None)
+    workflow = run.workflow_id if run.kind == Run.Kind.WORKFLOW else None
+    return Ledger(run.lineage, run.id, workflow, settings.TIME_ZONE)
 
 
 class Environment:

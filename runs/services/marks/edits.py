@@ -7,6 +7,8 @@ from functools import cached_property
 from itertools import combinations
 from typing import Any
 
+from django.conf import settings
+
 from macroportal.messages import Message
 from macroportal.warehouse.connection.accesses import Item
 from macroportal.warehouse.ledger.origins import Origin
@@ -19,6 +21,8 @@ from workflows.definition.step import Effect, Step
 from workflows.definition.unfolding import SHORT_PRINT, UnfoldedStep, summary
 
 Names = tuple[str, ...]
+# How those of a result's sources start that are compared here.
+NOT_ITEMS = ("step:", "variable:", "zone:")
 
 
 def targets(step: Step) -> set[Item]:
@@ -60,7 +64,9 @@ class Edits:
 
     def changes(self) -> dict[str, Message]:
         """By the source that each concerns."""
-        found = dict(self._reordered())
+        zones = {key for key in self._sources if key.startswith("zone:")}
+        found = dict.fromkeys(zones - {f"zone:{settings.TIME_ZONE}"}, wording.OTHER_ZONE)
+        found.update(self._reordered())
         for names, key in self._used.items():
             if self.same_step(names) is None:
                 found[key] = self._step_changed(names)

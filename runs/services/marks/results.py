@@ -19,7 +19,7 @@ from macroportal.warehouse.ledger.versions import ABSENT
 from macroportal.warehouse.tables import catalog
 from runs.engine.reuse import wording
 from runs.services.marks.contents import contents
-from runs.services.marks.edits import Edits, targets
+from runs.services.marks.edits import NOT_ITEMS, Edits, targets
 from workflows.definition.unfolding import unfolded
 from workflows.models import Workflow
 from workflows.services.finding import library_of, workflows_by_key
@@ -88,7 +88,7 @@ class Marks:
                         run.sources.update(one.sources)
             viewed = set[Item]().union(*(self.views[view] for view in wanted & self.views.keys()))
             keys = set[str]().union(*(run.sources for run in runs.values()))
-            sources = {Item(key) for key in keys if not key.startswith(("step:", "variable:"))}
+            sources = {Item(key) for key in keys if not key.startswith(NOT_ITEMS)}
             if new := sources - met:
                 writers.update(origins.last_runs(session, new))
             met |= sources | viewed

@@ -4,7 +4,7 @@ import pytest
 
 from macroportal.messages import Conflict
 from tests.engine.reuse.parts import DOUBLES, LOOP, STOP, TRIGGER, called, redo_after, reused
-from tests.fixtures import call, fan_out, query, script, text_of
+from tests.fixtures import call, fan_out, query, script, text_of, total_macro
 from tests.steps.builders import step
 
 slow = pytest.mark.slow
@@ -220,3 +220,38 @@ def test_a_call_uses_the_clock_where_its_own_destination_does(shop):
     result = {"table": "out_{region}", "mode": "replace_matching", "tag": ["region"]}
     shop.run(fan_out() | {"outputs": {"result": result}})
     assert called(changed(shop)) == ["N"]
+
+
+@pytest.mark.parametrize("how", ["retry", "changed"])
+def test_work_is_done_again_in_another_time_zone(shop, settings, how):
+    month = "select extract(month from timestamptz '2026-01-31 23:30Z')::int as total"
+    shop.put(total_macro(query("month", "result", month)))
+    shop.sql("create table stops as select 1 as x" + " where false" * (how == "changed"))
+    steps = [query("month", "w", month), query("copy", "out", "table w"), call(), fan_out()]
+    run = shop.attempt(*steps, STOP)
+    assert shop.marks() == {}
+    settings.TIME_ZONE = "Europe/Paris"
+    shop.sql("delete from stops")
+    assert "time zone has changed" in shop.marks()["out"]
+    run = shop.retry(run) if how == "retry" else changed(shop)
+    assert run.state == "succeeded", text_of(run.error)
+    assert shop.select("table out union table one union table results") == [(2,)]
+    assert shop.marks() == {}
+
+
+def test_work_is_done_again_after_an_upgrade_unless_it_cannot_be_done_twice(shop, monkeypatch):
+    shop.sql("create table stops as select 1 as x")
+    steps = [query("copy", "w", "table sales"), SUM, fan_out()]
+    booking = step("append", source="regions", target="log")
+    shop.put({"name": "booking", "steps": [booking, STOP]})
+    shop.run(*steps)
+    failed = shop.start("booking")
+    monkeypatch.setattr("runs.engine.reuse.tracker.PROGRAM", "newer")
+    run = changed(shop)
+    assert (reused(run), called(run)) == ([], ["E", "N", "S"])
+    assert called(changed(shop)) == []
+    shop.sql("delete from stops")
+    with pytest.raises(Conflict, match="another version of macroportal"):
+        shop.retry(failed)
+    assert shop.retry(failed, keep_finished=True).state == "succeeded"
+    assert len(shop.rows("log")) == 3
