@@ -23,10 +23,12 @@ _LOCKS = sql.SQL(
     """select (select item from macroportal.versions v where v.relation = l.relation limit 1),
         relname::text, relkind, relhassubclass, relhasrules, relrowsecurity, l.relation, modes,
         case when relkind = 'v' then pg_get_viewdef(l.relation) end,
-        array(select pg_get_expr(adbin, adrelid) from pg_attrdef where adrelid = c.oid)
+        array(select pg_get_expr(adbin, adrelid) from pg_attrdef where adrelid = c.oid),
+        relkind = 'r' and relpersistence = 'u'
     from (select relation, array_agg(mode) as modes from pg_lock_status()
         where pid = pg_backend_pid() and locktype = 'relation' and relation >= 16384 group by 1) l
-    left join pg_class c on c.oid = l.relation and relnamespace = {}::regnamespace"""
+    left join pg_class c on c.oid = l.relation and relnamespace = {}::regnamespace
+    order by l.relation"""
 ).format(PROJECT_SCHEMA)
 _READING = {"AccessShareLock", "RowShareLock"}
 _WHOLE = "AccessExclusiveLock"
@@ -63,10 +65,11 @@ class Locked(Accesses):
 
 
 def locked(session: Session) -> Locked:
-    Workspace.of_project(session).fire_triggers()
+    space = Workspace.of_project(session)
+    space.fire_triggers()
     found = Locked(set(session.accesses.reads))
-    rows = session.execute(_LOCKS).fetchall()
-    for known, name, kind, has_children, has_rules, has_policies, oid, held, view, defaults in rows:
+    for *row, is_unlogged in session.execute(_LOCKS).fetchall():
+        known, name, kind, has_children, has_rules, has_policies, oid, held, view, defaults = row
         modes, before = set(held), known and Item(known)
         now = Item.table(name) if kind in ("r", "p", "v", "m") else None
         if now in session.accesses.snapshots:
@@ -88,6 +91,9 @@ def locked(session: Session) -> Locked:
         is_redefined = now and modes & _DEFINING and session.scalar(_IS_REDEFINED.format(oid))
         if not (modes & _WRITING or is_redefined):
             continue
+        if is_unlogged:
+            # A crash of the server would empty it, and leave its version as it is.
+            space.run(sql.SQL("alter table {} set logged").format(space.table(name)))
         if before and before != now:
             found.writes.setdefault(before, Intent(How.DROPPED))
             # Under its new name, it still has the rows that it had.

@@ -197,3 +197,11 @@ def test_a_large_table_is_put_back_when_the_step_that_emptied_it_is_removed(shop
 )
 def test_only_a_statement_that_surely_empties_a_table_counts(text, names):
     assert emptied(text) & {"a", "B c", "d"} == names
+
+
+def test_no_step_leaves_a_table_that_a_crash_would_empty(shop):
+    making = """create unlogged table a (id serial primary key); insert into a default values;
+        create unlogged table b (id int references a); alter table sales set unlogged"""
+    shop.run(script("make", making))
+    assert shop.select("select relname from pg_class where relpersistence = 'u'") == []
+    assert shop.rows("a") == [(1,)]
