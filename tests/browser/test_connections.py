@@ -12,9 +12,9 @@ def test_a_connection_is_registered_tested_browsed_and_imported_from(
     name = f"erp-{secrets.token_hex(3)}"
     sign_in(page, server, administrator)
     page.goto(f"{server.url}/admin/connections/connection/add/")
-    page.get_by_label("Name").fill(name)
-    page.get_by_label("URL").fill(outside_postgres.address.url)
-    page.get_by_label("Password").fill(PASSWORD)
+    page.get_by_role("textbox", name="Name").fill(name)
+    page.get_by_role("textbox", name="URL").fill(outside_postgres.address.url)
+    page.get_by_role("textbox", name="Password").fill(PASSWORD)
     page.get_by_label(f"({remote.slug})").check()
     press(page, "Save")
     expect(page.get_by_role("heading", name=name)).to_be_visible()
