@@ -273,6 +273,8 @@ def by_hand(bench):
 WIDE = Shape(2_400_000, regions=20, months=12)
 MANY = Shape(100_000, regions=100, months=10)
 HEAVY = Shape(2_400_000, regions=4, months=1)
+MANY_MORE = Shape(100_000, regions=1000, months=10)
+WIDE_SMALL = Shape(240_000, regions=20, months=12)
 LONG_DRIVER = Shape(1_000_000, regions=10_000, months=10, stacked=True)
 
 _MEDIUM = {"rows": 600_000, "regions": 10, "months": 12}

@@ -8,7 +8,8 @@ from statistics import median
 
 from tests.benchmarks import close
 from tests.benchmarks.bench import p95_milliseconds, report, signed_in, timed
-from tests.fixtures import SALES, Remote, call, fan_out, query, script, total_macro
+from tests.benchmarks.fan_outs import load_small_call
+from tests.fixtures import SALES, Remote, fan_out, query, script, total_macro
 from tests.server import wait_until
 from tests.slow_clients import send, stalled_download
 
@@ -24,28 +25,35 @@ WAVES = 3
 
 
 def measure(new_bench, rounds):
-    _short_beside_long(new_bench)
-    with new_bench() as bench:
-        bench.sql(SALES)
-        scaled = "select {region} as region, sum(amount) * {factor} as total from sales"
-        macro = total_macro(query("sum", "result", scaled))
-        macro["ports"].append(
-            {"name": "factor", "direction": "input", "kind": "scalar", "type": "integer"}
-        )
-        bench.put(macro)
-        with ThreadPoolExecutor(2) as pool:
-            accounts = list(pool.map(bench.server.user, (f"user-{n}" for n in range(USERS))))
-        users = [_User(bench, account) for account in accounts]
-        with _working(users, SECONDS):
+    seconds = short_beside_long(new_bench)
+    figure = f"median {1000 * median(seconds):.0f} ms, at most {1000 * max(seconds):.0f} ms"
+    report("One small call during a fan-out of 10,000", figure)
+    with new_bench() as bench, members(bench) as users:
+        with working(users, SECONDS):
             pass
         _report_users(f"{USERS} users for {SECONDS} s", users)
         _under_strain(bench, users)
-        for user in users:
-            user.browser.close()
 
 
 @contextmanager
-def _working(users, seconds):
+def members(bench):
+    bench.sql(SALES)
+    scaled = "select {region} as region, sum(amount) * {factor} as total from sales"
+    macro = total_macro(query("sum", "result", scaled))
+    macro["ports"].append(
+        {"name": "factor", "direction": "input", "kind": "scalar", "type": "integer"}
+    )
+    bench.put(macro)
+    with ThreadPoolExecutor(2) as pool:
+        accounts = list(pool.map(bench.server.user, (f"user-{n}" for n in range(USERS))))
+    users = [_User(bench, account) for account in accounts]
+    yield users
+    for user in users:
+        user.browser.close()
+
+
+@contextmanager
+def working(users, seconds):
     end = time.monotonic() + seconds
     with ThreadPoolExecutor(USERS) as pool:
         for user in users:
@@ -71,7 +79,7 @@ def _under_strain(bench, users):
         for _ in range(STALLED):
             path = f"{base}tables/big/download/"
             downloads.enter_context(stalled_download(server, token, path))
-        with _working(users, STRAIN_SECONDS):
+        with working(users, STRAIN_SECONDS):
             for run in runs[:WAVES]:
                 with ExitStack() as abandoned:
                     for _ in range(ABANDONED // 2):
@@ -158,12 +166,11 @@ class _User(Remote):
         time.sleep(PAUSE_SECONDS)
 
 
-def _short_beside_long(new_bench):
+def short_beside_long(new_bench):
+    """The seconds of each small call."""
     with new_bench() as long, new_bench() as short:
-        close.load(long, close.Shape(100_000, regions=1000, months=10))
-        short.sql(SALES)
-        short.put(total_macro())
-        short.put({"name": "main", "steps": [call()]})
+        close.load(long, close.MANY_MORE)
+        load_small_call(short)
         run = long.start("main")
         seconds = []
         for _ in range(8):
@@ -172,5 +179,4 @@ def _short_beside_long(new_bench):
             seconds.append(short.timed_run("main"))
         long.ok(long.api.post(f"runs/{run['id']}/stop/"))
         long.wait(run)
-    figure = f"median {1000 * median(seconds):.0f} ms, at most {1000 * max(seconds):.0f} ms"
-    report("One small call during a fan-out of 10,000", figure)
+    return seconds

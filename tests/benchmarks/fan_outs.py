@@ -44,8 +44,8 @@ def shapes(new_bench, rounds):
 
 def growth(new_bench, rounds):
     for name, small, large in (
-        ("10 times the calls (1,000 to 10,000)", close.MANY, replace(close.MANY, regions=1000)),
-        ("10 times the rows (240,000 to 2.4 M)", replace(close.WIDE, rows=240_000), close.WIDE),
+        ("10 times the calls (1,000 to 10,000)", close.MANY, close.MANY_MORE),
+        ("10 times the rows (240,000 to 2.4 M)", close.WIDE_SMALL, close.WIDE),
     ):
         seconds = []
         for shape in (small, large):
@@ -84,11 +84,15 @@ def long_driver(new_bench, rounds):
         report(f"A driver of {calls:,} rows", f"{figure}; {peak}", "1 s", first <= 1)
 
 
+def load_small_call(bench):
+    bench.sql(SALES)
+    bench.put(total_macro())
+    bench.put({"name": "main", "steps": [call()]})
+
+
 def latency(new_bench, rounds):
     with new_bench() as bench:
-        bench.sql(SALES)
-        bench.put(total_macro())
-        bench.put({"name": "main", "steps": [call()]})
+        load_small_call(bench)
         milliseconds = 1000 * median(bench.timed_run("main") for _ in range(SMALL_CALLS))
         assert bench.rows("one") == [{"region": "N", "total": 30}]
     report(

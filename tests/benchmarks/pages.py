@@ -1,6 +1,7 @@
 """Pages and lists in a very full project."""
 
 from contextlib import closing
+from functools import partial
 
 from tests.benchmarks.bench import p95_milliseconds, report, signed_in, timed
 from tests.fixtures import SALES, call, fan_out, port, query, total_macro
@@ -34,41 +35,47 @@ def fill(bench):
     return graph_run["id"], long_run["id"]
 
 
+def requests(bench, browser):
+    """Fills the project. Returns, by name, a function that requests each page or list."""
+    graph_run, long_run = fill(bench)
+    pages = {
+        "500 workflows": "workflows/",
+        "the panel of a macro with 500 callers": "workflows/?selected=total",
+        "a 200-step graph": "workflows/graph/editor/",
+        "a step's form, with 2,000 tables to pick from": "workflows/graph/steps/s150/",
+        "2,000 tables": "tables/",
+        "a 10 M-row table": "tables/large/rows/",
+        "its column summaries": "tables/large/columns/",
+        "that table, sorted": "tables/large/rows/?sort=amount",
+        "the runs": "runs/",
+        "a run of 200 steps": f"runs/{graph_run}/",
+        "a run of 10,000 calls": f"runs/{long_run}/",
+    }
+    lists = {
+        "500 workflows": f"{bench.base}workflows/",
+        "2,000 tables": f"{bench.base}tables/",
+        "rows of a 10 M-row table, with their exact count": f"{bench.base}tables/large/rows/",
+        "a run of 200 steps": f"runs/{graph_run}/",
+        "10,000 calls": f"runs/{long_run}/calls/",
+    }
+    return {
+        f"Page: {name}": partial(_seconds, browser, f"/projects/{bench.slug}/{address}")
+        for name, address in pages.items()
+    } | {f"API: {name}": partial(_seconds, bench.api, address) for name, address in lists.items()}
+
+
+def _seconds(client, address):
+    return timed(lambda: client.get(address).raise_for_status())[0]
+
+
 def measure(new_bench, rounds):
     with new_bench() as bench, closing(signed_in(bench.server, bench.account)) as browser:
-        graph_run, long_run = fill(bench)
-        pages = {
-            "500 workflows": "workflows/",
-            "the panel of a macro with 500 callers": "workflows/?selected=total",
-            "a 200-step graph": "workflows/graph/editor/",
-            "a step's form, with 2,000 tables to pick from": "workflows/graph/steps/s150/",
-            "2,000 tables": "tables/",
-            "a 10 M-row table": "tables/large/rows/",
-            "its column summaries": "tables/large/columns/",
-            "that table, sorted": "tables/large/rows/?sort=amount",
-            "the runs": "runs/",
-            "a run of 200 steps": f"runs/{graph_run}/",
-            "a run of 10,000 calls": f"runs/{long_run}/",
-        }
-        lists = {
-            "500 workflows": f"{bench.base}workflows/",
-            "2,000 tables": f"{bench.base}tables/",
-            "rows of a 10 M-row table, with their exact count": f"{bench.base}tables/large/rows/",
-            "a run of 200 steps": f"runs/{graph_run}/",
-            "10,000 calls": f"runs/{long_run}/calls/",
-        }
-        for name, address in pages.items():
-            _time(f"Page: {name}", browser, f"/projects/{bench.slug}/{address}")
-        for name, address in lists.items():
-            _time(f"API: {name}", bench.api, address)
-
-
-def _time(name, client, address):
-    seconds = [timed(lambda: client.get(address).raise_for_status())[0] for _ in range(REQUESTS)]
-    figure = p95_milliseconds(seconds)
-    report(
-        name,
-        f"p95 {figure:.0f} ms; the first {1000 * seconds[0]:.0f} ms",
-        f"{TARGET_MILLISECONDS} ms",
-        figure < TARGET_MILLISECONDS,
-    )
+        for name, request in requests(bench, browser).items():
+            seconds = [request() for _ in range(REQUESTS)]
+            figure = p95_milliseconds(seconds)
+            report(
+                name,
+                f"p95 {figure:.0f} ms; the first {1000 * seconds[0]:.0f} ms",
+                f"{TARGET_MILLISECONDS} ms",
+                figure < TARGET_MILLISECONDS,
+            )

@@ -1,6 +1,7 @@
 """CSV in and out through the API, beside a bare COPY."""
 
 import tempfile
+from functools import partial
 from statistics import median
 
 from tests.benchmarks import close
@@ -12,6 +13,18 @@ BLOCK = 1 << 20
 def measure(new_bench, rounds):
     with new_bench() as bench:
         _measure(bench, rounds)
+
+
+def download(bench, file):
+    file.seek(0)
+    with bench.api.stream("GET", f"{bench.base}tables/sales/download/?as=csv") as answer:
+        file.writelines(answer.iter_bytes())
+
+
+def upload(bench, file):
+    file.seek(0)
+    run = bench.upload("uploaded", file)
+    assert run["state"] == "succeeded", run["error"]
 
 
 def _measure(bench, rounds):
@@ -26,11 +39,6 @@ def _measure(bench, rounds):
                 with connection.cursor().copy(statement) as copy:
                     file.writelines(copy)
 
-        def download():
-            downloaded.seek(0)
-            with bench.api.stream("GET", f"{bench.base}tables/sales/download/?as=csv") as answer:
-                downloaded.writelines(answer.iter_bytes())
-
         def copy_in():
             file.seek(0)
             with bench.connect() as connection, connection.transaction():
@@ -39,14 +47,9 @@ def _measure(bench, rounds):
                     while block := file.read(BLOCK):
                         copy.write(block)
 
-        def upload():
-            downloaded.seek(0)
-            run = bench.upload("uploaded", downloaded)
-            assert run["state"] == "succeeded", run["error"]
-
         for name, ours, bare, limit in (
-            ("CSV download of 2.4 M rows", download, copy_out, 1.5),
-            ("CSV import of 2.4 M rows", upload, copy_in, 4),
+            ("CSV download of 2.4 M rows", partial(download, bench, downloaded), copy_out, 1.5),
+            ("CSV import of 2.4 M rows", partial(upload, bench, downloaded), copy_in, 4),
         ):
             pairs = [(timed(bare)[0], timed(ours)[0]) for _ in range(rounds)]
             theirs, mine = map(median, zip(*pairs, strict=True))

@@ -36,6 +36,12 @@ def install(folder):
     return [python, "-m", "macroportal"]
 
 
+def server_of(program, folder, workers=1, env=None):
+    # Or `python -m` would find today's code in the current folder.
+    env = {"PYTHONSAFEPATH": "1", **(env or {})}
+    return Server(folder / "home", workers=workers, program=program, env=env)
+
+
 # These documents are in the release's format. They stay as they are when the format changes.
 def macro(name, figure):
     text = f"select {{region}} as region, {figure} as total from slice"
@@ -77,8 +83,7 @@ REPORT = [
 
 
 def fill(program, folder):
-    # Or `python -m` would find today's code in the current folder.
-    server = Server(folder / "home", workers=1, program=program, env={"PYTHONSAFEPATH": "1"})
+    server = server_of(program, folder)
     with server:
         owner, viewer = server.user("ada"), server.user("bob")
         namesake = server.user("Ada")
