@@ -12,8 +12,8 @@ from runs.engine.run.environment import Environment
 
 JOIN_TASK = "runs.engine.tasks.join"
 INVITE_EVERY_SECONDS = 1.0
-# A worker that has joined leaves only between two calls. Where calls are longer than this, the
-# last idle worker stays free, so that a short run never waits for a long call.
+# A worker that has joined leaves only between two calls or batches. So the last idle worker stays
+# free for other runs, unless it would be the first to join and calls are shorter than this.
 SHORT_CALL_SECONDS = 2.0
 
 
@@ -36,7 +36,7 @@ class WorkerInviter:
         # Joining takes a while too.
         if call_seconds * status.calls_left < INVITE_EVERY_SECONDS * status.places_taken:
             return
-        spare = 0 if call_seconds < SHORT_CALL_SECONDS else 1
+        spare = 0 if call_seconds < SHORT_CALL_SECONDS and status.workers == 1 else 1
         if not queue.tasks_are_waiting() and queue.idle_workers() > spare:
             self._invite()
 
