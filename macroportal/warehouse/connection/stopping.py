@@ -80,10 +80,12 @@ class _LateStarter:
 
     def _start_them(self) -> None:
         while True:
+            with self._lock:
+                before = self._wanted.copy()
             time.sleep(WATCH_SECONDS)
             with self._lock, suppress(RuntimeError):
                 # Where the system has no thread to spare, it is tried again.
-                for thread in list(self._wanted):
+                for thread in self._wanted & before:
                     thread.start()
                     self._wanted.remove(thread)
 
