@@ -32,8 +32,9 @@ class RecordWriter:
         with self._lock:
             records, self._changed = list(self._changed.values()), {}
         try:
-            _upsert(Call, [self._call(r) for r in records if isinstance(r, CallRecord)])
-            _upsert(StepRun, [self._step(r) for r in records if isinstance(r, StepRecord)])
+            run = self._run
+            _upsert(run, Call, [self._call(r) for r in records if isinstance(r, CallRecord)])
+            _upsert(run, StepRun, [self._step(r) for r in records if isinstance(r, StepRecord)])
         except BaseException:
             for record in records:
                 self.note(record)
@@ -76,15 +77,22 @@ class RecordWriter:
         }
 
 
-def _upsert(model: type[models.Model], rows: list[dict[str, Any]]) -> None:
-    """As one JSON parameter: building model instances would cost more than a small call does."""
+def _upsert(run: UUID, model: type[models.Model], rows: list[dict[str, Any]]) -> None:
+    """As one JSON parameter: building model instances would cost more than a small call does.
+
+    A worker may outlive a run that was given up for dead. Nothing would end what it then began.
+    """
     for start in range(0, len(rows), BATCH):
         statement = sql.SQL(
             # The run's end waits for the disk, and after a crash the ledger corrects these.
             """set local synchronous_commit = off;
-            insert into {table} select * from jsonb_populate_recordset(null::{table}, %s::jsonb)
+            select from runs_run where id = %(run)s for share;
+            insert into {table}
+            select * from jsonb_populate_recordset(null::{table}, %(rows)s::jsonb)
+            where state <> all (%(active)s)
+                or (select state = any (%(active)s) from runs_run where id = %(run)s)
             on conflict (id) do update set {changes}
-            where {table}.state = any (%s) or excluded.state <> all (%s)"""
+            where {table}.state = any (%(active)s) or excluded.state <> all (%(active)s)"""
         ).format(
             table=sql.Identifier(model._meta.db_table),
             changes=sql.SQL(", ").join(
@@ -93,4 +101,5 @@ def _upsert(model: type[models.Model], rows: list[dict[str, Any]]) -> None:
         )
         batch = json.dumps(rows[start : start + BATCH], default=str)
         with connection.cursor() as cursor:
-            cursor.execute(statement.as_string(), [batch, list(ACTIVE), list(ACTIVE)])
+            values: dict[str, Any] = {"run": run, "rows": batch, "active": list(ACTIVE)}
+            cursor.execute(statement.as_string(), values)

@@ -1,0 +1,19 @@
+from uuid import uuid4
+
+from runs.engine.run.record_writer import RecordWriter
+from runs.engine.run.records import CallRecord
+from runs.models import State
+from tests.fixtures import query
+
+
+def test_a_worker_that_outlives_its_run_leaves_nothing_running(shop):
+    run = shop.attempt(query("fail", "a", "select 1 / 0"))
+    record = CallRecord(
+        id=uuid4(), path="each", step="each", macro="m", revision=1, index=0, driver={}, inputs={}
+    )
+    writer = RecordWriter(run.id)
+    for state, stored in ((State.RUNNING, []), (State.SUCCEEDED, ["succeeded"])):
+        record.state = state
+        writer.note(record)
+        writer.flush()
+        assert [call.state for call in run.calls.all()] == stored
