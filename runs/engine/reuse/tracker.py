@@ -10,6 +10,8 @@ from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 from uuid import uuid4
 
+from django.conf import settings
+
 from macroportal.messages import Message, Problem
 from macroportal.projects.documents import Documents
 from macroportal.warehouse.connection.accesses import How, Intent, Item
@@ -26,7 +28,17 @@ from runs.engine.reuse.past import Past
 from runs.engine.reuse.program import PROGRAM
 from runs.engine.reuse.races import Races
 from runs.engine.reuse.states import ItemState
-from runs.engine.reuse.work import PRESENT, Job, Key, Place, Reason, Sources, Work, step_source
+from runs.engine.reuse.work import (
+    PRESENT,
+    Job,
+    Key,
+    Place,
+    Reason,
+    Sources,
+    Work,
+    step_source,
+    zone_source,
+)
 
 
 class Replan(Interrupted):
@@ -139,7 +151,7 @@ class Tracker:
             return Reason(wording.EDITED)
         if old.program != PROGRAM:
             return Reason(wording.UPGRADED)
-        if old.time_zone != self.ledger.time_zone:
+        if old.time_zone != settings.TIME_ZONE:
             return Reason(wording.OTHER_ZONE)
         if not self.is_own(old) and (view := self._view_dropped_along(job, old)):
             return Reason(wording.changed(view), view)
@@ -333,7 +345,7 @@ class Tracker:
             may_have_read=may_have_read,
             slices=slices,
             is_volatile=is_volatile,
-            time_zone=self.ledger.time_zone,
+            time_zone=settings.TIME_ZONE,
             program=PROGRAM,
         )
         written = {}
@@ -370,7 +382,7 @@ class Tracker:
             sources = job.place.sources.union(
                 states,
                 likely,
-                [(f"zone:{work.time_zone}", "")],
+                [(zone_source(work.time_zone), "")],
                 self._folders.passed(work.listed),
                 *map(self.sources_of, states | likely),
                 *(basis.sources for basis in after),

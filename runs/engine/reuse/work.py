@@ -32,6 +32,10 @@ def step_source(names: Sequence[str]) -> str:
     return "step:" + json.dumps(names)
 
 
+def zone_source(zone: str) -> str:
+    return "zone:" + zone
+
+
 class Level(NamedTuple):
     """A step, in one run of its workflow."""
 

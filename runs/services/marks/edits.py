@@ -14,6 +14,7 @@ from macroportal.warehouse.connection.accesses import Item
 from macroportal.warehouse.ledger.origins import Origin
 from macroportal.warehouse.sql.placeholders import Variables, could_be
 from runs.engine.reuse import wording
+from runs.engine.reuse.work import zone_source
 from workflows.definition.calling import MacroCall
 from workflows.definition.fields import DimensionName, TargetDocument
 from workflows.definition.fingerprints import fingerprint_of
@@ -65,7 +66,7 @@ class Edits:
     def changes(self) -> dict[str, Message]:
         """By the source that each concerns."""
         zones = {key for key in self._sources if key.startswith("zone:")}
-        found = dict.fromkeys(zones - {f"zone:{settings.TIME_ZONE}"}, wording.OTHER_ZONE)
+        found = dict.fromkeys(zones - {zone_source(settings.TIME_ZONE)}, wording.OTHER_ZONE)
         found.update(self._reordered())
         for names, key in self._used.items():
             if self.same_step(names) is None:
