@@ -28,9 +28,11 @@ def execute(run_id: str) -> None:
     exception = supervise(environment, work, lambda: lifecycle.beat(run), guards_disk=True)
 
     def finish() -> None:
-        environment.record_writer.flush()
+        environment.record_writer.write_last()
         tests.keep_verdict()
         state, error = _ending(run, exception)
+        if environment.shared_calls:
+            recovery.correct_calls(run, environment.shared_calls)
         reconciled = state is State.SUCCEEDED
         if not reconciled:
             # Where the project's database is down, housekeeping does it later.

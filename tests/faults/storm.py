@@ -127,8 +127,14 @@ class Storm:
         wait_until(lambda: select(leftovers) == [])
         with psycopg.connect(self.server.database_url) as connection:
             for table in ("run", "steprun", "call"):
-                active = f"select id from runs_{table} where state in ('queued', 'running')"
-                assert connection.execute(active).fetchall() == []
+                active = f"select t::text from runs_{table} t where state in ('queued', 'running')"
+                left = connection.execute(active).fetchall()
+                assert not left, (table, left)
+            listed = (
+                "select count(distinct index) from runs_call c join runs_run r on r.id = run_id "
+                "where c.state = 'succeeded' and variables -> 'round' = %s"
+            )
+            wait_until(lambda: connection.execute(listed, [str(number)]).fetchall() == [(CALLS,)])
             batched = "select count(*) from runs_call where detail ->> 'batch' <> '1'"
             [(self.tally["calls made in batches"],)] = connection.execute(batched)
         assert sleepers(self.server.database_url) == 0

@@ -1,4 +1,5 @@
 import subprocess
+import time
 
 import psutil
 import psycopg
@@ -98,6 +99,7 @@ def test_two_clusters_share_a_fan_out_on_a_second_server_and_one_may_die(tmp_pat
                 wait_until(lambda: len(workers_at(server, run)) == 2)
                 wait_until(lambda: len(remote.calls(run)) > 40)
                 victims = psutil.Process(other.pid).children(recursive=True)
+                wait_until(lambda: freeze_during_a_call(victims, second.url))
                 for process in (psutil.Process(other.pid), *victims):
                     process.kill()
             finally:
@@ -110,6 +112,66 @@ def test_two_clusters_share_a_fan_out_on_a_second_server_and_one_may_die(tmp_pat
         assert sorted(int(row["region"]) for row in remote.rows("results")) == list(range(1, 161))
         overlap = "select count(*) from results b where b.began <= a.began and a.began < b.ended"
         assert remote.select(f"select max(({overlap})) as most from results a") == [{"most": 4}]
+
+
+def freeze_during_a_call(processes, url):
+    """False where they were between two calls, whose end no run would miss."""
+    for process in processes:
+        process.suspend()
+    time.sleep(1)
+    left_open = (
+        "select from pg_stat_activity where state = 'idle in transaction' "
+        "and state_change < now() - interval '0.5 s'"
+    )
+    if ask(url, left_open):
+        return True
+    for process in processes:
+        process.resume()
+    return False
+
+
+def with_a_second_worker(server, name, **options):
+    """A fan-out of 80 calls under way, and the worker that has joined it."""
+    remote = Remote(server.api(server.user(name).token))
+    remote.sql(f"{SALES}; delete from regions; insert into regions select generate_series(1, 80)")
+    remote.put(total_macro(query("slow", "result", "select pg_sleep(0.4)::text as slept")))
+    step = fan_out("results_{region}", concurrency=4, **options)
+    remote.put({"name": "main", "steps": [step]})
+    run = remote.start("main")
+    wait_until(lambda: len(workers_at(server, run)) == 2)
+    pids = {int(worker.rpartition(":")[2]) for (worker,) in workers_at(server, run)}
+    [pid] = pids - {worker_of(server, run).pid}
+    return remote, run, psutil.Process(pid)
+
+
+def states_of_calls(server, run):
+    text = "select state, count(*) from runs_call where run_id = %s group by 1"
+    return dict(ask(server.database_url, text, run["id"]))
+
+
+def test_a_run_lists_the_calls_of_a_worker_that_died_before_it_recorded_them(own_server):
+    remote, run, joined = with_a_second_worker(own_server, "third")
+    with psycopg.connect(own_server.database_url) as holder:
+        holder.execute("lock table runs_call in share mode")
+        wait_until(lambda: len(remote.results(f"{remote.base}tables/")) == 2 + 80)
+        joined.kill()
+        holder.execute(
+            "select pg_terminate_backend(pid, 5000) from pg_locks "
+            "where relation = 'runs_call'::regclass and not granted"
+        )
+    assert remote.wait(run)["state"] == "succeeded"
+    assert states_of_calls(own_server, run) == {"succeeded": 80}
+
+
+def test_a_run_that_goes_on_after_a_workers_death_leaves_no_call_running(own_server):
+    remote, run, joined = with_a_second_worker(own_server, "fourth", continue_on_error=True)
+    running = (
+        "select from runs_call where run_id = %s and state = 'running' and detail ->> 'worker' ~ %s"
+    )
+    wait_until(lambda: ask(own_server.database_url, running, run["id"], f":{joined.pid}$"))
+    joined.kill()
+    assert remote.wait(run)["state"] == "succeeded"
+    assert states_of_calls(own_server, run).keys() <= {"succeeded", "failed"}
 
 
 def workers_at(server, run):

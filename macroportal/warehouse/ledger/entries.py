@@ -32,7 +32,6 @@ class Ledger:
     run: UUID
     # Where later runs of a workflow may reuse the work.
     workflow: int | None = None
-    time_zone: str = ""
 
     def entry(
         self,

@@ -2,6 +2,10 @@
 
 import math
 import time
+from contextlib import closing, suppress
+from functools import partial
+
+import django.db
 
 from macroportal.warehouse.connection.sessions import Session
 from runs import queue
@@ -24,7 +28,7 @@ class WorkerInviter:
         self._calls = calls
         self._began = time.monotonic()
         self._next_look = self._began + INVITE_EVERY_SECONDS
-        self._announced = False
+        self.has_invited = False
 
     def consider(self, status: Status) -> None:
         now, concurrency = time.monotonic(), self._calls.plan.step.concurrency
@@ -43,8 +47,8 @@ class WorkerInviter:
     def _invite(self) -> None:
         calls, ledger = self._calls, self._environment.ledger
         name = calls.note_name(INVITATION)
-        if not self._announced:
-            self._announced = ledger.note(self._session, calls.place_key, name, calls.to_json())
+        if not self.has_invited:
+            self.has_invited = ledger.note(self._session, calls.place_key, name, calls.to_json())
         queue.enqueue(JOIN_TASK, str(ledger.run), calls.place_key, name)
 
 
@@ -52,4 +56,11 @@ def join_fan_out(environment: Environment, key: str, invitation: str) -> None:
     with environment.session(environment.stop) as session:
         for data in environment.ledger.notes(session, key, invitation).values():
             calls = PendingCalls.from_json(key, data, environment.library)
-            worker_for(environment, session, calls).join(lambda: not queue.tasks_are_waiting())
+            worker = worker_for(environment, session, calls)
+            worker.join(lambda: not queue.tasks_are_waiting(), partial(_write_records, environment))
+
+
+def _write_records(environment: Environment) -> None:
+    """From a thread that is about to end. What it cannot write, the worker's own thread will."""
+    with closing(django.db.connection), suppress(django.db.Error):
+        environment.record_writer.flush()

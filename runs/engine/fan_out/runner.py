@@ -32,13 +32,12 @@ from runs.engine.jobs import Passed
 from runs.engine.reuse.recording import enter, renewed
 from runs.engine.reuse.work import Job, Reason, Work
 from runs.engine.run.environment import Environment
-from runs.engine.run.records import NAMES_KEPT, StepRecord, described
+from runs.engine.run.records import CALL_LOST, NAMES_KEPT, StepRecord, described
 from workflows.definition.context import Report, StepContext
 from workflows.definition.passing import unkept_outputs
 
 WARNINGS_KEPT = 5
 PUBLISH_EVERY_SECONDS = 0.5
-WORKER_DIED = Message("The worker that was making this call died.")
 
 
 class FanOutRunner:
@@ -229,6 +228,9 @@ class FanOutRunner:
             # The run may go on after this step's time limit, and must then know what it wrote.
             with suppress(Disconnected), session.stopped_by(StopSignal()):
                 self._collect(calls)
+            if inviter.has_invited:
+                made = (self._finished.get(call.row) for call in pending)
+                environment.shared_calls += (passed.work for passed in made if passed)
         self._check_other_reads(pending)
         started = calls.call_queue.state(session)[0]
         said = self._ledger.notes(session, key, calls.note_name(FAILED))
@@ -236,7 +238,7 @@ class FanOutRunner:
             raise Problem("The database restarted during the calls. Retry the run.")
         for number, call in enumerate(pending):
             if call.row not in self._finished:
-                why = WORKER_DIED if number < started else NOT_STARTED
+                why = CALL_LOST if number < started else NOT_STARTED
                 why = Message.from_json(said[str(call.row)]) if str(call.row) in said else why
                 self._failures[call.row] = environment.failed[review.calls[call.row].key] = why
 

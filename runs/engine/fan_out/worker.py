@@ -120,6 +120,7 @@ class FanOutWorker:
         self._lock = threading.Lock()
         self._changed = threading.Event()
         self._error: Exception | None = None
+        self._before_leaving: Callable[[], None] = lambda: None
 
     def lead(self, on_tick: Callable[[Status], None]) -> None:
         """Return once every call has been made or given up, by whichever worker."""
@@ -137,8 +138,12 @@ class FanOutWorker:
             while self._status().places_taken:
                 time.sleep(TICK_SECONDS / 4)
 
-    def join(self, may_stay: Callable[[], bool]) -> None:
-        """Make calls for as long as there are some and nothing else waits for this worker."""
+    def join(self, may_stay: Callable[[], bool], write_records: Callable[[], None]) -> None:
+        """Make calls for as long as there are some and nothing else waits for this worker.
+
+        A thread keeps its place until the records are written, so the run cannot end without them.
+        """
+        self._before_leaving = write_records
 
         def goes_on(status: Status) -> bool:
             if not status.has_leader:
@@ -192,8 +197,11 @@ class FanOutWorker:
                     self._stop.sleep(TICK_SECONDS / 4)
                     return
                 make_calls = self._open_thread(session)
-                while (counted := self._stays()) and make_calls():
-                    pass
+                try:
+                    while (counted := self._stays()) and make_calls():
+                        pass
+                finally:
+                    self._before_leaving()
         except Interrupted:
             pass
         except Exception as error:

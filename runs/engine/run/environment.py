@@ -5,8 +5,6 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import cached_property
 
-from django.conf import settings
-
 from macroportal.connections.grants import Grants
 from macroportal.messages import Message
 from macroportal.projects.documents import Documents
@@ -20,7 +18,7 @@ from macroportal.warehouse.tables.workspace import Workspace
 from runs.engine.reuse.keeping import Keeping
 from runs.engine.reuse.past import Past
 from runs.engine.reuse.tracker import Decisions, Tracker
-from runs.engine.reuse.work import Key, Place
+from runs.engine.reuse.work import Key, Place, Work
 from runs.engine.run.later_runs import later_runs
 from runs.engine.run.record_writer import RecordWriter
 from runs.engine.run.unused_exports import UnusedExports
@@ -34,7 +32,7 @@ from workflows.definition.unfolding import UnfoldedStep, unfolded
 
 def ledger_of(run: Run) -> Ledger:
     workflow = run.workflow_id if run.kind == Run.Kind.WORKFLOW else None
-    return Ledger(run.lineage, run.id, workflow, settings.TIME_ZONE)
+    return Ledger(run.lineage, run.id, workflow)
 
 
 class Environment:
@@ -57,6 +55,8 @@ class Environment:
         self.tries: dict[str, int] = {}
         self.tries_used = 0
         self.record_writer = RecordWriter(run.id)
+        # The finished calls of the fan-outs that other workers were invited to.
+        self.shared_calls: list[Work] = []
         self.stop = StopSignal()
         self._username = run.user.get_username() if run.kind == Run.Kind.UPLOAD and run.user else ""
         self._orders: dict[int, StepOrder] = {}

@@ -9,7 +9,7 @@ from django.utils import timezone
 
 from macroportal.messages import Message
 from runs import queue
-from runs.engine.run.records import this_worker
+from runs.engine.run.records import CALL_LOST, this_worker
 from runs.models import Run, State
 from runs.models.run import ACTIVE
 
@@ -77,7 +77,11 @@ def end(
             **ending, needs_reconciling=not reconciled, results=run.results, warnings=run.warnings
         ):
             return False
-        if state is not State.SUCCEEDED:
+        if state is State.SUCCEEDED:
+            # The run may have gone past a fan-out that lost one of its other workers.
+            lost = ending | {"state": State.FAILED.value, "error": CALL_LOST.to_json()}
+            run.calls.filter(state__in=ACTIVE).update(**lost)
+        else:
             run.steps.filter(state=State.QUEUED).update(state=State.SKIPPED)
             run.steps.filter(state=State.RUNNING).update(**ending)
             run.calls.filter(state__in=ACTIVE).update(**ending)

@@ -2,6 +2,7 @@
 
 import json
 import threading
+from collections.abc import Collection
 from typing import Any
 from uuid import UUID
 
@@ -21,7 +22,7 @@ class RecordWriter:
         self.deletions = Deletions(run)
         self._run = run
         self._changed: dict[UUID, StepRecord | CallRecord] = {}
-        self._lock = threading.Lock()
+        self._lock, self._writing = threading.Lock(), threading.Lock()
 
     def note(self, record: StepRecord | CallRecord) -> None:
         with self._lock:
@@ -29,16 +30,26 @@ class RecordWriter:
 
     def flush(self) -> None:
         """Write what has changed. After an error, it is all still there for the next flush."""
-        with self._lock:
-            records, self._changed = list(self._changed.values()), {}
-        try:
-            run = self._run
-            _upsert(run, Call, [self._call(r) for r in records if isinstance(r, CallRecord)])
-            _upsert(run, StepRun, [self._step(r) for r in records if isinstance(r, StepRecord)])
-        except BaseException:
-            for record in records:
-                self.note(record)
-            raise
+        with self._writing:
+            with self._lock:
+                records, self._changed = list(self._changed.values()), {}
+            try:
+                self._write(records, waits_for_disk=True)
+            except BaseException:
+                for record in records:
+                    self.note(record)
+                raise
+
+    def write_last(self) -> None:
+        """Just before the run's end, whose commit takes these to the disk too. They stay here, to
+        be written again should the database crash between the two."""
+        self._write(self._changed.values(), waits_for_disk=False)
+
+    def _write(self, records: Collection[Record], *, waits_for_disk: bool) -> None:
+        calls = [self._call(record) for record in records if isinstance(record, CallRecord)]
+        steps = [self._step(record) for record in records if isinstance(record, StepRecord)]
+        _upsert(self._run, Call, calls, waits_for_disk)
+        _upsert(self._run, StepRun, steps, waits_for_disk)
         self.deletions.flush()
 
     def _common(self, record: Record) -> dict[str, Any]:
@@ -77,16 +88,16 @@ class RecordWriter:
         }
 
 
-def _upsert(run: UUID, model: type[models.Model], rows: list[dict[str, Any]]) -> None:
+def _upsert(
+    run: UUID, model: type[models.Model], rows: list[dict[str, Any]], waits_for_disk: bool
+) -> None:
     """As one JSON parameter: building model instances would cost more than a small call does.
 
     A worker may outlive a run that was given up for dead. Nothing would end what it then began.
     """
     for start in range(0, len(rows), BATCH):
         statement = sql.SQL(
-            # The run's end waits for the disk, and after a crash the ledger corrects these.
-            """set local synchronous_commit = off;
-            select from runs_run where id = %(run)s for share;
+            """{how}select from runs_run where id = %(run)s for share;
             insert into {table}
             select * from jsonb_populate_recordset(null::{table}, %(rows)s::jsonb)
             where state <> all (%(active)s)
@@ -94,6 +105,7 @@ def _upsert(run: UUID, model: type[models.Model], rows: list[dict[str, Any]]) ->
             on conflict (id) do update set {changes}
             where {table}.state = any (%(active)s) or excluded.state <> all (%(active)s)"""
         ).format(
+            how=sql.SQL("" if waits_for_disk else "set local synchronous_commit = off; "),
             table=sql.Identifier(model._meta.db_table),
             changes=sql.SQL(", ").join(
                 sql.SQL("{0} = excluded.{0}").format(sql.Identifier(name)) for name in rows[0]

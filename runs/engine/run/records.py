@@ -17,6 +17,7 @@ from workflows.definition.step import Step
 MAX_SQL_LENGTH = 20_000
 # Of the tables or the documents that a step wrote: enough for links on a page.
 NAMES_KEPT = 200
+CALL_LOST = Message("The worker that was making this call died.")
 
 
 @dataclass(kw_only=True)

@@ -42,7 +42,7 @@ def reconcile(run: Run) -> None:
     for work in works if not run.is_test else ():
         release(Documents(run.project), work.result.get("files", {}))
     _correct_steps(run, {work.path: work.result for work in works if work.unit == STEP})
-    _correct_calls(run, [work for work in works if work.unit.startswith(CALL)])
+    correct_calls(run, [work for work in works if work.unit.startswith(CALL)])
     _list_written(run, works)
     Run.objects.filter(id=run.id).update(needs_reconciling=False)
 
@@ -67,7 +67,8 @@ def _list_written(run: Run, works: list[Work]) -> None:
     StepRun.objects.bulk_update(steps, ["detail"])
 
 
-def _correct_calls(run: Run, works: list[Work]) -> None:
+def correct_calls(run: Run, works: list[Work]) -> None:
+    """These calls are committed, though their worker may have died before it said so."""
     recorded = set(run.calls.filter(state=State.SUCCEEDED).values_list("id", flat=True))
     Call.objects.bulk_create(
         (
