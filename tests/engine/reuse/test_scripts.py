@@ -213,3 +213,24 @@ def test_a_script_that_drops_with_cascade_drops_a_view_that_was_added_since(shop
     assert shop.start("main", changed_only=True).state == "succeeded"
     assert "later" not in shop.tables()
     assert shop.start("main", changed_only=True).steps.get().detail["reused"]
+
+
+@pytest.mark.parametrize(
+    ("text", "added"),
+    [
+        (
+            "truncate w cascade; insert into w values (1)",
+            "create table later (id int references w); insert into later values (1)",
+        ),
+        (
+            "drop function if exists one cascade; create function one() returns int return 1",
+            "create view later as select one()",
+        ),
+    ],
+)
+def test_a_cascade_also_reaches_what_was_put_on_a_key_or_a_function_since(shop, text, added):
+    shop.sql("create table w (id int primary key)")
+    shop.run(script("make", text))
+    shop.sql(added)
+    assert shop.start("main", changed_only=True).state == "succeeded"
+    assert "later" not in shop.tables() or shop.rows("later") == []
