@@ -150,7 +150,7 @@ class FanOutWorker:
                 raise Interrupted
             if self._concurrency and not may_stay():
                 self._advisory("pg_advisory_unlock_shared", _PRESENT)
-                self._concurrency = 0
+                self._concurrency = self._share = 0
             return self._concurrency > 0 and status.calls_left > 0
 
         self._work(goes_on)
