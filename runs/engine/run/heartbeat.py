@@ -45,8 +45,8 @@ def supervise(
         finally:
             django.db.connection.close()
 
-    heard = time.monotonic()
-    reported = heard - REPORT_EVERY_SECONDS
+    # A run that ends before the first report waits for the disk only at its end.
+    heard = reported = time.monotonic()
     check_disk()
     with ThreadPoolExecutor(2) as pool:
         future, waits = pool.submit(in_thread), WaitReporter(environment, pool)
