@@ -30,7 +30,7 @@ _TYPE = re.compile(
     re.IGNORECASE,
 )
 _NOT_ONLY_INSERTS = {"update", "delete", "merge", "truncate", "conflict", "execute"}
-_CASCADES_BEYOND_VIEWS = {"truncate", "function", "aggregate", "type", "domain"}
+_CASCADES_BEYOND_TABLES = {"function", "aggregate", "type", "domain"}
 
 
 @dataclass(frozen=True)
@@ -51,10 +51,10 @@ class Traits:
     @property
     def may_drop_unseen(self) -> bool:
         """A block's DROP IF EXISTS leaves no lock and no name where it finds nothing. Nor does a
-        CASCADE, and only the views on a table are looked for later."""
+        CASCADE, and only what depends on a table is looked for later."""
         words = self.words
         in_block = {"drop", "exists"} <= words and words & {"begin", "execute"}
-        return bool(in_block or ("cascade" in words and words & _CASCADES_BEYOND_VIEWS))
+        return bool(in_block or ("cascade" in words and words & _CASCADES_BEYOND_TABLES))
 
     def names(self, item: Item) -> bool:
         return words_in(item.name) <= self.words

@@ -201,6 +201,23 @@ def views(session: Session, *, with_queries: bool = True) -> dict[str, View]:
     return {name: View(*rest) for name, *rest in session.execute(query)}
 
 
+def dependents(session: Session) -> dict[str, list[str]]:
+    """By name: the views and materialized views that read it, and the tables that refer to it."""
+    query = sql.SQL(
+        """select t.relname::text, array_agg(distinct d.relname::text) from (
+            select refobjid, ev_class from pg_rewrite r
+            join pg_depend on (classid, objid) = (r.tableoid, r.oid)
+            where r.oid >= 16384 and refclassid = 'pg_class'::regclass
+            union all select confrelid, conrelid from pg_constraint where contype = 'f'
+        ) link (needed, dependent)
+        join pg_class t on t.oid = needed join pg_class d on d.oid = dependent
+        where needed <> dependent and t.relnamespace = to_regnamespace({})
+            and d.relnamespace = t.relnamespace
+        group by 1"""
+    ).format(PROJECT_SCHEMA)
+    return dict(session.execute(query).fetchall())
+
+
 def under_views(names: Iterable[str], known: Mapping[str, View]) -> set[str]:
     """These tables and views, and all that the views read."""
     found, waiting = set(), list(names)

@@ -8,7 +8,6 @@ from typing import NamedTuple, TypeAlias
 from macroportal.messages import Message
 from macroportal.warehouse.connection.accesses import How, Intent, Item
 from macroportal.warehouse.ledger.versions import ABSENT
-from macroportal.warehouse.tables.catalog import under_views
 from runs.engine.planning.outline import Outline
 from runs.engine.reuse import wording
 from runs.engine.reuse.tracker import Tracker
@@ -112,7 +111,7 @@ class Rehearsal:
         reads, intents = tracker.expected(job)
         for item in sorted(tracker.misplaced(job.key, reads, intents)):
             self._need(item, cause, job)
-        self._drop_views_in_the_way(intents)
+        self._clear_the_way(intents)
         # It may turn out to be up to date, yet later jobs count on its results being there.
         if old and (not is_sure or reason.item in self._causes):
             for item, write in old.writes.items():
@@ -137,13 +136,13 @@ class Rehearsal:
 
     def _need(self, item: Item, cause: Message, job: Job | None) -> None:
         """Decide how to have an item as a clean run would have it here."""
-        state, written = self.tracker.state(item), self._past.written.get(item)
+        state, is_overwritten = self.tracker.state(item), self._past.is_overwritten(item)
         decisions, links = self._decisions, self._links_to_redo(item)
-        is_overwritten = written is not None and written.base != self._past.content(item)
         must_restore = is_overwritten and not state.is_made and item not in decisions.restore
         repeats = decisions.keep_finished and any(link.is_for_good for _, link in links)
         if not repeats and (not must_restore or self._can_restore(item)):
-            decisions.restore.update([item] if must_restore else [])
+            if must_restore:
+                self._restore(item)
             for needed, link in links:
                 decisions.redo.setdefault(link.work.key, wording.gone(needed))
         # It counts only in the last rehearsal, when there is nothing more to decide.
@@ -175,17 +174,22 @@ class Rehearsal:
             reached[id(chain)] = max(length, reached.get(id(chain), 0))
         return found
 
-    def _drop_views_in_the_way(self, intents: Mapping[Item, Intent]) -> None:
-        """A view that a later step made would keep a table from being dropped, or from changing."""
-        anew = {item.name for item, intent in intents.items() if intent.how.is_anew}
-        for name in self._past.views if anew else ():
-            view = Item.table(name)
-            if anew & under_views([name], self._past.views) - {name}:
-                state = self.tracker.state(view)
-                is_early = state.clean == ABSENT != state.actual and not state.is_made
-                self._decisions.restore.update(
-                    [view] if is_early and self._can_restore(view) else []
-                )
+    def _clear_the_way(self, intents: Mapping[Item, Intent]) -> None:
+        """What a later step put on a table would keep it from being dropped, or from changing."""
+        for item in (item for item, intent in intents.items() if intent.how.is_anew):
+            for other in self._past.dependents_of(item):
+                if not self.tracker.state(other).is_made and self._goes_back_with(other, item):
+                    self._restore(other)
+
+    def _restore(self, item: Item) -> None:
+        self._decisions.restore |= self._past.with_dependents(item, self._goes_back_with)
+
+    def _goes_back_with(self, dependent: Item, table: Item) -> bool:
+        """Rows are not put back for this alone, where both were there before the first try."""
+        past = self._past
+        bases = (past.written[item].base for item in (dependent, table) if item in past.written)
+        is_in_the_way = dependent.name in past.views or ABSENT in bases
+        return is_in_the_way and past.is_overwritten(dependent) and self._can_restore(dependent)
 
     def _needs(self, work: Work) -> Needs:
         states = ((item, self.tracker.state(item)) for item in work.reads)

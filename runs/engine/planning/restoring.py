@@ -9,7 +9,6 @@ from macroportal.warehouse.ledger import versions
 from macroportal.warehouse.ledger.versions import ABSENT, Write, Writer
 from macroportal.warehouse.sql.names import KEPT_SCHEMA
 from macroportal.warehouse.tables import kept_copies, materialized_views
-from macroportal.warehouse.tables.catalog import under_views
 from macroportal.warehouse.tables.recipes import Recipe
 from macroportal.warehouse.tables.set_aside import aside_name
 from macroportal.warehouse.tables.workspace import Workspace
@@ -40,7 +39,7 @@ def restore(environment: Environment, session: Session, past: Past, items: set[I
     kept = {item: aside_name(environment.run.lineage, past.written[item].version) for item in items}
     copies = kept_copies.kept_recipes(session, kept.values()) if items else {}
     # Views and copies may need each other, so they come back in one transaction.
-    linked = under_views((item.name for item in items if item.name in past.views), past.views)
+    linked = set(past.dependents).union(*past.dependents.values())
     linked.update(name for recipe in copies.values() for name in (recipe.name, *recipe.uses))
     together = {item: kept[item] for item in items if item.kind == "table" and item.name in linked}
     alone = ({item: kept[item]} for item in sorted(items - together.keys()))
@@ -57,8 +56,8 @@ def _restore(
     copies: dict[str, Recipe],
 ) -> None:
     ledger, space = environment.ledger, Workspace.of_project(session)
-    # A view goes before what it reads.
-    for item in sorted(kept, key=lambda item: (-len(under_views([item.name], past.views)), item)):
+    # A view goes before what it reads, and a table before the one that it refers to.
+    for item in sorted(kept, key=lambda item: (len(past.with_dependents(item)), item)):
         base, name = past.written[item].base, item.name
         if item.kind == "document" and base != ABSENT:
             environment.documents.release(aside_token(ledger.lineage, name, base), name)
@@ -75,6 +74,8 @@ def _restore(
             _drop_if_materialized(space, past, name)
             space.exclude_readers(in_use := space.reserve([name]))
             space.move_in(KEPT_SCHEMA, kept[item], name, replacing=bool(in_use))
+        elif copies[kept[item]].is_materialized and not past.dependents_of(item):
+            _drop_if_materialized(space, past, name)
         elif copies[kept[item]].is_view and space.reserve([name]):
             space.exclude_readers([name])
             space.drop_unless_needed(name)

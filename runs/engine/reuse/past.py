@@ -69,6 +69,7 @@ class Past:
     contents: dict[Item, int] = field(default_factory=dict)
     document_content: Callable[[str], int] | None = None
     views: dict[str, catalog.View] = field(default_factory=dict)
+    dependents: dict[str, list[str]] = field(default_factory=dict)
     functions: dict[Item, Function] = field(default_factory=dict)
     kept_tables: set[str] = field(default_factory=set)
     # What later runs have written, in their order.
@@ -83,6 +84,25 @@ class Past:
         if item.kind == "document" and item not in self.contents and self.document_content:
             self.contents[item] = self.document_content(item.name)
         return self.contents.get(item, ABSENT)
+
+    def dependents_of(self, item: Item) -> list[Item]:
+        names = self.dependents.get(item.name, ()) if item.kind == "table" else ()
+        return list(map(Item.table, names))
+
+    def with_dependents(
+        self, item: Item, follows: Callable[[Item, Item], bool] = lambda _dependent, _table: True
+    ) -> set[Item]:
+        """The item, and all that depends on it through the links that are to be followed."""
+        found, waiting = set(), [item]
+        while waiting:
+            if (item := waiting.pop()) not in found:
+                found.add(item)
+                waiting += (other for other in self.dependents_of(item) if follows(other, item))
+        return found
+
+    def is_overwritten(self, item: Item) -> bool:
+        """Whether earlier tries have left it otherwise than a clean run would find it."""
+        return item in self.written and self.written[item].base != self.content(item)
 
     @classmethod
     def load(
@@ -108,6 +128,7 @@ class Past:
                 | {item: function.content for item, function in known.items()},
                 document_content=document_content,
                 views=catalog.views(session),
+                dependents=catalog.dependents(session),
                 functions=known,
                 kept_tables=set(kept_tables(session)),
                 later=writes.of_runs(session, later_runs),

@@ -153,8 +153,8 @@ class Tracker:
             return Reason(wording.UPGRADED)
         if old.time_zone != settings.TIME_ZONE:
             return Reason(wording.OTHER_ZONE)
-        if not self.is_own(old) and (view := self._view_dropped_along(job, old)):
-            return Reason(wording.changed(view), view)
+        if not self.is_own(old) and (table := self._reached_by_cascade(job, old)):
+            return Reason(wording.changed(table), table)
         for name in sorted({*old.values, *job.values}):
             if old.values.get(name) != job.values.get(name):
                 return Reason(wording.variable_changed(name))
@@ -178,13 +178,12 @@ class Tracker:
         by_rows = old.slices is not None and item.kind == "table"
         return Reason(wording.changed(item), item, by_rows)
 
-    def _view_dropped_along(self, job: Job, old: Work) -> Item | None:
-        """A script's CASCADE would also drop the views that have been put on its results since."""
+    def _reached_by_cascade(self, job: Job, old: Work) -> Item | None:
+        """A script's CASCADE would also reach what has been put on its results since."""
         if "cascade" not in job.script.lower():
             return None
-        made = set(old.names_written("table"))
-        on_them = (name for name, view in self.past.views.items() if made & {*view.sources})
-        return next((Item.table(name) for name in on_them if name not in made), None)
+        on_them = (other for item in old.writes for other in self.past.dependents_of(item))
+        return next((other for other in on_them if other not in old.writes), None)
 
     def _lacks(self, item: Item, old: Work) -> bool:
         """Whether a write in place is surely not in the item."""

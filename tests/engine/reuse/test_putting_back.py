@@ -1,11 +1,14 @@
 """A retry that leaves a step out puts back what its first try threw away."""
 
+from itertools import product
+
 import pytest
 
 from macroportal.warehouse.connection import sessions
+from macroportal.warehouse.tables import catalog
 from macroportal.warehouse.tables.recipes import recipes
 from macroportal.warehouse.tables.workspace import Workspace
-from tests.engine.reuse.parts import DOUBLES, MORE, TRIGGER, redo_after
+from tests.engine.reuse.parts import DOUBLES, MORE, TRIGGER, open_and_retry, redo_after, turns
 from tests.fixtures import fan_out, query, script, text_of, total_macro
 from tests.steps.builders import step
 
@@ -158,3 +161,62 @@ def test_a_driver_row_that_goes_leaves_its_destination_as_it_was(shop, gives_row
         shop, "retry", [fan_out("out_{region}")], "delete from regions where region = 'N'"
     )
     assert (text_of(run.error), looks(shop)["out_N"]) == ("", expected)
+
+
+KEYED = "create table {} w (region text, amount int unique); insert into w table sales"
+DEPENDENTS = {
+    "views": "drop view if exists v cascade; create view v as table w; create view u as table v",
+    "materialized": "drop materialized view if exists m; create materialized view m as table w",
+    "older view": "create or replace view old as select region, amount from w",
+    "older materialized": "drop materialized view kept; create materialized view kept as table w",
+    "key": "drop table if exists x; create table x (amount int references w (amount))",
+}
+MAKINGS = {
+    "filled": ("select", [script("s", KEYED.format("if not exists"))]),
+    "dropped": ("select", [script("s", "drop table if exists w; " + KEYED.format(""))]),
+    "read first": (
+        "create table w as select *, 1 as more from sales",
+        [
+            query("read", "both", "select region from w union all select region from sales"),
+            script("s", "drop table if exists w; " + KEYED.format("")),
+        ],
+    ),
+}
+
+
+BOTH_HELD_ROWS = ("read first", "older materialized")
+
+
+def retry_under(shop, making, dependent):
+    before, steps = MAKINGS[making]
+    shop.sql(
+        f"{before}; create view old as table sales; create materialized view kept as table sales"
+    )
+    count = query("count", "out", "select count(*) from w")
+    return redo_after(shop, "retry", [*steps, script("put", DEPENDENTS[dependent]), count], MORE)
+
+
+@pytest.mark.parametrize(
+    ("making", "dependent"), sorted({*product(MAKINGS, DEPENDENTS)} - {BOTH_HELD_ROWS})
+)
+def test_what_the_first_try_put_on_a_table_is_not_in_the_retrys_way(shop, making, dependent):
+    assert text_of(retry_under(shop, making, dependent).error) == ""
+    assert shop.rows("out") == [(5,)]
+    with sessions.reading(shop.project.database) as session:
+        assert catalog.dependents(session)["w"]
+
+
+def test_a_table_that_cannot_get_its_old_columns_back_is_named_and_left_whole(shop):
+    assert "The columns of “w” cannot change" in text_of(retry_under(shop, *BOTH_HELD_ROWS).error)
+    assert len(shop.rows("w")) == len(shop.rows("kept")) == 4
+
+
+def test_a_loop_that_has_lost_its_first_turn_makes_its_table_again(shop):
+    fill = """create table if not exists w (region text, amount int); truncate w;
+        insert into w select * from sales where region = {region}"""
+    view = "drop view if exists v; create view v as select * from w where region = {region}"
+    gate = step("check", "gate", query="select from gate where not is_called and {region} = 'E'")
+    failed = turns(shop, gate, script("fill", fill), script("view", view))
+    shop.sql("delete from regions where region = 'N'")
+    assert text_of(open_and_retry(shop, failed).error) == ""
+    assert shop.rows("v") == [("E", 7)]

@@ -207,9 +207,10 @@ def test_no_step_leaves_a_table_that_a_crash_would_empty(shop):
     assert shop.rows("a") == [(1,)]
 
 
-def test_a_script_that_drops_with_cascade_drops_a_view_that_was_added_since(shop):
+@pytest.mark.parametrize("kind", ["view", "materialized view"])
+def test_a_script_that_drops_with_cascade_drops_a_view_that_was_added_since(shop, kind):
     shop.run(script("make", "drop table if exists w cascade; create table w as table sales"))
-    shop.sql("create view later as table w")
+    shop.sql(f"create {kind} later as table w")
     assert shop.start("main", changed_only=True).state == "succeeded"
     assert "later" not in shop.tables()
     assert shop.start("main", changed_only=True).steps.get().detail["reused"]
