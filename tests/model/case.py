@@ -193,7 +193,7 @@ class Case:
 
     def views(self):
         steps = (step for document in self.workflows.documents for step in document["steps"])
-        return {s["script"].split('"')[1] for s in steps if "create view" in s.get("script", "")}
+        return {s["script"].split('"')[1] for s in steps if " view " in s.get("script", "")}
 
     def upload(self, amount):
         content = f"region,amount\nN,{amount}\nS,8\n".encode()

@@ -157,7 +157,8 @@ class Workflows:
 
     def view(self):
         text, name = self.text(), self.target(reuse=False)
-        making = f'drop view if exists "{name}" cascade; create view "{name}" as {text}'
+        kind = self.random.choice(["view", "view", "materialized view"])
+        making = f'drop {kind} if exists "{name}" cascade; create {kind} "{name}" as {text}'
         return [self.step("sql_script", script=making)]
 
     def make_and_change(self):
