@@ -10,6 +10,7 @@ from pydantic import TypeAdapter, ValidationError
 
 from macroportal.warehouse.connection.sessions import Session
 from macroportal.warehouse.sql.names import MAX_NAME_BYTES, PROJECT_SCHEMA
+from macroportal.warehouse.tables.links import reached
 
 READABLE = sql.SQL("relkind in ('r', 'p', 'v', 'm')")
 # How a line of a column's comment starts, and the field of `Column` that follows as JSON.
@@ -220,12 +221,7 @@ def dependents(session: Session) -> dict[str, list[str]]:
 
 def under_views(names: Iterable[str], known: Mapping[str, View]) -> set[str]:
     """These tables and views, and all that the views read."""
-    found, waiting = set(), list(names)
-    while waiting:
-        if (name := waiting.pop()) not in found:
-            found.add(name)
-            waiting += known[name].sources if name in known else []
-    return found
+    return reached(names, lambda name: known[name].sources if name in known else ())
 
 
 def snapshot(session: Session, names: Collection[str], *, seconds: int = 0) -> list[str]:

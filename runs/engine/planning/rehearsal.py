@@ -8,6 +8,7 @@ from typing import NamedTuple, TypeAlias
 from macroportal.messages import Message
 from macroportal.warehouse.connection.accesses import How, Intent, Item
 from macroportal.warehouse.ledger.versions import ABSENT
+from macroportal.warehouse.tables.links import reached
 from runs.engine.planning.outline import Outline
 from runs.engine.reuse import wording
 from runs.engine.reuse.tracker import Tracker
@@ -165,24 +166,27 @@ class Rehearsal:
     def _links_to_redo(self, item: Item) -> list[tuple[Item, _Link]]:
         """Those of an item's chain, and those that must be done again before them."""
         waiting: Needs = [(item, self._chains[item], len(self._chains[item]))]
-        found, reached = [], dict[int, int]()
+        found, gone_to = [], dict[int, int]()
         while waiting:
             item, chain, length = waiting.pop()
-            for link in chain[reached.get(id(chain), 0) : length]:
+            for link in chain[gone_to.get(id(chain), 0) : length]:
                 found.append((item, link))
                 waiting += link.needs
-            reached[id(chain)] = max(length, reached.get(id(chain), 0))
+            gone_to[id(chain)] = max(length, gone_to.get(id(chain), 0))
         return found
 
     def _clear_the_way(self, intents: Mapping[Item, Intent]) -> None:
         """What a later step put on a table would keep it from being dropped, or from changing."""
         for item in (item for item, intent in intents.items() if intent.how.is_anew):
-            for other in self._past.dependents_of(item):
-                if not self.tracker.state(other).is_made and self._goes_back_with(other, item):
+            for other in self._in_the_way_of(item):
+                if not self.tracker.state(other).is_made:
                     self._restore(other)
 
     def _restore(self, item: Item) -> None:
-        self._decisions.restore |= self._past.with_dependents(item, self._goes_back_with)
+        self._decisions.restore |= reached([item], self._in_the_way_of)
+
+    def _in_the_way_of(self, table: Item) -> list[Item]:
+        return [o for o in self._past.dependents_of(table) if self._goes_back_with(o, table)]
 
     def _goes_back_with(self, dependent: Item, table: Item) -> bool:
         """Rows are not put back for this alone, where both were there before the first try."""

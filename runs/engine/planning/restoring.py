@@ -9,6 +9,7 @@ from macroportal.warehouse.ledger import versions
 from macroportal.warehouse.ledger.versions import ABSENT, Write, Writer
 from macroportal.warehouse.sql.names import KEPT_SCHEMA
 from macroportal.warehouse.tables import kept_copies, materialized_views
+from macroportal.warehouse.tables.links import reached
 from macroportal.warehouse.tables.recipes import Recipe
 from macroportal.warehouse.tables.set_aside import aside_name
 from macroportal.warehouse.tables.workspace import Workspace
@@ -57,7 +58,7 @@ def _restore(
 ) -> None:
     ledger, space = environment.ledger, Workspace.of_project(session)
     # A view goes before what it reads, and a table before the one that it refers to.
-    for item in sorted(kept, key=lambda item: (len(past.with_dependents(item)), item)):
+    for item in sorted(kept, key=lambda item: (len(reached([item], past.dependents_of)), item)):
         base, name = past.written[item].base, item.name
         if item.kind == "document" and base != ABSENT:
             environment.documents.release(aside_token(ledger.lineage, name, base), name)

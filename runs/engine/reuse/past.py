@@ -89,17 +89,6 @@ class Past:
         names = self.dependents.get(item.name, ()) if item.kind == "table" else ()
         return list(map(Item.table, names))
 
-    def with_dependents(
-        self, item: Item, follows: Callable[[Item, Item], bool] = lambda _dependent, _table: True
-    ) -> set[Item]:
-        """The item, and all that depends on it through the links that are to be followed."""
-        found, waiting = set(), [item]
-        while waiting:
-            if (item := waiting.pop()) not in found:
-                found.add(item)
-                waiting += (other for other in self.dependents_of(item) if follows(other, item))
-        return found
-
     def is_overwritten(self, item: Item) -> bool:
         """Whether earlier tries have left it otherwise than a clean run would find it."""
         return item in self.written and self.written[item].base != self.content(item)
